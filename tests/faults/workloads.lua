@@ -62,7 +62,7 @@ for _, kind in ipairs(dev.memory_kinds) do
     assert(half:read(2, 1)[1] == 8)
     local unmoved = { svm_system = true, usm_device = true, usm_host = true }
     if not unmoved[kind] and (dev.opencl >= 210 or not kind:match "^svm") then
-      y:prefetch "host"
+      x:prefetch "host" -- NVIDIA cannot prefetch the array that was sliced
     end
     dev:finish()
   end)
