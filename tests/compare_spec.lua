@@ -58,6 +58,29 @@ describe("hmem compare", function()
     expect(0, { "unclear" }, file { row(1, 1e6) }, file { scattered })
   end)
 
+  describe("on a contended CPU", function()
+    local function run(time, control, driver)
+      local rows = { row(1, time * 1e7, { control_time = control and control * 3e5 }) }
+      return file(rows, { device = { type = "cpu", driver = driver } })
+    end
+
+    it("allows for as much as the control kernel slowed, and says so", function()
+      local change = expect(0, { "unclear" }, run(1, 1), run(2, 2)).judgement.rows[1]
+      assert.near(2, change.ratio, 1e-9)
+      assert.near(2, change.control_ratio, 1e-9)
+      assert.matches("contended in NEW: the control kernel took 2.00×", change.notes[1], 1, true)
+      expect(1, { "slower" }, run(1, 1), run(4, 2))
+      change = expect(0, { "unclear" }, run(2, 2), run(1, 1)).judgement.rows[1]
+      assert.matches("contended in OLD: the control kernel took 2.00×", change.notes[1], 1, true)
+    end)
+
+    it("excuses nothing by a slight change, a new driver or a file with no control", function()
+      for _, before in ipairs { run(1, 1.7), run(1, 1, "older"), run(1) } do
+        assert.is_nil(expect(1, { "slower" }, before, run(2, 2)).judgement.rows[1].control_ratio)
+      end
+    end)
+  end)
+
   it("measures the noise from several files a side", function()
     local function runs(...)
       local directory = support.directory()

@@ -10,3 +10,24 @@ kernel void evict(global uint4 *ballast) {
     if ((value.x | value.y | value.z | value.w) == UINT_MAX)
         ballast[get_global_id(0)] = 0;
 }
+
+/* Fills a core's arithmetic units and touches no memory, so its time tells whether other work
+ * shares the core. `one` is 1, so the store never happens. Result files hold this kernel's time:
+ * changing its work would spoil comparisons with them. */
+kernel void control(global float4 *never, float one) {
+    enum { CHAINS = 12, STEPS = 16000 };
+    float4 sums[CHAINS], total = 0;
+#pragma unroll
+    for (int c = 0; c < CHAINS; c++)
+        sums[c] = (float4)(1, 2, 3, 4) * (c + one);
+    for (int step = 0; step < STEPS; step++) {
+#pragma unroll
+        for (int c = 0; c < CHAINS; c++)
+            sums[c] = sums[c] * one + one;
+    }
+#pragma unroll
+    for (int c = 0; c < CHAINS; c++)
+        total += sums[c];
+    if (total.x < 0)
+        *never = total;
+}

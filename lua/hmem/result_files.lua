@@ -48,7 +48,7 @@ local SHAPES = {
 }
 for field in
   ([[real_time cpu_time iterations spread bytes flops items time_per_item transfer_time
-  bytes_per_second flops_per_second items_per_second]]):gmatch "%S+"
+  control_time bytes_per_second flops_per_second items_per_second]]):gmatch "%S+"
 do
   SHAPES.Case[field] = "number"
 end

@@ -26,9 +26,16 @@ end
 
 ---@param old hmem.Row
 ---@param new hmem.Row
+---@param control_ratio? number
 ---@return string[]
-function differences.of_rows(old, new)
+function differences.of_rows(old, new, control_ratio)
   local notes = {}
+  if control_ratio then
+    notes[1] = ("the CPU was contended in %s: the control kernel took %.2f× as long there"):format(
+      control_ratio > 1 and "NEW" or "OLD",
+      math.max(control_ratio, 1 / control_ratio)
+    )
+  end
   note(notes, "tuning", assignments(old.tuning), assignments(new.tuning))
   note(notes, "clock", old.clock, new.clock)
   note(notes, "caches", old.cold and "cold" or "warm", new.cold and "cold" or "warm")

@@ -181,10 +181,10 @@ end
 
 ---@param old hmem.Outcomes with at least one row
 ---@param new? hmem.Outcomes
----@param device_type? string
+---@param devices { old: table<string, hmem.DeviceFacts>, new: table<string, hmem.DeviceFacts> }
 ---@param options hmem.CompareOptions
 ---@return hmem.Change
-local function judge_case(old, new, device_type, options)
+local function judge_case(old, new, devices, options)
   if not new then
     return change_of(old.case, "missing", not options.subset, "only in OLD")
   elseif new.failed[1] then
@@ -194,14 +194,20 @@ local function judge_case(old, new, device_type, options)
   elseif all_verified(old.row) and not all_verified(new.row) then
     return change_of(new.case, "unverified", true, "its result is no longer checked")
   end
-  local estimate = noise.estimate(old.row, new.row, device_type)
+  local before, after = devices.old[old.case.device], devices.new[new.case.device]
+  -- What another device or driver does to the control kernel is a real change, and no excuse.
+  local alike = before.name == after.name and before.driver == after.driver
+  local control_ratio = alike and noise.control_ratio(old.row, new.row) or nil
+  local device_type = after.type == "cpu" and "cpu" or before.type
+  local estimate = noise.estimate(old.row, new.row, device_type, control_ratio)
   local verdict = stats.verdict(estimate.low, estimate.high, options.threshold)
   local regressed = verdict == "slower" and estimate.ratio > 1 + options.threshold
   local change = change_of(new.case, verdict, regressed)
   for key, value in pairs(estimate) do
     change[key] = value
   end
-  change.notes = differences.of_rows(old.row[1], new.row[1])
+  change.control_ratio = control_ratio
+  change.notes = differences.of_rows(old.row[1], new.row[1], control_ratio)
   return change
 end
 
@@ -238,9 +244,7 @@ function compare.judge(old, new, options)
   for _, before in ipairs(old_cases) do
     if before.row[1] then
       local after = new_by_key[before.key]
-      local on_cpu = after and new_devices[after.case.device].type == "cpu"
-      local change =
-        judge_case(before, after, on_cpu and "cpu" or old_devices[before.case.device].type, options)
+      local change = judge_case(before, after, { old = old_devices, new = new_devices }, options)
       rows[#rows + 1], matched, passed =
         change, matched or after ~= nil, passed and not change.fails
     end

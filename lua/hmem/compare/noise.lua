@@ -1,4 +1,5 @@
 -- How far two runs of unchanged code may differ. docs/compare.md gives the reasoning.
+local Contention = require "hmem.run.contention"
 local stats = require "hmem.run.stats"
 
 local noise = {}
@@ -59,12 +60,37 @@ local function summarise(rows, clock, per_item)
   return mean, rows[2] and variance * (#rows - 1) or 0
 end
 
+---@param rows hmem.Row[]
+---@return number? mean of the logarithms of the control's times, if every row has one
+local function control_level(rows)
+  local sum = 0
+  for _, row in ipairs(rows) do
+    if not row.control_time then
+      return nil
+    end
+    sum = sum + math.log(math.max(row.control_time, 1))
+  end
+  return sum / #rows
+end
+
+---The control kernel's new time over its old, if that shows that a CPU was contended on one side.
+---@param old hmem.Row[]
+---@param new hmem.Row[]
+---@return number?
+function noise.control_ratio(old, new)
+  local before, after = control_level(old), control_level(new)
+  if before and after and math.abs(after - before) > math.log(Contention.SLOWDOWN) then
+    return math.exp(after - before)
+  end
+end
+
 ---The new time over the old, with its 99% interval.
 ---@param old hmem.Row[] one case, from each old file
 ---@param new hmem.Row[]
 ---@param device_type? string
+---@param control_ratio? number so much of the change may be the machine's
 ---@return { old_time: number, new_time: number, ratio: number, low: number, high: number, clock: string, per?: string }
-function noise.estimate(old, new, device_type)
+function noise.estimate(old, new, device_type, control_ratio)
   local clock, per = old[1].clock == "wall" and "wall" or "device", old[1].per
   for _, rows in ipairs { old, new } do
     for _, row in ipairs(rows) do
@@ -83,13 +109,18 @@ function noise.estimate(old, new, device_type)
   local variance = (FLOOR_WEIGHT * prior + old_squares + new_squares) / freedom
   local reach = stats.t99(freedom) * math.sqrt(variance * (1 / #old + 1 / #new))
 
-  local change, shared = new_mean - old_mean, device_type == "cpu"
+  local change, below, above = new_mean - old_mean, 0, 0
+  if device_type == "cpu" then
+    local contention = math.log(control_ratio or 1)
+    below = math.max(interference(new, clock), contention)
+    above = math.max(interference(old, clock), -contention)
+  end
   return {
     old_time = math.exp(old_mean),
     new_time = math.exp(new_mean),
     ratio = math.exp(change),
-    low = math.exp(change - reach - (shared and interference(new, clock) or 0)),
-    high = math.exp(change + reach + (shared and interference(old, clock) or 0)),
+    low = math.exp(change - reach - below),
+    high = math.exp(change + reach + above),
     clock = clock,
     per = per,
   }

@@ -1,4 +1,4 @@
--- The runner's own kernels: the launch floor, and cache eviction for --cold.
+-- The runner's own kernels: the launch floor, a CPU's control, and cache eviction for --cold.
 local core = require "hmem.core"
 local devices = require "hmem.devices"
 local stats = require "hmem.run.stats"
@@ -7,6 +7,7 @@ local stats = require "hmem.run.stats"
 ---@field device hmem.Device
 ---@field floors? { device: number, wall: number }
 ---@field sweep? { kernel: hmem.Kernel, ballast: hmem.Array, range: table }
+---@field load? { kernel: hmem.Kernel, never: hmem.Array, range: table }
 local Probes = {}
 Probes.__index = Probes
 
@@ -43,6 +44,21 @@ function Probes:floor(clock)
   return self.floors[clock]
 end
 
+---What fixed arithmetic on every core takes just now, in nanoseconds by the wall clock.
+---@return number
+function Probes:control()
+  local device = self.device
+  if not self.load then
+    local never = device:array("float4", 1)
+    core.leave_scope(never)
+    local range = { global = 8 * device.compute_units, group = 1 }
+    self.load = { kernel = self:kernel("control"):bind(never, 1), never = never, range = range }
+  end
+  core.begin_sample(device)
+  self.load.kernel:launch(self.load.range):close()
+  return (core.end_sample(device))
+end
+
 ---After an illegal access, a GPU's driver fails every call until the process ends.
 ---@return boolean
 function Probes:device_answers()
@@ -74,6 +90,10 @@ function Probes:__close()
   if self.sweep then
     self.sweep.kernel:close()
     self.sweep.ballast:close()
+  end
+  if self.load then
+    self.load.kernel:close()
+    self.load.never:close()
   end
 end
 

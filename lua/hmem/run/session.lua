@@ -1,11 +1,12 @@
 -- What the cases of one scenario on one device share, and the records that tell how they fare.
+local Contention = require "hmem.run.contention"
 local Forecast = require "hmem.run.forecast"
 local Probes = require "hmem.run.probes"
 local core = require "hmem.core"
 local json = require "hmem.json"
 local stats = require "hmem.run.stats"
 
-local BUDGET_SECONDS, PROGRESS_SECONDS = 1, 0.1
+local BUDGET_SECONDS, PATIENCE_SECONDS, PROGRESS_SECONDS = 1, 2, 0.1
 
 -- Differences this small are called the same. A CPU shares its cores and caches with the system.
 local MARGINS = { cpu = 0.03, gpu = 0.01, accelerator = 0.01 }
@@ -18,9 +19,11 @@ local MARGINS = { cpu = 0.03, gpu = 0.01, accelerator = 0.01 }
 ---@field device hmem.Device
 ---@field emit fun(record: hmem.Record)
 ---@field budget number seconds for a case
+---@field patience number seconds that a case may wait for a calm CPU
 ---@field margin number
 ---@field draw fun(n: integer): integer
 ---@field probes hmem.Probes
+---@field contention? hmem.Contention on a CPU
 ---@field forecast hmem.Forecast
 ---@field store? hmem.TuningStore opened when a case first asks
 ---@field settled integer cases of earlier groups
@@ -35,18 +38,24 @@ Session.__index = Session
 ---@param emit fun(record: hmem.Record)
 ---@return hmem.Session
 function Session.new(scenario, options, device, emit)
-  -- Sampling must not be what takes a case past its deadline.
-  local budget =
-    math.min(options.time or scenario.time or BUDGET_SECONDS, (options.timeout or math.huge) / 5)
+  -- Neither sampling nor waiting may be what takes a case past its deadline.
+  local most = (options.timeout or math.huge) / 5
+  local budget = math.min(options.time or scenario.time or BUDGET_SECONDS, most)
+  local probes = Probes.new(device)
+  local function control()
+    return probes:control()
+  end
   return setmetatable({
     scenario = scenario,
     options = options,
     device = device,
     emit = emit,
     budget = budget,
+    patience = math.min(PATIENCE_SECONDS, most),
     margin = scenario.margin or MARGINS[device.type],
     draw = stats.generator(options.seed or 1),
-    probes = Probes.new(device),
+    probes = probes,
+    contention = device.type == "cpu" and Contention.new(control) or nil,
     forecast = Forecast.new(budget, options.axes or {}),
     settled = 0,
     done = 0,

@@ -35,12 +35,13 @@ local stats = require "hmem.run.stats"
 ---@field measurement? hmem.Measurement while it is open
 ---@field runs hmem.Run[] the samples
 ---@field rounds number[] each round's median, by the scenario's clock
+---@field controls number[] the control kernel's time before each sample
 ---@field chains table[][]
 ---@field dropped integer
 ---@field allocations integer how many openings have been sampled
 ---@field untouched? boolean this opening has not run yet
 ---@field unsampled? boolean this opening has given no sample yet
----@field seconds { open: number, run: number, verify: number, compile: number }
+---@field seconds { open: number, run: number, verify: number, compile: number, wait: number }
 ---@field working_set integer
 ---@field transfers table
 ---@field verified? boolean
@@ -67,11 +68,12 @@ function Trial.new(session, planned)
     case = cases.new(session, planned),
     runs = {},
     rounds = {},
+    controls = {},
     chains = {},
     dropped = 0,
     allocations = 0,
     warmup = 0,
-    seconds = { open = 0, run = 0, verify = 0, compile = 0 },
+    seconds = { open = 0, run = 0, verify = 0, compile = 0, wait = 0 },
   }, Trial)
 end
 
@@ -211,11 +213,22 @@ function Trial:keep(run)
   return true
 end
 
+---A case that affords only a few samples has long ones, of which a moment's calm says nothing.
+function Trial:await_calm()
+  local session, started = self.session, core.now()
+  if session.contention and self.planned_samples >= stats.MIN_ROUNDS then
+    local deadline = started + session.patience - self.seconds.wait
+    table.insert(self.controls, session.contention:await_calm(deadline))
+    self.seconds.wait = self.seconds.wait + core.now() - started
+  end
+end
+
 ---@param round integer
 ---@param count integer
 function Trial:sample_round(round, count)
   local times, started = {}, core.now()
   for _ = 1, count do
+    self:await_calm()
     local run = self:run(self.session.options.cold)
     times[#times + 1] = self:keep(run) and self:time_of(run) or nil
   end
@@ -292,6 +305,7 @@ function Trial:summarise()
   row.real_time, row.cpu_time, row.time_unit = stats.median(on_device), stats.median(on_wall), "ns"
   row.samples, row.wall_samples = on_device, on_wall
   row.spread = stats.spread(row.clock == "device" and on_device or on_wall)
+  row.control_time = self.controls[1] and stats.median(self.controls)
   row.working_set, row.chain = self.working_set, summarise_chain(self.chains)
   row.compile_time = math.floor(self.seconds.compile * 1e9)
   row.transfers, row.timed_transfer_time = self.transfers, stats.median(transfers)

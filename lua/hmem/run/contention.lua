@@ -1,0 +1,62 @@
+-- Waits out the spells in which other work slows a CPU, by the time of a control kernel.
+-- The case's own times play no part, so no sample is chosen for its result. See docs/method.md.
+local core = require "hmem.core"
+local errors = require "hmem.errors"
+
+---@class hmem.Contention
+---@field control fun(): number runs the control kernel, and gives its nanoseconds
+---@field readings number[] the latest, as a ring
+---@field count integer readings ever taken
+---@field latest number
+---@field read_at number
+local Contention = {}
+Contention.__index = Contention
+
+-- The control's time varies by less than this on cores that nothing else uses.
+Contention.SLOWDOWN = 1.25
+
+-- The cores are contended if this share of the remembered readings was clearly faster. So a spell
+-- that outlasts the memory becomes the norm, and no machine is waited for in vain for long.
+local FASTER_SHARE, MEMORY = 0.1, 1000
+
+local FIRST_READINGS = 20
+local VALID_SECONDS = 0.01
+
+-- Long enough for the cores to halt, so that a hypervisor places them afresh when they wake.
+local PAUSE_MILLISECONDS = 1
+
+---@param control fun(): number
+---@return hmem.Contention
+function Contention.new(control)
+  return setmetatable(
+    { control = control, readings = {}, count = 0, latest = 0, read_at = -math.huge },
+    Contention
+  )
+end
+
+---@return boolean calm
+function Contention:read()
+  self.latest = self.control()
+  self.readings[self.count % MEMORY + 1], self.count = self.latest, self.count + 1
+  self.read_at = core.now()
+  local faster, bound = 0, self.latest / Contention.SLOWDOWN
+  for _, reading in ipairs(self.readings) do
+    faster = faster + (reading < bound and 1 or 0)
+  end
+  return self.count >= FIRST_READINGS and faster < FASTER_SHARE * #self.readings
+end
+
+---Returns once the cores run at their usual speed, or at the deadline.
+---@param deadline number by core.now
+---@return number nanoseconds the control's time now
+function Contention:await_calm(deadline)
+  if core.now() - self.read_at > VALID_SECONDS then
+    while not self:read() and self.read_at < deadline do
+      errors.stop_if_cancelled()
+      core.sleep(PAUSE_MILLISECONDS)
+    end
+  end
+  return self.latest
+end
+
+return Contention
