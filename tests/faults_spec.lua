@@ -15,7 +15,8 @@ local function fail_each(arguments)
   return run.stdout
 end
 
----Measures n = 1, 2 and 3 with the command. `sabotage` runs in each case before it is measured.
+---Measures n = 1, 2 and 3 with the command. `sabotage` runs in each case before it is measured,
+---and may set `before_launch`.
 local function sweep(sabotage, ...)
   local script = support.file(
     "sabotage.lua",
@@ -26,8 +27,13 @@ local function sweep(sabotage, ...)
       local x = case.device:array("float", 1024):fill(0)
       local kernel = case.device:program { file = "saxpy.cl" }:kernel("saxpy"):bind(x, x, 1, #x)
       if not layer.references() then case:skip "no layers" end
+      local launches, before_launch = 0, function() end
       %s
-      case:measure { launch = function() kernel:launch { global = #x } end }
+      case:measure { launch = function()
+        launches = launches + 1
+        before_launch(launches)
+        kernel:launch { global = #x }
+      end }
     end }]]):format(sabotage)
   )
   local run = support.shell(WITH_LAYER .. support.command(script, "-q", "--json", "-", ...))
@@ -56,7 +62,9 @@ describe("a failure gives a named error, with no crash or leak,", function()
 end)
 
 describe("a faulty driver", function()
-  local IMPOSSIBLE = [[layer.falsify(({ "backwards", "zero", "endless" })[p.n], %d)]]
+  local IMPOSSIBLE = [[function before_launch(count)
+    layer.falsify(count %% %d == 0 and ({ "backwards", "zero", "endless" })[p.n] or "none")
+  end]]
 
   it("has its impossible timestamps dropped and counted", function()
     local status, results = sweep(IMPOSSIBLE:format(3), "--samples", 30)

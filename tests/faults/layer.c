@@ -37,8 +37,7 @@ static struct {
     cl_int status;
     bool lasting; /* the device is lost: all later calls fail too */
     const char *failed;
-    Falsehood falsehood;
-    lua_Integer false_every, times_given;
+    Falsehood falsehood; /* of the next end time */
 } layer;
 
 static Function wrap_extension(const char *name, intptr_t address);
@@ -66,11 +65,11 @@ static intptr_t fail(const Call *call, Word words[]) {
 }
 
 static void falsify(cl_profiling_info which, cl_ulong *time) {
-    if (which != CL_PROFILING_COMMAND_END || !layer.falsehood ||
-        ++layer.times_given % layer.false_every)
+    if (which != CL_PROFILING_COMMAND_END || !layer.falsehood)
         return;
     const cl_ulong hour = 3600000000000;
     *time = layer.falsehood == ZERO ? 0 : layer.falsehood == BACKWARDS ? *time / 2 : *time + hour;
+    layer.falsehood = TRUE_TIMES;
 }
 
 static intptr_t intercept(const Call *call, Word words[]) {
@@ -161,11 +160,10 @@ static int stop_failing(lua_State *L) {
     return 2;
 }
 
-/* falsify(how, every): spoils the end time of every nth command */
-static int start_falsifying(lua_State *L) {
+/* falsify(how): spoils the next end time that is asked for */
+static int falsify_next(lua_State *L) {
     static const char *const names[] = {"none", "backwards", "zero", "endless", NULL};
     layer.falsehood = (Falsehood)luaL_checkoption(L, 1, NULL, names);
-    layer.false_every = luaL_optinteger(L, 2, 1);
     return 0;
 }
 
@@ -189,7 +187,7 @@ static int references(lua_State *L) {
 
 int luaopen_layer(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"fail", start_failing}, {"stop", stop_failing},     {"falsify", start_falsifying},
+        {"fail", start_failing}, {"stop", stop_failing},     {"falsify", falsify_next},
         {"crash", crash},        {"references", references}, {NULL, NULL},
     };
     luaL_newlib(L, functions);
