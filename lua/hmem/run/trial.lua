@@ -213,10 +213,9 @@ function Trial:keep(run)
   return true
 end
 
----A case that affords only a few samples has long ones, of which a moment's calm says nothing.
 function Trial:await_calm()
   local session, started = self.session, core.now()
-  if session.contention and self.planned_samples >= stats.MIN_ROUNDS then
+  if session.contention then
     local deadline = started + session.patience - self.seconds.wait
     table.insert(self.controls, session.contention:await_calm(deadline))
     self.seconds.wait = self.seconds.wait + core.now() - started
@@ -228,7 +227,10 @@ end
 function Trial:sample_round(round, count)
   local times, started = {}, core.now()
   for _ = 1, count do
-    self:await_calm()
+    -- A case that affords only a few samples has long ones, of which a moment's calm says nothing.
+    if self.planned_samples >= stats.MIN_ROUNDS then
+      self:await_calm()
+    end
     local run = self:run(self.session.options.cold)
     times[#times + 1] = self:keep(run) and self:time_of(run) or nil
   end

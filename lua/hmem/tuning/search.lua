@@ -92,6 +92,8 @@ end
 function Search:screen(trial)
   trial:check()
   self.check_seconds = trial.seconds.open + trial.seconds.verify
+  -- On a contended CPU the best candidate would look hopeless.
+  trial:await_calm()
   local times, started = {}, core.now()
   for _ = 1, SCREEN_RUNS do
     local run = trial:run(self.session.options.cold)
