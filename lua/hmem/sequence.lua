@@ -45,10 +45,14 @@ function Sequence:run(count, options)
   local size, previous = FIRST_BATCH, nil
   while batch.first < count do
     local started = core.now()
+    -- A CPU's cores are the host's, so enqueuing ahead would only compete with the kernels.
+    if previous and previous.device.type == "cpu" then
+      previous:wait()
+    end
     batch.count = math.min(size, count - batch.first)
     local event = core.launch_batch(self.launches, batch)
     batch.first, batch.after = batch.first + batch.count, nil
-    -- The newest batch keeps the device busy during the wait for the one before.
+    -- The newest batch keeps a GPU busy during the wait for the one before.
     if previous then
       previous:wait():close()
     end
