@@ -12,9 +12,9 @@ kernel void evict(global uint4 *ballast) {
 }
 
 /* Fills a core's arithmetic units and touches no memory, so its time tells whether other work
- * shares the core. `one` is 1, so the store never happens. Result files hold this kernel's time:
- * changing its work would spoil comparisons with them. */
-kernel void control(global float4 *never, float one) {
+ * shares the core. `one` is 1, which the compiler cannot know. Result files hold this kernel's
+ * time: changing its work would spoil comparisons with them. */
+kernel void control(float one) {
     enum { CHAINS = 12, STEPS = 16000 };
     float4 sums[CHAINS], total = 0;
 #pragma unroll
@@ -28,6 +28,6 @@ kernel void control(global float4 *never, float one) {
 #pragma unroll
     for (int c = 0; c < CHAINS; c++)
         total += sums[c];
-    if (total.x < 0)
-        *never = total;
+    volatile float4 kept = total;
+    (void)kept;
 }

@@ -7,7 +7,7 @@ local stats = require "hmem.run.stats"
 ---@field device hmem.Device
 ---@field floors? { device: number, wall: number }
 ---@field sweep? { kernel: hmem.Kernel, ballast: hmem.Array, range: table }
----@field load? { kernel: hmem.Kernel, never: hmem.Array, range: table }
+---@field control_kernel? hmem.Kernel
 local Probes = {}
 Probes.__index = Probes
 
@@ -48,14 +48,9 @@ end
 ---@return number
 function Probes:control()
   local device = self.device
-  if not self.load then
-    local never = device:array("float4", 1)
-    core.leave_scope(never)
-    local range = { global = 8 * device.compute_units, group = 1 }
-    self.load = { kernel = self:kernel("control"):bind(never, 1), never = never, range = range }
-  end
+  self.control_kernel = self.control_kernel or self:kernel("control"):bind(1)
   core.begin_sample(device)
-  self.load.kernel:launch(self.load.range):close()
+  self.control_kernel:launch({ global = 8 * device.compute_units, group = 1 }):close()
   return (core.end_sample(device))
 end
 
@@ -91,9 +86,8 @@ function Probes:__close()
     self.sweep.kernel:close()
     self.sweep.ballast:close()
   end
-  if self.load then
-    self.load.kernel:close()
-    self.load.never:close()
+  if self.control_kernel then
+    self.control_kernel:close()
   end
 end
 
