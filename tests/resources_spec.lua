@@ -49,7 +49,8 @@ describe("a kernel's resources", function()
     local kernel = staged()
     local used = kernel:resources()
     assert.same({ "stage", 400 }, { used.kernel, used.constant_bytes })
-    assert.near(4096 + 256, used.local_bytes, 128)
+    local omits_own = dev.platform == "Portable Computing Language" and dev.driver:match "^5%."
+    assert.near(4096 + (omits_own and 0 or 256), used.local_bytes, 128)
     assert.equal(kernel.max_group, used.max_group)
     assert.is_nil(used.group)
     kernel:launch { global = 8, group = 8 }
