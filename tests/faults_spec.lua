@@ -47,8 +47,12 @@ end
 describe("a failure gives a named error, with no crash or leak,", function()
   it("in each OpenCL call", function()
     local report = fail_each "opencl 1000 2"
-    for _, call in ipairs { "CreateContext", "BuildProgram", "EnqueueNDRangeKernel", "Finish" } do
+    for _, call in ipairs { "CreateBuffer", "BuildProgram", "EnqueueNDRangeKernel", "Finish" } do
       assert.matches("cl" .. call, report)
+    end
+    -- Opening a GPU is slow, so only a few of those calls are failed.
+    if support.device().type == "cpu" then
+      assert.matches("clCreateContext", report)
     end
   end)
 
