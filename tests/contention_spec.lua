@@ -56,7 +56,15 @@ describe("waiting for a calm CPU", function()
     local contention = after_calm(function()
       return 200
     end)
-    assert.same({ 200, 51 }, { contention:await_calm(now + 0.0495), taken })
+    assert.same({ 200, 100 }, { contention:await_calm(now + 0.0495), taken })
+  end)
+
+  it("keeps the cores awake through a short spell", function()
+    local contention = after_calm(function(reading)
+      return reading < 50 and 200 or 100
+    end)
+    assert.same({ 100, 50 }, { contention:await_calm(math.huge), taken })
+    assert.stub(core.sleep).was_not_called()
   end)
 
   it("accepts a machine that stays slow, and is not held up by one lucky reading", function()

@@ -22,8 +22,9 @@ local FASTER_SHARE, MEMORY = 0.1, 1000
 local FIRST_READINGS = 20
 local VALID_SECONDS = 0.01
 
--- Long enough for the cores to halt, so that a hypervisor places them afresh when they wake.
-local PAUSE_MILLISECONDS = 1
+-- In a pause the cores halt, and a hypervisor places them afresh when they wake. That ends most
+-- spells, but scatters the times of short kernels afterwards, so it is kept for a spell that lasts.
+local PAUSE_AFTER_READINGS, PAUSE_MILLISECONDS = 50, 1
 
 ---@param control fun(): number
 ---@return hmem.Contention
@@ -51,9 +52,12 @@ end
 ---@return number nanoseconds the control's time now
 function Contention:await_calm(deadline)
   if core.now() - self.read_at > VALID_SECONDS then
+    local pause_from = self.count + PAUSE_AFTER_READINGS
     while not self:read() and self.read_at < deadline do
       errors.stop_if_cancelled()
-      core.sleep(PAUSE_MILLISECONDS)
+      if self.count >= pause_from then
+        core.sleep(PAUSE_MILLISECONDS)
+      end
     end
   end
   return self.latest

@@ -122,6 +122,8 @@ function Group:take_turn(trial, round)
   -- New memory has not been touched, and other cases have had the caches since the last turn.
   local rewarm = (trial.untouched or (round > 1 and count > 1)) and self.session.options.warmup ~= 0
   local warmup = round == 1 and math.max(trial.planned_warmup - trial.warmup, 0) or 0
+  -- Waiting lets the cores and their caches go cold, so it comes before the warm-up.
+  trial:await_calm()
   for _ = 1, math.max(warmup, rewarm and 1 or 0) do
     trial:run()
   end

@@ -213,13 +213,16 @@ function Trial:keep(run)
   return true
 end
 
+---A case that affords only a few samples has long ones, of which a moment's calm says nothing.
+---@return number? nanoseconds of the control kernel
 function Trial:await_calm()
   local session, started = self.session, core.now()
-  if session.contention then
-    local deadline = started + session.patience - self.seconds.wait
-    table.insert(self.controls, session.contention:await_calm(deadline))
-    self.seconds.wait = self.seconds.wait + core.now() - started
+  if not session.contention or (self.planned_samples or math.huge) < stats.MIN_ROUNDS then
+    return nil
   end
+  local control = session.contention:await_calm(started + session.patience - self.seconds.wait)
+  self.seconds.wait = self.seconds.wait + core.now() - started
+  return control
 end
 
 ---@param round integer
@@ -227,10 +230,7 @@ end
 function Trial:sample_round(round, count)
   local times, started = {}, core.now()
   for _ = 1, count do
-    -- A case that affords only a few samples has long ones, of which a moment's calm says nothing.
-    if self.planned_samples >= stats.MIN_ROUNDS then
-      self:await_calm()
-    end
+    self.controls[#self.controls + 1] = self:await_calm()
     local run = self:run(self.session.options.cold)
     times[#times + 1] = self:keep(run) and self:time_of(run) or nil
   end
