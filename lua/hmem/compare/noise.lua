@@ -63,14 +63,14 @@ end
 ---@param rows hmem.Row[]
 ---@return number? mean of the logarithms of the control's times, if every row has one
 local function control_level(rows)
-  local sum = 0
-  for _, row in ipairs(rows) do
+  local logarithms = {}
+  for i, row in ipairs(rows) do
     if not row.control_time then
       return nil
     end
-    sum = sum + math.log(math.max(row.control_time, 1))
+    logarithms[i] = math.log(math.max(row.control_time, 1))
   end
-  return sum / #rows
+  return (stats.mean_variance(logarithms))
 end
 
 ---The control kernel's new time over its old, if that shows that a CPU was contended on one side.
