@@ -17,7 +17,8 @@ SONAME = libhmem.so.0
 PACKAGES = gcc libc6-dev pkg-config lua5.4 liblua5.4-dev lua-argparse lua-dkjson lua-busted \
            ocl-icd-opencl-dev pocl-opencl-icd
 
-MODULE_SOURCES = src/module.c $(wildcard src/core/*.c src/bind/*.c)
+MODULE_FOLDERS = core bind gemm scenarios
+MODULE_SOURCES = src/module.c $(wildcard $(MODULE_FOLDERS:%=src/%/*.c))
 MODULE_OBJECTS = $(MODULE_SOURCES:src/%.c=$(BUILD)/objects/%.o)
 LIBRARY_OBJECTS = $(MODULE_OBJECTS) $(BUILD)/objects/host.o
 

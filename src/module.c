@@ -3,19 +3,19 @@
 
 #include "bind/arguments.h"
 #include "bind/array.h"
+#include "bind/command_buffer.h"
 #include "bind/device.h"
 #include "bind/event.h"
 #include "bind/image.h"
 #include "bind/kernel.h"
-#include "bind/product.h"
 #include "bind/program.h"
 #include "bind/queue.h"
-#include "bind/recording.h"
 #include "bind/system.h"
 #include "bind/timeline.h"
 #include "bind/type.h"
 #include "bind/view.h"
-#include "bind/workloads.h"
+#include "gemm/bind.h"
+#include "scenarios/bind.h"
 
 int luaopen_hmem_core(lua_State *L) {
     luaL_checkversion(L);
@@ -34,11 +34,11 @@ int luaopen_hmem_core(lua_State *L) {
     open_process(L);
     open_product(L);
     open_program(L);
-    open_recording(L);
+    open_command_buffer(L);
     open_state(L);
     open_system(L);
     open_timeline(L);
     open_type(L);
-    open_workloads(L);
+    open_scenario_helpers(L);
     return 1;
 }

@@ -1,4 +1,4 @@
-local stats = require "hmem.run.stats"
+local stats = require "hmem.results.stats"
 local support = require "tests.support"
 
 local SOURCE = [[

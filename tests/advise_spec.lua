@@ -1,9 +1,9 @@
-local advise = require "hmem.advise"
-local battery = require "hmem.advise.battery"
+local advise = require "hmem.cli.advise.adviser"
+local battery = require "hmem.cli.advise.battery"
 local fixtures = require "tests.support.fixtures"
 local plans = require "hmem.run.plan"
 local scenarios = require "hmem.run.scenario"
-local stats = require "hmem.run.stats"
+local stats = require "hmem.results.stats"
 local support = require "tests.support"
 
 ---A row that took `ratio` times its baseline's time, give or take `doubt`. With no ratio, a baseline.

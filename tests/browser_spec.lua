@@ -1,7 +1,7 @@
 local dkjson = require "dkjson"
 local fixtures = require "tests.support.fixtures"
 local support = require "tests.support"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 -- Loads the page at a desktop's and a phone's width, clicks its headings, and prints what it saw.
 local HARNESS = [[

@@ -1,7 +1,7 @@
 local dkjson = require "dkjson"
 local fixtures = require "tests.support.fixtures"
-local noise = require "hmem.compare.noise"
-local stats = require "hmem.run.stats"
+local noise = require "hmem.cli.compare.noise"
+local stats = require "hmem.results.stats"
 local support = require "tests.support"
 
 local file, row = fixtures.file, fixtures.row

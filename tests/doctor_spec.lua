@@ -1,11 +1,11 @@
-local Machine = require "hmem.doctor.machine"
+local Machine = require "hmem.cli.doctor.machine"
 local dkjson = require "dkjson"
-local doctor = require "hmem.doctor"
-local files = require "hmem.files"
-local paths = require "hmem.paths"
-local quote = require("hmem.text").shell_quote
+local doctor = require "hmem.cli.doctor.diagnosis"
+local files = require "hmem.base.files"
+local paths = require "hmem.base.paths"
+local quote = require("hmem.base.text").shell_quote
 local support = require "tests.support"
-local worker = require "hmem.doctor.worker"
+local worker = require "hmem.cli.doctor.worker"
 
 local SLOT, ICD = "/sys/bus/pci/devices/0000:01:00.0", "/etc/OpenCL/vendors/nvidia.icd"
 local LIBRARY = "/usr/lib/x86_64-linux-gnu/libnvidia-opencl.so.1"

@@ -1,5 +1,5 @@
 local support = require "tests.support"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local function passes_silently(command)
   assert.same({ status = 0, stdout = "", stderr = "" }, support.shell(command))

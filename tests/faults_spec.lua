@@ -1,7 +1,7 @@
 -- Failing drivers and allocators. tests/faults/ has the layer, the allocator and the workloads.
 local dkjson = require "dkjson"
 local support = require "tests.support"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local WITH_LAYER = ("OPENCL_LAYERS=%s "):format(text.shell_quote(support.built "layer.so"))
 

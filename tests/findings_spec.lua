@@ -1,8 +1,8 @@
 -- Findings, from made-up rows whose answer is known.
 local across = require "hmem.output.across_devices"
-local findings = require "hmem.findings"
+local findings = require "hmem.results.findings"
 local spaces = require "hmem.spaces"
-local stats = require "hmem.run.stats"
+local stats = require "hmem.results.stats"
 local support = require "tests.support"
 
 local levels, KiB, MiB = spaces.levels, 1 << 10, 1 << 20

@@ -1,8 +1,8 @@
 local cli = require "hmem.cli"
 local core = require "hmem.core"
 local pages = require "tests.support.pages"
-local paths = require "hmem.paths"
-local quote = require("hmem.text").shell_quote
+local paths = require "hmem.base.paths"
+local quote = require("hmem.base.text").shell_quote
 local support = require "tests.support"
 
 describe("the man page", function()

@@ -1,6 +1,6 @@
 -- The limits of docs/limits.md, and what fuzzing has found.
 local axis = require "hmem.run.axis"
-local npy = require "hmem.npy"
+local npy = require "hmem.device.npy"
 local support = require "tests.support"
 
 ---Runs the command with 4 GiB of address space and a second of processor time.
@@ -56,7 +56,7 @@ end)
 
 describe("JSON", function()
   it("writes a table whose one field is n as an object, not as a list of n nulls", function()
-    local json, value = require "hmem.json", { rows = { { params = { n = 1 << 40 } } } }
+    local json, value = require "hmem.base.json", { rows = { { params = { n = 1 << 40 } } } }
     assert.equal('{"rows":[{"params":{"n":1099511627776}}]}', json.encode(value))
     assert.same(value, json.decode(json.encode_raw(value)))
   end)

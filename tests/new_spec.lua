@@ -1,8 +1,8 @@
 local hmem = require "hmem"
-local lengths = require "hmem.new.lengths"
+local lengths = require "hmem.cli.new.lengths"
 local pages = require "tests.support.pages"
 local support = require "tests.support"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local SCALE = [[
 kernel void scale(global float *y, global const float *x, float factor, int count) {
@@ -16,8 +16,8 @@ kernel void scale(global float *y, global const float *x, float factor, int coun
 local function project(files)
   local directory = support.directory()
   for name, content in pairs(files) do
-    require("hmem.files").make_directories(
-      require("hmem.paths").directory(directory .. "/" .. name)
+    require("hmem.base.files").make_directories(
+      require("hmem.base.paths").directory(directory .. "/" .. name)
     )
     if type(content) == "table" then
       local array <close> = support.device():array(content.type, content.shape or #content, "host")
@@ -215,7 +215,7 @@ describe("hmem new", function()
       assert.equal(2, refused.status, cause)
     end
     assert.equal(2, run("new", "scale.cl", "--global", "0").status)
-    assert.same({ directory .. "/kept.lua" }, require("hmem.paths").glob(directory, "*.lua"))
+    assert.same({ directory .. "/kept.lua" }, require("hmem.base.paths").glob(directory, "*.lua"))
     assert.equal("mine", support.read(directory .. "/kept.lua"))
   end)
 

@@ -1,9 +1,9 @@
-local charts = require "hmem.plot.charts"
+local charts = require "hmem.output.plot.charts"
 local dkjson = require "dkjson"
 local fixtures = require "tests.support.fixtures"
-local scales = require "hmem.plot.scales"
+local scales = require "hmem.output.plot.scales"
 local support = require "tests.support"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local file, row = fixtures.file, fixtures.row
 local with_gnuplot = fixtures.needs("gnuplot", it, pending)
@@ -29,7 +29,7 @@ describe("a chart", function()
       scenario.axes[i], values[axis[1]] = { name = axis[1] }, axis[2]
     end
     require("hmem.run.plan").each_combination(scenario.axes, values, function(p)
-      local params = dkjson.decode(require("hmem.json").encode(p))
+      local params = dkjson.decode(require("hmem.base.json").encode(p))
       rows[#rows + 1] = time_of(p) and row(0, time_of(p), { params = params, bytes = p.bytes })
     end)
     return charts.of(scenario, rows, 24)

@@ -1,4 +1,4 @@
-local stats = require "hmem.run.stats"
+local stats = require "hmem.results.stats"
 
 describe("a comparison", function()
   it("is a paired t interval on logarithms", function()

@@ -2,7 +2,7 @@
 local core = require "hmem.core"
 local dkjson = require "dkjson"
 local support = require "tests.support"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local quote = text.shell_quote
 

@@ -2,7 +2,7 @@ local Table = require "hmem.output.table"
 local fixtures = require "tests.support.fixtures"
 local results = require "hmem.results"
 local support = require "tests.support"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local KINDS = { "buffer", "accessor", "usm_device" }
 

@@ -1,6 +1,6 @@
-local Guide = require "hmem.tuning.guide"
+local Guide = require "hmem.cli.tune.predictor"
 local dkjson = require "dkjson"
-local stats = require "hmem.run.stats"
+local stats = require "hmem.results.stats"
 local support = require "tests.support"
 
 -- `work` sets the time. One `fault` is wrong and quickest, and the others end each in its own way.

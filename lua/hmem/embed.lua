@@ -1,11 +1,11 @@
 -- What the functions of hmem.h do. src/host.c makes one Host, and calls its methods through `call`.
 local core = require "hmem.core"
-local devices = require "hmem.devices"
-local errors = require "hmem.errors"
-local json = require "hmem.json"
-local lists = require "hmem.lists"
+local devices = require "hmem.device"
+local errors = require "hmem.base.errors"
+local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
 local results = require "hmem.results"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 ---@class hmem.Borrow the functions of src/bind/borrow.c
 ---@field queue fun(queue: lightuserdata?): hmem.Device
@@ -83,7 +83,7 @@ end
 ---@return hmem.RunOptions options
 ---@return string[] arguments the script's own
 local function parse_options(words)
-  local options = require "hmem.commands.options"
+  local options = require "hmem.cli.options"
   local parser = require "argparse"("hmem_run"):add_help(false)
   options.measuring(parser)
   local separator = lists.find(words, "--") or #words + 1
@@ -123,7 +123,8 @@ local function evaluate(form, script, arguments)
   if form == "file" then
     return scenarios.run_script(scenarios.locate(script), arguments)
   end
-  local chunk, reason = load(require("hmem.files").clean_text(script, "the script"), "=script", "t")
+  local chunk, reason =
+    load(require("hmem.base.files").clean_text(script, "the script"), "=script", "t")
   return (chunk or error(reason, 0))(table.unpack(arguments))
 end
 

@@ -1,11 +1,11 @@
 -- hmem's public API. The objects' own methods are in C; meta.lua describes them.
-local array_files = require "hmem.array_files"
-local check = require "hmem.check"
+local array_files = require "hmem.device.array_files"
 local core = require "hmem.core"
-local devices = require "hmem.devices"
-local errors = require "hmem.errors"
-local paths = require "hmem.paths"
+local devices = require "hmem.device"
+local errors = require "hmem.base.errors"
+local paths = require "hmem.base.paths"
 local programs = require "hmem.program"
+local validate = require "hmem.base.validate"
 
 ---@class hmem
 local hmem = {
@@ -15,10 +15,10 @@ local hmem = {
   sampler = core.sampler,
   now = core.now,
   inspect = array_files.inspect,
-  sequence = require "hmem.sequence",
+  sequence = require "hmem.program.sequence",
   scenario = require("hmem.run.scenario").new,
   stepper = require "hmem.stepper",
-  units = require "hmem.output.units",
+  units = require "hmem.base.units",
 }
 
 ---The arrays that an embedding application has shared, by name.
@@ -33,8 +33,8 @@ hmem.memory_kinds = table.move(core.memory_kinds, 1, #core.memory_kinds - 1, 1, 
 ---@param options? { private?: boolean } `private` opens a context of its own
 ---@return hmem.Device
 function hmem.device(selector, options)
-  check.type(selector, "string|integer|nil", "the device")
-  check.fields(options or {}, { private = "boolean|nil" }, "hmem.device")
+  validate.type(selector, "string|integer|nil", "the device")
+  validate.fields(options or {}, { private = "boolean|nil" }, "hmem.device")
   return devices.open(devices.select(selector)[1], options and options.private)
 end
 
@@ -43,9 +43,9 @@ end
 ---@param step? integer
 ---@return integer[] # 2^first, ..., 2^last
 function hmem.pow2(first, last, step)
-  check.type(first, "integer", "the first exponent")
-  check.type(last, "integer", "the last exponent")
-  check.type(step, "integer|nil", "the step")
+  validate.type(first, "integer", "the first exponent")
+  validate.type(last, "integer", "the last exponent")
+  validate.type(step, "integer|nil", "the step")
   if first < 0 or last < first or last > 62 or (step or 1) < 1 then
     errors.misuse "pow2 takes rising exponents from 0 to 62"
   end
@@ -60,8 +60,8 @@ end
 ---@param multiple integer
 ---@return integer
 function hmem.round_up(value, multiple)
-  check.type(value, "integer", "the value")
-  check.type(multiple, "integer", "the multiple")
+  validate.type(value, "integer", "the value")
+  validate.type(multiple, "integer", "the multiple")
   if multiple < 1 then
     errors.misuse "the multiple must be at least 1"
   elseif value > math.maxinteger - multiple then
@@ -74,7 +74,7 @@ end
 ---@param path string
 ---@return string
 function hmem.beside(path)
-  check.type(path, "string", "the path")
+  validate.type(path, "string", "the path")
   return paths.join(paths.script_directories()[1], path)
 end
 
@@ -93,7 +93,7 @@ function hmem.bad_input(cause)
 end
 
 local methods = {
-  array = { matches = require "hmem.matches", save = array_files.save },
+  array = { matches = require "hmem.device.matches", save = array_files.save },
   device = {
     program = programs.build,
     load = array_files.load,

@@ -163,9 +163,9 @@
 ---@field seconds fun(self: hmem.Event): number
 ---@field times fun(self: hmem.Event): { queued: integer, submit: integer, start: integer, finish: integer }
 
----@class hmem.Recording
----@field replay fun(self: hmem.Recording): hmem.Event
----@field close fun(self: hmem.Recording)
+---@class hmem.CommandBuffer
+---@field replay fun(self: hmem.CommandBuffer): hmem.Event
+---@field close fun(self: hmem.CommandBuffer)
 
 ---@class hmem.Process
 ---@field send fun(self: hmem.Process, text: string): boolean?
@@ -226,7 +226,7 @@
 ---@field sampler fun(options?: hmem.SamplerOptions): userdata
 ---@field scratch fun(bytes: integer): userdata
 ---@field launch_batch fun(launches: hmem.SequenceLaunch[], options: table): hmem.Event
----@field record_launches fun(launches: hmem.SequenceLaunch[], count: integer): hmem.Recording
+---@field command_buffer fun(launches: hmem.SequenceLaunch[], count: integer): hmem.CommandBuffer
 ---@field allow_children fun(kernel: hmem.Kernel)
 ---@field begin_sample fun(device: hmem.Device)
 ---@field end_sample fun(device: hmem.Device): integer, integer|false|nil, integer

@@ -84,5 +84,5 @@ for _, workload in ipairs(workloads.list) do
 end
 workloads.remove_files()
 names[""] = nil
-print(table.concat(require("hmem.lists").sorted_keys(names), " "))
+print(table.concat(require("hmem.base.lists").sorted_keys(names), " "))
 print(("%d of %d failures tried"):format(tried, total))

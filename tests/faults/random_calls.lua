@@ -148,7 +148,7 @@ local LEFT_OUT = { save = true, resources = true }
 
 local methods = {}
 for _, class in ipairs(CLASSES) do
-  for _, name in ipairs(require("hmem.lists").sorted_keys(core.methods[class] or {})) do
+  for _, name in ipairs(require("hmem.base.lists").sorted_keys(core.methods[class] or {})) do
     local plausible = (ARGUMENTS[class] or {})[name]
     local weight = LEFT_OUT[name] and 0 or plausible and (name == "array" and 30 or 8) or 2
     for _ = 1, class == "device" and name == "close" and 0 or weight do
@@ -172,7 +172,7 @@ local function call_method()
       and next(options)
       and not options.source
     then
-      options[pick(require("hmem.lists").sorted_keys(options))] = oddity()
+      options[pick(require("hmem.base.lists").sorted_keys(options))] = oddity()
     end
   end
   keep(core.methods[method.class][method.name](table.unpack(arguments, 1, arguments.n)))
@@ -234,4 +234,4 @@ for _ = 1, 4 do
   collectgarbage()
 end
 assert(core.live_objects() == 0, core.live_objects() .. " objects were left alive")
-print(table.concat(require("hmem.lists").sorted_keys(succeeded), " "))
+print(table.concat(require("hmem.base.lists").sorted_keys(succeeded), " "))

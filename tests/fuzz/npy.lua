@@ -1,6 +1,6 @@
 -- Any bytes give a fault in words, or a header that is consistent and survives a round trip.
 local core = require "hmem.core"
-local npy = require "hmem.npy"
+local npy = require "hmem.device.npy"
 
 local function check(start)
   local header, fault = npy.parse_header(start)

@@ -1,9 +1,9 @@
 -- Runs workload.lua 21 times unchanged and 20 times with one kernel slowed, by 10% on a GPU and by
 -- 100% on a CPU, and counts how often `hmem compare` gives the right exit status for neighbours.
 -- Arguments: the command, a directory for the results, and options for each run.
-local files = require "hmem.files"
+local files = require "hmem.base.files"
 local results = require "hmem.results"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local TRIALS, NEEDED = 20, 19
 local executable, directory = arg[1], arg[2]

@@ -1,11 +1,11 @@
 -- Runs cases.lua, and fails if a case does or if a bundled kernel was never launched.
 local core = require "hmem.core"
-local files = require "hmem.files"
+local files = require "hmem.base.files"
 local hmem = require "hmem"
-local paths = require "hmem.paths"
+local paths = require "hmem.base.paths"
 local scenarios = require "hmem.run.scenario"
 local source = require "hmem.program.source"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 -- By file, or by file and kernel.
 local EXEMPT = {

@@ -4,7 +4,7 @@
 local dkjson = require "dkjson"
 local gemm = require "hmem.gemm"
 local hmem = require "hmem"
-local quote = require("hmem.text").shell_quote
+local quote = require("hmem.base.text").shell_quote
 
 local executable, directory, n = arg[1], arg[2], tonumber(arg[3])
 local device, SEEDS = hmem.device(), 3

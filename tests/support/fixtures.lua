@@ -1,5 +1,5 @@
 -- Result files with chosen figures, for the specs of the commands that read them.
-local json = require "hmem.json"
+local json = require "hmem.base.json"
 local support = require "tests.support"
 
 local fixtures = {}
@@ -18,7 +18,7 @@ end
 function fixtures.row(n, time, fields)
   local row = with({ params = { n = n }, scenario = "demo", device = "Card" }, fields)
   local name = row.scenario
-  for _, axis in ipairs(require("hmem.lists").sorted_keys(row.params)) do
+  for _, axis in ipairs(require("hmem.base.lists").sorted_keys(row.params)) do
     name = ("%s/%s:%s"):format(name, axis, row.params[axis])
   end
   return with({

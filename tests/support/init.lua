@@ -2,7 +2,7 @@
 local assert = require "luassert"
 local dkjson = require "dkjson"
 local hmem = require "hmem"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local support = {}
 

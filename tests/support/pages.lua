@@ -1,7 +1,7 @@
 -- The fenced blocks of the manual's pages.
 local core = require "hmem.core"
 local support = require "tests.support"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local pages = {}
 

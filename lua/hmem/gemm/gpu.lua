@@ -2,7 +2,7 @@
 --
 -- The default shape is the one that a simple model expects to finish first. Its costs are in
 -- multiply-adds of one compute unit at full speed, and its figures were measured on Hopper.
-local errors = require "hmem.errors"
+local errors = require "hmem.base.errors"
 local hmem = require "hmem"
 
 local gpu = {}

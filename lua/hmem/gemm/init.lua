@@ -1,11 +1,11 @@
 -- Matrix products: the bundled kernels, their inputs, and a check of any kernel's result.
-local check = require "hmem.check"
 local core = require "hmem.core"
-local errors = require "hmem.errors"
+local errors = require "hmem.base.errors"
 local hmem = require "hmem"
 local operands = require "hmem.gemm.operands"
 local tensor = require "hmem.gemm.tensor"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
+local validate = require "hmem.base.validate"
 
 local gemm = { axes = operands.axes, options = operands.options }
 
@@ -87,7 +87,7 @@ function gemm.plan(kernel, c, a, b, case)
   if not PLANNERS[kernel] then
     errors.misuse('"%s" is no GEMM kernel%s', kernel, text.suggest(kernel, operands.KERNELS))
   end
-  check.type(case, "table|nil", "the case")
+  validate.type(case, "table|nil", "the case")
   local problem = operands.problem(c, a, b)
   function problem.tuned(spec)
     spec.name = "gemm_" .. kernel

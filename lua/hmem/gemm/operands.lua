@@ -1,12 +1,12 @@
 -- The matrices of a product: seeded random ones of a given size, or the user's files.
 local core = require "hmem.core"
-local errors = require "hmem.errors"
-local files = require "hmem.files"
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
 local hmem = require "hmem"
-local lists = require "hmem.lists"
-local npy = require "hmem.npy"
+local lists = require "hmem.base.lists"
+local npy = require "hmem.device.npy"
 local tensor = require "hmem.gemm.tensor"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local operands = { KERNELS = { "naive", "tiled", "tuned", "tensor" } }
 

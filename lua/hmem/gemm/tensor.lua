@@ -1,5 +1,5 @@
 -- Shapes and launches kernels/gemm/tensor_pack.cl and tensor.cl.
-local errors = require "hmem.errors"
+local errors = require "hmem.base.errors"
 local gpu = require "hmem.gemm.gpu"
 local hmem = require "hmem"
 local programs = require "hmem.program"

@@ -1,8 +1,8 @@
 -- The comparison that ends a run on several devices: a line for each case, a column for each device.
-local lists = require "hmem.lists"
+local lists = require "hmem.base.lists"
 local results = require "hmem.results"
-local text = require "hmem.text"
-local units = require "hmem.output.units"
+local text = require "hmem.base.text"
+local units = require "hmem.base.units"
 
 local across = {}
 

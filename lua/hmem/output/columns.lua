@@ -1,7 +1,7 @@
 -- The columns that the terminal table and Markdown share.
-local stats = require "hmem.run.stats"
-local text = require "hmem.text"
-local units = require "hmem.output.units"
+local stats = require "hmem.results.stats"
+local text = require "hmem.base.text"
+local units = require "hmem.base.units"
 
 local columns = {}
 

@@ -1,6 +1,6 @@
 -- CSV as in RFC 4180: a line for each case, with times in nanoseconds.
-local lists = require "hmem.lists"
-local text = require "hmem.text"
+local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
 
 local ROW_FIELDS = {
   "verified",

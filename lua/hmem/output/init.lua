@@ -1,11 +1,11 @@
 -- The output formats, and the files that a run writes.
 local Trace = require "hmem.output.trace"
 local core = require "hmem.core"
-local errors = require "hmem.errors"
-local files = require "hmem.files"
-local lists = require "hmem.lists"
-local paths = require "hmem.paths"
-local plot = require "hmem.plot"
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
+local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
+local plot = require "hmem.output.plot"
 local results = require "hmem.results"
 
 local output = {}
@@ -32,7 +32,7 @@ output.formats = {
   {
     name = "html",
     help = "write one self-contained page: findings, plots and tables",
-    render = require "hmem.report.html",
+    render = require "hmem.output.page",
   },
   {
     name = "plot",

@@ -1,8 +1,8 @@
 -- Markdown: the findings, then a table, for each scenario and device.
 local columns = require "hmem.output.columns"
-local escape = require("hmem.output.escape").markdown
+local escape = require("hmem.base.escape").markdown
 local results = require "hmem.results"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 ---@param rows hmem.Row[]
 ---@param scenario hmem.Description

@@ -1,6 +1,6 @@
 -- A progress bar on standard error, only where that is a terminal.
 local core = require "hmem.core"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local BAR_WIDTH, REDRAW_SECONDS = 20, 0.1
 

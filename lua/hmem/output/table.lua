@@ -1,11 +1,11 @@
 -- The terminal table, printed a row at a time as the records come.
 local across = require "hmem.output.across_devices"
 local columns = require "hmem.output.columns"
-local lists = require "hmem.lists"
+local lists = require "hmem.base.lists"
 local results = require "hmem.results"
 local terminal = require "hmem.output.terminal"
-local text = require "hmem.text"
-local units = require "hmem.output.units"
+local text = require "hmem.base.text"
+local units = require "hmem.base.units"
 
 local WIDTH, GAP, MARKS_WIDTH = 100, "  ", 3
 local STYLES = {

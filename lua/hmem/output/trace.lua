@@ -1,6 +1,6 @@
 -- A timeline in Chrome's trace event format, which Perfetto opens. The host is one process, and
 -- each device another, with a track for each queue.
-local json = require "hmem.json"
+local json = require "hmem.base.json"
 
 -- About 75 MB of JSON, which a browser still opens.
 local MAX_EVENTS = 500000

@@ -1,12 +1,12 @@
 -- Building programs, once for each device, source and options, and making their kernels.
-local check = require "hmem.check"
 local compiler = require "hmem.program.compiler"
 local core = require "hmem.core"
-local errors = require "hmem.errors"
+local errors = require "hmem.base.errors"
 local layout = require "hmem.program.layout"
-local lists = require "hmem.lists"
+local lists = require "hmem.base.lists"
 local source = require "hmem.program.source"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
+local validate = require "hmem.base.validate"
 
 local programs = {}
 
@@ -95,7 +95,7 @@ end
 ---@return hmem.Program
 function programs.build(device, spec)
   core.device_owned(device)
-  check.fields(spec, {
+  validate.fields(spec, {
     file = "string|nil",
     source = "string|nil",
     defines = "table|nil",
@@ -106,7 +106,7 @@ function programs.build(device, spec)
     errors.misuse "program takes either `file` or `source`"
   end
   for _, directory in ipairs(spec.include or {}) do
-    check.type(directory, "string", "each of `include`")
+    validate.type(directory, "string", "each of `include`")
   end
   local code, name = source.assemble(spec)
   local options = text.trim("-cl-kernel-arg-info " .. (spec.options or ""))
@@ -153,7 +153,7 @@ end
 ---@return hmem.Type
 function programs.type(program, name)
   local details = core.program_details(program)
-  check.type(name, "string", "the type's name")
+  validate.type(name, "string", "the type's name")
   return layout.type(details, program.device, name)
 end
 
@@ -230,7 +230,7 @@ end
 ---@return hmem.Kernel
 function programs.kernel(program, name)
   local names = programs.kernel_names(program)
-  check.type(name, "string", "the kernel's name")
+  validate.type(name, "string", "the kernel's name")
   if not lists.find(names, name) then
     errors.misuse(
       '%s has no kernel "%s"%s',

@@ -3,7 +3,7 @@
 local compiler = require "hmem.program.compiler"
 local core = require "hmem.core"
 local declarations = require "hmem.program.declarations"
-local errors = require "hmem.errors"
+local errors = require "hmem.base.errors"
 local source = require "hmem.program.source"
 
 local layout = {}

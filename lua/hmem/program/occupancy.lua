@@ -1,5 +1,5 @@
 -- How many work-groups one NVIDIA multiprocessor can hold, by the rules of CUDA's calculator.
-local divide_up = require("hmem.integers").divide_up
+local divide_up = require("hmem.base.integers").divide_up
 
 local WARP, PARTITIONS, REGISTERS, REGISTER_UNIT = 32, 4, 65536, 256
 

@@ -1,10 +1,10 @@
 -- What a kernel takes of a compute unit: from the standard queries, and from NVIDIA's assembler.
-local check = require "hmem.check"
 local core = require "hmem.core"
-local devices = require "hmem.devices"
-local errors = require "hmem.errors"
+local devices = require "hmem.device"
+local errors = require "hmem.base.errors"
 local occupancy = require "hmem.program.occupancy"
 local programs = require "hmem.program"
+local validate = require "hmem.base.validate"
 
 local resources = {}
 
@@ -68,7 +68,7 @@ end
 ---@return hmem.Resources
 function resources.of(kernel, group)
   local used, device = core.kernel_usage(kernel), kernel.device
-  check.type(group, "integer|nil", "the work-group size")
+  validate.type(group, "integer|nil", "the work-group size")
   if group and (group < 1 or group > device.max_group) then
     errors.misuse("the work-group size must be from 1 to %d, not %s", device.max_group, group)
   end

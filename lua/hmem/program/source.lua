@@ -1,11 +1,11 @@
 -- Turns a kernel file and its includes into one text. Compilers differ in how they search and in
 -- how they take paths with spaces, and their caches miss a changed header; this way none of it matters.
 local core = require "hmem.core"
-local errors = require "hmem.errors"
-local files = require "hmem.files"
-local lists = require "hmem.lists"
-local paths = require "hmem.paths"
-local text = require "hmem.text"
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
+local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
+local text = require "hmem.base.text"
 
 local source = {}
 

@@ -1,9 +1,9 @@
 -- An axis of a scenario, and the values that the command line gives it.
-local check = require "hmem.check"
 local core = require "hmem.core"
-local errors = require "hmem.errors"
-local lists = require "hmem.lists"
-local text = require "hmem.text"
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
+local validate = require "hmem.base.validate"
 
 local axis = {}
 
@@ -38,7 +38,7 @@ local function check_values(name, values)
   end
   local list, seen = {}, {}
   for _, value in ipairs(values) do
-    check.type(value, "number|string|boolean", "a value of the axis " .. name)
+    validate.type(value, "number|string|boolean", "a value of the axis " .. name)
     if type(value) == "number" and (value ~= value or math.abs(value) == math.huge) then
       errors.misuse("the axis %s needs finite values", name)
     end
@@ -55,13 +55,13 @@ local KERNEL_MEMORY = table.move(core.memory_kinds, 1, #core.memory_kinds - 1, 1
 ---@param entry table such as `{ n = { 1, 2, min = 1 } }`
 ---@return hmem.Axis
 function axis.new(entry)
-  local name, spec = check.named(entry, "`axes`")
-  check.type(spec, "table", "the axis " .. name)
+  local name, spec = validate.named(entry, "`axes`")
+  validate.type(spec, "table", "the axis " .. name)
   local self = {}
   for key, value in pairs(spec) do
     self[key] = type(key) ~= "number" and value or nil
   end
-  check.fields(self, {
+  validate.fields(self, {
     default = "table|function|nil",
     cpu = "table|nil",
     choices = "table|boolean|nil",

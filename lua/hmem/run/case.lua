@@ -1,9 +1,9 @@
 -- A case as its scenario sees it. `run` is a coroutine, held open at case:measure while the runner
 -- samples it; whatever it allocates is closed when it ends.
-local check = require "hmem.check"
 local core = require "hmem.core"
-local errors = require "hmem.errors"
-local tuning = require "hmem.tuning"
+local errors = require "hmem.base.errors"
+local tuning = require "hmem.run.tuned_values"
+local validate = require "hmem.base.validate"
 
 ---@class hmem.Measurement
 ---@field launch fun() all that it enqueues is timed
@@ -55,7 +55,7 @@ end
 ---@return hmem.Row
 function Case:measure(measurement)
   check_self(self)
-  check.fields(measurement, MEASUREMENT, "case:measure")
+  validate.fields(measurement, MEASUREMENT, "case:measure")
   for _, key in ipairs { "bytes", "flops", "items" } do
     if measurement[key] and not (measurement[key] >= 0 and measurement[key] < math.huge) then
       errors.misuse("`%s` must be finite and not negative", key)
@@ -82,7 +82,7 @@ end
 ---@param remark string
 function Case:note(remark)
   check_self(self)
-  check.type(remark, "string", "a note")
+  validate.type(remark, "string", "a note")
   for _, known in ipairs(self.notes) do
     if known == remark then
       return
@@ -96,8 +96,8 @@ end
 ---@param value hmem.Value
 function Case:record(name, value)
   check_self(self)
-  check.type(name, "string", "a figure's name")
-  check.type(value, "number|string|boolean", "a figure")
+  validate.type(name, "string", "a figure's name")
+  validate.type(value, "number|string|boolean", "a figure")
   self.figures[name] = value
 end
 
@@ -106,8 +106,8 @@ end
 ---@param total number
 function Case:progress(done, total)
   check_self(self)
-  check.type(done, "number", "the work done")
-  check.type(total, "number", "the whole work")
+  validate.type(done, "number", "the work done")
+  validate.type(total, "number", "the whole work")
   self.session:progress(total > 0 and done / total or 0)
 end
 

@@ -1,7 +1,7 @@
 -- Waits out the spells in which other work slows a CPU, by the time of a control kernel.
 -- The case's own times play no part, so no sample is chosen for its result. See docs/method.md.
 local core = require "hmem.core"
-local errors = require "hmem.errors"
+local errors = require "hmem.base.errors"
 
 ---@class hmem.Contention
 ---@field control fun(): number runs the control kernel, and gives its nanoseconds

@@ -1,7 +1,7 @@
 -- Skips a default case that its declared work and a smaller case's rate put far over budget.
-local errors = require "hmem.errors"
-local lists = require "hmem.lists"
-local units = require "hmem.output.units"
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
+local units = require "hmem.base.units"
 
 -- One run of this many budgets is far over.
 local FAR = 3

@@ -1,15 +1,15 @@
 -- The runner: it turns a scenario into a stream of records. docs/architecture.md lists them.
 local Session = require "hmem.run.session"
-local check = require "hmem.check"
 local core = require "hmem.core"
-local devices = require "hmem.devices"
-local errors = require "hmem.errors"
-local lists = require "hmem.lists"
+local devices = require "hmem.device"
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local measure = require "hmem.run.measure"
 local plans = require "hmem.run.plan"
 local results = require "hmem.results"
 local scenarios = require "hmem.run.scenario"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
+local validate = require "hmem.base.validate"
 
 local runner = {}
 
@@ -53,7 +53,7 @@ runner.MAX_SAMPLES = 1000000
 
 ---@param options hmem.RunOptions
 function runner.check_options(options)
-  check.fields(options, OPTIONS, "a run")
+  validate.fields(options, OPTIONS, "a run")
   for name, least in pairs { samples = 1, warmup = 0 } do
     if options[name] and (options[name] < least or options[name] > runner.MAX_SAMPLES) then
       errors.input("%s must be from %d to %d", name, least, runner.MAX_SAMPLES)

@@ -2,8 +2,8 @@
 -- fresh allocations, so that neither drift nor the luck of one allocation passes for a difference.
 local Trial = require "hmem.run.trial"
 local core = require "hmem.core"
-local errors = require "hmem.errors"
-local stats = require "hmem.run.stats"
+local errors = require "hmem.base.errors"
+local stats = require "hmem.results.stats"
 
 local measure = {}
 

@@ -1,10 +1,10 @@
 -- From axes to cases, in groups: the cases that are compared with one baseline.
 local axis = require "hmem.run.axis"
-local errors = require "hmem.errors"
-local json = require "hmem.json"
-local lists = require "hmem.lists"
+local errors = require "hmem.base.errors"
+local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
 local scenarios = require "hmem.run.scenario"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
 
 local plan = {}
 

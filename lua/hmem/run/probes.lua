@@ -1,7 +1,7 @@
 -- The runner's own kernels: the launch floor, a CPU's control, and cache eviction for --cold.
 local core = require "hmem.core"
-local devices = require "hmem.devices"
-local stats = require "hmem.run.stats"
+local devices = require "hmem.device"
+local stats = require "hmem.results.stats"
 
 ---@class hmem.Probes
 ---@field device hmem.Device

@@ -1,13 +1,13 @@
 -- Declaring a scenario, and finding and loading scripts.
 local axis = require "hmem.run.axis"
-local check = require "hmem.check"
 local core = require "hmem.core"
-local errors = require "hmem.errors"
-local files = require "hmem.files"
-local json = require "hmem.json"
-local lists = require "hmem.lists"
-local paths = require "hmem.paths"
-local text = require "hmem.text"
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
+local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
+local text = require "hmem.base.text"
+local validate = require "hmem.base.validate"
 
 local scenario = {}
 
@@ -70,8 +70,8 @@ end
 ---@return table[]
 local function named_strings(entries, what, key)
   return named_list(entries, what, function(entry)
-    local name, value = check.named(entry, what)
-    check.type(value, "string", ("the %s of %s"):format(key, name))
+    local name, value = validate.named(entry, what)
+    validate.type(value, "string", ("the %s of %s"):format(key, name))
     return { name = name, [key] = value }
   end)
 end
@@ -89,7 +89,7 @@ end
 ---@param spec table
 ---@return hmem.Scenario
 function scenario.new(spec)
-  check.fields(spec, FIELDS, "a scenario")
+  validate.fields(spec, FIELDS, "a scenario")
   local self = setmetatable({}, Scenario)
   for key in pairs(FIELDS) do
     self[key] = spec[key]

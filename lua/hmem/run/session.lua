@@ -3,8 +3,8 @@ local Contention = require "hmem.run.contention"
 local Forecast = require "hmem.run.forecast"
 local Probes = require "hmem.run.probes"
 local core = require "hmem.core"
-local json = require "hmem.json"
-local stats = require "hmem.run.stats"
+local json = require "hmem.base.json"
+local stats = require "hmem.results.stats"
 
 local BUDGET_SECONDS, PATIENCE_SECONDS, PROGRESS_SECONDS = 1, 2, 0.1
 

@@ -1,12 +1,12 @@
 -- One case under measurement: opening, checking and sampling it, and the row that results.
 local cases = require "hmem.run.case"
 local core = require "hmem.core"
-local devices = require "hmem.devices"
-local errors = require "hmem.errors"
-local json = require "hmem.json"
+local devices = require "hmem.device"
+local errors = require "hmem.base.errors"
+local json = require "hmem.base.json"
 local programs = require "hmem.program"
 local resources = require "hmem.program.resources"
-local stats = require "hmem.run.stats"
+local stats = require "hmem.results.stats"
 
 ---@class hmem.Run one timed call of `launch`, in nanoseconds
 ---@field wall integer

@@ -1,6 +1,6 @@
 -- How the `bandwidth` scenario spreads a working set over a device, and what its rows say.
-local devices = require "hmem.devices"
-local units = require "hmem.output.units"
+local devices = require "hmem.device"
+local units = require "hmem.base.units"
 
 local bandwidth = {}
 

@@ -1,9 +1,9 @@
 -- A scenario of several small experiments, each with its own variants and its own baseline.
-local check = require "hmem.check"
-local contrasts = require "hmem.findings.contrasts"
+local contrasts = require "hmem.results.findings.contrasts"
 local hmem = require "hmem"
-local lists = require "hmem.lists"
-local sweep = require "hmem.findings.sweep"
+local lists = require "hmem.base.lists"
+local sweep = require "hmem.results.findings.sweep"
+local validate = require "hmem.base.validate"
 
 ---Its list holds the variants, the baseline first.
 ---@class hmem.Experiment
@@ -58,7 +58,7 @@ end
 return function(spec)
   local names, list, by_name, help = {}, {}, {}, {}
   for i, entry in ipairs(spec.experiments) do
-    local name, experiment = check.named(entry, "`experiments`")
+    local name, experiment = validate.named(entry, "`experiments`")
     names[i], list[i], by_name[name] = name, experiment, experiment
     help[i] = ("%s: %s"):format(name, table.concat(experiment, ", "))
   end

@@ -1,7 +1,7 @@
 -- Finding a device's caches in its curve of load latency by working set.
-local devices = require "hmem.devices"
-local stats = require "hmem.run.stats"
-local units = require "hmem.output.units"
+local devices = require "hmem.device"
+local stats = require "hmem.results.stats"
+local units = require "hmem.base.units"
 
 local levels = {}
 

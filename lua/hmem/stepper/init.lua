@@ -1,12 +1,12 @@
 -- hmem.stepper: a user's step function, run for many steps by any launch strategy.
 local Job = require "hmem.stepper.job"
 local Model = require "hmem.stepper.model"
-local check = require "hmem.check"
 local core = require "hmem.core"
-local errors = require "hmem.errors"
-local lists = require "hmem.lists"
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local strategies = require "hmem.stepper.strategies"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
+local validate = require "hmem.base.validate"
 
 -- The step sees `x`, `y` and `t` as ints.
 local MAX_SIDE, MAX_STEPS = 1 << 30, (1 << 31) - 1
@@ -81,8 +81,8 @@ function Stepper:run(grid, steps, options)
   end
   options = options or {}
   check_grid(grid)
-  check.type(steps, "integer", "the number of steps")
-  check.fields(options, OPTIONS, "run")
+  validate.type(steps, "integer", "the number of steps")
+  validate.fields(options, OPTIONS, "run")
   local strategy = check_strategy(options)
   local fold = options.fold and within(options.fold, "the fold", 1, MAX_STEPS)
   local start = within(options.start or 0, "`start`", 0, MAX_STEPS)

@@ -1,7 +1,7 @@
 -- One run of a stepper: two grids that take turns, and the launches that lead from one to the other.
 local core = require "hmem.core"
-local errors = require "hmem.errors"
-local sequence = require "hmem.sequence"
+local errors = require "hmem.base.errors"
+local sequence = require "hmem.program.sequence"
 
 -- Reading the run's state drains the queue, so it is done only this often.
 local CHECK_SECONDS = 0.25

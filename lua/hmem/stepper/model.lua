@@ -1,13 +1,13 @@
 -- The user's step, and the programs that are built around it. kernels/stepper/step.cl has the
 -- other half of this contract.
-local check = require "hmem.check"
 local core = require "hmem.core"
-local errors = require "hmem.errors"
-local files = require "hmem.files"
-local lists = require "hmem.lists"
-local paths = require "hmem.paths"
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
+local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
 local source = require "hmem.program.source"
-local text = require "hmem.text"
+local text = require "hmem.base.text"
+local validate = require "hmem.base.validate"
 
 local BOUNDARIES = { "periodic", "clamp", "zero" }
 local MAX_RADIUS, MAX_STEP_BYTES = 1 << 20, 1 << 20
@@ -56,7 +56,7 @@ local function parse_parameters(list)
     end
   end
   for i, declaration in ipairs(list) do
-    check.type(declaration, "string", "each of `parameters`")
+    validate.type(declaration, "string", "each of `parameters`")
     local type, name = declaration:gsub("%s+", " "):match "^ ?([%a_][%w_ *]*[ *])([%a_][%w_]*) ?$"
     if not type then
       errors.misuse('"%s" is no declaration of one parameter, such as "float rate"', declaration)
@@ -71,7 +71,7 @@ end
 ---@param spec hmem.StepperSpec
 ---@return hmem.StepModel
 function Model.new(spec)
-  check.fields(spec, FIELDS, "a stepper")
+  validate.fields(spec, FIELDS, "a stepper")
   local radius, boundary = spec.radius, spec.boundary or "periodic"
   if
     radius ~= "all" and not (type(radius) == "number" and radius >= 0 and radius <= MAX_RADIUS)

@@ -1,6 +1,6 @@
 -- Which kernel takes a grid through how many steps, and how the grid is cut up for it. This is
 -- arithmetic only: nothing here touches a device.
-local divide_up = require("hmem.integers").divide_up
+local divide_up = require("hmem.base.integers").divide_up
 
 local shapes = {}
 

@@ -1,6 +1,6 @@
 -- The ways to get a job's steps onto the device. Each returns the shape that did most of the work.
 local core = require "hmem.core"
-local errors = require "hmem.errors"
+local errors = require "hmem.base.errors"
 local shapes = require "hmem.stepper.shapes"
 
 -- Far below a display driver's watchdog, and short enough for a prompt stop.
@@ -104,9 +104,9 @@ function strategies.command_buffer(job)
   job.device:require "command_buffer"
   local shape = shapes.single(job.problem)
   run_batches(job, MOST_RECORDED, function(steps)
-    local recording = job:own(core.record_launches(job:pair(shape), steps))
+    local buffer = job:own(core.command_buffer(job:pair(shape), steps))
     return function()
-      return recording:replay()
+      return buffer:replay()
     end
   end)
   return shape

@@ -1,8 +1,8 @@
 -- Histograms: their samples, the launch shape of each kernel in kernels/histogram, and the check.
 local core = require "hmem.core"
-local divide_up = require("hmem.integers").divide_up
-local errors = require "hmem.errors"
-local files = require "hmem.files"
+local divide_up = require("hmem.base.integers").divide_up
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
 local hmem = require "hmem"
 
 local histogram = {}

@@ -2,7 +2,7 @@
 -- pointers as they are; a buffer needs the structure flattened to indices.
 local core = require "hmem.core"
 local hmem = require "hmem"
-local stats = require "hmem.run.stats"
+local stats = require "hmem.results.stats"
 
 local linked = {}
 

@@ -1,0 +1,83 @@
+-- Errors are strings that start with the script's line. Their kind decides what the runner does.
+local core = require "hmem.core"
+require "hmem.base.paths" -- tells the core which lines are hmem's own
+
+local errors = {}
+
+---@alias hmem.ErrorKind "misuse"|"unsupported"|"memory"|"input"|"runtime"|"cancelled"|"script"
+
+---@class hmem.Problem
+---@field kind hmem.ErrorKind
+---@field cause string without the script's line
+---@field message string what to show
+
+---@param kind hmem.ErrorKind
+---@return fun(format: string, ...: any)
+local function raiser(kind)
+  return function(format, ...)
+    core.raise(kind, format:format(...))
+  end
+end
+
+---The script called hmem wrongly.
+errors.misuse = raiser "misuse"
+---The device lacks something: a case is skipped.
+errors.unsupported = raiser "unsupported"
+---The user's command line or file is at fault: the run ends with status 2.
+errors.input = raiser "input"
+---The system or the driver failed.
+errors.runtime = raiser "runtime"
+
+function errors.stop_if_cancelled()
+  if core.cancelled() then
+    core.raise("cancelled", "interrupted")
+  end
+end
+
+---@param thrown any
+---@return hmem.Problem
+function errors.problem(thrown)
+  local kind, cause = core.classify(thrown)
+  local message = tostring(thrown)
+  -- A script's line does not help someone whose file or device is the cause.
+  local impersonal = kind == "input" or kind == "unsupported" or kind == "cancelled"
+  return {
+    kind = kind or "script",
+    cause = cause or message,
+    message = impersonal and cause or message,
+  }
+end
+
+---Lua calls no message handler when it runs out of memory, or when the handler itself fails.
+local function with_problem(ok, result, ...)
+  if not ok and type(result) == "string" then
+    local kind = result == "not enough memory" and "memory" or "script"
+    return false, { kind = kind, cause = result, message = result }
+  end
+  return ok, result, ...
+end
+
+---Like pcall, but a failure gives a problem.
+---@param action function
+---@return boolean ok
+---@return any ...
+function errors.try(action, ...)
+  return with_problem(xpcall(action, errors.problem, ...))
+end
+
+---@param problem hmem.Problem
+function errors.rethrow(problem)
+  if problem.kind == "script" then
+    error(problem.message, 0)
+  end
+  core.raise(problem.kind, problem.cause)
+end
+
+---The command's exit status for a problem.
+---@param problem hmem.Problem
+---@return integer
+function errors.status(problem)
+  return ({ input = 2, cancelled = 130 })[problem.kind] or 1
+end
+
+return errors

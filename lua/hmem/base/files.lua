@@ -1,0 +1,160 @@
+-- Reading users' files, and replacing files whole or not at all.
+local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local paths = require "hmem.base.paths"
+
+local files = {}
+
+---Opens a regular file for reading.
+---@param path string
+---@return file* file
+---@return integer size
+function files.open(path)
+  local kind, reason = core.file_kind(path)
+  if kind ~= "file" then
+    errors.input("cannot read %s", kind and path .. ": it is not a regular file" or reason)
+  end
+  local file, refusal = io.open(path, "rb")
+  if not file then
+    errors.input("cannot read %s", refusal)
+  end
+  ---@cast file file*
+  local size = file:seek "end"
+  file:seek "set"
+  return file, size
+end
+
+---Text with no byte-order mark and plain newlines.
+---@param content string
+---@param name string
+---@return string
+function files.clean_text(content, name)
+  if content:find("\0", 1, true) then
+    errors.input("%s holds zero bytes, as UTF-16 and binary files do; save it as UTF-8", name)
+  end
+  return (content:gsub("^\u{feff}", ""):gsub("\r\n?", "\n"))
+end
+
+---@param path string
+---@param limit integer bytes
+---@return string
+function files.read_text(path, limit)
+  local file <close>, size = files.open(path)
+  if size > limit then
+    errors.input("%s is too large: %d bytes, where the limit is %d", path, size, limit)
+  end
+  return files.clean_text(file:read "a", path)
+end
+
+---Where new content goes first. A device or a pipe is written directly; a link is followed.
+---@param path string
+---@return string target
+---@return string draft
+local function plan_replacement(path)
+  local kind = core.file_kind(path)
+  if kind == "directory" then
+    errors.input("cannot write %s: it is a directory", path)
+  elseif kind == "other" or path:match "^/dev/std" or path:match "^/dev/fd/" then
+    return path, path
+  end
+  local target = core.real_path(path) or path
+  -- The table's address tells apart two states in one process.
+  return target, ("%s/.hmem-%d-%p"):format(paths.directory(target), core.machine().pid, files)
+end
+
+---@param path string
+---@param draft string
+---@return file*
+local function create(path, draft)
+  local file, reason = io.open(draft, "wb")
+  if not file then
+    errors.input("cannot write %s%s", path, tostring(reason):sub(#draft + 1))
+  end
+  return file --[[@as file*]]
+end
+
+---Raises now the error that writing would raise later.
+---@param path string
+function files.check_writable(path)
+  if path == "" or #paths.base(path) > 240 then
+    errors.input('cannot write "%s": a name has 1 to 240 bytes', path)
+  end
+  local target, draft = plan_replacement(path)
+  if draft ~= target then
+    create(path, draft):close()
+    os.remove(draft)
+  end
+  if paths.is_file(target) then
+    local file <close>, reason = io.open(target, "ab")
+    if not file then
+      errors.input("cannot write %s", reason)
+    end
+  end
+end
+
+---As check_writable, for what a scenario saves from its inputs.
+---@param path string
+---@param inputs string[]
+function files.check_output(path, inputs)
+  for _, input in ipairs(core.real_path(path) and inputs or {}) do
+    if core.real_path(input) == core.real_path(path) then
+      errors.input("out=%s would overwrite an input", path)
+    end
+  end
+  files.check_writable(path)
+end
+
+---Replaces a file atomically: on any failure, the old content stays.
+---@param path string
+---@param content string|fun(write: fun(part: string))
+function files.replace(path, content)
+  local target, draft = plan_replacement(path)
+  local direct = draft == target
+  local file = create(path, draft)
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      if io.type(file) == "file" then
+        file:close()
+      end
+      if not direct then
+        os.remove(draft)
+      end
+    end,
+  })
+  local function require_ok(ok, reason)
+    if not ok then
+      errors.runtime("cannot write %s: %s", path, reason)
+    end
+  end
+  local function write(part)
+    require_ok(file:write(part))
+  end
+  if type(content) == "string" then
+    write(content)
+  else
+    content(write)
+  end
+  if direct then
+    return require_ok(file:close())
+  end
+  require_ok(core.sync(file))
+  require_ok(file:close())
+  local existing, permissions = core.file_kind(target)
+  if existing then
+    require_ok(core.set_permissions(draft, permissions --[[@as integer]]))
+  end
+  require_ok(os.rename(draft, target))
+end
+
+---@param path string
+function files.make_directories(path)
+  if not core.file_kind(path) then
+    files.make_directories(paths.directory(path))
+    local ok, reason = core.make_directory(path)
+    if not ok then
+      errors.input("cannot create %s", reason)
+    end
+  end
+end
+
+return files

@@ -1,0 +1,91 @@
+-- Where hmem's own files are, and where the running script is.
+local core = require "hmem.core"
+
+local paths = {}
+
+---@param path string
+---@return string
+function paths.directory(path)
+  return path:match "^(.+)/[^/]*$" or (path:sub(1, 1) == "/" and "/" or ".")
+end
+
+---@param path string
+---@return string
+function paths.base(path)
+  return path:match "[^/]*$"
+end
+
+---@param directory string
+---@param path string
+---@return string
+function paths.join(directory, path)
+  return (path:sub(1, 1) == "/" or directory == ".") and path or directory .. "/" .. path
+end
+
+---@param path string
+---@return boolean
+function paths.is_file(path)
+  return core.file_kind(path) == "file"
+end
+
+---The way to an existing file from a directory. An absolute path stays as it is.
+---@param path string
+---@param directory string
+---@return string
+function paths.relative(path, directory)
+  if path:sub(1, 1) == "/" and paths.directory(path) ~= directory then
+    return path
+  end
+  local target = (assert(core.real_path(paths.directory(path))) .. "/"):gsub("^//", "/")
+  local start, way = (assert(core.real_path(directory)) .. "/"):gsub("^//", "/"), ""
+  while target:sub(1, #start) ~= start do
+    start, way = start:match "^(.*/).+$", way .. "../"
+  end
+  return way .. target:sub(#start + 1) .. paths.base(path)
+end
+
+---The sorted paths that match a wildcard pattern inside a directory, whose own name is literal.
+---@param directory string
+---@param pattern string
+---@return string[]
+function paths.glob(directory, pattern)
+  return core.glob(directory:gsub("[%[%]*?\\]", "\\%0") .. "/" .. pattern)
+end
+
+local library = paths.directory(paths.directory(debug.getinfo(1, "S").source:sub(2)))
+local library_prefix = "@" .. library .. "/"
+core.set_library_prefix(library_prefix)
+
+-- Installed, the bundled files lie beside the Lua; in a checkout, two levels up.
+local root = core.file_kind(library .. "/kernels") and library or library .. "/../.."
+root = core.real_path(root) or root
+
+paths.library = library
+paths.kernels = root .. "/kernels"
+paths.scenarios = root .. "/scenarios"
+
+---The library names its own kernels by their whole path, so that no file of the user's replaces one.
+---@param name string such as "gemm/naive.cl"
+---@return string
+function paths.bundled_kernel(name)
+  return paths.kernels .. "/" .. name
+end
+
+---The directory of each script on the call stack, the nearest first, or else the current one.
+---@return string[]
+function paths.script_directories()
+  local directories = {}
+  for level = 2, math.huge do
+    local frame = debug.getinfo(level, "S")
+    if not frame then
+      break
+    end
+    local source = frame.source
+    if source:sub(1, 1) == "@" and source:sub(1, #library_prefix) ~= library_prefix then
+      directories[#directories + 1] = paths.directory(source:sub(2))
+    end
+  end
+  return directories[1] and directories or { "." }
+end
+
+return paths

@@ -1,0 +1,84 @@
+-- `hmem --complete WORD... PARTIAL` prints what may stand in place of PARTIAL. The scripts in
+-- completions/ call it, and offer file names if it prints nothing.
+local cli = require "hmem.cli"
+local lists = require "hmem.base.lists"
+local scenarios = require "hmem.run.scenario"
+
+---A user's own script is not loaded, as a key press must not run it.
+---@param words string[]
+---@return { axes: table[], options: table[] }
+local function scenario_among(words)
+  local bundled = scenarios.bundled()
+  for _, word in ipairs(words) do
+    local name = word:match "^scenarios/(.*)%.lua$" or word
+    if lists.find(bundled, name) then
+      return scenarios.describe(scenarios.load(name))
+    end
+  end
+  return { axes = {}, options = {} }
+end
+
+---NAME=, and after that the last of a list of its values.
+---@param entries { name: string, choices?: any[], default?: any[] }[]
+---@param partial string
+---@return string[]
+local function assignments(entries, partial)
+  local list, name, typed = {}, partial:match "^(.-)=", partial:match "^.*[=,]"
+  for _, entry in ipairs(entries) do
+    list[#list + 1] = not name and entry.name .. "=" or nil
+    for _, values in ipairs(entry.name == name and { entry.default or {}, entry.choices } or {}) do
+      for _, value in ipairs(values) do
+        local word = typed .. tostring(value)
+        list[#list + 1] = not lists.find(list, word) and word or nil
+      end
+    end
+  end
+  return list
+end
+
+---@param option string its long name
+---@param words string[]
+---@param partial string
+---@return string[]
+local function values_of(option, words, partial)
+  if option == "--device" then
+    return { "gpu", "cpu", "accelerator", "all" }
+  elseif option == "--axis" or option == "--baseline" then
+    return assignments(scenario_among(words).axes, partial)
+  end
+  return option == "--set" and assignments(scenario_among(words).options, partial) or {}
+end
+
+---@param words string[] those before the cursor's
+---@param partial string
+---@return string[]
+local function candidates(words, partial)
+  local place = cli.first_operand(words)
+  local command = place and lists.find(cli.COMMANDS, words[place]) and words[place] or nil
+  local names = {}
+  for _, option in ipairs(cli.parser(command)._options) do
+    local long = option._aliases[#option._aliases]
+    if option._maxargs > 0 and lists.find(option._aliases, words[#words]) then
+      return values_of(long, words, partial)
+    end
+    names[#names + 1] = long
+  end
+  if partial:match "^%-" then
+    return names
+  elseif not place then
+    return table.move(cli.COMMANDS, 1, #cli.COMMANDS, #scenarios.bundled() + 1, scenarios.bundled())
+  end
+  return command == "tune" and place == #words and scenarios.bundled() or {}
+end
+
+---@param words string[]
+---@return integer status
+return function(words)
+  local partial = table.remove(words) or ""
+  for _, candidate in ipairs(lists.find(words, "--") and {} or candidates(words, partial)) do
+    if candidate:sub(1, #partial) == partial then
+      print(candidate)
+    end
+  end
+  return 0
+end

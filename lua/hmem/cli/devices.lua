@@ -1,0 +1,55 @@
+-- hmem devices
+local devices = require "hmem.device"
+local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
+local options = require "hmem.cli.options"
+local output = require "hmem.output"
+local text = require "hmem.base.text"
+local units = require "hmem.base.units"
+
+local command = { summary = "list the OpenCL devices; * marks the one that a run would use" }
+
+---@param parser table
+function command.configure(parser)
+  options.device(parser)
+  parser:option("--json", "write every fact as JSON; - is standard output"):argname "F"
+end
+
+---@param facts hmem.DeviceFacts
+---@param chosen boolean
+---@return string
+local function describe(facts, chosen)
+  local lines = {
+    ("%s%2d  %s  %s"):format(chosen and "*" or " ", facts.index, facts.type, facts.name),
+    ("     %s, driver %s, OpenCL %d.%d"):format(
+      facts.platform,
+      facts.driver,
+      facts.opencl // 100,
+      facts.opencl % 100 // 10
+    ),
+    ("     %d compute units at %d MHz, %s of memory, %s local"):format(
+      facts.compute_units,
+      facts.clock_mhz,
+      units.bytes(facts.global_bytes),
+      units.bytes(facts.local_bytes)
+    ),
+    text.wrap("     memory kinds: " .. text.join(facts.memory_kinds), 100, "       "),
+  }
+  return table.concat(lines, "\n")
+end
+
+---@param arguments table
+---@return integer status
+function command.main(arguments)
+  local list = devices.list()
+  local chosen = devices.select(arguments.device, list)
+  if arguments.json then
+    output.write(arguments.json, json.encode(list, true) .. "\n")
+  end
+  for _, facts in ipairs(arguments.json ~= "-" and list or {}) do
+    print(describe(facts, lists.find(chosen, facts) ~= nil))
+  end
+  return 0
+end
+
+return command

@@ -1,0 +1,20 @@
+-- hmem list
+local scenarios = require "hmem.run.scenario"
+local text = require "hmem.base.text"
+
+local list = { summary = "list the bundled scenarios" }
+
+---@return integer status
+function list.main()
+  local names, width = scenarios.bundled(), 0
+  for _, name in ipairs(names) do
+    width = math.max(width, #name)
+  end
+  for _, name in ipairs(names) do
+    local line = ("%s  %s"):format(text.pad(name, width), scenarios.load(name).summary or "")
+    print(text.wrap(line, 100, (" "):rep(width + 2)))
+  end
+  return 0
+end
+
+return list

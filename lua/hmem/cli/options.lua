@@ -1,0 +1,131 @@
+-- The options that several commands share.
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
+local output = require "hmem.output"
+local text = require "hmem.base.text"
+
+local options = {}
+
+---@param option string
+---@param whole? boolean
+---@return fun(word: string): number?, string?
+function options.number(option, whole)
+  return function(word)
+    local value = tonumber(word)
+    value = value and whole and math.tointeger(value) or not whole and value or nil
+    if not value or math.abs(value) == math.huge then
+      return nil,
+        ("%s takes a %s, not '%s'"):format(option, whole and "whole number" or "number", word)
+    end
+    return value
+  end
+end
+
+---@param option string
+---@return fun(word: string): number?, string?
+function options.seconds(option)
+  return function(word)
+    local value, fault = options.number(option)(word)
+    if value and value <= 0 then
+      return nil, option .. " must be a number of seconds above 0"
+    end
+    return value, fault
+  end
+end
+
+---@param parser table
+function options.device(parser)
+  parser
+    :option(
+      "-d --device",
+      "gpu, cpu, accelerator, all, an index from `hmem devices`, or part of a name; also HMEM_DEVICE"
+    )
+    :argname "X"
+end
+
+---What chooses and measures a scenario's cases.
+---@param parser table
+---@param time_help? string what --time means, if not the usual
+function options.measuring(parser, time_help)
+  options.device(parser)
+  parser
+    :option("-a --axis", "replace an axis: n=256,512 or n=2^16..2^24 (doubling) or n=1..8")
+    :argname("A=V")
+    :count "*"
+  parser:option("--set", "set one of the scenario's own options"):argname("K=V"):count "*"
+  parser:option("--baseline", "the rows that the others are compared with"):argname("A=V"):count "*"
+  parser
+    :option("--samples", "take exactly N samples")
+    :argname("N")
+    :convert(options.number("--samples", true))
+  parser
+    :option("--warmup", "warm up with exactly N runs")
+    :argname("N")
+    :convert(options.number("--warmup", true))
+  parser
+    :option("--time", time_help or "the sampling budget of a case, in seconds")
+    :argname("S")
+    :convert(options.number "--time")
+  parser
+    :option("--timeout", "fail a case that takes longer than this")
+    :argname("S")
+    :convert(options.number "--timeout")
+  parser:flag("--resources", "show each kernel's registers, spills, memory and occupancy")
+  parser:flag("--cold", "evict the caches before each sample")
+  parser
+    :option("--seed", "the seed of random inputs (1)")
+    :argname("N")
+    :convert(options.number("--seed", true))
+  parser:option("--tuning", "use this tuning file instead of the cache"):argname "F"
+  parser:flag("-q --quiet", "print no table and no progress")
+end
+
+---@param parser table
+---@param names? string[] the formats to offer; by default, all
+function options.outputs(parser, names)
+  for _, format in ipairs(output.formats) do
+    if not names or lists.find(names, format.name) then
+      parser:option("--" .. format.name, format.help):argname "F"
+    end
+  end
+end
+
+---@param words string[] such as "n=1,2"
+---@param option string
+---@return table<string, string>
+function options.assignments(words, option)
+  local values = {}
+  for _, word in ipairs(words) do
+    local name, value = word:match "^([^=]+)=(.*)$"
+    if not name then
+      errors.input("%s takes NAME=VALUE, not '%s'", option, word)
+    end
+    name = text.trim(name)
+    if values[name] then
+      errors.input("%s sets %s twice", option, name)
+    end
+    values[name] = value
+  end
+  return values
+end
+
+---@param arguments table what the parser gave for options.measuring
+---@return hmem.RunOptions
+function options.for_runner(arguments)
+  local baseline = {}
+  for word in table.concat(arguments.baseline, ","):gmatch "[^,]+" do
+    baseline[#baseline + 1] = word
+  end
+  local run = {
+    axes = options.assignments(arguments.axis, "--axis"),
+    set = options.assignments(arguments.set, "--set"),
+    baseline = options.assignments(baseline, "--baseline"),
+  }
+  for _, name in ipairs { "device", "samples", "warmup", "time", "timeout", "cold", "seed", "tuning" } do
+    run[name] = arguments[name]
+  end
+  run.resources = arguments.resources
+  return run
+end
+
+return options

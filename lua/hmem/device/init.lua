@@ -1,0 +1,200 @@
+-- Choosing devices, and asking what they support.
+local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
+
+local devices = {}
+
+local NO_DEVICE = "no OpenCL device found. Install your GPU's OpenCL driver or, to run on the CPU, "
+  .. "PoCL (on Debian: apt install pocl-opencl-icd). `hmem doctor` looks for the cause."
+
+local TYPES = { "gpu", "cpu", "accelerator" }
+
+---What `--device` said, in a run of the command.
+---@type string|integer|nil
+devices.preferred = nil
+
+---An embedding application's device, which is then the default.
+---@type hmem.Device?
+devices.borrowed = nil
+
+---Shared devices by index, so that arrays from two calls of hmem.device work together.
+---@type table<integer, hmem.Device>
+local shared = {}
+
+---Every device's facts, with its `index` from 0. Empty if there is none.
+---@return hmem.DeviceFacts[]
+function devices.list()
+  local list = core.list_devices()
+  for place, facts in ipairs(list) do
+    facts.index = place - 1
+  end
+  return list
+end
+
+---Platform order is not portable, so "best" goes by type, own memory and size.
+---@param candidates hmem.DeviceFacts[]
+---@return hmem.DeviceFacts
+local function best(candidates)
+  local function merit(facts)
+    local rank = ({ gpu = 4, cpu = 2 })[facts.type] or 0
+    rank = rank + (facts.unified_memory and 0 or 1)
+    return rank * 2 ^ 40 + facts.compute_units * facts.clock_mhz
+  end
+  local winner = candidates[1]
+  for _, facts in ipairs(candidates) do
+    winner = merit(facts) > merit(winner) and facts or winner
+  end
+  return winner
+end
+
+---@param facts hmem.DeviceFacts
+---@param wanted string in lower case
+---@param count integer how many devices there are
+---@return boolean
+local function fits(facts, wanted, count)
+  local index = wanted:match "^%d+$" and tonumber(wanted)
+  if lists.find(TYPES, wanted) then
+    return facts.type == wanted
+  elseif index and (index < count or #wanted < 3) then -- "4090" is part of a name
+    return facts.index == index
+  end
+  local names = ("%s\n%s\n%s"):format(facts.name, facts.vendor, facts.platform)
+  return wanted == "all" or names:lower():find(wanted, 1, true) ~= nil
+end
+
+---The devices that a selector stands for: one, unless it is "all".
+---@param selector? string|integer
+---@param list? hmem.DeviceFacts[]
+---@return hmem.DeviceFacts[]
+function devices.select(selector, list)
+  if devices.borrowed and not (selector or devices.preferred) then
+    return { core.device_facts(devices.borrowed) }
+  end
+  list = list or devices.list()
+  if not list[1] then
+    errors.input(NO_DEVICE)
+  end
+  selector = selector or devices.preferred or os.getenv "HMEM_DEVICE" or ""
+  local wanted = text.trim(tostring(math.tointeger(selector) or selector)):lower()
+  local found, known = {}, {}
+  for _, facts in ipairs(list) do
+    found[#found + 1] = fits(facts, wanted, #list) and facts or nil
+    known[#known + 1] = ("%d (%s) %s"):format(facts.index, facts.type, facts.name)
+  end
+  if not found[1] then
+    errors.input('no device matches "%s"; there is: %s', selector, text.join(known, "; "))
+  end
+  return wanted == "all" and found or { best(found) }
+end
+
+---@param facts hmem.DeviceFacts
+---@param private? boolean a context of its own
+---@return hmem.Device
+function devices.open(facts, private)
+  if devices.borrowed and not private and facts == core.device_facts(devices.borrowed) then
+    return devices.borrowed
+  end
+  local device = not private and shared[facts.index]
+  if not device or device.closed then
+    device = core.open_device(facts.index + 1)
+    core.device_facts(device).index = facts.index
+    if not private then
+      shared[facts.index] = device
+    end
+  end
+  return device
+end
+
+---@param device hmem.Device
+function devices.borrow(device)
+  local facts = core.device_facts(device)
+  devices.borrowed, facts.index = device, 0
+  for _, listed in ipairs(devices.list()) do
+    if listed.name == facts.name and listed.platform == facts.platform then
+      facts.index = listed.index
+      return
+    end
+  end
+end
+
+---Waits for every open device but the private ones.
+function devices.finish_all()
+  for _, device in pairs(shared) do
+    if not device.closed then
+      device:finish()
+    end
+  end
+  if devices.borrowed and not devices.borrowed.closed then
+    devices.borrowed:finish()
+  end
+end
+
+---@param facts hmem.DeviceFacts
+---@param extension string
+---@return boolean
+local function has_extension(facts, extension)
+  return (" " .. facts.extensions .. " "):find(" " .. extension .. " ", 1, true) ~= nil
+end
+
+---Features other than memory kinds and extensions. A list is the extensions that give one.
+---@type table<string, string[]|fun(facts: hmem.DeviceFacts): boolean>
+local FEATURES = {
+  double = { "cl_khr_fp64" },
+  half = { "cl_khr_fp16" },
+  command_buffer = { "cl_khr_command_buffer" },
+  sub_groups = { "cl_khr_subgroups", "cl_intel_subgroups" },
+}
+for _, name in ipairs { "images", "out_of_order", "device_enqueue" } do
+  FEATURES[name] = function(facts)
+    return facts[name]
+  end
+end
+
+---@param device hmem.Device
+---@param feature string a memory kind, a feature or an extension
+---@return boolean
+function devices.supports(device, feature)
+  local facts, test = core.device_facts(device), FEATURES[feature]
+  if lists.find(core.memory_kinds, feature) then
+    return feature == "host" or lists.find(facts.memory_kinds, feature) ~= nil
+  elseif type(test) == "function" then
+    return test(facts)
+  elseif not test and not tostring(feature):match "^cl_" then
+    local known = table.move(core.memory_kinds, 1, #core.memory_kinds, 1, {})
+    table.move(lists.sorted_keys(FEATURES), 1, 99, #known + 1, known)
+    errors.misuse(
+      '"%s" is no memory kind, feature or extension%s',
+      feature,
+      text.suggest(feature, known)
+    )
+  end
+  for _, extension in ipairs(test or { feature }) do
+    if has_extension(facts, extension) then
+      return true
+    end
+  end
+  return false
+end
+
+---Raises an error that skips a case, unless the device supports the feature.
+---@param device hmem.Device
+---@param feature string
+function devices.require(device, feature)
+  if not devices.supports(device, feature) then
+    errors.unsupported("the device lacks %s", feature == "double" and "double precision" or feature)
+  end
+end
+
+-- NVIDIA reports the sum of its L1 caches. These are the smallest L2 of each compute capability.
+local NVIDIA_L2_MIB = { [70] = 4.5, [80] = 24, [89] = 12, [90] = 50, [100] = 126, [120] = 24 }
+
+---A working set of at most this size fits in the last cache.
+---@param facts hmem.DeviceFacts|hmem.Device
+---@return number bytes
+function devices.cache_bytes(facts)
+  return math.max(facts.cache_bytes, (NVIDIA_L2_MIB[facts.compute_capability] or 0) * 2 ^ 20)
+end
+
+return devices

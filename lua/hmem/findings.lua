@@ -1,0 +1,2 @@
+-- The public name of the functions that close a scenario's table.
+return require "hmem.results.findings"

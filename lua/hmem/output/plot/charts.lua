@@ -1,0 +1,291 @@
+-- What to draw: a scenario's rows become charts of lines or bars. Nothing here knows gnuplot.
+local results = require "hmem.results"
+local scales = require "hmem.output.plot.scales"
+local stats = require "hmem.results.stats"
+
+local charts = {}
+
+local MAX_LINES, MAX_DASHES, MAX_BARS = 12, 4, 16
+-- A line through fewer points would suggest a shape that was not measured.
+local MIN_POINTS = 3
+
+---@class hmem.Point
+---@field x? number
+---@field y number
+---@field low number
+---@field high number
+---@field label? string a bar's
+
+---@class hmem.Series
+---@field points hmem.Point[]
+---@field colour integer from 1; 0 is black
+---@field dash integer from 1
+---@field style? "points"|"line" by default, both
+
+---@class hmem.Chart
+---@field title string
+---@field subtitles string[]
+---@field x? hmem.Scale a chart of bars has none
+---@field y hmem.Scale
+---@field series hmem.Series[]
+---@field legend { label: string, colour: integer, dash: integer, style?: "points"|"line" }[]
+
+---An axis, or the device, on which some rows differ.
+---@class hmem.Dimension
+---@field name string
+---@field title string
+---@field of fun(row: hmem.Row): any
+---@field groups { key: any, [integer]: hmem.Row }[]
+---@field numeric boolean
+---@field compared boolean its values are set against each other, so they belong in one chart
+
+---@param name string
+---@param value any
+---@return string
+local function assignment(name, value)
+  return ("%s=%s"):format(name, scales.value(name, value))
+end
+
+---@param dimension hmem.Dimension
+---@param value any
+---@return string
+local function label(dimension, value)
+  return type(value) == "string" and value or assignment(dimension.title, value)
+end
+
+---@param scenario hmem.Description
+---@param rows hmem.Row[]
+---@return hmem.Dimension[]
+local function dimensions_of(scenario, rows)
+  local list = {}
+  local function add(name, compared, of)
+    local groups, numeric = results.group(rows, of), true
+    for _, group in ipairs(groups) do
+      numeric = numeric and type(group.key) == "number"
+    end
+    -- The variants of one experiment go by its name.
+    local title = name == "variant" and not list[1] and rows[1].params.experiment or name
+    list[#list + 1] = groups[2]
+      and {
+        name = name,
+        title = tostring(title),
+        of = of,
+        groups = groups,
+        numeric = numeric,
+        compared = compared,
+      }
+  end
+  for _, axis in ipairs(scenario.axes) do
+    add(axis.name, (scenario.baseline or {})[axis.name] ~= nil, function(row)
+      return row.params[axis.name]
+    end)
+  end
+  add("device", true, function(row)
+    return row.device
+  end)
+  return list
+end
+
+---Takes the dimension with the highest merit out of the list, the last of equals.
+---@param list hmem.Dimension[]
+---@param merit fun(dimension: hmem.Dimension): number|false
+---@return hmem.Dimension?
+local function take(list, merit)
+  local best, highest = nil, -math.huge
+  for i, dimension in ipairs(list) do
+    local own = merit(dimension)
+    if own and own >= highest then
+      best, highest = i, own
+    end
+  end
+  return best and table.remove(list, best)
+end
+
+---A row's median, and the middle half of its samples.
+---@param row hmem.Row
+---@param metric hmem.Metric
+---@return hmem.Point
+function charts.point(row, metric)
+  local median = math.max(results.time(row), 1)
+  local samples = row.clock == "wall" and row.wall_samples or row.samples or {}
+  local function at(fraction)
+    return metric.of(row, samples[1] and math.max(stats.quantile(samples, fraction), 1) or median)
+  end
+  local y, one, other = metric.of(row, median), at(0.25), at(0.75)
+  return { y = y, low = math.min(one, other, y), high = math.max(one, other, y) }
+end
+
+---@param rows hmem.Row[]
+---@param x hmem.Dimension
+---@param colour? hmem.Dimension
+---@param dash? hmem.Dimension
+---@param palette fun(dimension: hmem.Dimension?, value: any): integer
+---@return hmem.Chart
+local function line_chart(rows, x, colour, dash, palette)
+  local metric, series, legend, points = scales.metric(rows), {}, {}, {}
+  local function split(list, dimension)
+    return results.group(list, dimension and dimension.of or function() end)
+  end
+  for _, dimension in ipairs { colour, dash } do
+    for _, group in ipairs(dimension.groups) do
+      local words, number = label(dimension, group.key), palette(dimension, group.key)
+      legend[#legend + 1] = dimension == colour and { label = words, colour = number, dash = 1 }
+        or { label = words, colour = 0, dash = number, style = "line" }
+    end
+  end
+  for _, coloured in ipairs(split(rows, colour)) do
+    for _, dashed in ipairs(split(coloured, dash)) do
+      local line =
+        { colour = palette(colour, coloured.key), dash = palette(dash, dashed.key), points = {} }
+      for i, row in ipairs(dashed) do
+        local point = charts.point(row, metric)
+        point.x, line.points[i], points[#points + 1] = x.of(row), point, point
+      end
+      table.sort(line.points, function(a, b)
+        return a.x < b.x
+      end)
+      series[#series + 1] = line
+    end
+  end
+  local y = scales.of_metric(metric, points)
+  return { x = scales.of_axis(x.title, points), y = y, series = series, legend = legend }
+end
+
+---@param rows hmem.Row[]
+---@param dimensions hmem.Dimension[]
+---@param palette fun(dimension: hmem.Dimension?, value: any): integer
+---@return hmem.Chart
+local function bar_chart(rows, dimensions, palette)
+  local metric, series, points = scales.metric(rows), {}, {}
+  local last = dimensions[#dimensions]
+  local colour = dimensions[2] and #last.groups <= 8 and last or nil
+  for i, row in ipairs(rows) do
+    local words = {}
+    for j, dimension in ipairs(dimensions) do
+      words[j] = label(dimension, dimension.of(row))
+    end
+    points[i] = charts.point(row, metric)
+    points[i].label = words[1] and table.concat(words, ", ") or row.scenario
+    series[i] =
+      { points = { points[i] }, colour = palette(colour, colour and colour.of(row)), dash = 1 }
+  end
+  return { y = scales.of_metric(metric, points), series = series, legend = {} }
+end
+
+---One chart of the rows, or else the dimension to split them by.
+---@param scenario hmem.Description
+---@param rows hmem.Row[]
+---@param palette fun(dimension: hmem.Dimension?, value: any): integer
+---@return hmem.Chart?
+---@return hmem.Dimension?
+local function draw_or_split(scenario, rows, palette)
+  local all, combinations = dimensions_of(scenario, rows), 1
+  local spare = table.move(all, 1, #all, 1, {})
+  for _, dimension in ipairs(all) do
+    combinations = combinations * #dimension.groups
+  end
+  -- Where one axis decides which values another takes, its values are separate experiments.
+  local first = all[1]
+  if first and not first.compared and not first.numeric and #rows <= combinations / 2 then
+    return nil, first
+  end
+  local x = take(spare, function(dimension)
+    local count = #dimension.groups
+    return dimension.numeric and count >= MIN_POINTS and count + (dimension.compared and 0 or 2)
+  end)
+  local function merit(dimension)
+    return dimension.name == "device" and 2 or dimension.compared and 1 or 0
+  end
+  local colour = take(spare, merit)
+  local dash = colour
+    and take(spare, function(dimension)
+      local counts = { #dimension.groups, #colour.groups }
+      local few = #rows <= MAX_BARS
+      if x then
+        few = counts[1] * counts[2] <= MAX_LINES and math.min(counts[1], counts[2]) <= MAX_DASHES
+      end
+      return (few or not x and spare[2] ~= nil) and merit(dimension)
+    end)
+  if spare[1] then
+    return nil, spare[1]
+  elseif not x then
+    return bar_chart(rows, all, palette)
+  elseif
+    colour
+    and dash
+    and #dash.groups > #colour.groups - (colour.name == "device" and 0 or 1)
+  then
+    colour, dash = dash, colour
+  end
+  return line_chart(rows, x, colour, dash, palette)
+end
+
+---Numbers each dimension's values, so that a value looks the same in every chart.
+---@return fun(dimension: hmem.Dimension?, value: any): integer
+local function new_palette()
+  local numbers, counts = {}, {}
+  return function(dimension, value)
+    if not dimension then
+      return 1
+    end
+    local key = dimension.name .. "\0" .. tostring(value)
+    if not numbers[key] then
+      counts[dimension.name] = (counts[dimension.name] or 0) + 1
+      numbers[key] = counts[dimension.name]
+    end
+    return numbers[key]
+  end
+end
+
+---The device, and the axes that have one value in all these rows and are not in the title.
+---@param scenario hmem.Description
+---@param rows hmem.Row[]
+---@param titled table<string, boolean>
+---@return string[]
+local function subtitles_of(scenario, rows, titled)
+  local varying, fixed = {}, {}
+  for _, dimension in ipairs(dimensions_of(scenario, rows)) do
+    varying[dimension.name] = #dimension.groups
+  end
+  for _, axis in ipairs(scenario.axes) do
+    local name, value = axis.name, rows[1].params[axis.name]
+    if not varying[name] and not titled[name] and value ~= nil then
+      fixed[#fixed + 1] = assignment(name, value)
+    end
+  end
+  local device = varying.device and varying.device .. " devices" or rows[1].device
+  return { device, fixed[1] and table.concat(fixed, ", ") }
+end
+
+---@param scenario hmem.Description
+---@param rows hmem.Row[]
+---@param limit integer
+---@return hmem.Chart[]
+---@return boolean complete false if there would be more than `limit`
+function charts.of(scenario, rows, limit)
+  local list, palette = {}, new_palette()
+  local function add(part, title, titled)
+    if #list > limit then
+      return
+    end
+    local chart, dimension = draw_or_split(scenario, part, palette)
+    if dimension then
+      local name = dimension.name
+      for _, group in ipairs(dimension.groups) do
+        local words = name == "device" and "" or ", " .. assignment(name, group.key)
+        add(group, title .. words, setmetatable({ [name] = true }, { __index = titled }))
+      end
+    elseif chart then
+      chart.title, chart.subtitles = title, subtitles_of(scenario, part, titled)
+      list[#list + 1] = chart
+    end
+  end
+  if rows[1] then
+    add(rows, scenario.name, {})
+  end
+  local complete = #list <= limit
+  list[limit + 1] = nil
+  return list, complete
+end
+
+return charts

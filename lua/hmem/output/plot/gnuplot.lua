@@ -1,0 +1,341 @@
+-- Draws charts with gnuplot. Layout is done here, in pixels, so that it is the same in each format.
+local errors = require "hmem.base.errors"
+local escape = require "hmem.base.escape"
+local files = require "hmem.base.files"
+local text = require "hmem.base.text"
+
+local gnuplot = {}
+
+-- Okabe and Ito's palette, which stays distinct under colour blindness. Markers differ too.
+local COLOURS =
+  { [0] = "#333333", "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000" }
+local MARKERS = { 7, 5, 9, 13, 11, 6, 4, 8 }
+local QUIET = "textcolor rgb '#666666'"
+-- Lengths that are drawn and left out in turn.
+local DASHES = { {}, { 7, 5 }, { 2, 4 }, { 9, 4, 2, 4 } }
+local KEY_LENGTH = 28
+
+local LINE, CHARACTER, BAR, HEADING, FOOT, PLOT_HEIGHT = 19, 7.2, 23, 36, 50, 240
+
+-- Each format measures its canvas and its font in its own way.
+local TERMINALS = {
+  svg = function(width, height)
+    return ("svg size %d,%d dynamic font 'Helvetica,13'"):format(width, height)
+  end,
+  png = function(width, height)
+    local terminal =
+      "pngcairo size %d,%d font 'Helvetica,13' fontscale 1.45 linewidth 2 pointscale 2"
+    return terminal:format(2 * width, 2 * height)
+  end,
+  pdf = function(width, height)
+    local terminal =
+      "pdfcairo size %.2fin,%.2fin font 'Helvetica,13' fontscale 0.72 linewidth 2 pointscale 1.5"
+    return terminal:format(width / 72, height / 72)
+  end,
+}
+
+---@class hmem.Canvas a script in the making, and the chart in hand
+---@field lines string[]
+---@field width number
+---@field height number
+---@field left number of the chart in hand
+---@field top number
+local Canvas = {}
+Canvas.__index = Canvas
+
+---@param format string
+function Canvas:say(format, ...)
+  self.lines[#self.lines + 1] = format:format(...)
+end
+
+---@param x number pixels from the chart's left
+---@param y number pixels from its top
+---@return string
+function Canvas:at(x, y)
+  local across, up = (self.left + x) / self.width, 1 - (self.top + y) / self.height
+  return ("screen %.5f, screen %.5f"):format(across, up)
+end
+
+---@param words string
+---@param x number
+---@param y number
+---@param style? string
+function Canvas:label(words, x, y, style)
+  self:say("set label %s at %s %s", escape.gnuplot(words), self:at(x, y), style or "")
+end
+
+---Cuts out the middle, as names tend to differ at their ends.
+---@param words string
+---@param pixels number
+---@return string
+local function shorten(words, pixels)
+  words = text.printable(words)
+  local room = math.floor(pixels / CHARACTER)
+  if text.width(words) <= room then
+    return words
+  end
+  local head, tail = utf8.offset(words, room // 2), utf8.offset(words, -(room // 2))
+  return words:sub(1, head - 1) .. "…" .. words:sub(tail)
+end
+
+---@param line { colour: integer, dash: integer }
+---@return string
+local function stroke(line)
+  local colour = COLOURS[line.colour > 0 and (line.colour - 1) % #COLOURS + 1 or 0]
+  local pattern = text.join(DASHES[(line.dash - 1) % #DASHES + 1], ",")
+  return ("lc rgb '%s' lw 2 dt %s"):format(
+    colour,
+    pattern == "" and "solid" or "(" .. pattern .. ")"
+  )
+end
+
+---A legend's sample of a line, a dash at a time, as gnuplot's SVG has no dashed arrows.
+---@param line { colour: integer, dash: integer }
+---@param x number
+---@param y number
+function Canvas:key(line, x, y)
+  local pattern, done, turn = DASHES[(line.dash - 1) % #DASHES + 1], 0, 0
+  local solid = stroke { colour = line.colour, dash = 1 }
+  while done < KEY_LENGTH do
+    local reach =
+      math.min(done + (pattern[turn % math.max(#pattern, 1) + 1] or KEY_LENGTH), KEY_LENGTH)
+    if turn % 2 == 0 then
+      self:say(
+        "set arrow from %s to %s nohead %s",
+        self:at(x + done, y),
+        self:at(x + reach, y),
+        solid
+      )
+    end
+    done, turn = reach, turn + 1
+  end
+end
+
+---@param line { colour: integer }
+---@return string
+local function marker(line)
+  return ("pt %d ps 0.8"):format(MARKERS[(line.colour - 1) % #MARKERS + 1])
+end
+
+---Sets a legend's entries like words in a paragraph.
+---@param chart hmem.Chart
+---@param width number
+---@return { x: number, y: number, label: string }[] places
+---@return number height
+local function flow_legend(chart, width)
+  local places, x, y = {}, 12, 0
+  for i, entry in ipairs(chart.legend) do
+    local label = shorten(entry.label, width - 60)
+    local size = 48 + CHARACTER * text.width(label)
+    if i > 1 and (x + size > width + 10 or entry.style ~= chart.legend[i - 1].style) then
+      x, y = 12, y + LINE
+    end
+    places[i], x = { x = x, y = y, label = label }, x + size
+  end
+  return places, places[1] and y + LINE + 4 or 0
+end
+
+---@param chart hmem.Chart
+---@return number top of the plotted area
+---@return number bottom
+local function extent(chart)
+  local top = HEADING + LINE * #chart.subtitles
+  return top, top + (chart.x and PLOT_HEIGHT or BAR * (#chart.series + 0.4))
+end
+
+---@param name "x"|"y"
+---@param scale hmem.Scale
+function Canvas:axis(name, scale)
+  local ticks = {}
+  for i, tick in ipairs(scale.ticks) do -- a tick's label is a format
+    ticks[i] = ("%s %.17g"):format(escape.gnuplot((tick.label:gsub("%%", "%%%%"))), tick.at)
+  end
+  self:say("set %srange [%.17g:%.17g]", name, scale.low, scale.high)
+  self:say("%s logscale %s", scale.log and "set" or "unset", name)
+  self:say("set %stics scale 0 nomirror (%s)", name, table.concat(ticks, ", "))
+end
+
+---@param chart hmem.Chart
+---@param width number
+---@return number left
+---@return number right
+---@return string[] plots
+function Canvas:lines_of(chart, width)
+  local plots, longest = {}, 0
+  self:axis("x", chart.x)
+  self:axis("y", chart.y)
+  self:say "set grid xtics ytics back lt 1 lc rgb '#e4e4e4'"
+  for i, series in ipairs(chart.series) do
+    self:say("$d%d << END", i)
+    for _, point in ipairs(series.points) do
+      self:say("%.17g %.9g %.9g %.9g", point.x, point.y, point.low, point.high)
+    end
+    self:say "END"
+    if series.style ~= "points" then
+      plots[#plots + 1] = ("$d%d using 1:2 with lines %s"):format(i, stroke(series))
+    end
+    if series.style ~= "line" then
+      local solid = stroke({ colour = series.colour, dash = 1 }):gsub("lw 2", "lw 1")
+      plots[#plots + 1] = ("$d%d with yerrorbars %s %s"):format(i, solid, marker(series))
+    end
+  end
+  for _, tick in ipairs(chart.y.ticks) do
+    longest = math.max(longest, text.width(tick.label))
+  end
+  return 42 + CHARACTER * longest, width - 18, plots
+end
+
+---The scale without those labels that would run into the one before.
+---@param scale hmem.Scale
+---@param pixels number
+---@return hmem.Scale
+local function uncrowded(scale, pixels)
+  local ticks, taken = {}, -math.huge
+  for i, tick in ipairs(scale.ticks) do
+    local part = scale.log and math.log(tick.at / scale.low, scale.high / scale.low)
+      or (tick.at - scale.low) / (scale.high - scale.low)
+    local half = CHARACTER * text.width(tick.label) / 2
+    local fits = tick.label ~= "" and part * pixels - half > taken
+    ticks[i] = { at = tick.at, label = fits and tick.label or "" }
+    taken = fits and part * pixels + half + CHARACTER or taken
+  end
+  return setmetatable({ ticks = ticks }, { __index = scale })
+end
+
+---Bars, or dots on a logarithmic axis, where a bar's length would mean nothing.
+---@param chart hmem.Chart
+---@param width number
+---@return number left
+---@return number right
+---@return string[] plots
+function Canvas:bars_of(chart, width)
+  local plots, ticks, longest, widest = {}, {}, 0, 0
+  for i, series in ipairs(chart.series) do
+    local point, shown = series.points[1], chart.y.show(series.points[1].y)
+    ticks[i] = { at = i, label = shorten(point.label, width * 0.45) }
+    longest = math.max(longest, text.width(ticks[i].label))
+    widest = math.max(widest, text.width(shown))
+    self:say("$d%d << END\n%.9g %d %.9g %.9g\nEND", i, point.y, i, point.low, point.high)
+    self:say("set label %s at graph 1.02, first %d", escape.gnuplot(shown), i)
+    local shape = chart.y.log and "using 1:2 with points pt 7 ps 1.2"
+      or "using 1:2:(0):1:($2-0.34):($2+0.34) with boxxyerror fill solid noborder"
+    plots[#plots + 1] = ("$d%d %s lc rgb %s"):format(i, shape, stroke(series):match "'.*'")
+    plots[#plots + 1] = ("$d%d with xerrorbars lc rgb '%s' ps 0"):format(i, COLOURS[0])
+  end
+  local left, right = 22 + CHARACTER * longest, width - 22 - CHARACTER * widest
+  self:axis("x", uncrowded(chart.y, right - left))
+  self:axis("y", { title = "", low = #ticks + 0.7, high = 0.3, log = false, ticks = ticks })
+  self:say("set grid xtics %sytics back lt 1 lc rgb '#e4e4e4'", chart.y.log and "" or "no")
+  return left, right, plots
+end
+
+---@param chart hmem.Chart
+---@param width number
+function Canvas:chart(chart, width)
+  local left, right, plots = (chart.x and self.lines_of or self.bars_of)(self, chart, width)
+  local top, bottom = extent(chart)
+  self:label(shorten(chart.title, width * 0.88), 12, 18, "font 'Helvetica:Bold,14'")
+  for i, subtitle in ipairs(chart.subtitles) do
+    self:label(shorten(subtitle, width), 12, 18 + LINE * i, QUIET)
+  end
+  self:label(shorten((chart.x or chart.y).title, width), (left + right) / 2, bottom + 36, "center")
+  if chart.x then
+    self:label(chart.y.title, 16, (top + bottom) / 2, "center rotate by 90")
+  end
+  for i, place in ipairs((flow_legend(chart, width))) do
+    local entry, y = chart.legend[i], bottom + FOOT + 10 + place.y
+    if entry.style ~= "points" then
+      self:key(entry, place.x, y)
+    end
+    if entry.style ~= "line" then
+      self:label(
+        "",
+        place.x + 14,
+        y,
+        ("point %s lc rgb %s"):format(marker(entry), stroke(entry):match "'.*'")
+      )
+    end
+    self:label(place.label, place.x + 34, y)
+  end
+  local x1, y1 = self:at(left, top):match "(.*), (.*)"
+  local x2, y2 = self:at(right, bottom):match "(.*), (.*)"
+  self:say("set margins at %s, at %s, at %s, at %s", x1, x2, y2, y1)
+  self:say("plot %s", table.concat(plots, ", "))
+end
+
+---@param charts hmem.Chart[]
+---@param format string
+---@param width number of each chart
+---@param caption? string
+---@return string
+local function script(charts, format, width, caption)
+  local across, tops = charts[3] and 2 or 1, { 0 }
+  for i, chart in ipairs(charts) do
+    local row = (i - 1) // across + 1
+    local height = select(2, extent(chart)) + FOOT + select(2, flow_legend(chart, width))
+    tops[row + 1] = math.max(tops[row + 1] or 0, tops[row] + math.ceil(height) + 6)
+  end
+  local height = tops[#tops] + (caption and LINE + 4 or 0)
+  local canvas = setmetatable({ lines = {}, width = across * width, height = height }, Canvas)
+  canvas:say "set encoding utf8"
+  canvas:say(
+    "set terminal %s noenhanced background '#ffffff'",
+    TERMINALS[format](canvas.width, canvas.height)
+  )
+  canvas:say "unset key; set border 3 lc rgb '#888888'; set tics textcolor rgb '#333333'"
+  canvas:say "set errorbars 0.6; set multiplot"
+  for i, chart in ipairs(charts) do
+    canvas.left, canvas.top = (i - 1) % across * width, tops[(i - 1) // across + 1]
+    canvas:say "unset label; unset arrow; unset logscale"
+    if i == 1 and caption then
+      canvas:label(caption, 12, height - LINE / 2 - 4, QUIET)
+    end
+    canvas:chart(chart, width)
+  end
+  canvas:say "unset multiplot\n"
+  return table.concat(canvas.lines, "\n")
+end
+
+---@return boolean
+function gnuplot.is_installed()
+  local pipe <close> = assert(io.popen "gnuplot --version 2>/dev/null")
+  return pipe:read("a"):match "^gnuplot" ~= nil
+end
+
+gnuplot.MISSING =
+  "plots need gnuplot, which is not on the PATH (on Debian: apt install gnuplot-nox)"
+
+---@param path string
+---@return string format
+function gnuplot.format_of(path)
+  local format = path == "-" and "svg" or path:lower():match "%.(%a+)$"
+  if not TERMINALS[format] then
+    errors.input("cannot plot to %s: the name must end in .svg, .png or .pdf", path)
+  end
+  return format
+end
+
+---@param charts hmem.Chart[]
+---@param format string
+---@param width integer of each chart, in pixels
+---@param caption? string
+---@return string picture
+function gnuplot.draw(charts, format, width, caption)
+  local input, log = os.tmpname(), os.tmpname()
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      os.remove(input)
+      os.remove(log)
+    end,
+  })
+  files.replace(input, script(charts, format, width, caption))
+  local command = "gnuplot --default-settings %s 2>%s </dev/null"
+  local pipe = assert(io.popen(command:format(text.shell_quote(input), text.shell_quote(log))))
+  local picture = pipe:read "a"
+  if not pipe:close() then
+    errors.runtime("gnuplot failed: %s", text.trim(files.read_text(log, 1 << 24)):sub(-300))
+  end
+  return picture
+end
+
+return gnuplot

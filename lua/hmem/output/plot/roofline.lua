@@ -1,0 +1,120 @@
+-- Rows by their arithmetic intensity, under the roof that their device's measured peaks make.
+local charts = require "hmem.output.plot.charts"
+local results = require "hmem.results"
+local scales = require "hmem.output.plot.scales"
+local units = require "hmem.base.units"
+
+local roofline = {}
+
+local MAX_SERIES = 14
+
+---@alias hmem.Peaks { bytes_per_second: number, flops_per_second: number }
+
+---@param rows hmem.Row[]
+---@param device string
+---@return hmem.Peaks? # from the rows of the `peaks` scenario, if they are there
+function roofline.peaks(rows, device)
+  local bytes, flops = 0, 0
+  for _, row in ipairs(results.select(rows, "peaks", device)) do
+    bytes = math.max(bytes, row.bytes_per_second or 0)
+    flops = math.max(flops, row.flops_per_second or 0)
+  end
+  return bytes > 0 and flops > 0 and { bytes_per_second = bytes, flops_per_second = flops } or nil
+end
+
+---@param row hmem.Row
+---@return boolean
+function roofline.can_place(row)
+  return (row.bytes or 0) > 0 and (row.flops or 0) > 0
+end
+
+---A series for each scenario and, while they are few, for each of its axes' words.
+---@param document hmem.Results
+---@param rows hmem.Row[]
+---@return { key: string, [integer]: hmem.Row }[]
+local function series_of(document, rows)
+  local axes = {}
+  for _, scenario in ipairs(document.context.scenarios) do
+    axes[scenario.name] = scenario.axes
+  end
+  local groups
+  for depth = 2, 0, -1 do
+    groups = results.group(rows, function(row)
+      local words = {}
+      for _, axis in ipairs(axes[row.scenario]) do
+        local value = row.params[axis.name]
+        local tells = type(value) == "string" and #(axis.values or {}) > 1 and #words < depth
+        words[#words + 1] = tells and value or nil
+      end
+      return row.scenario .. (words[1] and " " .. table.concat(words, ", ") or "")
+    end)
+    if #groups <= MAX_SERIES then
+      break
+    end
+  end
+  return groups
+end
+
+---@param document hmem.Results
+---@param rows hmem.Row[]
+---@param peaks hmem.Peaks
+---@return hmem.Chart
+local function chart_of(document, rows, peaks)
+  local bandwidth, arithmetic = peaks.bytes_per_second, peaks.flops_per_second
+  local metric, ridge = scales.rate "flops", arithmetic / bandwidth
+  local left, right, low, high = ridge / 10, ridge * 4, arithmetic / 10, arithmetic
+  local series, legend = {}, {}
+  for i, group in ipairs(series_of(document, rows)) do
+    series[i] = { colour = i, dash = 1, style = "points", points = {} }
+    legend[i] = { colour = i, dash = 1, style = "points", label = group.key }
+    for j, row in ipairs(group) do
+      local point = charts.point(row, metric)
+      point.x, series[i].points[j] = row.flops / row.bytes, point
+      left, right = math.min(left, point.x / 2), math.max(right, point.x * 2)
+      low, high = math.min(low, point.low), math.max(high, point.high)
+    end
+  end
+  local roof = { colour = 0, dash = 1, style = "line", points = {} }
+  for i, x in ipairs { left, ridge, right } do
+    local y = math.min(x * bandwidth, arithmetic)
+    roof.points[i], low = { x = x, y = y, low = y, high = y }, math.min(low, y)
+  end
+  table.insert(series, 1, roof)
+  local label = ("measured peaks: %s, %s in float"):format(
+    units.rate(bandwidth, "B"),
+    units.rate(arithmetic, "FLOP")
+  )
+  legend[#legend + 1] = { colour = 0, dash = 1, style = "line", label = label }
+  local x = scales.logarithmic(left, right, function(value)
+    return ("%g"):format(value)
+  end)
+  local y = scales.logarithmic(low / 2, high * 2, metric.show)
+  x.title, y.title = "arithmetic intensity (FLOP per byte)", metric.title
+  return {
+    title = "roofline",
+    subtitles = { rows[1].device },
+    x = x,
+    y = y,
+    series = series,
+    legend = legend,
+  }
+end
+
+---A chart for each device that has peaks, and rows that declare bytes and flops.
+---@param document hmem.Results
+---@return hmem.Chart[]
+function roofline.charts(document)
+  local list = {}
+  for _, facts in ipairs(document.context.devices) do
+    local peaks, rows = facts.peaks or roofline.peaks(document.benchmarks, facts.name), {}
+    for _, row in ipairs(document.benchmarks) do
+      rows[#rows + 1] = row.device == facts.name and roofline.can_place(row) and row or nil
+    end
+    if rows[1] and peaks and (peaks.bytes_per_second or 0) * (peaks.flops_per_second or 0) > 0 then
+      list[#list + 1] = chart_of(document, rows, peaks)
+    end
+  end
+  return list
+end
+
+return roofline

@@ -1,0 +1,176 @@
+-- A chart's axes: what is shown, over what range, and with which ticks.
+local results = require "hmem.results"
+local units = require "hmem.base.units"
+
+local scales = {}
+
+-- Values that span more than this factor get a logarithmic axis.
+local LOG_SPAN = 25
+local MAX_TICKS = 6
+
+---@class hmem.Scale
+---@field title string
+---@field low number
+---@field high number
+---@field log boolean
+---@field ticks { at: number, label: string }[]
+---@field show? fun(value: number): string
+
+---@class hmem.Metric
+---@field title string
+---@field of fun(row: hmem.Row, nanoseconds: number): number
+---@field show fun(value: number): string
+
+---@param work "flops"|"bytes"|"items"
+---@return hmem.Metric
+function scales.rate(work)
+  local unit = ({ flops = "FLOP", bytes = "B", items = "item" })[work]
+  return {
+    title = (work == "bytes" and "bandwidth" or "throughput") .. " (higher is better)",
+    of = function(row, nanoseconds)
+      return row[work] / nanoseconds * 1e9
+    end,
+    show = function(value)
+      return units.rate(value, unit)
+    end,
+  }
+end
+
+---The rate that every row has, as the table would show it; else their time.
+---@param rows hmem.Row[]
+---@return hmem.Metric
+function scales.metric(rows)
+  local per, common, computing = rows[1].per, { flops = true, bytes = true, items = true }, false
+  for _, row in ipairs(rows) do
+    per = row.per == per and per or nil
+    computing = computing or (row.flops or 0) >= 2 * (row.bytes or 0)
+    for work in pairs(common) do
+      common[work] = (row[work] or 0) > 0 or nil
+    end
+  end
+  per = common.items and per
+  local work = computing and common.flops and "flops"
+    or common.bytes and "bytes"
+    or common.items and "items"
+  if work and not per then
+    return scales.rate(work)
+  end
+  return {
+    title = ("%s time%s (lower is better)"):format(
+      rows[1].clock == "wall" and "wall" or "device",
+      per and " per " .. per or ""
+    ),
+    of = function(row, nanoseconds)
+      return nanoseconds / (per and row.items or 1)
+    end,
+    show = units.time,
+  }
+end
+
+---An axis's value, briefly: 65536 is "64Ki", or "64 KiB" if the axis counts bytes.
+---@param name string the axis's
+---@param value any
+---@return string
+function scales.value(name, value)
+  if type(value) ~= "number" then
+    return tostring(value)
+  elseif name:find "bytes" or name == "size" and value >= 1024 and value % 512 == 0 then
+    return units.bytes(value)
+  elseif value > 8192 and value % 1024 == 0 then
+    return (units.bytes(value):gsub(" (%a+)B$", "%1"))
+  end
+  return ("%.7g"):format(value)
+end
+
+---"1.00 ms" is "1 ms" on a tick.
+---@param words string
+---@return string
+local function trim_zeros(words)
+  return (words:gsub("^(%d+%.%d-)0*( ?%D*)$", "%1%2"):gsub("^(%d+)%.( ?%D*)$", "%1%2"))
+end
+
+---Round values that cover a range, on a logarithmic axis.
+---@param low number
+---@param high number
+---@param show fun(value: number): string
+---@return hmem.Scale
+function scales.logarithmic(low, high, show)
+  local first, last = math.floor(math.log(low, 10)), math.ceil(math.log(high, 10))
+  local decades, ticks = math.log(high / low, 10), {}
+  for exponent = first, last, math.max(math.ceil(decades / MAX_TICKS), 1) do
+    for _, digit in ipairs(decades < 1.5 and { 1, 2, 5 } or decades < 2.5 and { 1, 3 } or { 1 }) do
+      local at = digit * 10 ^ exponent
+      ticks[#ticks + 1] = at >= low and at <= high and { at = at, label = trim_zeros(show(at)) }
+        or nil
+    end
+  end
+  return { title = "", low = low, high = high, log = true, ticks = ticks, show = show }
+end
+
+---@param metric hmem.Metric
+---@param points hmem.Point[]
+---@return hmem.Scale
+function scales.of_metric(metric, points)
+  local low, high, least, most = math.huge, 0, math.huge, 0
+  for _, point in ipairs(points) do
+    low, high = math.min(low, point.low), math.max(high, point.high)
+    least, most = math.min(least, point.y), math.max(most, point.y)
+  end
+  local scale
+  if most > LOG_SPAN * least then
+    scale = scales.logarithmic(low / 1.5, high * 1.5, metric.show)
+  else
+    local rough = high / (MAX_TICKS - 1)
+    local step = 10 ^ math.floor(math.log(rough, 10))
+    step = step * (rough > 5 * step and 10 or rough > 2 * step and 5 or rough > step and 2 or 1)
+    scale = { low = 0, high = high * 1.05, log = false, ticks = {}, show = metric.show }
+    for i = 0, math.floor(scale.high / step) do
+      local label = i == 0 and "0" or trim_zeros(metric.show(i * step))
+      scale.ticks[i + 1] = { at = i * step, label = label }
+    end
+  end
+  scale.title = metric.title
+  return scale
+end
+
+---An axis with its ticks at the values that were measured.
+---@param name string
+---@param points hmem.Point[]
+---@return hmem.Scale
+function scales.of_axis(name, points)
+  local values = {}
+  for i, group in
+    ipairs(results.group(points, function(point)
+      return point.x
+    end))
+  do
+    values[i] = group.key
+  end
+  table.sort(values)
+  local first, last, middle = values[1], values[#values], values[(#values + 1) // 2]
+  -- Values that double are nearer their geometric mean than their arithmetic one.
+  local log = first > 0 and last >= 4 * first and middle < (first + last) / 2 * 0.85
+  local function place(value)
+    return log and math.log(value) or value + 0.0
+  end
+  local span = math.max(place(last) - place(first), 1e-9)
+  local ticks, previous, powers = {}, -math.huge, {}
+  for _, value in ipairs(log and values or {}) do -- of two, which read better than what lies between
+    powers[#powers + 1] = math.log(value, 2) % 1 == 0 and value or nil
+  end
+  for _, value in ipairs(log and powers[MAX_TICKS] and powers or values) do
+    if place(value) - previous >= span / (MAX_TICKS + 0.5) then
+      ticks[#ticks + 1], previous = { at = value, label = scales.value(name, value) }, place(value)
+    end
+  end
+  local low, high = place(first) - span / 25, place(last) + span / 25
+  return {
+    title = name,
+    low = log and math.exp(low) or low,
+    high = log and math.exp(high) or high,
+    log = log,
+    ticks = ticks,
+  }
+end
+
+return scales

@@ -1,0 +1,146 @@
+-- Runs a job in a worker process. OpenCL cannot cancel a kernel, so a case that hangs or crashes
+-- costs its worker, and another worker goes on without that case.
+local Channel = require "hmem.process.channel"
+local core = require "hmem.core"
+local results = require "hmem.results"
+
+local supervisor = {}
+
+local POLL_MILLISECONDS = 50
+-- How long an interrupted worker may take to end by itself, which a script's own files need.
+local GRACE_SECONDS = 0.3
+-- Outside a case, the deadline starts after this long, in which the driver loads.
+local STARTUP_SECONDS = 2
+
+---One worker's life.
+---@class hmem.Watch
+---@field job hmem.Job
+---@field consume fun(record: hmem.Record)
+---@field case? table the one in hand
+---@field since number when its turn began, or the last case ended
+---@field spent table<string, number> seconds in earlier turns, by case name
+---@field described table<string, table> the cases that have begun and have no outcome, by name
+---@field ending? hmem.Record the worker's last word
+---@field measuring? boolean
+---@field lost? string why the worker's device can no longer be used
+local Watch = {}
+Watch.__index = Watch
+
+---@param record hmem.Record
+function Watch:note(record)
+  local now, history = core.now(), self.job.history --[[@as hmem.History]]
+  if self.lost or record.kind == "lost" then -- what it says after that is only an echo
+    self.lost = self.lost or record.reason
+    return
+  elseif record.kind == "begin" then
+    if self.case then
+      self.spent[self.case.name] = (self.spent[self.case.name] or 0) + now - self.since
+    end
+    record.case = self.described[record.case] or record.case
+    self.described[record.case.name] = record.case
+    self.case, self.since, self.measuring = record.case, now, true
+  elseif results.LISTS[record.kind] then
+    self.case, self.spent, self.described[record.case.name] = nil, {}, nil
+    self.since, history.settled[record.case.name] = now, true
+    history.rows[#history.rows + 1] = record.kind == "row" and record.case or nil
+  elseif record.kind == "start" then
+    self.measuring = true
+  elseif record.kind == "end" then
+    self.case, self.ending = nil, record
+  end
+  self.consume(record)
+end
+
+---@return boolean
+function Watch:overdue()
+  local timeout, elapsed = self.job.options.timeout or math.huge, core.now() - self.since
+  if self.case then
+    return (self.spent[self.case.name] or 0) + elapsed > timeout
+  end
+  return not (self.ending or self.job.task) and timeout > 0 and elapsed > timeout + STARTUP_SECONDS
+end
+
+---@param process hmem.Process
+---@return "exit"|"signal"|"timeout"|"interrupt"|"lost" how it ended
+---@return integer|string|nil detail the status, the signal's name, or the driver's error
+function Watch:follow(process)
+  local channel, interrupted_at = Channel.new(process), nil
+  local how, detail
+  channel:send(self.job)
+  while true do
+    local records, silent = channel:receive(how and 0 or POLL_MILLISECONDS)
+    for _, record in ipairs(records or {}) do
+      self:note(record)
+    end
+    if core.cancelled() and not interrupted_at then
+      interrupted_at = core.now()
+      process:interrupt()
+    end
+    -- Only once it has exited and all that it sent has been read is the story whole.
+    if how and (silent or not records) and not self.lost then
+      return interrupted_at and "interrupt" or how, detail
+    elseif self.lost then
+      return interrupted_at and "interrupt" or "lost", self.lost
+    elseif interrupted_at and core.now() - interrupted_at > GRACE_SECONDS then
+      return "interrupt"
+    elseif self:overdue() then
+      return "timeout"
+    elseif silent then
+      self.consume { kind = "tick" }
+    elseif not records then
+      core.sleep(2)
+    end
+    if not how then
+      how, detail = process:poll()
+    end
+  end
+end
+
+---@param job hmem.Job
+---@param how string
+---@param detail any
+---@return string
+local function explain(job, how, detail)
+  if how == "timeout" then
+    return ("timed out after %g s"):format(job.options.timeout)
+  elseif how == "lost" then
+    return detail
+  end
+  return ("the worker crashed (%s)"):format(how == "signal" and detail or "exit status " .. detail)
+end
+
+---@param job hmem.Job
+---@param consume fun(record: hmem.Record) also gets a "tick" now and then while nothing happens
+---@param keep_stdout_clear? boolean what the script prints goes to standard error
+---@return integer status 0 unless the job as a whole failed; failed cases are records
+---@return string? message
+function supervisor.run(job, consume, keep_stdout_clear)
+  job.history = job.history or { rows = {}, settled = {}, excluded = {} }
+  while true do
+    local watch = { job = job, consume = consume, since = core.now(), spent = {}, described = {} }
+    setmetatable(watch, Watch)
+    io.stdout:flush()
+    local process <close> = core.spawn(keep_stdout_clear, "/proc/self/exe", "--worker")
+    local how, detail = watch:follow(process)
+    if how == "interrupt" then
+      return 130, "interrupted"
+    elseif watch.ending and watch.ending.status == 0 and how == "exit" and detail ~= 0 then
+      -- A sanitizer reports at exit, through the status.
+      return detail, --[[@as integer]]
+        ("the worker finished its job, then exited with status %d"):format(detail)
+    elseif watch.ending and (how == "exit" or watch.measuring or watch.ending.status ~= 0) then
+      return watch.ending.status, watch.ending.message
+    elseif how == "exit" and not watch.measuring then
+      return detail --[[@as integer]] -- the script called os.exit
+    elseif how == "signal" and detail == "Broken pipe" then
+      return 1
+    elseif not watch.case then
+      return 1, explain(job, how, detail)
+    end
+    watch.case.reason = explain(job, how, detail)
+    job.history.excluded[watch.case.name] = true
+    consume { kind = "failed", case = watch.case }
+  end
+end
+
+return supervisor

@@ -1,0 +1,84 @@
+-- `hmem --worker`: the process that touches OpenCL, and so the one that may crash or hang.
+local Channel = require "hmem.process.channel"
+local core = require "hmem.core"
+local devices = require "hmem.device"
+local errors = require "hmem.base.errors"
+local paths = require "hmem.base.paths"
+local runner = require "hmem.run"
+local scenarios = require "hmem.run.scenario"
+
+local worker = {}
+
+-- Lua lets garbage reach a fifth of the heap, and a long sweep's plan and rows make the heap large.
+-- That much garbage falls out of the caches, which slows every allocation.
+local YOUNG_PERCENT = 2
+
+---@class hmem.Job
+---@field task? string a module whose `work(job, emit)` does the job; by default the script is run
+---@field script? string
+---@field arguments? string[]
+---@field options hmem.RunOptions
+---@field describe? boolean only say what the scenario is
+---@field writes_files? boolean so it goes on when nobody reads standard output
+---@field history? hmem.History
+---@field [string] any
+
+---Runs the job's script as `lua` would, and returns what it returns.
+---@param job hmem.Job
+---@return any
+function worker.run_script(job)
+  local arguments, directory = job.arguments or {}, paths.directory(job.script)
+  _G.arg = table.move(arguments, 1, #arguments, 1, { [0] = job.script, [-1] = "hmem" })
+  if not directory:find "[;?]" then
+    package.path = ("%s;%s/?.lua;%s/?/init.lua"):format(package.path, directory, directory)
+  end
+  return scenarios.run_script(job.script, arguments)
+end
+
+---@param job hmem.Job
+---@param emit fun(record: hmem.Record)
+function worker.work(job, emit)
+  local scenario = worker.run_script(job)
+  if not scenarios.is(scenario) then
+    emit { kind = "plain" }
+  elseif job.describe then
+    emit { kind = "description", scenario = scenarios.describe(scenario) }
+  else
+    collectgarbage("generational", YOUNG_PERCENT)
+    runner.run(scenario, job.options, emit, job.history)
+  end
+end
+
+---@return integer status
+function worker.main()
+  collectgarbage "generational" -- as in stock Lua: a launch's event is garbage at once
+  local channel = Channel.new(core.supervisor())
+  local jobs
+  repeat
+    jobs = channel:receive(1000)
+  until not jobs or jobs[1]
+  local job = jobs and jobs[1]
+  if not job then
+    return 1
+  end
+  local function emit(record)
+    io.stdout:flush() -- what the script printed comes before what the supervisor prints of this
+    if not channel:send(record) then -- the supervisor died before it could take this one along
+      os.exit(1)
+    end
+  end
+  if not job.writes_files then
+    core.end_on_closed_pipe()
+  end
+  require "hmem"
+  devices.preferred = job.options.device
+  core.set_seed(job.options.seed or 1)
+  local ok, problem = errors.try(function()
+    (job.task and require(job.task) or worker).work(job, emit)
+  end)
+  local status = ok and 0 or errors.status(problem)
+  emit { kind = "end", status = status, message = not ok and problem.message or nil }
+  return status
+end
+
+return worker

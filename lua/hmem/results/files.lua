@@ -1,0 +1,170 @@
+-- Result files as compare and report take them: many at once, and perhaps trimmed by other tools.
+local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
+local results = require "hmem.results"
+local text = require "hmem.base.text"
+
+local result_files = {}
+
+-- The optional fields that readers rely on. "[t]" is a list of t, "{t}" a map of t, and a capital
+-- names another shape. A number is finite and not negative.
+local SHAPES = {
+  Document = {
+    context = "Context",
+    benchmarks = "[Case]",
+    skipped = "[Case]",
+    failed = "[Case]",
+    advice = "[Advice]",
+  },
+  Run = { date = "value", host_name = "value", command = "value" },
+  Context = { runs = "[Run]", devices = "[Device]", scenarios = "[Scenario]", inputs = "{string}" },
+  Device = { type = "string", peaks = "{number}", memory_kinds = "[string]" },
+  Scenario = { axes = "[Axis]", columns = "[Column]", baseline = "{value}" },
+  Axis = { name = "string!", values = "[value]", default = "[value]", cpu = "[value]" },
+  Column = { name = "string!", format = "string!" },
+  Comparison = {
+    ratio = "number!",
+    verdict = "string!",
+    low = "number",
+    high = "number",
+    rounds = "number",
+  },
+  Advice = { question = "string!", text = "string!", choice = "string", device = "string" },
+  Case = {
+    scenario = "string",
+    device = "string",
+    params = "{value}",
+    set = "{value}",
+    tuning = "{value}",
+    figures = "{value}",
+    notes = "[string]",
+    samples = "[number]",
+    wall_samples = "[number]",
+    vs_baseline = "Comparison",
+    per = "string",
+  },
+}
+for field in
+  ([[real_time cpu_time iterations spread bytes flops items time_per_item transfer_time
+  control_time bytes_per_second flops_per_second items_per_second]]):gmatch "%S+"
+do
+  SHAPES.Case[field] = "number"
+end
+
+---@param value any
+---@param shape string
+---@return string? place where it is not of that shape
+local function misfit(value, shape)
+  local bracket, inner = shape:match "^([%[{])(.*).$"
+  if shape == "number" then
+    return not (math.type(value) and value >= 0 and value < math.huge) and "" or nil
+  elseif shape == "string" then
+    return type(value) ~= "string" and "" or nil
+  elseif (type(value) == "table") == (shape == "value") then
+    return ""
+  end
+  for key, item in pairs(bracket and value or {}) do
+    local place = (bracket == "[") ~= (math.type(key) == "integer") and "" or misfit(item, inner)
+    if place then
+      return ("[%s]%s"):format(math.type(key) and key - 1 or key, place)
+    end
+  end
+  for key, field in pairs(SHAPES[shape] or {}) do
+    local wanted, required = field:match "^(.-)(!?)$"
+    local place = (value[key] ~= nil or required == "!") and misfit(value[key], wanted)
+    if place then
+      return "." .. key .. place
+    end
+  end
+end
+
+---@param list table[]
+---@return fun(name: string): table # finds the item of that name, or adds it
+local function by_name(list)
+  local known = {}
+  for _, item in ipairs(list) do
+    known[item.name] = known[item.name] or item
+  end
+  return function(name)
+    if not known[name] then
+      known[name] = { name = name }
+      list[#list + 1] = known[name]
+    end
+    return known[name]
+  end
+end
+
+---Describes in the context every device, scenario and axis that a case names.
+---@param document hmem.Results
+local function complete(document)
+  local context, axis_finders = document.context, {}
+  local find_device, find_scenario = by_name(context.devices), by_name(context.scenarios)
+  for _, kind in ipairs { "row", "skipped", "failed" } do
+    for _, case in ipairs(document[results.LISTS[kind]]) do
+      case.device = find_device(case.device or (context.devices[1] or {}).name or "unknown").name
+      case.scenario, case.params = case.scenario or case.name:match "^[^/]*", case.params or {}
+      local scenario = find_scenario(case.scenario)
+      scenario.axes = scenario.axes or {}
+      axis_finders[scenario] = axis_finders[scenario] or by_name(scenario.axes)
+      for _, name in ipairs(lists.sorted_keys(case.params)) do
+        axis_finders[scenario](name)
+      end
+      if kind == "row" then
+        case.iterations = math.max(case.iterations or 1, 1)
+        case.per = case.time_per_item and case.per
+      end
+    end
+  end
+end
+
+---@param path string
+---@return hmem.Results
+local function read(path)
+  local document = results.read(path)
+  local place = misfit(document, "Document")
+  if place then
+    errors.input("%s is damaged: %s is not as hmem writes it", path, text.printable(place:sub(2)))
+  end
+  complete(document)
+  return document
+end
+
+---A directory stands for the .json files in it. A file that is named twice is read once.
+---@param names string[]
+---@return hmem.Results[] documents
+---@return string[] paths
+function result_files.read(names)
+  local documents, found, seen = {}, {}, {}
+  for _, name in ipairs(names) do
+    local listed = core.file_kind(name) == "directory" and paths.glob(name, "*.[jJ][sS][oO][nN]")
+    if listed and not listed[1] then
+      errors.input("%s holds no .json file", name)
+    end
+    for _, path in ipairs(listed or { name }) do
+      errors.stop_if_cancelled()
+      local real = core.real_path(path) or path
+      if not seen[real] then
+        seen[real], found[#found + 1], documents[#documents + 1] = true, path, read(path)
+      end
+    end
+  end
+  return documents, found
+end
+
+---A checksum for each --set value that is a file, to tell when its content changed. `out` is no input.
+---@param set table<string, string>
+---@return table<string, string>?
+function result_files.checksums(set)
+  local sums = {}
+  for name, value in pairs(set) do
+    local pipe <close> = name ~= "out"
+      and paths.is_file(value)
+      and io.popen("cksum 2>&1 <" .. text.shell_quote(value))
+    sums[name] = pipe and pipe:read("a"):match "^(%d+) %d+" or nil
+  end
+  return next(sums) and sums or nil
+end
+
+return result_files

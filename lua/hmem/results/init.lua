@@ -1,0 +1,255 @@
+-- The result document: built from records, written as JSON, and read back. See docs/results.md.
+local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
+local json = require "hmem.base.json"
+
+local results = {}
+
+results.FORMAT = 1
+
+local MAX_FILE_BYTES = 512 << 20
+
+---@class hmem.Unmeasured a skipped or failed case
+---@field name string
+---@field scenario? string
+---@field device? string
+---@field params table<string, hmem.Value>
+---@field set? table<string, string>
+---@field reason string
+
+---@class hmem.Results
+---@field context { devices: hmem.DeviceFacts[], scenarios: hmem.Description[], [string]: any }
+---@field benchmarks hmem.Row[]
+---@field skipped hmem.Unmeasured[]
+---@field failed hmem.Unmeasured[]
+---@field findings { scenario: string, device: string, text: string }[]
+---@field advice? hmem.Advice[]
+
+---The list of the document that each kind of record goes to.
+results.LISTS = { row = "benchmarks", skipped = "skipped", failed = "failed" }
+
+---@class hmem.Collector
+---@field results hmem.Results
+---@field places table<string, { list: table[], index: integer }> by case name
+local Collector = {}
+Collector.__index = Collector
+
+---@param run { command: string, seed?: integer }
+---@return hmem.Collector
+function results.collector(run)
+  local machine = core.machine()
+  local context = {
+    hmem_format = results.FORMAT,
+    hmem_version = core.version,
+    date = os.date "!%Y-%m-%dT%H:%M:%SZ",
+    command = run.command,
+    seed = run.seed or 1,
+    host_name = machine.host_name,
+    num_cpus = machine.cpus,
+    devices = {},
+    scenarios = {},
+  }
+  local document = { context = context, benchmarks = {}, skipped = {}, failed = {}, findings = {} }
+  return setmetatable({ results = document, places = {} }, Collector)
+end
+
+---@param list table[]
+---@param item table
+---@param keys string[] the fields that make two items the same
+local function put(list, item, keys)
+  for i, known in ipairs(list) do
+    local same = true
+    for _, key in ipairs(keys) do
+      same = same and known[key] == item[key]
+    end
+    if same then
+      list[i] = item
+      return
+    end
+  end
+  list[#list + 1] = item
+end
+
+---A case that is measured again takes the place of its earlier outcome.
+---@param list table[]
+---@param case hmem.Row|hmem.Unmeasured
+function Collector:place(list, case)
+  local earlier = self.places[case.name]
+  if earlier and earlier.list ~= list then
+    table.remove(earlier.list, earlier.index)
+    for index = earlier.index, #earlier.list do
+      self.places[earlier.list[index].name].index = index
+    end
+  end
+  local index = earlier and earlier.list == list and earlier.index or #list + 1
+  list[index], self.places[case.name] = case, { list = list, index = index }
+end
+
+---@param record hmem.Record
+function Collector:add(record)
+  local document = self.results
+  if results.LISTS[record.kind] then
+    self:place(document[results.LISTS[record.kind]], record.case)
+  elseif record.kind == "finding" then
+    put(document.findings, record.finding, { "scenario", "device", "text" })
+  elseif record.kind == "start" then
+    put(document.context.scenarios, record.scenario, { "name" })
+    for _, facts in ipairs(record.devices) do
+      put(document.context.devices, facts, { "name", "index" })
+    end
+  end
+end
+
+---@param document hmem.Results
+---@return boolean
+function results.is_empty(document)
+  return not (document.benchmarks[1] or document.skipped[1] or document.failed[1])
+end
+
+---A row's median, in nanoseconds, by the clock that its ratios use.
+---@param row hmem.Row
+---@return number
+function results.time(row)
+  return row.clock == "wall" and row.cpu_time or row.real_time
+end
+
+---On several devices, a case's name ends with the device's index.
+---@param name string
+---@return string name without that
+---@return integer? index
+function results.split_name(name)
+  local bare, index = name:match "^(.*)/device:(%d+)$"
+  return bare or name, index and math.tointeger(tonumber(index))
+end
+
+---Sorts cases, or findings, by one field.
+---@generic T
+---@param list T[]
+---@param key_of fun(item: T): any
+---@return { key: any, [integer]: T }[] # in order of first appearance
+function results.group(list, key_of)
+  local groups, by_key = {}, {}
+  for _, item in ipairs(list) do
+    local value = key_of(item)
+    local key = tostring(value)
+    if not by_key[key] then
+      by_key[key] = { key = value }
+      groups[#groups + 1] = by_key[key]
+    end
+    table.insert(by_key[key], item)
+  end
+  return groups
+end
+
+---@generic T
+---@param list T[] cases, or findings
+---@param scenario string
+---@param device? string
+---@return T[]
+function results.select(list, scenario, device)
+  local selected = {}
+  for _, item in ipairs(list) do
+    local wanted = item.scenario == scenario and item.device == (device or item.device)
+    selected[#selected + 1] = wanted and item or nil
+  end
+  return selected
+end
+
+-- Rows never change, and a long sweep's file is written many times.
+local encoded = setmetatable({}, { __mode = "k" })
+
+---A row a line, so that the files diff and grep well.
+---@param document hmem.Results
+---@return string
+function results.encode(document)
+  local parts = { '"context": ' .. json.encode(document.context, true) }
+  for _, key in ipairs { "benchmarks", "skipped", "failed", "findings", document.advice and "advice" } do
+    local lines = {}
+    for i, item in ipairs(document[key]) do
+      encoded[item] = encoded[item] or json.encode(item)
+      lines[i] = encoded[item]
+    end
+    parts[#parts + 1] = ('"%s": [%s]'):format(
+      key,
+      lines[1] and "\n" .. table.concat(lines, ",\n") .. "\n" or ""
+    )
+  end
+  return "{\n" .. table.concat(parts, ",\n") .. "\n}\n"
+end
+
+---@param list any
+---@param fields table<string, string>
+---@return boolean
+local function is_list_of(list, fields)
+  for key, item in pairs(type(list) == "table" and list or { false }) do
+    for name, wanted in pairs(fields) do
+      if math.type(key) ~= "integer" or type(item) ~= "table" or type(item[name]) ~= wanted then
+        return false
+      end
+    end
+  end
+  return true
+end
+
+---@param document table
+---@return string? part the first that is not as hmem writes it
+local function damaged_part(document)
+  local unmeasured = { name = "string", reason = "string" }
+  ---@type any[][]
+  local parts = {
+    {
+      document,
+      "benchmarks",
+      {
+        name = "string",
+        scenario = "string",
+        device = "string",
+        params = "table",
+        real_time = "number",
+        cpu_time = "number",
+      },
+    },
+    { document, "skipped", unmeasured },
+    { document, "failed", unmeasured },
+    { document, "findings", { text = "string" } },
+    { document.context, "devices", { name = "string" } },
+    { document.context, "scenarios", { name = "string", axes = "table" } },
+  }
+  for _, part in ipairs(parts) do
+    local owner, key, fields = table.unpack(part)
+    owner[key] = owner[key] or {}
+    if not is_list_of(owner[key], fields) then
+      return key
+    end
+  end
+end
+
+---@param path string
+---@return hmem.Results
+function results.read(path)
+  local document, reason = json.decode(files.read_text(path, MAX_FILE_BYTES))
+  if reason then
+    errors.input("%s is not JSON: %s", path, reason)
+  end
+  local format = type(document) == "table"
+    and type(document.context) == "table"
+    and document.context.hmem_format
+  if math.type(format) ~= "integer" then
+    errors.input("%s is not an hmem result file: it has no context.hmem_format", path)
+  elseif format > results.FORMAT then
+    errors.input(
+      "%s has format %d, and this hmem reads up to %d; upgrade hmem",
+      path,
+      format,
+      results.FORMAT
+    )
+  end
+  local damaged = damaged_part(document)
+  if damaged then
+    errors.input('%s is damaged: its "%s" are not as hmem writes them', path, damaged)
+  end
+  return document
+end
+
+return results

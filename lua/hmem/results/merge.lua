@@ -1,0 +1,181 @@
+-- Many result files as one document, in which every device has a name of its own.
+local json = require "hmem.base.json"
+local paths = require "hmem.base.paths"
+local results = require "hmem.results"
+
+---One device in one machine. Files that share out a sweep feed one source; a file that measures a
+---case again gets another, so that nothing is lost.
+---@class hmem.Source
+---@field facts table
+---@field traits table<string, string> what may tell it from a namesake
+---@field cases table<string, boolean>
+
+local TRAITS = { "host", "index", "driver", "file", "number" }
+
+---@generic T: table
+---@param original T
+---@return T
+local function copy(original)
+  local result = setmetatable({}, getmetatable(original))
+  for key, value in pairs(original) do
+    result[key] = value
+  end
+  return result
+end
+
+---@param document hmem.Results
+---@param case table
+---@return hmem.DeviceFacts
+local function facts_of(document, case)
+  local _, index = results.split_name(case.name or "")
+  local found
+  for _, facts in ipairs(document.context.devices) do
+    found = facts.name == case.device and (not found or facts.index == index) and facts or found
+  end
+  return found
+end
+
+---@param sources hmem.Source[] may grow
+---@param traits table<string, string>
+---@param facts table
+---@param names string[] of the cases to place
+---@return hmem.Source
+local function find_source(sources, traits, facts, names)
+  for _, source in ipairs(sources) do
+    local fits = source.facts.name == facts.name
+    for _, trait in ipairs { "host", "index", "driver" } do
+      fits = fits and source.traits[trait] == traits[trait]
+    end
+    for _, name in ipairs(fits and names or {}) do
+      fits = fits and not source.cases[name]
+    end
+    if fits then
+      return source
+    end
+  end
+  traits.number = "run " .. #sources + 1
+  sources[#sources + 1] = { facts = copy(facts), traits = traits, cases = {} }
+  return sources[#sources]
+end
+
+---Adds to each name the first traits that tell it from its namesakes.
+---@param sources hmem.Source[]
+local function rename(sources)
+  local labels = {}
+  for _, trait in ipairs(TRAITS) do
+    local first, differs, keys = {}, {}, {}
+    for i, source in ipairs(sources) do
+      local key, value = source.facts.name .. "\0" .. (labels[i] or ""), source.traits[trait]
+      keys[i], first[key] = key, first[key] or value
+      differs[key] = differs[key] or first[key] ~= value
+    end
+    for i, source in ipairs(sources) do
+      if differs[keys[i]] then
+        labels[i] = (labels[i] and labels[i] .. ", " or "") .. source.traits[trait]
+      end
+    end
+  end
+  for i, source in ipairs(sources) do
+    source.facts.name = source.facts.name .. (labels[i] and " (" .. labels[i] .. ")" or "")
+    source.facts.index = sources[2] and i - 1 or source.facts.index
+  end
+end
+
+---@param known hmem.Description[] may grow
+---@param scenario hmem.Description
+local function add_scenario(known, scenario)
+  local function find(list, item)
+    for _, each in ipairs(list) do
+      if each.name == item.name then
+        return each
+      end
+    end
+    list[#list + 1] = copy(item)
+    return list[#list], true
+  end
+  local merged, is_new = find(known, scenario)
+  merged.axes = is_new and {} or merged.axes
+  for _, axis in ipairs(scenario.axes) do
+    local target, seen, values = find(merged.axes, axis), {}, {}
+    for _, list in ipairs { target.values or {}, axis.values or {} } do
+      for _, value in ipairs(list) do
+        if not seen[value] then
+          seen[value], values[#values + 1] = true, value
+        end
+      end
+    end
+    target.values = values
+  end
+end
+
+---Gives each of a document's devices its source.
+---@param sources hmem.Source[] may grow
+---@param document hmem.Results
+---@param path string
+---@return table<table, hmem.Source> by the device's facts
+local function place_devices(sources, document, path)
+  local context, names, placed = document.context, {}, {}
+  for _, list in pairs(results.LISTS) do
+    for _, case in ipairs(document[list]) do
+      local facts = facts_of(document, case)
+      names[facts] = names[facts] or {}
+      table.insert(names[facts], (results.split_name(case.name)))
+    end
+  end
+  for _, facts in ipairs(context.devices) do
+    local host = facts.host_name or context.host_name
+    local source = find_source(sources, {
+      host = tostring(host),
+      index = "device " .. tostring(facts.index),
+      driver = "driver " .. tostring(facts.driver),
+      file = paths.base(path),
+    }, facts, names[facts] or {})
+    for _, name in ipairs(names[facts] or {}) do
+      source.cases[name] = true
+    end
+    source.facts.host_name, source.facts.peaks = host, source.facts.peaks or facts.peaks
+    placed[facts] = source
+  end
+  return placed
+end
+
+---@param documents hmem.Results[] they are left as they are
+---@param names? string[] the file of each
+---@return hmem.Results
+return function(documents, names)
+  local context, sources, placed = copy(documents[1].context), {}, {}
+  context.devices, context.scenarios, context.runs = {}, {}, {}
+  for i, document in ipairs(documents) do
+    local own = document.context
+    placed[i] = place_devices(sources, document, names and names[i] or "")
+    for _, scenario in ipairs(own.scenarios) do
+      add_scenario(context.scenarios, scenario)
+    end
+    local run = json.object { date = own.date, host_name = own.host_name, command = own.command }
+    for _, each in ipairs(own.runs or { run }) do
+      table.insert(context.runs, each)
+    end
+  end
+  rename(sources)
+  for i, source in ipairs(sources) do
+    context.devices[i] = source.facts
+  end
+
+  local merged = { context = context }
+  for _, list in ipairs { "benchmarks", "skipped", "failed", "findings", "advice" } do
+    merged[list] = {}
+    for i, document in ipairs(documents) do
+      for _, original in ipairs(document[list] or {}) do
+        local item, source = copy(original), placed[i][facts_of(document, original)]
+        item.device = source and source.facts.name or item.device
+        if source and item.params and sources[2] then
+          item.name = ("%s/device:%d"):format(results.split_name(item.name), source.facts.index)
+          item.run_name = item.run_name and item.name
+        end
+        table.insert(merged[list], item)
+      end
+    end
+  end
+  merged.advice = merged.advice[1] and merged.advice
+  return merged
+end
