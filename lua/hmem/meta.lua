@@ -112,7 +112,7 @@
 ---@field slice fun(self: hmem.Array, first?: integer, count?: integer): hmem.Array
 ---@field as fun(self: hmem.Array, type: string|hmem.Type, shape?: hmem.Sizes): hmem.Array
 ---@field summary fun(self: hmem.Array): { min: number, max: number, sum: number }
----@field matches fun(self: hmem.Array, expected: hmem.Array|number|any[]|function, options?: hmem.MatchOptions): boolean, string?, integer?
+---@field matches fun(self: hmem.Array, expected: hmem.Array|number|any[]|function, options?: hmem.MatchOptions): boolean?, string?, integer|"undecided"|nil
 ---@field save fun(self: hmem.Array, path: string): hmem.Array
 
 ---@class hmem.Image: hmem.Object
@@ -214,7 +214,7 @@
 ---@field struct_type fun(name: string, size: integer, fields: table[], is_union: boolean): hmem.Type
 ---@field set_type_resolver fun(resolver: fun(device: hmem.Device, name: string): hmem.Type)
 ---@field check_array fun(array: any)
----@field compare fun(array: hmem.Array, expected: any, options?: table): integer, integer, string, string
+---@field compare fun(array: hmem.Array, expected: any, options?: table): hmem.Mismatch?, hmem.Mismatch?
 ---@field check_product fun(c: hmem.Array, a: hmem.Array, b: hmem.Array, options?: table): number, integer?, integer?, number?, number?
 ---@field decode fun(array: hmem.Array, file: file*, stored: hmem.Type, options: table)
 ---@field build_program fun(device: hmem.Device, code: string, options: string, is_binary?: boolean): hmem.Program?, string?

@@ -68,18 +68,31 @@ static bool read_whole_terms(lua_State *L, Reference *reference) {
            !__builtin_add_overflow(constant, reference->whole_offset, &reference->whole_offset);
 }
 
-/* compare(array, array or number, options) -> wrong scalars, first wrong element, actual, expected
- */
+static void push_mismatch(lua_State *L, const Mismatch *mismatch) {
+    if (mismatch->count == 0) {
+        lua_pushnil(L);
+        return;
+    }
+    lua_createtable(L, 0, 5);
+    set_integer(L, "count", mismatch->count);
+    set_integer(L, "element", mismatch->element + 1);
+    set_string(L, "part", mismatch->part);
+    set_string(L, "actual", mismatch->actual);
+    set_string(L, "expected", mismatch->expected);
+}
+
+/* compare(array, array or number, options) -> the wrong scalars or nil, the doubtful ones or nil */
 static int compare(lua_State *L) {
-    static const char *const keys[] = {"scale",    "plus",  "offset", "tolerance",
-                                       "absolute", "terms", NULL};
+    static const char *const keys[] = {"scale",    "plus",  "offset",  "tolerance",
+                                       "absolute", "terms", "typical", NULL};
     lua_settop(L, 3);
     check_options(L, 3, keys);
     Reference reference = {.scale = option_number(L, 3, "scale", 1),
                            .offset = option_number(L, 3, "offset", 0),
                            .relative = option_bound(L, "tolerance", -INFINITY),
                            .absolute = option_bound(L, "absolute", 0),
-                           .terms = option_bound(L, "terms", 1)};
+                           .terms = option_bound(L, "terms", 1),
+                           .typical = option_flag(L, 3, "typical", false)};
     if (lua_type(L, 2) == LUA_TNUMBER)
         reference.offset += reference.scale * lua_tonumber(L, 2);
     else
@@ -87,14 +100,15 @@ static int compare(lua_State *L) {
     reference.whole = read_whole_terms(L, &reference);
     if (push_option(L, 3, "plus"))
         reference.plus = check_array(L, -1);
+    if (reference.typical && (reference.plus || reference.scale != 1 || reference.terms != 1 ||
+                              (reference.source && reference.offset != 0)))
+        raise_misuse(L, "`typical` takes the reference as it is: no scale, plus, offset or terms");
     Error error;
-    Mismatch mismatch;
-    require_ok(L, compare_arrays(check_array(L, 1), &reference, &mismatch, &error), &error);
-    lua_pushinteger(L, (lua_Integer)mismatch.wrong);
-    lua_pushinteger(L, (lua_Integer)mismatch.first + 1);
-    lua_pushstring(L, mismatch.actual);
-    lua_pushstring(L, mismatch.expected);
-    return 4;
+    Differences differences;
+    require_ok(L, compare_arrays(check_array(L, 1), &reference, &differences, &error), &error);
+    push_mismatch(L, &differences.wrong);
+    push_mismatch(L, &differences.doubtful);
+    return 2;
 }
 
 /* decode(array, file, stored type, options) */

@@ -11,6 +11,14 @@ local REALS = { half = true, float = true, double = true }
 ---@field tolerance? number relative to the sizes of the terms
 ---@field absolute? number
 ---@field terms? number the length of the sum behind each value; the default tolerance grows with it
+---@field typical? boolean the reference is another computation's result; see docs/method.md
+
+---@class hmem.Mismatch the values that fall outside a limit, and the first of them
+---@field count integer
+---@field element integer
+---@field part string where it lies in the element
+---@field actual string
+---@field expected string
 
 ---A host array of the reference's values, in double precision where the array is real.
 ---@param array hmem.Array
@@ -33,13 +41,27 @@ local function reference_array(array, expected)
   return array.device:array(wide or element, array.shape, "host"):write(values --[[@as any[] ]])
 end
 
----Whether the array is `scale * expected + plus + offset`.
+---@param mismatch hmem.Mismatch
+---@return string
+local function describe(mismatch)
+  return ("element %d%s is %s where %s was expected"):format(
+    mismatch.element,
+    mismatch.part,
+    mismatch.actual,
+    mismatch.expected
+  )
+end
+
+local UNDECIDED = "%s, and rounding in a sum of %.0f terms could explain that;"
+  .. " give `matches` a `tolerance`, or check a shorter sum"
+
+---Whether the array is `scale * expected + plus + offset`; nil if rounding hides the answer.
 ---@param array hmem.Array
 ---@param expected hmem.Array|number|any[]|fun(index: integer): any
 ---@param options? hmem.MatchOptions
----@return boolean
+---@return boolean?
 ---@return string? why
----@return integer? wrong how many values differ
+---@return integer|"undecided"|nil wrong how many values differ
 return function(array, expected, options)
   core.check_array(array)
   if expected == array and not options then
@@ -47,12 +69,14 @@ return function(array, expected, options)
   end
   local listed = type(expected) == "table" or type(expected) == "function"
   local made <close> = listed and reference_array(array, expected --[[@as any[] ]]) or nil
-  local wrong, first, actual, wanted = core.compare(array, made or expected, options)
-  if wrong == 0 then
-    return true
+  local wrong, doubtful = core.compare(array, made or expected, options)
+  if wrong then
+    local values = wrong.count == 1 and "value is" or "values are"
+    return false,
+      ("%s; %d %s wrong in %d elements"):format(describe(wrong), wrong.count, values, #array),
+      wrong.count
+  elseif doubtful then
+    return nil, UNDECIDED:format(describe(doubtful), assert(options).terms), "undecided"
   end
-  local why = "element %d is %s where %s was expected; %d %s wrong in %d elements"
-  return false,
-    why:format(first, actual, wanted, wrong, wrong == 1 and "value is" or "values are", #array),
-    wrong
+  return true
 end

@@ -8,7 +8,9 @@ local validate = require "hmem.base.validate"
 ---@class hmem.Measurement
 ---@field launch fun() all that it enqueues is timed
 ---@field reset? fun() untimed, before each run
----@field verify? fun(): boolean?, string?
+---@field verify? fun(): boolean?, string?, any nil, why and "undecided" if it cannot tell
+---@field reference? string what `verify` compares with; it becomes the row's `reference`
+---@field inputs? hmem.Array[] no kernel may change them
 ---@field outputs? hmem.Array[] poisoned before the checked run
 ---@field bytes? number
 ---@field flops? number
@@ -36,6 +38,8 @@ local MEASUREMENT = {
   launch = "function",
   reset = "function|nil",
   verify = "function|nil",
+  reference = "string|nil",
+  inputs = "table|nil",
   outputs = "table|nil",
   bytes = "number|nil",
   flops = "number|nil",
@@ -61,8 +65,10 @@ function Case:measure(measurement)
       errors.misuse("`%s` must be finite and not negative", key)
     end
   end
-  for _, output in ipairs(measurement.outputs or {}) do
-    core.check_array(output)
+  for _, key in ipairs { "inputs", "outputs" } do
+    for _, array in ipairs(measurement[key] or {}) do
+      core.check_array(array)
+    end
   end
   if measurement.per and (measurement.items or 0) <= 0 then
     errors.misuse "`per` needs `items`"

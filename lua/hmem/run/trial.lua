@@ -45,6 +45,7 @@ local stats = require "hmem.results.stats"
 ---@field working_set integer
 ---@field transfers table
 ---@field verified? boolean
+---@field doubt? string why it is not verified
 ---@field warmup integer
 ---@field row? hmem.Row
 ---@field problem? hmem.Problem why it has no row
@@ -119,16 +120,19 @@ end
 
 function Trial:verify()
   local verify, started = self.measurement.verify, core.now()
-  self.verified = verify ~= nil
+  self.doubt = self.doubt or not verify and "the scenario has no `verify`" or nil
   if verify then
     local _ <close> = cases.enter(self.case)
-    local right, why = verify()
-    if right ~= true then
+    local right, why, outcome = verify()
+    if right == nil and outcome == "undecided" then
+      self.doubt = self.doubt or tostring(why)
+    elseif right ~= true then
       local unexplained = right and "verify must return true, or false and why"
         or "verify gave no reason"
       error("wrong result: " .. tostring(not right and why or unexplained), 0)
     end
   end
+  self.verified = not self.doubt
   self.seconds.verify = core.now() - started
   self.session:span("verify", started)
 end
@@ -270,7 +274,7 @@ function Trial:add_caveats(row, time)
     and time < FLOOR_BOUND_NS
     and time < 2 * session.probes:floor(row.clock)
   if not row.verified then
-    case:note "unverified: the scenario has no `verify`"
+    case:note("unverified: " .. self.doubt)
   end
   if row.fits_in_cache then
     case:note "the working set fits in the device's cache; --cold evicts it before each sample"
@@ -302,6 +306,7 @@ function Trial:summarise()
   local row = session:identify(self.planned)
   row.run_name, row.run_type, row.repetitions, row.threads = row.name, "iteration", 1, 1
   row.verified, row.clock, row.cold = self.verified, session.scenario.clock, session.options.cold
+  row.reference = measurement.reference
   row.iterations, row.warmup, row.dropped, row.allocations =
     #self.runs, self.warmup, self.dropped, self.allocations
   row.real_time, row.cpu_time, row.time_unit = stats.median(on_device), stats.median(on_wall), "ns"
