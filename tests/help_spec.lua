@@ -8,7 +8,7 @@ local support = require "tests.support"
 describe("the man page", function()
   it("has every command, option and scenario", function()
     local page = support.read("docs/hmem.1"):gsub("\\%-", "-"):gsub("\\f%u", "")
-    local words = require("hmem.run.scenario").bundled()
+    local words = require("hmem.run.script").bundled()
     for i = 0, #cli.COMMANDS do
       words[#words + 1] = cli.COMMANDS[i]
       for _, option in ipairs(cli.parser(cli.COMMANDS[i])._options) do

@@ -114,20 +114,6 @@ local function without_exit(script)
   end
 end
 
----@param form "file"|"string"
----@param script string
----@param arguments string[]
----@return any
-local function evaluate(form, script, arguments)
-  local scenarios = require "hmem.run.scenario"
-  if form == "file" then
-    return scenarios.run_script(scenarios.locate(script), arguments)
-  end
-  local chunk, reason =
-    load(require("hmem.base.files").clean_text(script, "the script"), "=script", "t")
-  return (chunk or error(reason, 0))(table.unpack(arguments))
-end
-
 ---@param scenario hmem.Scenario
 ---@param options hmem.RunOptions
 function Host:measure(scenario, options)
@@ -150,6 +136,7 @@ function Host:run(form, script, words)
   if not script then
     errors.input "the script is NULL"
   end
+  ---@cast script string
   require "hmem"
   local options, arguments = parse_options(words)
   local _ <close> = setmetatable({}, {
@@ -164,11 +151,13 @@ function Host:run(form, script, words)
     self.borrow.drain(self.device)
   end
   without_exit(function()
-    local value = evaluate(form, script --[[@as string]], arguments)
-    if require("hmem.run.scenario").is(value) then
-      self:measure(value, options)
+    local scripts = require "hmem.run.script"
+    local ran <close> = form == "file" and scripts.run_file(scripts.locate(script), arguments)
+      or scripts.run_text(script, arguments)
+    if require("hmem.run.scenario").is(ran.value) then
+      self:measure(ran.value, options)
     else
-      self.result = value
+      self.result = ran.value
     end
   end)
 end

@@ -71,7 +71,12 @@ function paths.bundled_kernel(name)
   return paths.kernels .. "/" .. name
 end
 
----The directory of each script on the call stack, the nearest first, or else the current one.
+---The script that hmem was asked to run, while it runs.
+---@type string?
+paths.running_script = nil
+
+---Where a script's relative names start: the folder of the file that made the call, then those of
+---its callers, then that of the running script. With none of them, it is the working directory.
 ---@return string[]
 function paths.script_directories()
   local directories = {}
@@ -85,6 +90,7 @@ function paths.script_directories()
       directories[#directories + 1] = paths.directory(source:sub(2))
     end
   end
+  directories[#directories + 1] = paths.running_script and paths.directory(paths.running_script)
   return directories[1] and directories or { "." }
 end
 

@@ -3,12 +3,13 @@
 local cli = require "hmem.cli"
 local lists = require "hmem.base.lists"
 local scenarios = require "hmem.run.scenario"
+local scripts = require "hmem.run.script"
 
 ---A user's own script is not loaded, as a key press must not run it.
 ---@param words string[]
 ---@return { axes: table[], options: table[] }
 local function scenario_among(words)
-  local bundled = scenarios.bundled()
+  local bundled = scripts.bundled()
   for _, word in ipairs(words) do
     local name = word:match "^scenarios/(.*)%.lua$" or word
     if lists.find(bundled, name) then
@@ -66,9 +67,9 @@ local function candidates(words, partial)
   if partial:match "^%-" then
     return names
   elseif not place then
-    return table.move(cli.COMMANDS, 1, #cli.COMMANDS, #scenarios.bundled() + 1, scenarios.bundled())
+    return table.move(cli.COMMANDS, 1, #cli.COMMANDS, #scripts.bundled() + 1, scripts.bundled())
   end
-  return command == "tune" and place == #words and scenarios.bundled() or {}
+  return command == "tune" and place == #words and scripts.bundled() or {}
 end
 
 ---@param words string[]

@@ -1,12 +1,13 @@
 -- hmem list
 local scenarios = require "hmem.run.scenario"
+local scripts = require "hmem.run.script"
 local text = require "hmem.base.text"
 
 local list = { summary = "list the bundled scenarios" }
 
 ---@return integer status
 function list.main()
-  local names, width = scenarios.bundled(), 0
+  local names, width = scripts.bundled(), 0
   for _, name in ipairs(names) do
     width = math.max(width, #name)
   end

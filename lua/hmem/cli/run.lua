@@ -11,7 +11,7 @@ local paths = require "hmem.base.paths"
 local result_files = require "hmem.results.files"
 local results = require "hmem.results"
 local roofline = require "hmem.output.plot.roofline"
-local scenarios = require "hmem.run.scenario"
+local scripts = require "hmem.run.script"
 local supervisor = require "hmem.process.supervisor"
 local text = require "hmem.base.text"
 
@@ -117,7 +117,7 @@ end
 ---@return string? message
 local function measure_peaks(document, device, progress)
   local peaks = results.collector { command = "" }
-  local job = { script = scenarios.locate "peaks", options = { device = device } }
+  local job = { script = scripts.locate "peaks", options = { device = device } }
   local status, message = supervisor.run(job, function(record)
     progress:add(record)
     peaks:add(record)
@@ -134,7 +134,7 @@ end
 ---@param invocation hmem.Invocation
 ---@return integer status
 function run.main(arguments, invocation)
-  local script = scenarios.locate(arguments.script, invocation.commands)
+  local script = scripts.locate(arguments.script, invocation.commands)
   if arguments.help then
     return show_scenario_help(script, invocation)
   end

@@ -3,9 +3,9 @@ local Channel = require "hmem.process.channel"
 local core = require "hmem.core"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
-local paths = require "hmem.base.paths"
 local runner = require "hmem.run"
 local scenarios = require "hmem.run.scenario"
+local scripts = require "hmem.run.script"
 
 local worker = {}
 
@@ -23,16 +23,11 @@ local YOUNG_PERCENT = 2
 ---@field history? hmem.History
 ---@field [string] any
 
----Runs the job's script as `lua` would, and returns what it returns.
+---Runs the job's script, and gives what it returns. The script stays open until the worker exits.
 ---@param job hmem.Job
 ---@return any
 function worker.run_script(job)
-  local arguments, directory = job.arguments or {}, paths.directory(job.script)
-  _G.arg = table.move(arguments, 1, #arguments, 1, { [0] = job.script, [-1] = "hmem" })
-  if not directory:find "[;?]" then
-    package.path = ("%s;%s/?.lua;%s/?/init.lua"):format(package.path, directory, directory)
-  end
-  return scenarios.run_script(job.script, arguments)
+  return scripts.run_file(job.script, job.arguments).value
 end
 
 ---@param job hmem.Job

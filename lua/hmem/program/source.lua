@@ -22,15 +22,24 @@ local function search(name, directories)
   end
 end
 
----Looks beside the script, then among the bundled kernels.
+---A bundled kernel's name with its family's folder, such as "triad/triad.cl" for "triad.cl".
+---@param name string
+---@return string?
+function source.bundled_name(name)
+  local path = search(name, { paths.kernels }) or search(name, paths.glob(paths.kernels, "*"))
+  return path and path:sub(#paths.kernels + 2)
+end
+
+---Looks beside the script, then among the bundled kernels. A copy of a bundled kernel beside the
+---script is found with or without its family's folder.
 ---@param name string
 ---@return string path
 function source.locate(name)
   local directories = paths.script_directories()
-  local path = search(name, directories) or search(name, { paths.kernels })
-  if not path then
-    local families = paths.glob(paths.kernels, "*")
-    path = search(name, families)
+  local path = search(name, directories)
+  local bundled = not path and source.bundled_name(name)
+  if bundled then
+    path = search(bundled, directories) or paths.bundled_kernel(bundled)
   end
   if not path then
     errors.input("cannot find %s in %s or among the bundled kernels", name, directories[1])

@@ -245,9 +245,9 @@ end
 ---@param options? hmem.RunOptions
 ---@return hmem.Results
 function runner.collect(scenario, options)
-  if type(scenario) == "string" then
-    scenario = scenarios.load(scenario)
-  elseif not scenarios.is(scenario) then
+  local script <close> = type(scenario) == "string" and scenarios.open(scenario) or nil
+  scenario = script and script.value or scenario --[[@as hmem.Scenario]]
+  if not scenarios.is(scenario) then
     errors.misuse "hmem.run takes what hmem.scenario returns, a script's path or a bundled name"
   end
   runner.check_options(options or {})

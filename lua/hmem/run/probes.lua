@@ -1,6 +1,7 @@
 -- The runner's own kernels: the launch floor, a CPU's control, and cache eviction for --cold.
 local core = require "hmem.core"
 local devices = require "hmem.device"
+local paths = require "hmem.base.paths"
 local stats = require "hmem.results.stats"
 
 ---@class hmem.Probes
@@ -20,7 +21,7 @@ end
 ---@param name string
 ---@return hmem.Kernel
 function Probes:kernel(name)
-  local program <close> = self.device:program { file = "runner/probes.cl" }
+  local program <close> = self.device:program { file = paths.bundled_kernel "runner/probes.cl" }
   local kernel = program:kernel(name)
   core.leave_scope(kernel)
   return kernel

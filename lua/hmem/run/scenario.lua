@@ -1,17 +1,13 @@
--- Declaring a scenario, and finding and loading scripts.
+-- Declaring a scenario, and describing it in records and result files.
 local axis = require "hmem.run.axis"
-local core = require "hmem.core"
 local errors = require "hmem.base.errors"
-local files = require "hmem.base.files"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
-local paths = require "hmem.base.paths"
+local scripts = require "hmem.run.script"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
 
 local scenario = {}
-
-local MAX_SCRIPT_BYTES = 64 << 20
 
 ---@class hmem.Scenario
 ---@field name string
@@ -187,69 +183,26 @@ function scenario.describe(self)
   }
 end
 
----@return string[] names
-function scenario.bundled()
-  local names = {}
-  for i, path in ipairs(paths.glob(paths.scenarios, "*.lua")) do
-    names[i] = paths.base(path):sub(1, -5)
+---Runs a script that must return a scenario. Keep it open while the scenario is measured.
+---@param name string a path or a bundled name
+---@return hmem.Script
+function scenario.open(name)
+  local script = scripts.run_file(scripts.locate(name))
+  if not scenario.is(script.value) then
+    local _ <close> = script
+    errors.input("%s does not return a scenario", name)
   end
-  return names
+  return script
 end
 
----The path of a script, given that or a bundled scenario's name.
----@param name string
----@param other_words? string[] more that the name may be a slip for
----@return string
-function scenario.locate(name, other_words)
-  local bundled = scenario.bundled()
-  local match = axis.match(bundled, (name:gsub("-", "_")))
-  local is_path = name:find "[/.]"
-  -- A bare name is the bundled scenario, even beside a file of that name, which is ./NAME.
-  if match then
-    return ("%s/%s.lua"):format(paths.scenarios, match)
-  elseif core.file_kind(name) and name:lower():match "%.cl$" then
-    errors.input(
-      "%s is a kernel; `hmem new %s` writes a scenario for it",
-      name,
-      text.shell_quote(name)
-    )
-  elseif not core.file_kind(name) and lists.find(bundled, name:match "^(.*)%.lua$") then
-    errors.input("there is no %s here; the bundled scenario is `hmem %s`", name, name:sub(1, -5))
-  elseif is_path or core.file_kind(name) then
-    files.open(name):close()
-    return name
-  end
-  table.move(other_words or {}, 1, #(other_words or {}), #bundled + 1, bundled)
-  local nearest = text.nearest(name, bundled)
-  errors.input(
-    '"%s" is no script, scenario or command; %s',
-    name,
-    nearest and "did you mean " .. nearest .. "?" or "see `hmem list`"
-  )
-  return name
-end
-
----Runs a script, and returns what it returns.
----@param path string
----@param arguments? string[]
----@return any
-function scenario.run_script(path, arguments)
-  local code = files.read_text(path, MAX_SCRIPT_BYTES):gsub("^#[^\n]*", "")
-  local chunk, reason = load(code, "@" .. path, "t")
-  if not chunk then
-    error(reason, 0)
-  end
-  return chunk(table.unpack(arguments or {}))
-end
-
+---A script's scenario, to look at.
 ---@param name string a path or a bundled name
 ---@return hmem.Scenario
 function scenario.load(name)
-  local loaded = scenario.run_script(scenario.locate(name))
-  if not scenario.is(loaded) then
-    errors.input("%s does not return a scenario", name)
-  end
-  return loaded
+  local script <close> = scenario.open(name)
+  return script.value
 end
+
+scenario.locate = scripts.locate
 
 return scenario

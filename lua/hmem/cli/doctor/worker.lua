@@ -2,6 +2,7 @@
 -- supervisor, so one that crashes or hangs is named, and the rest go on.
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
+local paths = require "hmem.base.paths"
 
 local worker = {}
 
@@ -39,7 +40,7 @@ end
 local function run_kernel(facts)
   local device = require("hmem").device(facts.index)
   local x, y = device:array("float", 1024):random(1), device:array("float", 1024):fill(0)
-  local program = device:program { file = "examples/saxpy.cl" }
+  local program = device:program { file = paths.bundled_kernel "examples/saxpy.cl" }
   program:kernel("saxpy"):bind(y, x, 2.5, #x):launch { global = #x }
   local right, why = y:matches(x, { scale = 2.5 })
   if not right then
