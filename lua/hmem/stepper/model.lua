@@ -153,12 +153,12 @@ function Model:check_element(grid)
 end
 
 local TEMPLATE = [[
-#include "stepper/preamble.cl"
+#include "%s"
 #line 1 "declarations"
 %s
 
 typedef %s Element;
-#include "stepper/%s.cl"
+#include "%s"
 #define at(dx, dy) look_checked(step_around, step_overreach, (dx), (dy))
 INLINE Element apply_step(const Around *step_around, uint *step_overreach, int x, int y, int t,
                           int width, int height%s) {{
@@ -187,7 +187,14 @@ function Model:program(grid, shape)
   if not programs[identity] then
     local parameters = self:list "$type $name"
     programs[identity] = grid.device:program {
-      source = TEMPLATE:format(self.declarations, grid.type, shape.file, parameters, self.body),
+      source = TEMPLATE:format(
+        paths.bundled_kernel "stepper/preamble.cl",
+        self.declarations,
+        grid.type,
+        paths.bundled_kernel("stepper/" .. shape.file .. ".cl"),
+        parameters,
+        self.body
+      ),
       defines = defines,
       options = shape.options,
       include = self.include,
