@@ -1,6 +1,6 @@
 -- The largest working set's plateau is the device's measured peak; smaller ones show its caches.
 local hmem = require "hmem"
-local spaces = require "hmem.spaces"
+local spaces = require "lib.memory_spaces"
 
 local LOADS = { "plain", "restrict", "bypass" }
 

@@ -1,5 +1,5 @@
 -- Neighbouring work-items should touch neighbouring, aligned words. This is what it costs if not.
-local spaces = require "hmem.spaces"
+local spaces = require "lib.memory_spaces"
 
 local GROUP, WORDS, FIELDS, WIDTH = 256, 4, 8, 255
 

@@ -1,7 +1,7 @@
 -- Constant memory serves one address at a time: all lanes at once if they agree, else in turn.
 local findings = require "hmem.findings"
 local hmem = require "hmem"
-local spaces = require "hmem.spaces"
+local spaces = require "lib.memory_spaces"
 
 local TABLE_WORDS, TERMS = 128, 256
 local SPACES = { "constant", "global", "by_value", "program_constant", "program_global" }

@@ -1,6 +1,6 @@
 -- Atomics in each memory model. Clearing the bins is timed, and the counts are checked exactly.
 local findings = require "hmem.findings"
-local histogram = require "hmem.workloads.histogram"
+local histogram = require "lib.histogram"
 local hmem = require "hmem"
 
 local default = histogram.default

@@ -1,7 +1,7 @@
 -- An image is laid out for locality in two dimensions, and its sampler clamps and interpolates.
 local findings = require "hmem.findings"
 local hmem = require "hmem"
-local spaces = require "hmem.spaces"
+local spaces = require "lib.memory_spaces"
 
 local TASKS = {
   blur = { reference = "blur", topic = "A 5x5 blur" },

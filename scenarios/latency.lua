@@ -1,6 +1,6 @@
 -- Each plateau of the curve is a level of the memory hierarchy.
 local hmem = require "hmem"
-local spaces = require "hmem.spaces"
+local spaces = require "lib.memory_spaces"
 
 local GROUP = 256
 

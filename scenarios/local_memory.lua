@@ -1,6 +1,6 @@
 -- What local memory gains, and the three ways in which it costs: conflicts, barriers, occupancy.
 local hmem = require "hmem"
-local spaces = require "hmem.spaces"
+local spaces = require "lib.memory_spaces"
 
 local GROUP, TILE, ROUNDS = 128, 1024, 256
 

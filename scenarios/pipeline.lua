@@ -2,7 +2,7 @@
 -- the order; with any other the script passes events. `mixed` gives each array another model.
 local findings = require "hmem.findings"
 local hmem = require "hmem"
-local pipeline = require "hmem.workloads.pipeline"
+local pipeline = require "lib.command_graphs"
 
 return hmem.scenario {
   name = "pipeline",

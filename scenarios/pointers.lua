@@ -2,7 +2,7 @@
 -- buffers follow indices, which the host must first make by flattening.
 local findings = require "hmem.findings"
 local hmem = require "hmem"
-local linked = require "hmem.workloads.linked"
+local linked = require "lib.linked_nodes"
 
 return hmem.scenario {
   name = "pointers",

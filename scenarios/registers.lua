@@ -1,5 +1,5 @@
 -- Private memory is registers until something pushes it out: its size, an index, or a limit.
-local spaces = require "hmem.spaces"
+local spaces = require "lib.memory_spaces"
 
 -- Every variant makes about this many updates a work-item. The two limits meet an array of CROWDED.
 local UPDATES, CROWDED = 8192, 96

@@ -2,7 +2,7 @@
 -- `pageable` and `pinned` host memory is copied to or from a buffer; `mapped` is a buffer's own
 -- mapping, and shared kinds are used in place.
 local findings = require "hmem.findings"
-local handover = require "hmem.workloads.handover"
+local routes = require "lib.transfer_routes"
 local hmem = require "hmem"
 
 local function whole_words(bytes)
@@ -25,7 +25,7 @@ return hmem.scenario {
       },
     },
     {
-      memory = { "pageable", "pinned", "mapped", "svm", "usm_shared", choices = handover.routes },
+      memory = { "pageable", "pinned", "mapped", "svm", "usm_shared", choices = routes.names },
     },
   },
   baseline = { memory = "pageable", touch = "repeat" },
@@ -33,10 +33,10 @@ return hmem.scenario {
   clock = "wall",
   time = 0.15,
   where = function(p)
-    return p.touch ~= "prefetch" or handover.is_in_place(p.memory)
+    return p.touch ~= "prefetch" or routes.is_in_place(p.memory)
   end,
   run = function(case, p)
-    local row = case:measure(handover.new(case, p))
+    local row = case:measure(routes.new(case, p))
     case:record("copy", row.timed_transfer_time)
   end,
   findings = function(rows)

@@ -2,7 +2,7 @@
 -- accesses, one only in `wall` time lies in the runtime, and `transfer` is what came before both.
 local findings = require "hmem.findings"
 local hmem = require "hmem"
-local triad = require "hmem.workloads.triad"
+local triad = require "lib.triad"
 
 return hmem.scenario {
   name = "triad",

@@ -1,7 +1,7 @@
 -- With no `group`, the runtime picks a work-group size. It knows nothing of the kernel's accesses.
 local findings = require "hmem.findings"
 local hmem = require "hmem"
-local spaces = require "hmem.spaces"
+local spaces = require "lib.memory_spaces"
 
 local GROUPS = { "auto", "4x4", "8x8", "16x16", "32x8", "32x32", "256x1", "8x32", "1x256" }
 

@@ -1,7 +1,7 @@
 -- Findings, from made-up rows whose answer is known.
 local across = require "hmem.output.across_devices"
 local findings = require "hmem.results.findings"
-local spaces = require "hmem.spaces"
+local spaces = require "lib.memory_spaces"
 local stats = require "hmem.results.stats"
 local support = require "tests.support"
 

@@ -1,6 +1,6 @@
 -- The memory-space scenarios, at their smallest sizes. Each row is checked by its reference kernel.
 local hmem = require "hmem"
-local spaces = require "hmem.spaces"
+local spaces = require "lib.memory_spaces"
 local support = require "tests.support"
 
 local dev = support.device()

@@ -1,7 +1,7 @@
 -- The scenarios that compare memory models. Each checks its own result, so a verified row is the
 -- proof; the checks themselves are held against plain Lua here.
 local core = require "hmem.core"
-local histogram = require "hmem.workloads.histogram"
+local histogram = require "lib.histogram"
 local support = require "tests.support"
 
 local dev = support.device()

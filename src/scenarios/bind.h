@@ -1,4 +1,4 @@
-/* The per-element host work of lua/hmem/workloads. */
+/* The per-element host work of scenarios/lib. */
 #ifndef HMEM_SCENARIOS_BIND_H
 #define HMEM_SCENARIOS_BIND_H
 

@@ -1,7 +1,7 @@
 -- `tuned` beside CUB's HistogramEven. Each row clears the bins and counts the same samples, already
 -- on the device, several times in a row and then waits; the wall clock times it.
 local cuda = require "cuda_streams"
-local histogram = require "hmem.workloads.histogram"
+local histogram = require "lib.histogram"
 local hmem = require "hmem"
 
 local BATCH = 20

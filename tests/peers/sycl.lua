@@ -1,10 +1,10 @@
 -- Real SYCL's buffers over its USM, beside hmem's accessors over its USM, on one OpenCL runtime.
 -- Each sample submits the work once, on data that is already there, and waits.
 local gemm = require "hmem.gemm"
-local histogram = require "hmem.workloads.histogram"
+local histogram = require "lib.histogram"
 local hmem = require "hmem"
 local sycl = require "sycl_models"
-local triad = require "hmem.workloads.triad"
+local triad = require "lib.triad"
 
 local SIZES = {
   triad = { small = 1 << 16, large = 1 << 24 },

@@ -2,7 +2,7 @@
 -- device, and then waits; the wall clock times it.
 local cuda = require "cuda_streams"
 local hmem = require "hmem"
-local triad = require "hmem.workloads.triad"
+local triad = require "lib.triad"
 
 local BATCH = 20
 

@@ -9,7 +9,7 @@ local merge = require "hmem.results.merge"
 local options = require "hmem.cli.options"
 local output = require "hmem.output"
 local results = require "hmem.results"
-local scenarios = require "hmem.run.scenario"
+local scripts = require "hmem.run.script"
 local supervisor = require "hmem.process.supervisor"
 local terminal = require "hmem.output.terminal"
 local text = require "hmem.base.text"
@@ -93,7 +93,7 @@ local function advise_on(facts, experiments, command_line, quiet)
   local attempts = advise.measure(experiments, facts, function(scenario, run_options)
     local part = results.collector { command = command_line }
     run_options.timeout = TIMEOUT_SECONDS
-    local job = { script = scenarios.locate(scenario), options = run_options }
+    local job = { script = scripts.locate(scenario), options = run_options }
     local status, message = supervisor.run(job, function(record)
       progress:add(record)
       part:add(record)

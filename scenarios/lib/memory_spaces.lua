@@ -1,9 +1,9 @@
 -- What the memory-space scenarios share: their kernels, inputs too large to make on the host, and
 -- the check of each result against a plain reference kernel.
 local spaces = {
-  experiments = require "hmem.spaces.experiments",
-  levels = require "hmem.spaces.levels",
-  bandwidth = require "hmem.spaces.bandwidth",
+  experiments = require "lib.experiments",
+  levels = require "lib.cache_levels",
+  bandwidth = require "lib.bandwidth_walk",
 }
 
 ---The columns that `occupancy = true` fills in.

@@ -6,7 +6,7 @@
 local core = require "hmem.core"
 local hmem = require "hmem"
 
-local handover = {}
+local routes = {}
 
 ---Routes with an explicit copy, as the kinds at its two ends. Any other is a kind used in place.
 ---@type table<string, { host: string, device: string }>
@@ -21,11 +21,12 @@ local COPIED = {
 local ON_DEMAND = { svm_fine = true, svm_system = true, usm_shared = true }
 
 ---@type string[]
-handover.routes = { "pageable", "mapped", table.unpack(hmem.memory_kinds) }
+routes.names = { "pageable", "mapped", table.unpack(hmem.memory_kinds) }
+routes.routes = routes.names -- as the released scenario calls it
 
 ---@param route string
 ---@return boolean
-function handover.is_in_place(route)
+function routes.is_in_place(route)
   return COPIED[route] == nil
 end
 
@@ -38,7 +39,7 @@ local Route = {}
 Route.__index = Route
 
 ---@param dev hmem.Device
----@param name string one of `handover.routes`
+---@param name string one of `routes.names`
 ---@param n integer words
 ---@return hmem.Route
 local function open_route(dev, name, n)
@@ -67,16 +68,16 @@ function Route:close()
   end
 end
 
----@class hmem.HandoverParams
+---@class hmem.TransferParams
 ---@field bytes integer
 ---@field direction "upload"|"download"
----@field memory string one of `handover.routes`
+---@field memory string one of `routes.names`
 ---@field touch "repeat"|"first"|"prefetch"
 
 ---@param case hmem.Case
----@param p hmem.HandoverParams
+---@param p hmem.TransferParams
 ---@return hmem.Measurement
-function handover.new(case, p)
+function routes.new(case, p)
   local dev, n, uploading = case.device, p.bytes // 4, p.direction == "upload"
   local route = open_route(dev, p.memory, n)
   local data = dev:array("uint", n, "host"):random(1)
@@ -141,4 +142,4 @@ function handover.new(case, p)
   }
 end
 
-return handover
+return routes
