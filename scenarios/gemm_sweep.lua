@@ -26,15 +26,15 @@ return hmem.scenario {
         plan:launch()
       end,
       verify = function()
-        local right, why, error = gemm.check(c, a, b, { random = not case.set.a })
-        if error then
+        local right, why, error = gemm.check(c, a, b)
+        if right then
           case:record("error", error)
         end
         local path = plan:path()
         if path then
           case:note(path)
         end
-        return right, why
+        return right, why, error
       end,
     }
     if case.set.out then

@@ -79,14 +79,19 @@ describe("gemm_sweep", function()
     end
   end)
 
-  it("fails a wrong kernel, with no time and no output", function()
-    -- A kernel beside the script is found before the bundled one.
+  it("runs its own kernels, whatever lies beside the script", function()
     local directory = support.directory()
     assert(require("hmem.core").make_directory(directory .. "/gemm"))
-    local wrong = support.read("kernels/gemm/naive.cl"):gsub("term = 0", "term = 1")
-    support.write(directory .. "/gemm/naive.cl", wrong)
-    support.write(directory .. "/gemm/real.h", support.read "kernels/gemm/real.h")
+    support.write(directory .. "/gemm/naive.cl", "#error the user's file")
     local script = support.write(directory .. "/sweep.lua", support.read "scenarios/gemm_sweep.lua")
+    local run = support.results(script, "-a", "kernel=naive", "-a", "n=8", "-a", "memory=buffer")
+    assert.is_true(run.results.benchmarks[1].verified)
+  end)
+
+  it("fails a wrong product, with no time and no output", function()
+    local directory = support.directory()
+    local wrong = support.read("scenarios/gemm_sweep.lua"):gsub("plan:launch%(%)", "c:fill(51)")
+    local script = support.write(directory .. "/sweep.lua", wrong)
     local a, b = saved("a.npy", "float", { 2, 3 }, A), saved("b.npy", "float", { 3, 2 }, B)
     local out = directory .. "/c.npy"
     local run = support.results(

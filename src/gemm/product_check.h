@@ -5,16 +5,18 @@
 #include "core/array.h"
 
 typedef struct {
-    const Array *a, *b, *c; /* c should be a·b */
-    double tolerance;       /* relative to |a|·|b|; 0 for what rounding can do */
-    bool random_inputs; /* their errors cancel, and grow only with the root of the sum's length */
-    size_t exact_rows;  /* how many rows `largest_error` covers; 0 for as many as are cheap */
+    const Array *a, *b, *c; /* c should be a·b; arrays of three dimensions are a batch */
+    bool transpose_a, transpose_b;
+    double tolerance;  /* relative to |a|·|b|; 0 for what rounding can do to these operands */
+    size_t exact_rows; /* how many rows of each product to recompute; 0 for as many as are cheap */
 } Product;
 
+typedef enum { PRODUCT_RIGHT, PRODUCT_UNDECIDED, PRODUCT_WRONG } ProductOutcome;
+
 typedef struct {
-    double largest_error; /* relative to |a|·|b| */
-    bool is_wrong;
-    size_t row, column; /* of a wrong element, from 0 */
+    ProductOutcome outcome;
+    double largest_error;        /* relative to |a|·|b| */
+    size_t product, row, column; /* of the element behind any other outcome, from 0 */
     double actual, expected;
 } ProductVerdict;
 

@@ -113,11 +113,10 @@ return hmem.scenario {
           case:note(plan:path())
         end
         local right, why, error = gemm.check(c, a, b, {
-          random = true,
           rows = case.set.thorough and math.ceil(THOROUGH_WORK / #b),
           tolerance = peer and peer.tolerance,
         })
-        if error then
+        if right then
           case:record("error", error)
         end
         return right, why

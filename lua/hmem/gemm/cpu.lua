@@ -1,9 +1,10 @@
 -- Shapes and launches kernels/gemm/tuned_cpu.cl.
 local hmem = require "hmem"
+local paths = require "hmem.base.paths"
 
 local cpu = {}
 
-local FILE = "gemm/tuned_cpu.cl"
+local FILE = paths.bundled_kernel "gemm/tuned_cpu.cl"
 local SPACE = {
   { ROWS = { 4, 6, 8, 12, 14 } },
   { VECTORS = { 1, 2, 3, 4 } },

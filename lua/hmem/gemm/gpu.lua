@@ -4,10 +4,11 @@
 -- multiply-adds of one compute unit at full speed, and its figures were measured on Hopper.
 local errors = require "hmem.base.errors"
 local hmem = require "hmem"
+local paths = require "hmem.base.paths"
 
 local gpu = {}
 
-local FILE = "gemm/tuned_gpu.cl"
+local FILE = paths.bundled_kernel "gemm/tuned_gpu.cl"
 local TUNABLES = { "TILE_M", "TILE_N", "TILE_K", "ITEM_M", "ITEM_N", "SLICES" }
 
 ---The tunables; then the speed of a full compute unit, and of one that holds a single work-group.

@@ -3,6 +3,7 @@ local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local hmem = require "hmem"
 local operands = require "hmem.gemm.operands"
+local paths = require "hmem.base.paths"
 local tensor = require "hmem.gemm.tensor"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
@@ -29,7 +30,7 @@ local function item_for_each_element(file)
   return function(problem)
     local side = problem.device.max_group >= 256 and 16 or 8
     local program = problem.device:program {
-      file = file,
+      file = paths.bundled_kernel(file),
       defines = { REAL = problem.type, TILE = side },
     }
     local kernel = program:kernel "multiply"
@@ -99,21 +100,39 @@ function gemm.plan(kernel, c, a, b, case)
   return setmetatable({ flops = flops, launches = launches, describe_path = describe_path }, Plan)
 end
 
----Whether c is a·b, within what rounding can do in c's precision.
+---@class hmem.GemmCheckOptions docs/gemm.md describes them
+---@field transpose_a? boolean
+---@field transpose_b? boolean
+---@field tolerance? number
+---@field rows? integer
+---@field random? boolean
+
+---Whether c is a·b, within what rounding can do to these operands in c's precision.
 ---@param c hmem.Array
 ---@param a hmem.Array
 ---@param b hmem.Array
----@param options? { random?: boolean, rows?: integer, tolerance?: number } docs/gemm.md describes them
----@return boolean right
+---@param options? hmem.GemmCheckOptions
+---@return boolean? right nil if a wrong answer cannot be told from rounding
 ---@return string? why
----@return number? error the largest, relative to |a|·|b|
+---@return number|"undecided"|nil error the largest, relative to |a|·|b|
 function gemm.check(c, a, b, options)
-  local largest, row, column, actual, expected = core.check_product(c, a, b, options)
-  if row then
-    local why = "row %d, column %d is %.9g where %.9g was expected"
-    return false, why:format(row, column, actual, expected)
+  local verdict = core.check_product(c, a, b, options)
+  if verdict.outcome == "right" then
+    return true, nil, verdict.error
   end
-  return true, nil, largest
+  local why = ("%srow %d, column %d is %.9g where %.9g was expected"):format(
+    #c.shape == 3 and ("product %d, "):format(verdict.product) or "",
+    verdict.row,
+    verdict.column,
+    verdict.actual,
+    verdict.expected
+  )
+  if verdict.outcome == "wrong" then
+    return false, why
+  end
+  local advice = ", but rounding in %s can do that to these terms; a wider type, a shorter sum "
+    .. "or gemm.check's `tolerance` would settle it"
+  return nil, why .. advice:format(c.type), "undecided"
 end
 
 gemm.plan, gemm.check = core.public(gemm.plan), core.public(gemm.check)

@@ -2,11 +2,12 @@
 local errors = require "hmem.base.errors"
 local gpu = require "hmem.gemm.gpu"
 local hmem = require "hmem"
+local paths = require "hmem.base.paths"
 local programs = require "hmem.program"
 
 local tensor = {}
 
-local FILE = "gemm/tensor.cl"
+local FILE = paths.bundled_kernel "gemm/tensor.cl"
 local TUNABLES = { "WARPS", "BLOCKS", "TILE_N", "DEPTH", "STAGES" }
 
 -- The tunables, and the speed over that of `tuned`, as measured on Hopper.
@@ -130,7 +131,7 @@ function tensor.plan(problem, family)
   program = defines.WGMMA and programs.edit_binary(program, "sm_90a", retarget) or program
   local multiply = program:kernel "multiply"
   local pack = device:program {
-    file = "gemm/tensor_pack.cl",
+    file = paths.bundled_kernel "gemm/tensor_pack.cl",
     defines = {
       VECTOR = defines.VECTOR,
       GROUP = PACK.GROUP,
