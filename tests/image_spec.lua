@@ -87,7 +87,7 @@ describe("an image", function()
       { "1 to 3 dimensions", "float", { 1, 1, 1, 1 } },
       { "1 to 3 dimensions", "float", {} },
       { "the image is too large", "float", { 1, 1 << 24 } },
-      { "unknown option", "float", 1, { normalised = true } },
+      { "did you mean normalized", "float", 1, { normalised = true } },
     } do
       raises(refused[1], function()
         dev:image(table.unpack(refused, 2))
@@ -103,7 +103,7 @@ describe("an image", function()
     end
     for cause, misuse in pairs {
       ["must be an image"] = { bind, array, sampler, { 0, 0 } },
-      ["must be a 2-D image, not a 1-D one"] = { bind, dev:image("float4", 4), sampler, { 0, 0 } },
+      ["must be a 2-D image, not a 1-D image"] = { bind, dev:image("float4", 4), sampler, { 0, 0 } },
       ["one of another device"] = { bind, other:image("float", { 1, 1 }), sampler, { 0, 0 } },
       ["must be hmem.sampler"] = { bind, image, 0, { 0, 0 } },
       ["must be an array"] = { kernel("plain").bind, kernel "plain", image },

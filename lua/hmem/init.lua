@@ -3,6 +3,7 @@ local array_files = require "hmem.device.array_files"
 local core = require "hmem.core"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
+local images = require "hmem.device.images"
 local paths = require "hmem.base.paths"
 local programs = require "hmem.program"
 local validate = require "hmem.base.validate"
@@ -12,6 +13,7 @@ local hmem = {
   version = core.version,
   devices = devices.list,
   scratch = core.scratch,
+  bytes = core.bytes,
   sampler = core.sampler,
   now = core.now,
   inspect = array_files.inspect,
@@ -96,17 +98,21 @@ local methods = {
   array = { matches = require "hmem.device.matches", save = array_files.save },
   device = {
     program = programs.build,
+    image = images.new,
     load = array_files.load,
     supports = devices.supports,
     require = devices.require,
     transfers = core.transfers,
   },
-  kernel = { resources = require("hmem.program.resources").of },
+  kernel = { parameters = programs.parameters, resources = require("hmem.program.resources").of },
   program = {
     kernel = programs.kernel,
     kernels = programs.kernel_names,
     type = programs.type,
     log = programs.log,
+    signatures = programs.signatures,
+    binary = programs.binary,
+    text = programs.text,
   },
 }
 for class, added in pairs(methods) do

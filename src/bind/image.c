@@ -6,19 +6,31 @@
 #include "bind/queue.h"
 #include "bind/type.h"
 #include "core/image.h"
+#include "core/sampler.h"
 
+/* create_image(device, pixel type, shape, recipe); lua/hmem/device/images.lua makes the recipe. */
 int image_new(lua_State *L) {
-    static const char *const keys[] = {"normalized", NULL};
+    static const char *const keys[] = {"type", "order", "channel", "format", "buffer", NULL};
     lua_settop(L, 4);
     handle_object(L, 1, &device_class);
-    check_type(L, 2, 1);
     check_options(L, 4, keys);
-    bool normalized = option_flag(L, 4, "normalized", false);
+    ImageRecipe recipe = {.format = {(cl_channel_order)option_whole(L, 4, "order", 0, 0),
+                                     (cl_channel_type)option_whole(L, 4, "channel", 0, 0)}};
+    push_option(L, 4, "type");
+    recipe.type = image_type_named(check_text(L, -1, "the image's type"));
+    luaL_argcheck(L, recipe.type, 4, "no such type of image");
+    push_option(L, 4, "format");
+    recipe.format_name = check_text(L, -1, "the format's name");
+    bool over_buffer = push_option(L, 4, "buffer");
     ArrayHandle *handle = array_new_of(L, &image_class, 1, 2, 3);
     array_pace_collector(L, handle->array.count * handle->array.type->size);
-    Error error;
     Device *device = handle_object(L, 1, &device_class);
-    array_adopt(L, handle, image_create(device, &handle->array, normalized, &error), &error);
+    if (over_buffer) {
+        recipe.buffer = check_array(L, -2)->memory;
+        require_same_device(L, recipe.buffer, device, "the buffer");
+    }
+    Error error;
+    array_adopt(L, handle, image_create(device, &handle->array, &recipe, &error), &error);
     return 1;
 }
 
@@ -46,8 +58,8 @@ int image_copy(lua_State *L) {
 static int sampler_new(lua_State *L) {
     static const char *const keys[] = {"filter", "address", "normalized", NULL};
     static const char *const filters[] = {"nearest", "linear", NULL};
-    static const char *const modes[] = {"clamp_to_edge", "clamp", "repeat", "mirrored_repeat",
-                                        NULL};
+    static const char *const modes[] = {"clamp_to_edge",   "clamp", "repeat",
+                                        "mirrored_repeat", "none",  NULL};
     lua_settop(L, 1);
     check_options(L, 1, keys);
     Sampler sampler = {.normalized = option_flag(L, 1, "normalized", false)};
@@ -55,7 +67,8 @@ static int sampler_new(lua_State *L) {
         sampler.linear = check_choice(L, -1, "the filter", filters) == 1;
     if (push_option(L, 1, "address"))
         sampler.address = (AddressMode)check_choice(L, -1, "the address mode", modes);
-    if (sampler.address >= ADDRESS_REPEAT && !sampler.normalized)
+    bool repeats = sampler.address == ADDRESS_REPEAT || sampler.address == ADDRESS_MIRRORED_REPEAT;
+    if (repeats && !sampler.normalized)
         raise_misuse(L, "%s needs coordinates from 0 to 1; add normalized = true",
                      modes[sampler.address]);
     *(Sampler *)class_new(L, &sampler_class, 0) = sampler;
@@ -75,7 +88,8 @@ const Class image_class = {
 const Class sampler_class = {.name = "sampler", .size = sizeof(Sampler), .plain = true};
 
 void open_image(lua_State *L) {
-    static const luaL_Reg functions[] = {{"sampler", sampler_new}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"create_image", image_new}, {"sampler", sampler_new}, {NULL, NULL}};
     class_open(L, &image_class);
     class_open(L, &sampler_class);
     luaL_setfuncs(L, functions, 0);

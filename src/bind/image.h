@@ -7,7 +7,6 @@
 extern const Class image_class;   /* an ArrayHandle */
 extern const Class sampler_class; /* a Sampler */
 
-/* device:image(type, shape, options) */
 int image_new(lua_State *L);
 
 /* image:copy(array, options) and array:copy(image, options) */

@@ -1,5 +1,5 @@
 /* A kernel's extra user value is a table. At [i] it keeps argument i's array alive. At [-i] it has
- * what Lua found parameter i to take: a type, true for any array, or the reason why nothing fits.
+ * what Lua found parameter i to take: a type, true if it needs none, or why its type is not known.
  */
 #include "bind/kernel.h"
 
@@ -9,21 +9,32 @@
 #include "bind/launch.h"
 #include "bind/program.h"
 #include "bind/type.h"
+#include "core/device.h"
 #include "core/image.h"
 
 #include <string.h>
 
-enum { STATED_ARRAY = 1 };
+enum { STATED_ARRAY = 1, BYTES_STRING = 1 };
 
 static const Class scratch_class = {.name = "scratch", .size = sizeof(size_t), .plain = true};
+static const Class bytes_class = {.name = "bytes", .plain = true};
 static const Class stated_access_class = {.name = "access", .size = sizeof(Access), .plain = true};
-
-static const char *const space_names[] = {"private", "global", "constant", "local"};
 
 /* scratch(bytes) */
 static int scratch_new(lua_State *L) {
     size_t bytes = (size_t)check_whole(L, 1, "the scratch size", 1, MAX_SIZE);
     *(size_t *)class_new(L, &scratch_class, 0) = bytes;
+    return 1;
+}
+
+/* bytes(string) */
+static int bytes_new(lua_State *L) {
+    if (lua_type(L, 1) != LUA_TSTRING || lua_rawlen(L, 1) == 0)
+        raise_misuse(L, "hmem.bytes takes a string of at least one byte, not %s",
+                     describe_value(L, 1));
+    class_new(L, &bytes_class, 0);
+    lua_pushvalue(L, 1);
+    lua_setiuservalue(L, -2, BYTES_STRING);
     return 1;
 }
 
@@ -36,16 +47,40 @@ int stated_access_new(lua_State *L) {
     return 1;
 }
 
-/* create_kernel(program, name) -> kernel, the table of what its parameters take */
+static void read_declaration(lua_State *L, int table, Parameter *parameter) {
+    static const char *const kinds[] = {"value",   "array",  "scratch", "image",
+                                        "sampler", "opaque", NULL};
+    push_option(L, table, "name");
+    snprintf(parameter->name, sizeof parameter->name, "%s", check_text(L, -1, "a name"));
+    push_option(L, table, "type");
+    snprintf(parameter->type_name, sizeof parameter->type_name, "%s", check_text(L, -1, "a type"));
+    push_option(L, table, "kind");
+    parameter->kind = (ParameterKind)check_choice(L, -1, "a parameter's kind", kinds);
+    push_option(L, table, "space");
+    parameter->space = (AddressSpace)check_choice(L, -1, "a parameter's space", space_names);
+    parameter->read_only = option_flag(L, table, "const", false);
+    lua_pop(L, 4);
+}
+
+/* create_kernel(program, name, parameters) -> kernel, the table of what its parameters take */
 static int create_kernel(lua_State *L) {
     class_check(L, 1, &program_class);
     const char *name = check_text(L, 2, "the kernel's name");
+    luaL_checktype(L, 3, LUA_TTABLE);
+    size_t count = lua_rawlen(L, 3);
+    Parameter *declared = push_bytes(L, count * sizeof *declared);
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, 3, (lua_Integer)i + 1);
+        read_declaration(L, lua_gettop(L), &declared[i]);
+        lua_pop(L, 1);
+    }
     lua_newtable(L);
     Handle *handle = handle_new(L, &kernel_class, 1);
     lua_pushvalue(L, -2);
     lua_setiuservalue(L, -2, HANDLE_EXTRA);
     Error error;
-    handle->object = kernel_create(handle_object(L, 1, &program_class), name, &error);
+    handle->object =
+        kernel_create(handle_object(L, 1, &program_class), name, declared, count, &error);
     require_ok(L, handle->object, &error);
     lua_insert(L, -2);
     return 2;
@@ -84,13 +119,20 @@ static void bind_scratch(lua_State *L, const Binding *binding) {
     require_ok(L, kernel_set_scratch(self(L), binding->index, *bytes, &error), &error);
 }
 
+/* An array of rows is an array of what the rows hold. */
+static const Type *without_rows(const Type *type) {
+    while (type && type->kind == TYPE_LIST)
+        type = type->element;
+    return type;
+}
+
 /* float and float4 are the same data, and vectorised kernels take one for the other. */
-static bool array_fits(const Array *array, const Type *wanted) {
-    if (!wanted || type_equals(array->type, wanted))
+static bool array_fits(const Array *array, const Type *declared) {
+    const Type *held = without_rows(array->type), *wanted = without_rows(declared);
+    if (!wanted || type_equals(held, wanted))
         return true;
-    const Memory *memory = array->memory;
-    return type_is_dense(array->type) && type_is_dense(wanted) &&
-           array->type->scalar == wanted->scalar && memory->bytes % wanted->size == 0;
+    return type_is_dense(held) && type_is_dense(wanted) && held->scalar == wanted->scalar &&
+           array->memory->bytes % wanted->size == 0;
 }
 
 /* No type needs more than the largest power of two that divides its size, or than a double16. */
@@ -118,7 +160,7 @@ static void bind_array(lua_State *L, const Binding *binding) {
     if (!array_fits(array, binding->type))
         refuse(L, binding, lua_pushfstring(L, "an array of %s", binding->type->name),
                lua_pushfstring(L, "one of %I %s", (lua_Integer)array->count, array->type->name));
-    size_t alignment = safe_alignment(binding->type);
+    size_t alignment = safe_alignment(without_rows(binding->type));
     if (array->memory->offset % alignment)
         refuse(L, binding, lua_pushfstring(L, "aligned to %d bytes", (int)alignment),
                lua_pushfstring(L, "a slice from byte %I", (lua_Integer)array->memory->offset));
@@ -129,13 +171,9 @@ static void bind_array(lua_State *L, const Binding *binding) {
                &error);
 }
 
-/* Of a parameter that takes an image; else 0. */
-static size_t image_rank(const Parameter *parameter) {
-    static const char *const names[MAX_IMAGE_RANK] = {"image1d_t", "image2d_t", "image3d_t"};
-    for (size_t rank = 1; rank <= MAX_IMAGE_RANK; rank++)
-        if (strcmp(parameter->type_name, names[rank - 1]) == 0)
-            return rank;
-    return 0;
+static void bind_null(lua_State *L, const Binding *binding) {
+    Error error;
+    require_ok(L, kernel_set_null(self(L), binding->index, &error), &error);
 }
 
 static void bind_image(lua_State *L, const Binding *binding) {
@@ -145,12 +183,13 @@ static void bind_image(lua_State *L, const Binding *binding) {
     if (!handle->handle.object)
         refuse(L, binding, "an open image", "a closed one");
     Memory *memory = handle->array.memory;
-    size_t rank = image_rank(&binding->parameter);
+    const ImageType *given = image_type_of(memory->kind);
+    const ImageType *wanted = image_type_named(binding->parameter.type_name);
     if (memory->object.device != self(L)->object.device)
         refuse(L, binding, "an image of the kernel's device", "one of another device");
-    if (handle->array.rank != rank)
-        refuse(L, binding, lua_pushfstring(L, "a %d-D image", (int)rank),
-               lua_pushfstring(L, "a %d-D one", (int)handle->array.rank));
+    if (given != wanted)
+        refuse(L, binding, wanted ? wanted->description : "a kind of image that hmem lacks",
+               given->description);
     Access access = binding->parameter.read_only ? ACCESS_READ : ACCESS_READ_WRITE;
     Error error;
     require_ok(L, kernel_set_memory(self(L), binding->index, memory, access, &error), &error);
@@ -161,10 +200,22 @@ static void bind_sampler(lua_State *L, const Binding *binding) {
     if (!sampler)
         refuse(L, binding, "hmem.sampler { ... }", describe_value(L, binding->value));
     Error error;
-    cl_sampler made = sampler_get(self(L)->object.device, *sampler, &error);
+    Device *device = self(L)->object.device;
+    cl_sampler made = sampler_get(&device->samplers, device->context, *sampler, &error);
     require_ok(L,
                made && kernel_set_value(self(L), binding->index, &made, sizeof(cl_sampler), &error),
                &error);
+}
+
+static void bind_bytes(lua_State *L, const Binding *binding) {
+    size_t size = 0;
+    lua_getiuservalue(L, binding->value, BYTES_STRING);
+    const char *bytes = lua_tolstring(L, -1, &size);
+    if (binding->type && size != binding->type->size)
+        refuse(L, binding, lua_pushfstring(L, "%I bytes", (lua_Integer)binding->type->size),
+               lua_pushfstring(L, "%I", (lua_Integer)size));
+    Error error;
+    require_ok(L, kernel_set_value(self(L), binding->index, bytes, size, &error), &error);
 }
 
 static void bind_value(lua_State *L, const Binding *binding) {
@@ -181,20 +232,24 @@ static void bind_one(lua_State *L, size_t index, int value) {
     int top = lua_gettop(L);
     kernel_unset(self(L), index);
     Binding binding = {.index = index, .value = value, .parameter = self(L)->parameters[index]};
-    AddressSpace space = binding.parameter.space;
+    ParameterKind kind = binding.parameter.kind;
     lua_getiuservalue(L, 1, HANDLE_EXTRA);
     lua_rawgeti(L, top + 1, -(lua_Integer)index - 1);
     binding.type = class_test(L, top + 2, &type_class);
-    if (space == SPACE_LOCAL)
+    if (kind == PARAMETER_SCRATCH)
         bind_scratch(L, &binding);
-    else if (image_rank(&binding.parameter))
+    else if (kind == PARAMETER_IMAGE)
         bind_image(L, &binding);
-    else if (strcmp(binding.parameter.type_name, "sampler_t") == 0)
+    else if (kind == PARAMETER_SAMPLER)
         bind_sampler(L, &binding);
-    else if (binding.type && space == SPACE_PRIVATE)
-        bind_value(L, &binding);
-    else if (binding.type || (space != SPACE_PRIVATE && lua_isboolean(L, top + 2)))
+    else if (kind == PARAMETER_ARRAY && lua_isboolean(L, value) && !lua_toboolean(L, value))
+        bind_null(L, &binding);
+    else if (kind == PARAMETER_ARRAY)
         bind_array(L, &binding);
+    else if (kind == PARAMETER_VALUE && class_test(L, value, &bytes_class))
+        bind_bytes(L, &binding);
+    else if (kind == PARAMETER_VALUE && binding.type)
+        bind_value(L, &binding);
     else
         raise_misuse(L, "%s cannot be set: %s", push_label(L, &binding),
                      luaL_tolstring(L, top + 2, NULL));
@@ -235,8 +290,9 @@ static size_t check_parameter(lua_State *L, int index, const Kernel *kernel) {
         return (size_t)check_whole(L, index, "the argument number", 1,
                                    (lua_Integer)kernel->parameter_count) -
                1;
+    const size_t kept = sizeof kernel->parameters->name - 1;
     for (size_t i = 0; i < kernel->parameter_count; i++)
-        if (strcmp(kernel->parameters[i].name, lua_tostring(L, index)) == 0)
+        if (strncmp(kernel->parameters[i].name, lua_tostring(L, index), kept) == 0)
             return i;
     raise_misuse(L, "%s has no argument \"%s\"", kernel->name, lua_tostring(L, index));
 }
@@ -249,18 +305,15 @@ static int set_one(lua_State *L) {
     return 1;
 }
 
-static int list_parameters(lua_State *L) {
-    lua_newtable(L);
-    for (size_t i = 0; i < self(L)->parameter_count; i++) {
-        Parameter parameter = self(L)->parameters[i];
-        lua_createtable(L, 0, 4);
-        set_string(L, "name", parameter.name);
-        set_string(L, "type", parameter.type_name);
-        set_string(L, "space", space_names[parameter.space]);
-        set_boolean(L, "const", parameter.read_only);
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
-    }
-    return 1;
+/* kernel:type(name or number) -> the type of its value or elements; or nil and perhaps why */
+static int parameter_type(lua_State *L) {
+    lua_Integer index = (lua_Integer)check_parameter(L, 2, self(L));
+    lua_getiuservalue(L, 1, HANDLE_EXTRA);
+    lua_pushnil(L);
+    int takes = lua_rawgeti(L, -2, -index - 1);
+    if (takes == LUA_TBOOLEAN)
+        lua_pop(L, 1);
+    return takes == LUA_TSTRING ? 2 : 1;
 }
 
 /* kernel_usage(kernel) -> what the standard queries say, and whether a sample has timed it */
@@ -297,6 +350,8 @@ static int kernel_index(lua_State *L) {
         lua_pushstring(L, self(L)->name);
     else if (strcmp(key, "max_group") == 0)
         lua_pushinteger(L, (lua_Integer)self(L)->max_group);
+    else if (strcmp(key, "uneven_groups") == 0)
+        lua_pushboolean(L, self(L)->uneven_groups);
     else if (strcmp(key, "required_group") == 0 && self(L)->required_group[0])
         push_required_group(L);
     else
@@ -305,11 +360,8 @@ static int kernel_index(lua_State *L) {
 }
 
 static const luaL_Reg methods[] = {
-    {"bind", bind_all},
-    {"set", set_one},
-    {"launch", launch_kernel},
-    {"parameters", list_parameters},
-    {NULL, NULL},
+    {"bind", bind_all},       {"set", set_one}, {"launch", launch_kernel},
+    {"type", parameter_type}, {NULL, NULL},
 };
 
 const Class kernel_class = {
@@ -318,6 +370,7 @@ const Class kernel_class = {
 void open_kernel(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"scratch", scratch_new},
+        {"bytes", bytes_new},
         {"create_kernel", create_kernel},
         {"kernel_usage", list_usage},
         {"launch_batch", launch_batch},
@@ -326,6 +379,7 @@ void open_kernel(lua_State *L) {
     };
     class_open(L, &kernel_class);
     class_open(L, &scratch_class);
+    class_open(L, &bytes_class);
     class_open(L, &stated_access_class);
     luaL_setfuncs(L, functions, 0);
 }

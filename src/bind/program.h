@@ -5,6 +5,9 @@
 
 extern const Class program_class;
 
+/* By AddressSpace, and then NULL. */
+extern const char *const space_names[];
+
 void open_program(lua_State *L);
 
 #endif

@@ -88,6 +88,13 @@ const Type *check_type(lua_State *L, int index, int device) {
     return type;
 }
 
+/* element_type(device, name or type) -> the type */
+static int element_type(lua_State *L) {
+    lua_settop(L, 2);
+    check_type(L, 2, 1);
+    return 1;
+}
+
 /* set_type_resolver(function(device, name) -> type) */
 static int set_type_resolver(lua_State *L) {
     luaL_checktype(L, 1, LUA_TFUNCTION);
@@ -144,6 +151,24 @@ static int struct_type(lua_State *L) {
     return 1;
 }
 
+static bool push_run(void *context, size_t offset, Scalar scalar, size_t count) {
+    lua_State *L = context;
+    lua_createtable(L, 0, 3);
+    set_integer(L, "offset", offset);
+    set_string(L, "scalar", scalars[scalar].name);
+    set_integer(L, "count", count);
+    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+    return true;
+}
+
+/* type_runs(type) -> { { offset =, scalar =, count = }, ... }: each run of like scalars in it */
+static int type_runs(lua_State *L) {
+    const Type *type = class_check(L, 1, &type_class);
+    lua_newtable(L);
+    type_each_run(type, 0, 1, push_run, L);
+    return 1;
+}
+
 static void push_fields(lua_State *L, const Type *type) {
     lua_createtable(L, (int)type->count, 0);
     for (size_t i = 0; i < type->count; i++) {
@@ -194,9 +219,14 @@ const Class type_class = {.name = "type",
 
 void open_type(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"builtin_type", builtin_type},           {"list_type", list_type},
-        {"pointer_type", pointer_type},           {"struct_type", struct_type},
-        {"set_type_resolver", set_type_resolver}, {NULL, NULL},
+        {"builtin_type", builtin_type},
+        {"list_type", list_type},
+        {"pointer_type", pointer_type},
+        {"struct_type", struct_type},
+        {"set_type_resolver", set_type_resolver},
+        {"element_type", element_type},
+        {"type_runs", type_runs},
+        {NULL, NULL},
     };
     class_open(L, &type_class);
     luaL_setfuncs(L, functions, 0);

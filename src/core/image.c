@@ -2,6 +2,8 @@
 
 #include "core/device.h"
 
+#include <string.h>
+
 static const char *lacks_images(const DeviceFacts *facts) {
     return facts->images ? NULL : "image support";
 }
@@ -12,32 +14,39 @@ static bool allocate_later(Memory *memory, size_t bytes, Error *error) {
     return true;
 }
 
-static const MemoryKind image_kind = {
-    .name = "image", .api = API_BUFFER, .lacks = lacks_images, .allocate = allocate_later};
+#define KIND                                                                                       \
+    { .name = "image", .api = API_BUFFER, .lacks = lacks_images, .allocate = allocate_later }
+#define WIDTH CL_DEVICE_IMAGE2D_MAX_WIDTH
+#define HEIGHT CL_DEVICE_IMAGE2D_MAX_HEIGHT
+#define LAYERS CL_DEVICE_IMAGE_MAX_ARRAY_SIZE
 
-static const cl_channel_type channel_types[SCALAR_COUNT][2] = {
-    [SCALAR_CHAR] = {CL_SIGNED_INT8, CL_SNORM_INT8},
-    [SCALAR_UCHAR] = {CL_UNSIGNED_INT8, CL_UNORM_INT8},
-    [SCALAR_SHORT] = {CL_SIGNED_INT16, CL_SNORM_INT16},
-    [SCALAR_USHORT] = {CL_UNSIGNED_INT16, CL_UNORM_INT16},
-    [SCALAR_INT] = {CL_SIGNED_INT32},
-    [SCALAR_UINT] = {CL_UNSIGNED_INT32},
-    [SCALAR_HALF] = {CL_HALF_FLOAT},
-    [SCALAR_FLOAT] = {CL_FLOAT},
+/* clang-format off */
+static const ImageType image_types[] = {
+    {KIND, "image1d_t", "a 1-D image", CL_MEM_OBJECT_IMAGE1D, 1, false, {WIDTH}},
+    {KIND, "image2d_t", "a 2-D image", CL_MEM_OBJECT_IMAGE2D, 2, false, {WIDTH, HEIGHT}},
+    {KIND, "image3d_t", "a 3-D image", CL_MEM_OBJECT_IMAGE3D, 3, false,
+     {CL_DEVICE_IMAGE3D_MAX_WIDTH, CL_DEVICE_IMAGE3D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_DEPTH}},
+    {KIND, "image1d_buffer_t", "an image over a buffer", CL_MEM_OBJECT_IMAGE1D_BUFFER, 1, false,
+     {CL_DEVICE_IMAGE_MAX_BUFFER_SIZE}},
+    {KIND, "image1d_array_t", "a layered 1-D image", CL_MEM_OBJECT_IMAGE1D_ARRAY, 2, true,
+     {WIDTH, LAYERS}},
+    {KIND, "image2d_array_t", "a layered 2-D image", CL_MEM_OBJECT_IMAGE2D_ARRAY, 3, true,
+     {WIDTH, HEIGHT, LAYERS}},
+    {KIND, "image2d_depth_t", "a depth image", CL_MEM_OBJECT_IMAGE2D, 2, false, {WIDTH, HEIGHT}},
+    {KIND, "image2d_array_depth_t", "a layered depth image", CL_MEM_OBJECT_IMAGE2D_ARRAY, 3, true,
+     {WIDTH, HEIGHT, LAYERS}},
 };
+/* clang-format on */
 
-static bool choose_format(const Type *type, bool normalized, cl_image_format *format,
-                          Error *error) {
-    size_t lanes = type->kind == TYPE_SCALAR ? 1 : type->kind == TYPE_VECTOR ? type->count : 0;
-    if ((lanes != 1 && lanes != 2 && lanes != 4) || !channel_types[type->scalar][0])
-        return FAIL(error, ERROR_MISUSE,
-                    "a pixel is 1, 2 or 4 numbers of at most 32 bits, such as float4, not %s",
-                    type->name);
-    format->image_channel_order = lanes == 1 ? CL_R : lanes == 2 ? CL_RG : CL_RGBA;
-    format->image_channel_data_type = channel_types[type->scalar][normalized];
-    return format->image_channel_data_type ||
-           FAIL(error, ERROR_MISUSE, "only 8-bit and 16-bit integers can be normalized, not %s",
-                type->name);
+const ImageType *image_type_named(const char *name) {
+    for (size_t i = 0; i < sizeof image_types / sizeof *image_types; i++)
+        if (strcmp(image_types[i].name, name) == 0)
+            return &image_types[i];
+    return NULL;
+}
+
+const ImageType *image_type_of(const MemoryKind *kind) {
+    return (const ImageType *)kind;
 }
 
 /* OpenCL counts from the contiguous axis, and an array's shape towards it. */
@@ -45,18 +54,15 @@ static size_t extent(const Array *pixels, size_t axis) {
     return axis < pixels->rank ? pixels->shape[pixels->rank - 1 - axis] : 1;
 }
 
-static bool check_shape(const Device *device, const Array *pixels, Error *error) {
-    static const cl_device_info limits[MAX_IMAGE_RANK][MAX_IMAGE_RANK] = {
-        {CL_DEVICE_IMAGE2D_MAX_WIDTH},
-        {CL_DEVICE_IMAGE2D_MAX_WIDTH, CL_DEVICE_IMAGE2D_MAX_HEIGHT},
-        {CL_DEVICE_IMAGE3D_MAX_WIDTH, CL_DEVICE_IMAGE3D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_DEPTH},
-    };
-    if (pixels->rank < 1 || pixels->rank > MAX_IMAGE_RANK || pixels->count == 0)
-        return FAIL(error, ERROR_MISUSE, "an image has 1 to 3 dimensions, and none is empty");
+static bool check_shape(const Device *device, const Array *pixels, const ImageType *type,
+                        Error *error) {
+    if (pixels->rank != type->rank || pixels->count == 0)
+        return FAIL(error, ERROR_MISUSE, "%s has %zu dimension%s, and none is empty",
+                    type->description, type->rank, type->rank > 1 ? "s" : "");
     for (size_t axis = 0; device->facts.images && axis < pixels->rank; axis++) {
         size_t limit = 0;
-        if (!CALL(error, clGetDeviceInfo, device->id, limits[pixels->rank - 1][axis], sizeof limit,
-                  &limit, NULL))
+        if (!CALL(error, clGetDeviceInfo, device->id, type->limits[axis], sizeof limit, &limit,
+                  NULL))
             return false;
         if (extent(pixels, axis) > limit)
             return FAIL(error, ERROR_UNSUPPORTED,
@@ -67,30 +73,69 @@ static bool check_shape(const Device *device, const Array *pixels, Error *error)
     return true;
 }
 
-static bool create_storage(Memory *image, const Array *pixels, const cl_image_format *format,
-                           Error *error) {
-    static const cl_mem_object_type types[] = {CL_MEM_OBJECT_IMAGE1D, CL_MEM_OBJECT_IMAGE2D,
-                                               CL_MEM_OBJECT_IMAGE3D};
-    cl_image_desc description = {.image_type = types[pixels->rank - 1],
+static cl_mem create_storage(const Device *device, const Array *pixels, const ImageRecipe *recipe,
+                             cl_mem buffer, Error *error) {
+    const ImageType *type = recipe->type;
+    size_t axes = type->rank - type->layered;
+    cl_image_desc description = {.image_type = type->object_type,
                                  .image_width = extent(pixels, 0),
-                                 .image_height = extent(pixels, 1),
-                                 .image_depth = extent(pixels, 2)};
-    cl_int status = CL_SUCCESS;
-    image->buffer = clCreateImage(image->object.device->context, CL_MEM_READ_WRITE, format,
-                                  &description, NULL, &status);
-    if (status == CL_IMAGE_FORMAT_NOT_SUPPORTED || status == CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)
-        return FAIL(error, ERROR_UNSUPPORTED, "the device has no %zu-D images of %s", pixels->rank,
-                    pixels->type->name);
-    return succeeded(error, status, "clCreateImage");
+                                 .image_height = axes > 1 ? extent(pixels, 1) : 1,
+                                 .image_depth = axes > 2 ? extent(pixels, 2) : 1,
+                                 .image_array_size = type->layered ? pixels->shape[0] : 0,
+                                 .buffer = buffer};
+    /* Kernels may only read some formats, such as sRGB. */
+    static const cl_mem_flags flags[] = {CL_MEM_READ_WRITE, CL_MEM_READ_ONLY};
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
+        cl_int status = CL_SUCCESS;
+        cl_mem image =
+            clCreateImage(device->context, flags[i], &recipe->format, &description, NULL, &status);
+        if (status != CL_IMAGE_FORMAT_NOT_SUPPORTED && status != CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)
+            return succeeded(error, status, "clCreateImage") ? image : NULL;
+    }
+    error_set(error, ERROR_UNSUPPORTED, "the device has no %s of %s", type->name,
+              recipe->format_name);
+    return NULL;
 }
 
-Memory *image_create(Device *device, const Array *pixels, bool normalized, Error *error) {
-    cl_image_format format;
-    if (!choose_format(pixels->type, normalized, &format, error) ||
-        !check_shape(device, pixels, error))
+/* Copies take the size of a pixel from the element type, so the driver must agree. */
+static bool check_pixel_size(cl_mem image, const Type *pixel, const char *format, Error *error) {
+    size_t size = 0;
+    return CALL(error, clGetImageInfo, image, CL_IMAGE_ELEMENT_SIZE, sizeof size, &size, NULL) &&
+           (size == pixel->size ||
+            FAIL(error, ERROR_MISUSE, "a pixel of %s has %zu bytes, and %s %zu", format, size,
+                 pixel->name, pixel->size));
+}
+
+/* An image over a buffer is a slice of it, so that commands on the two are ordered. */
+static Memory *reserve(Device *device, const ImageRecipe *recipe, size_t bytes, Error *error) {
+    Memory *buffer = recipe->buffer;
+    if (!buffer)
+        return memory_create(device, &recipe->type->kind, bytes, error);
+    if (!device->facts.images)
+        error_set(error, ERROR_UNSUPPORTED, "the device lacks image support");
+    else if (strcmp(buffer->kind->name, "buffer") != 0 || buffer->bytes < bytes)
+        error_set(error, ERROR_MISUSE,
+                  "the image needs a \"buffer\" array of %zu bytes, not a \"%s\" one of %zu", bytes,
+                  buffer->kind->name, buffer->bytes);
+    else
+        return memory_slice(buffer, 0, buffer->bytes, error);
+    return NULL;
+}
+
+Memory *image_create(Device *device, const Array *pixels, const ImageRecipe *recipe, Error *error) {
+    size_t bytes = pixels->count * pixels->type->size;
+    Memory *image = check_shape(device, pixels, recipe->type, error)
+                        ? reserve(device, recipe, bytes, error)
+                        : NULL;
+    if (!image)
         return NULL;
-    Memory *image = memory_create(device, &image_kind, pixels->count * pixels->type->size, error);
-    if (image && create_storage(image, pixels, &format, error))
+    cl_mem buffer = image->buffer;
+    image->kind = &recipe->type->kind;
+    image->bytes = bytes;
+    image->buffer = create_storage(device, pixels, recipe, buffer, error);
+    if (buffer)
+        clReleaseMemObject(buffer);
+    if (image->buffer && check_pixel_size(image->buffer, pixels->type, recipe->format_name, error))
         return image;
     object_release(image);
     return NULL;
@@ -141,22 +186,4 @@ bool image_transfer(const Array *image, Memory *array, bool to_image, const Orde
     if (!from_buffer)
         command.activity = to_image ? ACTIVITY_UPLOAD : ACTIVITY_DOWNLOAD;
     return command_submit(&command, order, event, error);
-}
-
-cl_sampler sampler_get(Device *device, Sampler sampler, Error *error) {
-    static const cl_addressing_mode modes[ADDRESS_MODES] = {
-        CL_ADDRESS_CLAMP_TO_EDGE, CL_ADDRESS_CLAMP, CL_ADDRESS_REPEAT, CL_ADDRESS_MIRRORED_REPEAT};
-    cl_sampler *made = &device->samplers.made[sampler.address][sampler.linear][sampler.normalized];
-    cl_int status = CL_SUCCESS;
-    if (!*made)
-        *made = clCreateSampler(device->context, sampler.normalized, modes[sampler.address],
-                                sampler.linear ? CL_FILTER_LINEAR : CL_FILTER_NEAREST, &status);
-    return succeeded(error, status, "clCreateSampler") ? *made : NULL;
-}
-
-void samplers_release(Samplers *samplers) {
-    for (size_t address = 0; address < ADDRESS_MODES; address++)
-        for (size_t i = 0; i < 4; i++)
-            if (samplers->made[address][i / 2][i % 2])
-                clReleaseSampler(samplers->made[address][i / 2][i % 2]);
 }

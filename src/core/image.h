@@ -1,38 +1,39 @@
-/* Images and samplers. An image is a Memory, so commands order and hold it as they do an array. */
+/* Images. An image is a Memory, so commands order and hold it as they do an array. */
 #ifndef HMEM_CORE_IMAGE_H
 #define HMEM_CORE_IMAGE_H
 
 #include "core/array.h"
 #include "core/command.h"
+#include "core/sampler.h"
 
 enum { MAX_IMAGE_RANK = 3 };
 
-/* Uninitialised pixels of `pixels`' type and shape. Kernels see normalised integers as reals. */
-Memory *image_create(Device *device, const Array *pixels, bool normalized, Error *error);
+/* One of OpenCL C's types of image. */
+typedef struct {
+    MemoryKind kind; /* of each image of this type */
+    const char *name, *description;
+    cl_mem_object_type object_type;
+    size_t rank; /* with the axis of its layers */
+    bool layered;
+    cl_device_info limits[MAX_IMAGE_RANK]; /* from the contiguous axis on */
+} ImageType;
+
+/* From a name such as "image2d_t"; NULL if there is none. */
+const ImageType *image_type_named(const char *name);
+const ImageType *image_type_of(const MemoryKind *kind);
+
+typedef struct {
+    const ImageType *type;
+    cl_image_format format;
+    const char *format_name; /* for messages */
+    Memory *buffer;          /* what holds the pixels of an image1d_buffer_t */
+} ImageRecipe;
+
+/* An image of `pixels`' element type and shape. It is uninitialised, unless it is over a buffer. */
+Memory *image_create(Device *device, const Array *pixels, const ImageRecipe *recipe, Error *error);
 
 /* Enqueues a copy of the whole image from or to `array`, which has the same size in bytes. */
 bool image_transfer(const Array *image, Memory *array, bool to_image, const Order *order,
                     Event **event, Error *error);
-
-typedef enum {
-    ADDRESS_CLAMP_TO_EDGE,
-    ADDRESS_CLAMP,
-    ADDRESS_REPEAT,
-    ADDRESS_MIRRORED_REPEAT,
-    ADDRESS_MODES,
-} AddressMode;
-
-typedef struct {
-    AddressMode address;
-    bool linear, normalized;
-} Sampler;
-
-/* There are so few samplers that a device keeps each one that is used, and none has a lifetime. */
-typedef struct {
-    cl_sampler made[ADDRESS_MODES][2][2];
-} Samplers;
-
-cl_sampler sampler_get(Device *device, Sampler sampler, Error *error);
-void samplers_release(Samplers *samplers);
 
 #endif

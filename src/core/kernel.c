@@ -31,70 +31,34 @@ static void destroy_kernel(void *self) {
 
 static const ObjectClass kernel_class = {sizeof(Kernel), NULL, destroy_kernel};
 
-static AddressSpace space_of(cl_kernel_arg_address_qualifier qualifier) {
-    switch (qualifier) {
-    case CL_KERNEL_ARG_ADDRESS_GLOBAL:
-        return SPACE_GLOBAL;
-    case CL_KERNEL_ARG_ADDRESS_CONSTANT:
-        return SPACE_CONSTANT;
-    case CL_KERNEL_ARG_ADDRESS_LOCAL:
-        return SPACE_LOCAL;
-    default:
-        return SPACE_PRIVATE;
-    }
-}
-
-#define ASK_PARAMETER(what, into)                                                                  \
-    CALL(error, clGetKernelArgInfo, handle, index, what, sizeof(into), &(into), NULL)
-
-static bool describe_parameter(cl_kernel handle, cl_uint index, Parameter *parameter,
-                               Error *error) {
-    cl_kernel_arg_address_qualifier space = 0;
-    cl_kernel_arg_access_qualifier image_access = 0;
-    cl_kernel_arg_type_qualifier qualifiers = 0;
-    if (!ASK_PARAMETER(CL_KERNEL_ARG_NAME, parameter->name) ||
-        !ASK_PARAMETER(CL_KERNEL_ARG_TYPE_NAME, parameter->type_name) ||
-        !ASK_PARAMETER(CL_KERNEL_ARG_ADDRESS_QUALIFIER, space) ||
-        !ASK_PARAMETER(CL_KERNEL_ARG_ACCESS_QUALIFIER, image_access) ||
-        !ASK_PARAMETER(CL_KERNEL_ARG_TYPE_QUALIFIER, qualifiers))
-        return false;
-    parameter->space = space_of(space);
-    parameter->read_only = parameter->space == SPACE_CONSTANT ||
-                           (qualifiers & CL_KERNEL_ARG_TYPE_CONST) ||
-                           image_access == CL_KERNEL_ARG_ACCESS_READ_ONLY;
-    return true;
-}
-
 #define ASK_GROUP(what, into)                                                                      \
     CALL(error, clGetKernelWorkGroupInfo, kernel->handle, kernel->object.device->id, what,         \
          sizeof(into), &(into), NULL)
 
 static bool describe(Kernel *kernel, Error *error) {
-    cl_uint count = 0;
-    if (!CALL(error, clGetKernelInfo, kernel->handle, CL_KERNEL_NUM_ARGS, sizeof count, &count,
-              NULL) ||
-        !ASK_GROUP(CL_KERNEL_WORK_GROUP_SIZE, kernel->max_group) ||
-        !ASK_GROUP(CL_KERNEL_COMPILE_WORK_GROUP_SIZE, kernel->required_group) ||
-        !ASK_GROUP(CL_KERNEL_LOCAL_MEM_SIZE, kernel->own_local_bytes))
+    return ASK_GROUP(CL_KERNEL_WORK_GROUP_SIZE, kernel->max_group) &&
+           ASK_GROUP(CL_KERNEL_COMPILE_WORK_GROUP_SIZE, kernel->required_group) &&
+           ASK_GROUP(CL_KERNEL_LOCAL_MEM_SIZE, kernel->own_local_bytes);
+}
+
+static bool declare(Kernel *kernel, const Parameter *declared, size_t count, Error *error) {
+    const cl_int zero = 0;
+    cl_uint actual = 0;
+    if (!CALL(error, clGetKernelInfo, kernel->handle, CL_KERNEL_NUM_ARGS, sizeof actual, &actual,
+              NULL))
         return false;
+    bool filled = count == 0 && actual == 1 && program_has_filler(kernel->handle);
+    if (count != actual && !filled)
+        return FAIL(error, ERROR_MISUSE,
+                    "the signature of %s has %zu parameters, and the kernel %u", kernel->name,
+                    count, actual);
     kernel->parameters = allocate(count, sizeof(Parameter), error);
     kernel->uses = allocate(count, sizeof(Use), error);
     if (!kernel->parameters || !kernel->uses)
         return false;
+    memcpy(kernel->parameters, declared, count * sizeof(Parameter));
     kernel->parameter_count = count;
-    for (cl_uint i = 0; i < count; i++)
-        if (!describe_parameter(kernel->handle, i, &kernel->parameters[i], error))
-            return false;
-    return true;
-}
-
-/* lua/hmem/program/compiler.lua adds this parameter, which scripts must not see. */
-static bool hide_filler(Kernel *kernel, Error *error) {
-    const cl_int zero = 0;
-    if (kernel->parameter_count != 1 || strcmp(kernel->parameters[0].name, "hmem_filler") != 0)
-        return true;
-    kernel->parameter_count = 0;
-    return CALL(error, clSetKernelArg, kernel->handle, 0, sizeof zero, &zero);
+    return !filled || CALL(error, clSetKernelArg, kernel->handle, 0, sizeof zero, &zero);
 }
 
 static bool instantiate(Kernel *kernel, const Program *program, const char *name, Error *error) {
@@ -105,13 +69,15 @@ static bool instantiate(Kernel *kernel, const Program *program, const char *name
     memcpy(kernel->name, name, size);
     cl_int status = CL_SUCCESS;
     kernel->handle = clCreateKernel(program->handle, name, &status);
-    return succeeded(error, status, "clCreateKernel") && describe(kernel, error) &&
-           hide_filler(kernel, error);
+    return succeeded(error, status, "clCreateKernel") && describe(kernel, error);
 }
 
-Kernel *kernel_create(const Program *program, const char *name, Error *error) {
+Kernel *kernel_create(const Program *program, const char *name, const Parameter *declared,
+                      size_t count, Error *error) {
     Kernel *kernel = object_create(&kernel_class, program->object.device, 0, error);
-    if (kernel && instantiate(kernel, program, name, error)) {
+    if (kernel && instantiate(kernel, program, name, error) &&
+        declare(kernel, declared, count, error)) {
+        kernel->uneven_groups = program->uneven_groups;
         /* A binary's target may have more local memory than OpenCL reports; its build checked. */
         kernel->local_limit = program->object.device->facts.local_bytes;
         if (program->from_binary && kernel->own_local_bytes > kernel->local_limit)
@@ -146,6 +112,8 @@ static bool pass(Kernel *kernel, size_t index, Error *error) {
         parameter->bound =
             CALL(error, clSetKernelArg, kernel->handle, place, parameter->scratch_bytes, NULL);
     } else {
+        if (parameter->kind == PARAMETER_ARRAY) /* NULL is passed as a buffer is */
+            parameter->last_kind = memory_kind_named("buffer");
         parameter->bound = CALL(error, clSetKernelArg, kernel->handle, place,
                                 parameter->value_bytes, parameter->value);
     }
@@ -186,6 +154,14 @@ bool kernel_set_value(Kernel *kernel, size_t index, const void *value, size_t si
     }
     memcpy(parameter->value, value, size);
     return pass(kernel, index, error);
+}
+
+bool kernel_set_null(Kernel *kernel, size_t index, Error *error) {
+    cl_mem null = NULL;
+    const MemoryKind *last = kernel->parameters[index].last_kind;
+    kernel_unset(kernel, index);
+    return (!last || last->api == API_BUFFER || renew_handle(kernel, error)) &&
+           kernel_set_value(kernel, index, &null, sizeof(cl_mem), error);
 }
 
 bool kernel_set_scratch(Kernel *kernel, size_t index, size_t bytes, Error *error) {
@@ -230,7 +206,7 @@ bool kernel_list_uses(const Kernel *kernel, Use *uses, size_t *count, Error *err
         if (memory && memory->object.closed)
             return FAIL(error, ERROR_MISUSE, "argument %zu (%s) of %s is a closed %s; bind another",
                         i + 1, parameter->name, kernel->name,
-                        strcmp(memory->kind->name, "image") == 0 ? "image" : "array");
+                        parameter->kind == PARAMETER_IMAGE ? "image" : "array");
         if (memory)
             uses[(*count)++] = (Use){.memory = memory, .access = parameter->access};
         local_bytes += parameter->scratch_bytes;

@@ -6,10 +6,19 @@
 #include "core/memory_kind.h"
 #include "core/program.h"
 
-typedef enum { SPACE_PRIVATE, SPACE_GLOBAL, SPACE_CONSTANT, SPACE_LOCAL } AddressSpace;
+typedef enum {
+    PARAMETER_VALUE,
+    PARAMETER_ARRAY,
+    PARAMETER_SCRATCH,
+    PARAMETER_IMAGE,
+    PARAMETER_SAMPLER,
+    PARAMETER_OPAQUE, /* such as a pipe, for which hmem has no value */
+} ParameterKind;
 
+/* The first part is its declaration, which the kernel's maker fills in. Longer names are cut. */
 typedef struct {
     char name[128], type_name[128];
+    ParameterKind kind;
     AddressSpace space;
     bool read_only;
 
@@ -29,18 +38,22 @@ typedef struct {
     size_t max_group, required_group[3];
     cl_ulong own_local_bytes; /* of the `local` variables that it declares */
     size_t local_limit;
-    size_t last_group; /* work-items a group in its last launch; 0 if the runtime chose */
-    bool sampled;      /* a launch of it has been part of a sample */
+    bool uneven_groups; /* its global size need not be a multiple of its work-group */
+    size_t last_group;  /* work-items a group in its last launch; 0 if the runtime chose */
+    bool sampled;       /* a launch of it has been part of a sample */
     size_t parameter_count;
     Parameter *parameters;
     Use *uses;                     /* room for one launch's */
     cl_command_queue device_queue; /* if it enqueues kernels itself */
 } Kernel;
 
-Kernel *kernel_create(const Program *program, const char *name, Error *error);
+/* `declared` has the declarations of its `count` parameters, with nothing bound. */
+Kernel *kernel_create(const Program *program, const char *name, const Parameter *declared,
+                      size_t count, Error *error);
 
 bool kernel_set_value(Kernel *kernel, size_t index, const void *value, size_t size, Error *error);
 bool kernel_set_memory(Kernel *kernel, size_t index, Memory *memory, Access access, Error *error);
+bool kernel_set_null(Kernel *kernel, size_t index, Error *error);
 bool kernel_set_scratch(Kernel *kernel, size_t index, size_t bytes, Error *error);
 void kernel_unset(Kernel *kernel, size_t index);
 

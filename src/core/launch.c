@@ -22,9 +22,9 @@ static bool apply_required_group(Launch *launch, Error *error) {
     return true;
 }
 
-static bool check_group(const Launch *launch, size_t work_items, Error *error) {
+static bool check_group(const Launch *launch, Error *error) {
     const DeviceFacts *facts = &launch->kernel->object.device->facts;
-    size_t size = 1;
+    size_t size = 1, groups = 1;
     for (cl_uint d = 0; d < launch->dimensions; d++) {
         if (launch->group[d] > facts->max_group_sizes[d])
             return FAIL(
@@ -32,6 +32,7 @@ static bool check_group(const Launch *launch, size_t work_items, Error *error) {
                 "the work-group is too large: %zu in dimension %u, where the device allows %zu",
                 launch->group[d], d + 1, facts->max_group_sizes[d]);
         size *= launch->group[d];
+        groups *= (launch->global[d] - 1) / launch->group[d] + 1;
     }
     /* Not the kernel's own limit: NVIDIA reports 256 for kernels that run with 1024. */
     if (size > facts->max_group)
@@ -39,12 +40,12 @@ static bool check_group(const Launch *launch, size_t work_items, Error *error) {
                     "the work-group is too large: %zu work-items, where the device allows %zu",
                     size, facts->max_group);
     for (cl_uint d = 0; d < launch->dimensions; d++)
-        if (launch->global[d] % launch->group[d])
+        if (launch->global[d] % launch->group[d] && !launch->kernel->uneven_groups)
             return FAIL(error, ERROR_MISUSE,
                         "the global size %zu is no multiple of the work-group size %zu; round it "
                         "up with hmem.round_up and guard the kernel",
                         launch->global[d], launch->group[d]);
-    if (work_items / size > MAX_GROUPS)
+    if (groups > MAX_GROUPS)
         return FAIL(error, ERROR_MISUSE, "a launch may have at most %zu work-groups", MAX_GROUPS);
     return true;
 }
@@ -56,8 +57,7 @@ bool launch_validate(Launch *launch, Error *error) {
             work_items > MAX_WORK_ITEMS)
             return FAIL(error, ERROR_MISUSE,
                         "the global size is too large: at most 2^40 work-items");
-    if (!apply_required_group(launch, error) ||
-        (launch->group[0] && !check_group(launch, work_items, error)))
+    if (!apply_required_group(launch, error) || (launch->group[0] && !check_group(launch, error)))
         return false;
     /* The runtime may find no larger group than a power of two that divides the size. */
     size_t divisor = work_items & (~work_items + 1);

@@ -21,6 +21,7 @@
     X(clCreateSubBuffer, CREATE, 4)                                                                \
     X(clCreateImage, CREATE, 5)                                                                    \
     X(clGetSupportedImageFormats, PLAIN, 0)                                                        \
+    X(clGetImageInfo, PLAIN, 0)                                                                    \
     X(clGetMemObjectInfo, PLAIN, 0)                                                                \
     X(clRetainMemObject, RETAIN, 0)                                                                \
     X(clReleaseMemObject, RELEASE, 0)                                                              \
@@ -30,6 +31,7 @@
     X(clSVMFree, RELEASE, 0)                                                                       \
     X(clCreateProgramWithSource, CREATE, 4)                                                        \
     X(clCreateProgramWithBinary, CREATE, 6)                                                        \
+    X(clCreateProgramWithIL, CREATE, 3)                                                            \
     X(clBuildProgram, PLAIN, 0)                                                                    \
     X(clGetProgramInfo, PLAIN, 0)                                                                  \
     X(clGetProgramBuildInfo, PLAIN, 0)                                                             \

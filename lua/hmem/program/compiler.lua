@@ -4,6 +4,9 @@ local source = require "hmem.program.source"
 
 local compiler = {}
 
+---Every build goes through this. `hmem tune` puts a function here that has other processes build ahead.
+compiler.driver_build = core.build_program
+
 ---With argument info on, a kernel that has no arguments becomes PTX that does not parse. This gives
 ---each such kernel one, which src/core/kernel.c sets and hides. Every line keeps its number.
 ---@param code string
@@ -50,7 +53,8 @@ end
 ---@return string? log of a failed build
 function compiler.build(device, code, options, binary)
   local input = binary or device.compute_capability and compiler.fill_empty_kernels(code) or code
-  local program, log = core.build_program(device, input, options, binary ~= nil)
+  local program, log =
+    compiler.driver_build(device, input, options, binary and "binary" or "source")
   return program, log and compiler.restore_lines(log, code)
 end
 

@@ -4,6 +4,7 @@ local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local layout = require "hmem.program.layout"
 local lists = require "hmem.base.lists"
+local signature = require "hmem.program.signature"
 local source = require "hmem.program.source"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
@@ -27,6 +28,7 @@ local programs = {}
 ---@field edit? fun(binary: string): string what made it from the code's binary
 ---@field verbose_log? string
 ---@field declared? hmem.Declarator[]
+---@field signatures hmem.Signatures those asked for so far
 ---@field types table<string, hmem.Pending>
 
 local MAX_CACHED = 64
@@ -68,7 +70,7 @@ local function compile(device, code, options, name, binary)
   core.leave_scope(program) -- the device owns it, not the case that asked first
   local details = core.program_details(program)
   details.name, details.code, details.options, details.types = name, code, options, {}
-  details.last_used = started
+  details.signatures, details.last_used = {}, started
   return program
 end
 
@@ -198,24 +200,73 @@ function programs.log(program)
   return compiler.restore_lines(details.log, details.code)
 end
 
-local OPAQUE = { "^image%d", "^sampler_t", "^queue_t", "^pipe" }
+---@param program hmem.Program
+---@return string bytes what the driver made of it
+---@return string extension for a file of them
+function programs.binary(program)
+  local bytes = core.program_binary(program)
+  if program.device.compute_capability then
+    return (bytes:gsub("%z+$", "")), "ptx"
+  end
+  return bytes, "bin"
+end
+
+---@param program hmem.Program
+---@return string? source as compiled, with its defines and includes
+function programs.text(program)
+  return core.program_details(program).code
+end
+
+---@param program hmem.Program
+---@param name string
+---@return hmem.Parameter[]
+local function signature_of(program, name)
+  local signatures = core.program_details(program).signatures
+  if not signatures[name] then
+    local parameters = core.reported_parameters(program, name)
+    for i, reported in ipairs(parameters) do
+      reported.type = (reported.pipe and "pipe " or "") .. reported.type
+      parameters[i] = signature.parameter(reported, i)
+    end
+    signatures[name] = parameters
+  end
+  return signatures[name]
+end
+
+---@param parameters hmem.Parameter[]
+---@return hmem.Parameter[]
+local function copy_of(parameters)
+  local copy = {}
+  for i, parameter in ipairs(parameters) do
+    copy[i] = signature.parameter(parameter, i)
+  end
+  return copy
+end
+
+---@param program hmem.Program
+---@return hmem.Signatures
+function programs.signatures(program)
+  local signatures = {}
+  for _, name in ipairs(programs.kernel_names(program)) do
+    signatures[name] = copy_of(signature_of(program, name))
+  end
+  return signatures
+end
+
+---@param kernel hmem.Kernel
+---@return hmem.Parameter[]
+function programs.parameters(kernel)
+  validate.type(kernel, "userdata", "the kernel")
+  return copy_of(programs.origins[kernel].signatures[kernel.name])
+end
 
 ---@param program hmem.Program
 ---@param parameter hmem.Parameter
----@return hmem.Type|true|string # a type, true for any array, or why nothing fits
+---@return hmem.Type|true|string # a type, true if it needs none, or why it is not known
 local function accepted_by(program, parameter)
-  local name, stars = parameter.type:gsub("%s*%*$", "")
-  for _, pattern in ipairs(OPAQUE) do
-    if name:match(pattern) then
-      return "hmem has no value of that type"
-    end
-  end
-  if
-    parameter.space == "local"
-    or name == "void"
-    or (stars == 0 and parameter.space ~= "private")
-  then
-    return true
+  local name = signature.element_name(parameter)
+  if not name then
+    return parameter.kind ~= "opaque" or "hmem has no value of that type"
   end
   local ok, result =
     errors.try(layout.type, core.program_details(program), program.device, name, true)
@@ -239,9 +290,10 @@ function programs.kernel(program, name)
       text.suggest(name, names)
     )
   end
-  local kernel, takes = core.create_kernel(program, name)
+  local parameters = signature_of(program, name)
+  local kernel, takes = core.create_kernel(program, name, parameters)
   programs.origins[kernel] = core.program_details(program)
-  for i, parameter in ipairs(kernel:parameters()) do
+  for i, parameter in ipairs(parameters) do
     takes[-i] = accepted_by(program, parameter)
   end
   return kernel

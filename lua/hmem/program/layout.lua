@@ -4,6 +4,7 @@ local compiler = require "hmem.program.compiler"
 local core = require "hmem.core"
 local declarations = require "hmem.program.declarations"
 local errors = require "hmem.base.errors"
+local signature = require "hmem.program.signature"
 local source = require "hmem.program.source"
 
 local layout = {}
@@ -44,7 +45,8 @@ local function run_probe(details, device, code, statements, count)
     errors.misuse("cannot work out the types of %s:\n%s", details.name, log)
   end
   ---@cast program hmem.Program
-  local kernel <close>, takes = core.create_kernel(program, "hmem_probe")
+  local kernel <close>, takes =
+    core.create_kernel(program, "hmem_probe", { signature.parameter({ type = "long*" }, 1) })
   takes[-1] = true
   local answers <close> = device:array("long", count + 1):fill(0)
   local _ <close> = kernel:bind(answers):launch { global = 1 }

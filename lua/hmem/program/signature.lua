@@ -1,0 +1,151 @@
+-- A kernel's parameters as plain data. The compiler, a SPIR-V module and a script each describe
+-- them in their own way, and `signature.parameter` brings all three to one form.
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
+local validate = require "hmem.base.validate"
+
+local signature = {}
+
+---@class hmem.Parameter
+---@field name string
+---@field type string such as "float*"
+---@field kind "value"|"array"|"scratch"|"image"|"sampler"|"opaque" what it is bound to
+---@field space "private"|"global"|"constant"|"local"
+---@field const boolean the kernel cannot write it
+---@field access? "read_only"|"write_only"|"read_write" of an image
+
+---@alias hmem.Signatures table<string, hmem.Parameter[]> by the kernel's name
+
+local SPACES = { "private", "global", "constant", "local" }
+local ACCESSES = { "read_only", "write_only", "read_write" }
+local QUALIFIERS = {
+  const = true,
+  volatile = true,
+  restrict = true,
+  global = true,
+  constant = true,
+  ["local"] = true,
+  private = true,
+  generic = true,
+}
+
+---PoCL renames each built-in function with a macro, which also hits a user's `distance` or `step`.
+---@param name string
+---@return string
+function signature.as_written(name)
+  return (name:gsub("%f[%w_]_cl_", ""))
+end
+
+---@param type_name string
+---@return string # "float[4]*" for "const __global float [4] *"
+local function without_qualifiers(type_name)
+  local bare = type_name:gsub("[%w_]+", function(word)
+    return QUALIFIERS[word:gsub("^__", "")] and ""
+  end)
+  return text.trim((bare:gsub("%s+", " "):gsub(" ([%[*])", "%1")))
+end
+
+---@param type_name string
+---@param space string
+---@return string
+local function kind_of(type_name, space)
+  if type_name:match "%*$" then
+    return space == "local" and "scratch" or "array"
+  elseif type_name:match "^image%dd[%w_]*_t$" then
+    return "image"
+  elseif type_name == "sampler_t" then
+    return "sampler"
+  end
+  return (type_name == "queue_t" or type_name:match "^pipe%f[^%w_]") and "opaque" or "value"
+end
+
+---Fills in all that follows from a parameter's type.
+---@param given { type: string, name?: string, space?: string, const?: boolean, access?: string }
+---@param number integer its place in the list
+---@return hmem.Parameter
+function signature.parameter(given, number)
+  local type_name = signature.as_written(without_qualifiers(given.type))
+  local kind = kind_of(type_name, given.space or "global")
+  local space = given.space or (kind == "array" or kind == "image") and "global" or "private"
+  local access = kind == "image" and (given.access or given.const and "read_only" or "read_write")
+  return {
+    name = (given.name or "") ~= "" and signature.as_written(given.name) or "argument" .. number,
+    type = type_name,
+    kind = kind,
+    space = space,
+    const = given.const == true or space == "constant" or access == "read_only",
+    access = access or nil,
+  }
+end
+
+---The name of the type that a parameter's value, or each element of its array, must have.
+---@param parameter hmem.Parameter
+---@return string? # nil if it takes no such thing, or any array
+function signature.element_name(parameter)
+  local typed = parameter.kind == "value"
+    or parameter.kind == "array"
+    or parameter.kind == "scratch"
+  local name = parameter.type:gsub("%*$", "")
+  return typed and name ~= "void" and name or nil
+end
+
+---@param value? string
+---@param choices string[]
+---@param what string
+local function check_choice(value, choices, what)
+  if value and not lists.find(choices, value) then
+    errors.misuse('%s cannot be "%s"; choose from %s', what, value, text.join(choices))
+  end
+end
+
+---Checks the `signatures` of dev:program, and completes a copy of them.
+---@param given table
+---@return hmem.Signatures
+function signature.from_script(given)
+  local signatures = {}
+  for kernel, parameters in pairs(given) do
+    validate.type(kernel, "string", "each key of `signatures`")
+    validate.type(parameters, "table", "the signature of " .. kernel)
+    signatures[kernel] = {}
+    for i = 1, #parameters do
+      local parameter, what = parameters[i], ("parameter %d of %s"):format(i, kernel)
+      validate.fields(parameter, {
+        type = "string",
+        name = "string|nil",
+        kind = "string|nil",
+        space = "string|nil",
+        const = "boolean|nil",
+        access = "string|nil",
+      }, what)
+      check_choice(parameter.space, SPACES, "the space of " .. what)
+      check_choice(parameter.access, ACCESSES, "the access of " .. what)
+      signatures[kernel][i] = signature.parameter(parameter, i)
+    end
+  end
+  return signatures
+end
+
+---A driver follows whatever it is given for a pointer, so a script's signature may rename and retype
+---the real parameters, but not turn one kind into another.
+---@param kernel string
+---@param claimed hmem.Parameter[]
+---@param real hmem.Parameter[]
+function signature.check_against(kernel, claimed, real)
+  for i = 1, math.min(#claimed, #real) do
+    local images_differ = real[i].kind == "image" and claimed[i].type ~= real[i].type
+    if claimed[i].kind ~= real[i].kind or images_differ then
+      errors.misuse(
+        "parameter %d of %s is a %s %s, where its signature says %s %s",
+        i,
+        kernel,
+        real[i].space,
+        real[i].type,
+        claimed[i].space,
+        claimed[i].type
+      )
+    end
+  end
+end
+
+return signature
