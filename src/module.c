@@ -8,6 +8,7 @@
 #include "bind/event.h"
 #include "bind/image.h"
 #include "bind/kernel.h"
+#include "bind/launch.h"
 #include "bind/program.h"
 #include "bind/queue.h"
 #include "bind/system.h"
@@ -16,6 +17,21 @@
 #include "bind/view.h"
 #include "gemm/bind.h"
 #include "scenarios/bind.h"
+
+/* These methods make an object of a class that builds on their own. They are added here, so that
+ * the files of bind/ include each other one way only. */
+static void add_constructors(lua_State *L) {
+    static const luaL_Reg of_devices[] = {
+        {"array", array_create},
+        {"accessor", array_create_accessor},
+        {"queue", queue_new},
+        {NULL, NULL},
+    };
+    static const luaL_Reg of_arrays[] = {
+        {"map", view_open}, {"access", stated_access_new}, {NULL, NULL}};
+    class_add_methods(L, &device_class, of_devices);
+    class_add_methods(L, &array_class, of_arrays);
+}
 
 int luaopen_hmem_core(lua_State *L) {
     luaL_checkversion(L);
@@ -31,6 +47,7 @@ int luaopen_hmem_core(lua_State *L) {
     open_handles(L);
     open_image(L);
     open_kernel(L);
+    open_launch(L);
     open_process(L);
     open_product(L);
     open_program(L);
@@ -40,5 +57,6 @@ int luaopen_hmem_core(lua_State *L) {
     open_timeline(L);
     open_type(L);
     open_scenario_helpers(L);
+    add_constructors(L);
     return 1;
 }

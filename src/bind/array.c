@@ -2,9 +2,7 @@
 
 #include "bind/arguments.h"
 #include "bind/device.h"
-#include "bind/kernel.h"
 #include "bind/type.h"
-#include "bind/view.h"
 #include "core/accessor.h"
 #include "core/device.h"
 
@@ -205,11 +203,19 @@ static int array_length(lua_State *L) {
 }
 
 static const luaL_Reg methods[] = {
-    {"write", array_write},       {"read", array_read},     {"tobytes", array_tobytes},
-    {"fill", array_fill},         {"copy", array_copy},     {"copy_rect", array_copy_rectangle},
-    {"prefetch", array_prefetch}, {"advise", array_advise}, {"random", array_random},
-    {"summary", array_summary},   {"map", view_open},       {"access", stated_access_new},
-    {"slice", array_slice},       {"as", array_as},         {NULL, NULL},
+    {"write", array_write},
+    {"read", array_read},
+    {"tobytes", array_tobytes},
+    {"fill", array_fill},
+    {"copy", array_copy},
+    {"copy_rect", array_copy_rectangle},
+    {"prefetch", array_prefetch},
+    {"advise", array_advise},
+    {"random", array_random},
+    {"summary", array_summary},
+    {"slice", array_slice},
+    {"as", array_as},
+    {NULL, NULL},
 };
 
 static const luaL_Reg metamethods[] = {

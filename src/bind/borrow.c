@@ -4,7 +4,7 @@
 #include "bind/array.h"
 #include "bind/device.h"
 #include "bind/type.h"
-#include "core/device.h"
+#include "core/device_open.h"
 
 static void *check_pointer(lua_State *L, int index, const char *what) {
     if (!lua_islightuserdata(L, index))

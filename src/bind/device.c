@@ -2,10 +2,8 @@
 #include "bind/device.h"
 
 #include "bind/arguments.h"
-#include "bind/array.h"
-#include "bind/image.h"
-#include "bind/queue.h"
-#include "core/device.h"
+#include "core/device_open.h"
+#include "core/event.h"
 #include "core/memory_kind.h"
 
 enum { DEVICE_FACTS = 1, DEVICE_OWNED = 2 };
@@ -139,17 +137,16 @@ static int device_close(lua_State *L) {
 }
 
 static const luaL_Reg methods[] = {
-    {"array", array_create},
-    {"accessor", array_create_accessor},
-    {"image", image_new},
-    {"queue", queue_new},
     {"finish", device_finish},
     {"close", device_close},
     {NULL, NULL},
 };
 
-const Class device_class = {
-    .name = "device", .size = sizeof(Handle), .methods = methods, .index = device_index};
+const Class device_class = {.name = "device",
+                            .size = sizeof(Handle),
+                            .methods = methods,
+                            .index = device_index,
+                            .is_device = true};
 
 void open_device(lua_State *L) {
     static const luaL_Reg functions[] = {

@@ -1,6 +1,5 @@
 #include "bind/handle.h"
 
-#include "bind/device.h"
 #include "core/device.h"
 
 #include <string.h>
@@ -107,7 +106,7 @@ static int look_up(lua_State *L) {
     const char *key = !class->plain && lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";
     if (strcmp(key, "closed") == 0)
         lua_pushboolean(L, self->object == NULL);
-    else if (strcmp(key, "device") == 0 && class != &device_class)
+    else if (strcmp(key, "device") == 0 && !class->is_device)
         lua_getiuservalue(L, 1, HANDLE_DEVICE);
     else if (class->index)
         return class->index(L);
@@ -157,6 +156,13 @@ void class_open(lua_State *L, const Class *class) {
     lua_pushvalue(L, methods);
     lua_setfield(L, -2, class->name);
     lua_settop(L, module);
+}
+
+void class_add_methods(lua_State *L, const Class *class, const luaL_Reg *methods) {
+    lua_getfield(L, -1, "methods");
+    lua_getfield(L, -1, class->name);
+    luaL_setfuncs(L, methods, 0);
+    lua_pop(L, 2);
 }
 
 /* set_scope(table or nil) -> the previous scope */

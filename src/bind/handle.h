@@ -22,12 +22,16 @@ typedef struct {
     const luaL_Reg *methods, *metamethods;
     /* Pushes the value of a key that is no method, from (self, key). Optional. */
     lua_CFunction index;
-    bool plain;    /* it is no Handle, and has no close */
-    bool unscoped; /* the end of a case does not close it */
+    bool plain;     /* it is no Handle, and has no close */
+    bool is_device; /* so it has no `device` field */
+    bool unscoped;  /* the end of a case does not close it */
 } Class;
 
 /* Registers the class, and lists its methods in the module's `methods` for Lua to add to. */
 void class_open(lua_State *L, const Class *class);
+
+/* Gives an open class more methods. */
+void class_add_methods(lua_State *L, const Class *class, const luaL_Reg *methods);
 
 /* Pushes a zeroed instance with `extra` more bytes. */
 void *class_new(lua_State *L, const Class *class, size_t extra);

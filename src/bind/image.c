@@ -9,7 +9,7 @@
 #include "core/sampler.h"
 
 /* create_image(device, pixel type, shape, recipe); lua/hmem/device/images.lua makes the recipe. */
-int image_new(lua_State *L) {
+static int create_image(lua_State *L) {
     static const char *const keys[] = {"type", "order", "channel", "format", "buffer", NULL};
     lua_settop(L, 4);
     handle_object(L, 1, &device_class);
@@ -89,7 +89,7 @@ const Class sampler_class = {.name = "sampler", .size = sizeof(Sampler), .plain 
 
 void open_image(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"create_image", image_new}, {"sampler", sampler_new}, {NULL, NULL}};
+        {"create_image", create_image}, {"sampler", sampler_new}, {NULL, NULL}};
     class_open(L, &image_class);
     class_open(L, &sampler_class);
     luaL_setfuncs(L, functions, 0);

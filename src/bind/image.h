@@ -7,8 +7,6 @@
 extern const Class image_class;   /* an ArrayHandle */
 extern const Class sampler_class; /* a Sampler */
 
-int image_new(lua_State *L);
-
 /* image:copy(array, options) and array:copy(image, options) */
 int image_copy(lua_State *L);
 

@@ -6,7 +6,6 @@
 #include "bind/arguments.h"
 #include "bind/array.h"
 #include "bind/image.h"
-#include "bind/launch.h"
 #include "bind/program.h"
 #include "bind/type.h"
 #include "core/device.h"
@@ -360,8 +359,10 @@ static int kernel_index(lua_State *L) {
 }
 
 static const luaL_Reg methods[] = {
-    {"bind", bind_all},       {"set", set_one}, {"launch", launch_kernel},
-    {"type", parameter_type}, {NULL, NULL},
+    {"bind", bind_all},
+    {"set", set_one},
+    {"type", parameter_type},
+    {NULL, NULL},
 };
 
 const Class kernel_class = {
@@ -369,13 +370,8 @@ const Class kernel_class = {
 
 void open_kernel(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"scratch", scratch_new},
-        {"bytes", bytes_new},
-        {"create_kernel", create_kernel},
-        {"kernel_usage", list_usage},
-        {"launch_batch", launch_batch},
-        {"allow_children", launch_allow_children},
-        {NULL, NULL},
+        {"scratch", scratch_new},     {"bytes", bytes_new}, {"create_kernel", create_kernel},
+        {"kernel_usage", list_usage}, {NULL, NULL},
     };
     class_open(L, &kernel_class);
     class_open(L, &scratch_class);

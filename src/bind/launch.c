@@ -45,7 +45,8 @@ static void check_range(lua_State *L, int options, unsigned given, Launch *launc
                      launch->dimensions);
 }
 
-int launch_kernel(lua_State *L) {
+/* kernel:launch(options) -> event */
+static int launch_kernel(lua_State *L) {
     static const char *const keys[] = {"global", "group", "offset", "queue", "after", NULL};
     lua_settop(L, 2);
     const Handle *handle = class_check(L, 1, &kernel_class);
@@ -96,7 +97,8 @@ Device *read_launch_list(lua_State *L, int list, int leader, Batch *batch) {
     return device;
 }
 
-int launch_batch(lua_State *L) {
+/* launch_batch(launches, options) -> event */
+static int launch_batch(lua_State *L) {
     static const char *const keys[] = {"first", "count", "wait_each", "queue", "after", NULL};
     lua_settop(L, 2);
     Batch batch = push_launch_list(L, 1);
@@ -115,8 +117,17 @@ int launch_batch(lua_State *L) {
     return 1;
 }
 
-int launch_allow_children(lua_State *L) {
+/* allow_children(kernel): lets it call enqueue_kernel */
+static int allow_children(lua_State *L) {
     Error error;
     require_ok(L, launch_open_device_queue(handle_object(L, 1, &kernel_class), &error), &error);
     return 0;
+}
+
+void open_launch(lua_State *L) {
+    static const luaL_Reg methods[] = {{"launch", launch_kernel}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"launch_batch", launch_batch}, {"allow_children", allow_children}, {NULL, NULL}};
+    class_add_methods(L, &kernel_class, methods);
+    luaL_setfuncs(L, functions, 0);
 }

@@ -4,18 +4,12 @@
 #include "bind/state.h"
 #include "core/launch.h"
 
-/* kernel:launch(options) -> event */
-int launch_kernel(lua_State *L);
-
-/* launch_batch({ { kernel =, global =, ... }, ... }, options) -> event */
-int launch_batch(lua_State *L);
-
-/* Such a list is read in two steps, between which the caller creates its userdata. The first
- * pushes room for the launches and, on top, the list's first kernel: the `leader`. */
+/* A list of launches, { { kernel =, global =, ... }, ... }, is read in two steps, between which the
+ * caller creates its userdata. The first pushes room for the launches and, on top, the list's first
+ * kernel: the `leader`. */
 Batch push_launch_list(lua_State *L, int list);
 Device *read_launch_list(lua_State *L, int list, int leader, Batch *batch);
 
-/* allow_children(kernel): lets it call enqueue_kernel */
-int launch_allow_children(lua_State *L);
+void open_launch(lua_State *L);
 
 #endif

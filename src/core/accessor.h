@@ -1,5 +1,5 @@
 /* An accessor's data lives on the device, in a host copy, or both, and moves only when the other
- * side needs it. The order of its commands is derived in command.c. */
+ * side needs it. command.c orders its commands, and uploads it before a command needs it. */
 #ifndef HMEM_CORE_ACCESSOR_H
 #define HMEM_CORE_ACCESSOR_H
 
@@ -13,11 +13,5 @@ char *accessor_acquire_host(Memory *memory, Access access, Error *error);
 
 /* Whether the host can read, or write, with no transfer. */
 bool accessor_prefers_host(const Memory *memory, Access access);
-
-/* Hooks for the enqueue path and for closing. They do nothing to other kinds. */
-bool accessor_prepare_use(const Use *use, Queue *queue, Error *error);
-void accessor_note_use(const Use *use);
-bool accessor_write_back(Memory *memory, Error *error);
-void accessor_drop_mirror(Memory *memory);
 
 #endif

@@ -1,6 +1,5 @@
 #include "core/command.h"
 
-#include "core/accessor.h"
 #include "core/device.h"
 #include "core/memory.h"
 #include "core/queue.h"
@@ -59,6 +58,39 @@ static void supersede(const Use *use) {
     }
 }
 
+static bool enqueue_upload(const void *details, const Slot *slot, Error *error) {
+    const Memory *root = details;
+    return CALL(error, clEnqueueWriteBuffer, slot->queue, root->buffer, CL_FALSE, 0, root->bytes,
+                root->mirror.host->pointer, SLOT_EVENTS(slot));
+}
+
+/* An accessor whose current data is on the host goes to the device before a command uses it. */
+static bool upload_if_stale(const Use *use, Queue *queue, Error *error) {
+    Memory *root = use->memory->root;
+    Mirror *mirror = &root->mirror;
+    if (use->host_side || mirror->device_current || !mirror->host_current ||
+        !memory_needs_contents(use->memory, use->access))
+        return true;
+    Use upload = {.memory = root, .access = ACCESS_WRITE, .host_side = true};
+    Command command = {.name = "accessor upload",
+                       .activity = ACTIVITY_UPLOAD,
+                       .bytes = root->bytes,
+                       .uses = &upload,
+                       .use_count = 1,
+                       .enqueue = enqueue_upload,
+                       .details = root};
+    mirror->device_current = command_submit(&command, &(Order){.queue = queue}, NULL, error);
+    return mirror->device_current;
+}
+
+static void mark_host_copy_stale(const Use *use) {
+    Memory *root = use->memory->root;
+    if (root->kind->tracked && !use->host_side && (use->access & ACCESS_WRITE)) {
+        root->mirror.device_current = true;
+        root->mirror.host_current = false;
+    }
+}
+
 static void hold(Event *event, const Command *command) {
     Timeline *timeline = &event->object.device->timeline;
     event->name = command->name;
@@ -69,6 +101,7 @@ static void hold(Event *event, const Command *command) {
     event->owner = object_retain(command->owner);
     event->sample_place = timeline->sample.open ? ++timeline->sample.commands : 0;
     timeline->sample.unprofiled |= event->sample_place && !event->queue->profiling;
+    event->end_use = memory_end_use;
     event->use_count = command->use_count;
     for (size_t i = 0; i < command->use_count; i++) {
         Use *use = &event->uses[i];
@@ -76,7 +109,7 @@ static void hold(Event *event, const Command *command) {
         use->event = event;
         supersede(use);
         memory_begin_use(use);
-        accessor_note_use(use);
+        mark_host_copy_stale(use);
     }
     event_track(event);
 }
@@ -87,7 +120,7 @@ static bool prepare(const Command *command, const Order *order, Error *error) {
         if (!use->host_side && !memory_check_available(use->memory, use->access, error))
             return false;
     for (const Use *use = command->uses; use < end; use++)
-        if (!accessor_prepare_use(use, order->queue, error))
+        if (!upload_if_stale(use, order->queue, error))
             return false;
     return events_make_room(order->queue->object.device, error);
 }

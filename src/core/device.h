@@ -2,9 +2,9 @@
 #ifndef HMEM_CORE_DEVICE_H
 #define HMEM_CORE_DEVICE_H
 
-#include "core/image.h"
 #include "core/object.h"
 #include "core/platform.h"
+#include "core/sampler.h"
 #include "core/timeline.h"
 
 #include <CL/cl_ext.h>
@@ -43,12 +43,6 @@ struct Device {
 
     Timeline timeline;
 };
-
-Device *device_open(Runtime *runtime, cl_device_id id, Error *error);
-
-/* A device in an application's context, or behind its in-order queue. Both are retained. */
-Device *device_borrow_context(Runtime *runtime, cl_context context, cl_device_id id, Error *error);
-Device *device_borrow_queue(Runtime *runtime, cl_command_queue queue, Error *error);
 
 /* Stores an extension's entry point in the function pointer at `function`. */
 bool device_find_function(const Device *device, const char *name, void *function, Error *error);

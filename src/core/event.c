@@ -1,7 +1,6 @@
 #include "core/event.h"
 
 #include "core/device.h"
-#include "core/memory.h"
 #include "core/queue.h"
 
 #include <stdio.h>
@@ -109,7 +108,7 @@ static void retire(Event *event, const Event *next, bool *ok, Error *error) {
     device->in_flight--;
     event->retired = true;
     for (size_t i = 0; i < event->use_count; i++)
-        memory_end_use(&event->uses[i]);
+        event->end_use(&event->uses[i]);
     object_release(event->owner);
     object_release(event);
 }

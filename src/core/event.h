@@ -36,6 +36,7 @@ struct Event {
     size_t sample_place;
     uint64_t host_queued, stamp;
     Event *older, *newer;
+    void (*end_use)(Use *use); /* called for each use when the command is retired */
     size_t use_count;
     Use uses[];
 };

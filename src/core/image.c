@@ -9,8 +9,8 @@ static const char *lacks_images(const DeviceFacts *facts) {
 }
 
 /* The size alone does not describe an image, so image_create makes the storage itself. */
-static bool allocate_later(Memory *memory, size_t bytes, Error *error) {
-    (void)memory, (void)bytes, (void)error;
+static bool allocate_later(const Device *device, size_t bytes, Storage *storage, Error *error) {
+    (void)device, (void)bytes, (void)storage, (void)error;
     return true;
 }
 

@@ -4,7 +4,6 @@
 
 #include "core/array.h"
 #include "core/command.h"
-#include "core/sampler.h"
 
 enum { MAX_IMAGE_RANK = 3 };
 

@@ -1,6 +1,5 @@
 #include "core/memory.h"
 
-#include "core/accessor.h"
 #include "core/device.h"
 
 #include <unistd.h>
@@ -12,10 +11,12 @@ static void free_storage(Memory *memory) {
         memory_unpin(memory->root);
     } else if (!memory->borrowed) {
         if (memory->pointer)
-            memory->kind->free(memory);
+            memory->kind->free(memory->object.device, memory->pointer);
         if (memory->kind->api != API_HOST)
             memory->object.device->allocated_bytes -= memory->bytes;
-        accessor_drop_mirror(memory);
+        if (memory->mirror.host)
+            memory_unpin(memory->mirror.host);
+        memory->mirror = (Mirror){0};
     }
     memory->buffer = NULL;
     memory->pointer = NULL;
@@ -38,7 +39,8 @@ void memory_unpin(Memory *memory) {
 
 static bool close_memory(void *self, Error *error) {
     Memory *memory = self;
-    bool ok = accessor_write_back(memory, error) && events_collect(memory->object.device, error);
+    bool ok = (!memory->mirror.write_back || memory->mirror.write_back(memory, error)) &&
+              events_collect(memory->object.device, error);
     drop_pin(memory);
     return ok;
 }
@@ -93,8 +95,12 @@ Memory *memory_create(Device *device, const MemoryKind *kind, size_t bytes, Erro
         return NULL;
     if (kind->api != API_HOST)
         device->allocated_bytes += bytes;
+    Storage storage = {0};
     /* OpenCL has no empty allocation, and an empty array may still be bound. */
-    if (kind->allocate(memory, bytes ? bytes : 1, error))
+    bool allocated = kind->allocate(device, bytes ? bytes : 1, &storage, error);
+    memory->buffer = storage.buffer;
+    memory->pointer = storage.pointer;
+    if (allocated)
         return memory;
     object_release(memory);
     return NULL;
@@ -201,9 +207,14 @@ void memory_end_use(Use *use) {
     memory_unpin(use->memory);
 }
 
+bool memory_needs_contents(const Memory *memory, Access access) {
+    return memory->root->bytes > 0 &&
+           (access != ACCESS_DISCARD || memory->bytes < memory->root->bytes);
+}
+
 bool memory_is_withdrawn(const Memory *memory) {
     const Memory *root =
-        memory->root->mirror.wraps ? memory->root->mirror.host->root : memory->root;
+        memory->root->mirror.write_back ? memory->root->mirror.host->root : memory->root;
     return root->borrowed && root->object.closed;
 }
 

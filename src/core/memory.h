@@ -9,7 +9,8 @@
 typedef struct {
     Memory *host;
     bool host_current, device_current;
-    bool wraps; /* the host copy is an array of the script's */
+    /* Set where the host copy is an array of the script's. Closing the memory calls it. */
+    bool (*write_back)(Memory *memory, Error *error);
 } Mirror;
 
 /* NVIDIA's runtime crashes on a buffer that has had both. */
@@ -53,6 +54,9 @@ void memory_unpin(Memory *memory);
 
 void memory_begin_use(Use *use);
 void memory_end_use(Use *use);
+
+/* Whether an access needs the old contents. A discard of a slice must keep what lies around it. */
+bool memory_needs_contents(const Memory *memory, Access access);
 
 /* Whether its storage, or the host array that it wraps, has gone back to the application. */
 bool memory_is_withdrawn(const Memory *memory);

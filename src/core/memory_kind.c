@@ -1,7 +1,6 @@
 #include "core/memory_kind.h"
 
 #include "core/device.h"
-#include "core/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,73 +42,81 @@ static const char *lacks_usm_shared(const DeviceFacts *facts) {
     return lacks_usm(facts->usm_shared);
 }
 
-static bool allocate_host(Memory *memory, size_t bytes, Error *error) {
-    memory->pointer = aligned_alloc(PAGE, (bytes + PAGE - 1) / PAGE * PAGE);
-    return memory->pointer ||
+static bool allocate_host(const Device *device, size_t bytes, Storage *storage, Error *error) {
+    (void)device;
+    storage->pointer = aligned_alloc(PAGE, (bytes + PAGE - 1) / PAGE * PAGE);
+    return storage->pointer ||
            FAIL(error, ERROR_MEMORY, "not enough host memory for %zu bytes", bytes);
 }
 
-static void free_host(Memory *memory) {
-    free(memory->pointer);
+static void free_host(const Device *device, void *pointer) {
+    (void)device;
+    free(pointer);
 }
 
-static bool create_buffer(Memory *memory, cl_mem_flags flags, size_t bytes, Error *error) {
+static bool create_buffer(const Device *device, cl_mem_flags flags, size_t bytes, Storage *storage,
+                          Error *error) {
     cl_int status = CL_SUCCESS;
-    memory->buffer = clCreateBuffer(memory->object.device->context, CL_MEM_READ_WRITE | flags,
-                                    bytes, memory->pointer, &status);
+    storage->buffer = clCreateBuffer(device->context, CL_MEM_READ_WRITE | flags, bytes,
+                                     storage->pointer, &status);
     return succeeded(error, status, "clCreateBuffer");
 }
 
-static bool allocate_buffer(Memory *memory, size_t bytes, Error *error) {
-    return create_buffer(memory, 0, bytes, error);
+static bool allocate_buffer(const Device *device, size_t bytes, Storage *storage, Error *error) {
+    return create_buffer(device, 0, bytes, storage, error);
 }
 
-static bool allocate_pinned(Memory *memory, size_t bytes, Error *error) {
-    return create_buffer(memory, CL_MEM_ALLOC_HOST_PTR, bytes, error);
+static bool allocate_pinned(const Device *device, size_t bytes, Storage *storage, Error *error) {
+    return create_buffer(device, CL_MEM_ALLOC_HOST_PTR, bytes, storage, error);
 }
 
-static bool allocate_host_ptr(Memory *memory, size_t bytes, Error *error) {
-    return allocate_host(memory, bytes, error) &&
-           create_buffer(memory, CL_MEM_USE_HOST_PTR, bytes, error);
+static bool allocate_host_ptr(const Device *device, size_t bytes, Storage *storage, Error *error) {
+    return allocate_host(device, bytes, storage, error) &&
+           create_buffer(device, CL_MEM_USE_HOST_PTR, bytes, storage, error);
 }
 
-static bool allocate_svm(Memory *memory, size_t bytes, Error *error) {
-    cl_svm_mem_flags grain = memory->kind->host_visible ? CL_MEM_SVM_FINE_GRAIN_BUFFER : 0;
-    memory->pointer =
-        clSVMAlloc(memory->object.device->context, CL_MEM_READ_WRITE | grain, bytes, 0);
-    return memory->pointer || FAIL(error, ERROR_MEMORY, "clSVMAlloc failed for %zu bytes", bytes);
+static bool create_svm(const Device *device, cl_svm_mem_flags grain, size_t bytes, Storage *storage,
+                       Error *error) {
+    storage->pointer = clSVMAlloc(device->context, CL_MEM_READ_WRITE | grain, bytes, 0);
+    return storage->pointer || FAIL(error, ERROR_MEMORY, "clSVMAlloc failed for %zu bytes", bytes);
 }
 
-static void free_svm(Memory *memory) {
-    clSVMFree(memory->object.device->context, memory->pointer);
+static bool allocate_svm(const Device *device, size_t bytes, Storage *storage, Error *error) {
+    return create_svm(device, 0, bytes, storage, error);
 }
 
-static bool allocate_usm_device(Memory *memory, size_t bytes, Error *error) {
-    const Device *device = memory->object.device;
+static bool allocate_svm_fine(const Device *device, size_t bytes, Storage *storage, Error *error) {
+    return create_svm(device, CL_MEM_SVM_FINE_GRAIN_BUFFER, bytes, storage, error);
+}
+
+static void free_svm(const Device *device, void *pointer) {
+    clSVMFree(device->context, pointer);
+}
+
+static bool allocate_usm_device(const Device *device, size_t bytes, Storage *storage,
+                                Error *error) {
     cl_int status = CL_SUCCESS;
-    memory->pointer =
+    storage->pointer =
         device->usm.allocate_device(device->context, device->id, NULL, bytes, 0, &status);
     return succeeded(error, status, "clDeviceMemAllocINTEL");
 }
 
-static bool allocate_usm_host(Memory *memory, size_t bytes, Error *error) {
-    const Device *device = memory->object.device;
+static bool allocate_usm_host(const Device *device, size_t bytes, Storage *storage, Error *error) {
     cl_int status = CL_SUCCESS;
-    memory->pointer = device->usm.allocate_host(device->context, NULL, bytes, 0, &status);
+    storage->pointer = device->usm.allocate_host(device->context, NULL, bytes, 0, &status);
     return succeeded(error, status, "clHostMemAllocINTEL");
 }
 
-static bool allocate_usm_shared(Memory *memory, size_t bytes, Error *error) {
-    const Device *device = memory->object.device;
+static bool allocate_usm_shared(const Device *device, size_t bytes, Storage *storage,
+                                Error *error) {
     cl_int status = CL_SUCCESS;
-    memory->pointer =
+    storage->pointer =
         device->usm.allocate_shared(device->context, device->id, NULL, bytes, 0, &status);
     return succeeded(error, status, "clSharedMemAllocINTEL");
 }
 
-static void free_usm(Memory *memory) {
-    const Device *device = memory->object.device;
-    device->usm.free(device->context, memory->pointer);
+static void free_usm(const Device *device, void *pointer) {
+    device->usm.free(device->context, pointer);
 }
 
 /* clang-format off */
@@ -120,7 +127,7 @@ const MemoryKind memory_kinds[] = {
     {"pinned",     API_BUFFER, false,  false, lacks_nothing,    allocate_pinned,     NULL},
     {"host_ptr",   API_BUFFER, false,  false, lacks_nothing,    allocate_host_ptr,   free_host},
     {"svm",        API_SVM,    false,  false, lacks_svm,        allocate_svm,        free_svm},
-    {"svm_fine",   API_SVM,    true,   false, lacks_svm_fine,   allocate_svm,        free_svm},
+    {"svm_fine",   API_SVM,    true,   false, lacks_svm_fine,   allocate_svm_fine,   free_svm},
     {"svm_system", API_SVM,    true,   false, lacks_svm_system, allocate_host,       free_host},
     {"usm_device", API_USM,    false,  false, lacks_usm_device, allocate_usm_device, free_usm},
     {"usm_host",   API_USM,    true,   false, lacks_usm_host,   allocate_usm_host,   free_usm},

@@ -8,6 +8,12 @@
 /* The family of OpenCL calls that moves and binds it. */
 typedef enum { API_BUFFER, API_SVM, API_USM, API_HOST } MemoryApi;
 
+/* What a kind allocates: a buffer, a pointer, or for host_ptr both. */
+typedef struct {
+    cl_mem buffer;
+    char *pointer;
+} Storage;
+
 typedef struct {
     const char *name;
     MemoryApi api;
@@ -15,8 +21,8 @@ typedef struct {
     bool tracked;      /* hmem orders every command on it */
     /* The feature that it needs and the device lacks, or NULL. */
     const char *(*lacks)(const DeviceFacts *facts);
-    bool (*allocate)(Memory *memory, size_t bytes, Error *error);
-    void (*free)(Memory *memory); /* its pointer, if it has one */
+    bool (*allocate)(const Device *device, size_t bytes, Storage *storage, Error *error);
+    void (*free)(const Device *device, void *pointer); /* NULL where the storage has no pointer */
 } MemoryKind;
 
 /* Ends with a row that has no name. */
