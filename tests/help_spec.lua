@@ -1,4 +1,4 @@
-local cli = require "hmem.cli"
+local commands = require "hmem.cli.commands"
 local core = require "hmem.core"
 local pages = require "tests.support.pages"
 local paths = require "hmem.base.paths"
@@ -9,9 +9,9 @@ describe("the man page", function()
   it("has every command, option and scenario", function()
     local page = support.read("docs/hmem.1"):gsub("\\%-", "-"):gsub("\\f%u", "")
     local words = require("hmem.run.script").bundled()
-    for i = 0, #cli.COMMANDS do
-      words[#words + 1] = cli.COMMANDS[i]
-      for _, option in ipairs(cli.parser(cli.COMMANDS[i])._options) do
+    for i = 0, #commands.NAMES do
+      words[#words + 1] = commands.NAMES[i]
+      for _, option in ipairs(commands.parser(commands.NAMES[i])._options) do
         table.move(option._aliases, 1, #option._aliases, #words + 1, words)
       end
     end

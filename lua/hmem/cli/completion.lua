@@ -1,6 +1,6 @@
 -- `hmem --complete WORD... PARTIAL` prints what may stand in place of PARTIAL. The scripts in
 -- completions/ call it, and offer file names if it prints nothing.
-local cli = require "hmem.cli"
+local commands = require "hmem.cli.commands"
 local lists = require "hmem.base.lists"
 local scenarios = require "hmem.run.scenario"
 local scripts = require "hmem.run.script"
@@ -54,10 +54,10 @@ end
 ---@param partial string
 ---@return string[]
 local function candidates(words, partial)
-  local place = cli.first_operand(words)
-  local command = place and lists.find(cli.COMMANDS, words[place]) and words[place] or nil
+  local place = commands.first_operand(words)
+  local command = place and lists.find(commands.NAMES, words[place]) and words[place] or nil
   local names = {}
-  for _, option in ipairs(cli.parser(command)._options) do
+  for _, option in ipairs(commands.parser(command)._options) do
     local long = option._aliases[#option._aliases]
     if option._maxargs > 0 and lists.find(option._aliases, words[#words]) then
       return values_of(long, words, partial)
@@ -67,7 +67,7 @@ local function candidates(words, partial)
   if partial:match "^%-" then
     return names
   elseif not place then
-    return table.move(cli.COMMANDS, 1, #cli.COMMANDS, #scripts.bundled() + 1, scripts.bundled())
+    return table.move(commands.NAMES, 1, #commands.NAMES, #scripts.bundled() + 1, scripts.bundled())
   end
   return command == "tune" and place == #words and scripts.bundled() or {}
 end

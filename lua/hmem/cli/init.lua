@@ -1,5 +1,5 @@
 -- The command line: finds the command, parses its options, and turns errors into an exit status.
-local argparse = require "argparse"
+local commands = require "hmem.cli.commands"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
@@ -7,69 +7,11 @@ local text = require "hmem.base.text"
 
 local cli = {}
 
----Each is a module in hmem.commands.
-cli.COMMANDS = {
-  "list",
-  "devices",
-  "doctor",
-  "advise",
-  "new",
-  "compare",
-  "report",
-  "tune",
-}
-
----@class hmem.Command
----@field summary string
----@field configure? fun(parser: table)
----@field main fun(arguments: table, invocation: hmem.Invocation): integer
-
----@class hmem.Invocation
----@field command_line string quoted for a shell
----@field script_arguments string[] what follows `--`
----@field commands string[]
-
----argparse would give each spelling of an option a line of its own.
----@param option table
----@return string[]
-local function one_line_label(option)
-  local words = { table.concat(option._aliases, ", "), table.unpack(option:_get_argument_list()) }
-  return { table.concat(words, " ") }
-end
-
----@param name? string a command; by default, running a script
----@return table parser
----@return hmem.Command
-function cli.parser(name)
-  local command = require("hmem.cli." .. (name or "run"))
-  local parser = argparse(name and "hmem " .. name or "hmem")
-    :add_help(false)
-    :help_max_width(100)
-    :help_description_margin(27)
-    :usage_max_width(100)
-  if command.configure then
-    command.configure(parser)
-  end
-  parser:flag(
-    "-h --help",
-    name and "show this help" or "show this help, or a scenario's axes and options"
-  )
-  if name then
-    parser:description(command.summary)
-  else
-    parser:flag("--version", "show the version")
-  end
-  for _, option in ipairs(parser._options) do
-    option._get_label_lines = one_line_label
-  end
-  return parser, command
-end
-
 ---@param parser table
 ---@return string
 local function main_help(parser)
   local lines = { "Commands (each has its own --help):" }
-  for _, name in ipairs(cli.COMMANDS) do
+  for _, name in ipairs(commands.NAMES) do
     lines[#lines + 1] = ("   %-24s%s"):format(name, require("hmem.cli." .. name).summary)
   end
   lines[#lines + 1] =
@@ -85,27 +27,6 @@ local function main_help(parser)
     :get_help()
 end
 
----The place of the first word that is neither an option nor an option's value.
----@param words string[]
----@return integer?
-function cli.first_operand(words)
-  local flags, i = {}, 1
-  for _, option in ipairs(cli.parser()._options) do
-    table.move(
-      option._aliases,
-      1,
-      option._maxargs == 0 and #option._aliases or 0,
-      #flags + 1,
-      flags
-    )
-  end
-  while words[i] and words[i]:match "^%-." do
-    local takes_next = words[i]:match "^%-%a$" or words[i]:match "^%-%-[^=]+$"
-    i = i + (takes_next and not lists.find(flags, words[i]) and 2 or 1)
-  end
-  return words[i] and i
-end
-
 ---@param argv string[]
 ---@return integer status
 local function dispatch(argv)
@@ -118,12 +39,12 @@ local function dispatch(argv)
   local invocation = {
     command_line = table.concat(quoted, " "),
     script_arguments = table.move(argv, separator + 1, #argv, 1, {}),
-    commands = cli.COMMANDS,
+    commands = commands.NAMES,
   }
-  local place = cli.first_operand(words)
-  local name = place and lists.find(cli.COMMANDS, words[place]) and table.remove(words, place)
+  local place = commands.first_operand(words)
+  local name = place and lists.find(commands.NAMES, words[place]) and table.remove(words, place)
     or nil
-  local parser, command = cli.parser(name)
+  local parser, command = commands.parser(name)
   if name and (lists.find(words, "--help") or lists.find(words, "-h")) then
     print(parser:get_help())
     return 0
