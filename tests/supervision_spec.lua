@@ -113,6 +113,72 @@ describe("the command", function()
     assert.equal("results.json\n", listing())
   end)
 
+  it("sets aside a killed run's journal, which can still be resumed", function()
+    sweep("FATE=signal SIGNAL=KILL JOURNAL=" .. quote(file .. ".journal"), "-q")
+    assert.matches("set aside the journal", sweep("", "-q", "-a", "n=4").stderr)
+    assert.same({ 4 }, measured(decoded(file)))
+
+    os.remove(script .. ".log")
+    file = file .. ".interrupted-1"
+    assert.equal(0, sweep("", "--resume").status)
+    assert.equal("34", support.read(script .. ".log"))
+    assert.same({ 1, 2, 3, 4 }, measured(decoded(file)))
+  end)
+
+  it(
+    "resumes after an edit of the script, a module, a kernel or a header by measuring again",
+    function()
+      local folder = script:match "(.*)/"
+      local edits = {
+        ["s.lua"] = [[require "helper"; local dev = require("hmem").device "cpu"
+        dev:program { file = "k.cl" }:close()]] .. "\n" .. SCRIPT,
+        ["helper.lua"] = "return true",
+        ["k.cl"] = '#include "k.h"\nkernel void k(global int *x) { *x = ONE; }',
+        ["k.h"] = "#define ONE 1",
+      }
+      for name, content in pairs(edits) do
+        support.write(folder .. "/" .. name, content)
+      end
+      local function resumed(...)
+        support.write(script .. ".log", "")
+        local run = sweep("", "-q", "--resume", ...)
+        return support.read(script .. ".log"), run.stderr
+      end
+      assert.same({ "1234", "" }, { resumed() })
+      support.write(folder .. "/k.cl", (edits["k.cl"]:gsub("\n", "\r\n")))
+      assert.same({ "", "" }, { resumed() })
+      for name, content in pairs(edits) do
+        support.write(folder .. "/" .. name, content .. "\n\n")
+        local opened, said = resumed("-a", "n=1,2")
+        assert.equal("12", opened)
+        assert.matches(name .. " has changed", said, 1, true)
+        assert.same({ 1, 2 }, measured(decoded(file)))
+      end
+
+      support.write(file, (support.read(file):gsub('"sources":%b{}', '"x":0')))
+      local opened, said = resumed()
+      assert.equal("34", opened)
+      assert.matches("2 of the rows .* do not say which code", said)
+    end
+  )
+
+  it("reads a result file the same after another tool has rewritten it", function()
+    local results = require "hmem.results"
+    sweep ""
+    local original, rewritten = results.read(file), decoded(file)
+    rewritten.context.hmem_format, rewritten.context.seed = 1.0, 1.0
+    for _, row in ipairs(rewritten.benchmarks) do
+      row.real_time, row.cpu_time, row.time_unit = row.real_time / 1e3, row.cpu_time / 1e3, "us"
+      row.iterations = row.iterations + 0.0
+    end
+    local encoded = dkjson.encode(rewritten)
+    local row = results.read(support.write(file, encoded)).benchmarks[1]
+    assert.near(original.benchmarks[1].cpu_time, row.cpu_time, 1e-6)
+    assert.same({ "ns", "2" }, { row.time_unit, tostring(row.iterations) })
+    support.write(file, (encoded:gsub('"us"', '"fortnights"')))
+    assert.matches('time_unit "fortnights"', sweep("", "--resume").stderr)
+  end)
+
   it("refuses to resume another run's file, and keeps it", function()
     sweep ""
     local before = support.read(file)

@@ -46,6 +46,22 @@ function files.read_text(path, limit)
   return files.clean_text(file:read "a", path)
 end
 
+---The text of each script, module and kernel that the running script has read, by path. Rows
+---record them, so that --resume can tell when one has been edited.
+---@type table<string, string>?
+files.code_read = nil
+
+---@param path string
+---@param limit integer bytes
+---@return string
+function files.read_code(path, limit)
+  local code = files.read_text(path, limit)
+  if files.code_read then
+    files.code_read[path] = code
+  end
+  return code
+end
+
 ---Where new content goes first. A device or a pipe is written directly; a link is followed.
 ---@param path string
 ---@return string target

@@ -7,11 +7,10 @@ local paths = require "hmem.base.paths"
 
 local json_lines = {}
 
----Each line starts with its newline, so that it never continues a half-written one.
 ---@param value any
 ---@return string
 local function line_of(value)
-  return "\n" .. json.encode_raw(value)
+  return json.encode_raw(value) .. "\n"
 end
 
 ---The values of a log, without any half-written line. A missing log is an empty one.
@@ -31,13 +30,15 @@ end
 ---@param path string
 ---@param value any
 function json_lines.append(path, value)
-  local file <close>, refusal = io.open(path, "ab")
+  local file <close>, refusal = io.open(path, "a+b")
   if not file then
     errors.runtime("cannot write %s", refusal)
   end
   ---@cast file file*
   file:setvbuf "no"
-  local written, reason = file:write(line_of(value))
+  local half_written = file:seek("end", -1) and file:read(1) ~= "\n"
+  file:seek "end"
+  local written, reason = file:write((half_written and "\n" or "") .. line_of(value))
   if not written then
     errors.runtime("cannot write %s: %s", path, reason)
   end

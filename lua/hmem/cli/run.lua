@@ -3,13 +3,12 @@ local Journal = require "hmem.process.journal"
 local Progress = require "hmem.output.progress"
 local Table = require "hmem.output.table"
 local errors = require "hmem.base.errors"
-local json = require "hmem.base.json"
-local lists = require "hmem.base.lists"
 local options = require "hmem.cli.options"
 local output = require "hmem.output"
 local paths = require "hmem.base.paths"
 local result_files = require "hmem.results.files"
 local results = require "hmem.results"
+local resume = require "hmem.cli.resume"
 local roofline = require "hmem.output.plot.roofline"
 local scripts = require "hmem.run.script"
 local supervisor = require "hmem.process.supervisor"
@@ -23,72 +22,6 @@ function run.configure(parser)
   options.measuring(parser)
   options.outputs(parser)
   parser:flag("--resume", "go on from the rows that the --json file already has")
-end
-
----@param set? table<string, hmem.Value>
----@return string
-local function settings_key(set)
-  local words = {}
-  for i, name in ipairs(lists.sorted_keys(set or {})) do
-    words[i] = json.encode { name, (set or {})[name] }
-  end
-  return table.concat(words)
-end
-
----Takes over an earlier run's outcomes. Its failed cases are tried again.
----@param records hmem.Record[]
----@param job hmem.Job
----@param collector hmem.Collector
----@param path string
----@return fun(start: hmem.Record) check that the run which starts is the same one
-local function resume(records, job, collector, path)
-  local history, earlier = { rows = {}, settled = {}, excluded = {} }, nil
-  local inputs = settings_key(collector.results.context.inputs)
-  local function refuse(what)
-    errors.input("cannot resume %s: it was measured with another %s", path, what)
-  end
-  for _, record in ipairs(records) do
-    collector:add(record)
-    earlier = record.kind == "start" and record or earlier
-    if results.LISTS[record.kind] then
-      local case = record.case
-      if settings_key(case.set) ~= settings_key(job.options.set) then
-        refuse "--set"
-      elseif record.kind == "row" and not case.cold ~= not job.options.cold then
-        refuse "--cold"
-      end
-      history.settled[case.name] = record.kind == "row" or nil
-      history.rows[#history.rows + 1] = record.kind == "row" and case or nil
-    end
-  end
-  if earlier and earlier.context.seed ~= (job.options.seed or 1) then
-    refuse "--seed"
-  elseif earlier and settings_key(earlier.context.inputs) ~= inputs then
-    refuse "content of an input file"
-  end
-  for _, case in ipairs(collector.results.skipped) do
-    -- A skip for time no longer holds once the case is asked for.
-    history.settled[case.name] = not case.reason:match "^over budget" or nil
-  end
-  job.history = history
-  return function(start)
-    if earlier and earlier.scenario.name ~= start.scenario.name then
-      refuse("scenario, " .. earlier.scenario.name)
-    elseif
-      earlier
-      and next(earlier.scenario.baseline or {})
-      and next(start.scenario.baseline)
-      and settings_key(earlier.scenario.baseline) ~= settings_key(start.scenario.baseline)
-    then
-      refuse "baseline"
-    end
-    for i, facts in ipairs(earlier and start.devices or {}) do
-      local old = earlier.devices[i] or {}
-      if old.name ~= facts.name or old.driver ~= facts.driver then
-        refuse "device or driver"
-      end
-    end
-  end
 end
 
 ---@param script string

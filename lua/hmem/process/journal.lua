@@ -3,16 +3,19 @@
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
-local json = require "hmem.base.json"
+local json_lines = require "hmem.base.json_lines"
 local paths = require "hmem.base.paths"
 local results = require "hmem.results"
+local text = require "hmem.base.text"
 
 -- The file is rewritten this seldom, and at most a twentieth of the time, however large it grows.
 local SAVE_SECONDS, PATIENCE = 5, 20
 
 ---@class hmem.Journal
 ---@field path string of the result file
----@field file? file*
+---@field log string the path of the journal itself
+---@field begun? boolean the log is this run's
+---@field resumed? boolean this run has taken over what the log held
 ---@field broken? boolean
 ---@field due number when to rewrite the result file
 local Journal = {}
@@ -25,7 +28,10 @@ function Journal.new(path)
     and path ~= "-"
     and not path:match "^/dev/"
     and (core.file_kind(path) or "file") == "file"
-  return regular and setmetatable({ path = path, due = core.now() + SAVE_SECONDS }, Journal) or nil
+  if regular then
+    local self = { path = path, log = path .. ".journal", due = core.now() + SAVE_SECONDS }
+    return setmetatable(self, Journal)
+  end
 end
 
 ---@param document hmem.Results
@@ -64,14 +70,13 @@ end
 ---The records of the run that was cut short.
 ---@return hmem.Record[]
 function Journal:recover()
-  local records, journal = {}, self.path .. ".journal"
-  for line in paths.is_file(journal) and io.lines(journal) or function() end do
-    local record = json.decode(line) -- the last line may be half written
-    if record ~= nil and not is_sound(record) then
-      errors.input("%s is damaged; delete it to resume from %s", journal, self.path)
+  local records = json_lines.read(self.log)
+  for _, record in ipairs(records) do
+    if not is_sound(record) then
+      errors.input("%s is damaged; delete it to resume from %s", self.log, self.path)
     end
-    records[#records + 1] = record
   end
+  self.resumed = true
   -- A journal is whole by itself, and newer than a file that may be from another run.
   if not records[1] and core.file_kind(self.path) then
     append_records(results.read(self.path), records)
@@ -79,10 +84,23 @@ function Journal:recover()
   return records
 end
 
----@param record hmem.Record
----@return string
-local function line_of(record)
-  return json.encode_raw(record) .. "\n"
+---A run that was killed may have hours of rows in its journal, and nowhere else.
+function Journal:set_aside_earlier_log()
+  if self.resumed or not paths.is_file(self.log) then
+    return
+  end
+  local number = 0
+  local aside
+  repeat
+    number = number + 1
+    aside = ("%s.interrupted-%d"):format(self.path, number)
+  until not core.file_kind(aside .. ".journal") and not core.file_kind(aside)
+  assert(os.rename(self.log, aside .. ".journal"))
+  io.stderr:write(
+    ("hmem: set aside the journal of an interrupted run; --json %s --resume goes on with it\n"):format(
+      text.printable(text.shell_quote(aside))
+    )
+  )
 end
 
 ---@param record hmem.Record
@@ -92,18 +110,14 @@ function Journal:add(record, document)
     return
   end
   local ok, problem = errors.try(function()
-    if self.file then
-      assert(self.file:write(line_of(record)))
-      assert(self.file:flush())
+    if self.begun then
+      json_lines.append(self.log, record)
     else
       local records = {}
       append_records(document, records)
-      files.replace(self.path .. ".journal", function(write)
-        for _, each in ipairs(records) do
-          write(line_of(each))
-        end
-      end)
-      self.file = assert(io.open(self.path .. ".journal", "ab"))
+      self:set_aside_earlier_log()
+      json_lines.replace(self.log, records)
+      self.begun = true
     end
     local started = core.now()
     if started >= self.due then
@@ -119,11 +133,8 @@ end
 
 ---@param saved boolean the result file now holds everything
 function Journal:close(saved)
-  if self.file then
-    self.file:close()
-  end
-  if saved then
-    os.remove(self.path .. ".journal")
+  if saved and (self.begun or self.resumed) then
+    os.remove(self.log)
   end
 end
 

@@ -103,7 +103,7 @@ local function expand_file(expansion, path)
     errors.input("%s is more than %d includes deep", path, MAX_DEPTH)
   end
   expansion.open[identity], expansion.depth = true, expansion.depth + 1
-  expand(expansion, files.read_text(path, MAX_BYTES), path, { paths.directory(path) }, identity)
+  expand(expansion, files.read_code(path, MAX_BYTES), path, { paths.directory(path) }, identity)
   expansion.open[identity], expansion.depth = nil, expansion.depth - 1
 end
 

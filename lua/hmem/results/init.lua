@@ -3,6 +3,7 @@ local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local json = require "hmem.base.json"
+local text = require "hmem.base.text"
 
 local results = {}
 
@@ -17,6 +18,7 @@ local MAX_FILE_BYTES = 512 << 20
 ---@field params table<string, hmem.Value>
 ---@field set? table<string, string>
 ---@field reason string
+---@field sources? table<string, string>
 
 ---@class hmem.Results
 ---@field context { devices: hmem.DeviceFacts[], scenarios: hmem.Description[], [string]: any }
@@ -225,6 +227,36 @@ local function damaged_part(document)
   end
 end
 
+---JSON has one kind of number, so a tool that rewrites a file may spell 1 as 1.0.
+---@param value any
+---@return any
+local function with_integers(value)
+  if type(value) == "table" then
+    for key, item in pairs(value) do
+      value[key] = with_integers(item)
+    end
+  end
+  return math.type(value) == "float" and math.abs(value) < 2 ^ 53 and math.tointeger(value) or value
+end
+
+local NANOSECONDS = { ns = 1, us = 1e3, ms = 1e6, s = 1e9 }
+
+---As in Google Benchmark's files, `time_unit` is the unit of `real_time` and `cpu_time`.
+---@param row hmem.Row
+---@param path string
+local function convert_to_nanoseconds(row, path)
+  local unit = row.time_unit or "ns"
+  if not NANOSECONDS[unit] then
+    errors.input(
+      '%s has the time_unit "%s"; hmem reads ns, us, ms and s',
+      path,
+      text.printable(unit)
+    )
+  end
+  row.real_time, row.cpu_time = row.real_time * NANOSECONDS[unit], row.cpu_time * NANOSECONDS[unit]
+  row.time_unit = "ns"
+end
+
 ---@param path string
 ---@return hmem.Results
 function results.read(path)
@@ -232,6 +264,7 @@ function results.read(path)
   if reason then
     errors.input("%s is not JSON: %s", path, reason)
   end
+  document = with_integers(document)
   local format = type(document) == "table"
     and type(document.context) == "table"
     and document.context.hmem_format
@@ -248,6 +281,9 @@ function results.read(path)
   local damaged = damaged_part(document)
   if damaged then
     errors.input('%s is damaged: its "%s" are not as hmem writes them', path, damaged)
+  end
+  for _, row in ipairs(document.benchmarks) do
+    convert_to_nanoseconds(row, path)
   end
   return document
 end

@@ -8,6 +8,7 @@ local measure = require "hmem.run.measure"
 local plans = require "hmem.run.plan"
 local results = require "hmem.results"
 local scenarios = require "hmem.run.scenario"
+local sources = require "hmem.run.sources"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
 
@@ -142,11 +143,13 @@ local function report(session, trial)
   local problem = trial.problem
   if not problem then
     session.forecast:learn(trial.row)
+    trial.row.sources = sources.in_use()
     return session.emit { kind = "row", case = trial.row }
   end
   local case = session:identify(trial.planned)
   local skipped = problem.kind == "unsupported" or problem.kind == "memory"
   case.reason = skipped and problem.cause or problem.message
+  case.sources = skipped and sources.in_use() or nil
   case.notes = trial.case.notes[1] and trial.case.notes
   session.emit { kind = skipped and "skipped" or "failed", case = case }
 end

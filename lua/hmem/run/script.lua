@@ -19,6 +19,7 @@ local MAX_BYTES = 64 << 20
 ---@field value any what it returned
 ---@field modules table<string, string> the file of each module that it found beside itself
 ---@field hidden table<string, any> modules of enclosing scripts whose names mean other files here
+---@field code_read table<string, string> see files.code_read
 ---@field outer? hmem.Script the script that started this one
 ---@field outer_arg any
 local Script = {}
@@ -38,7 +39,7 @@ end
 ---@param path string
 ---@return function
 local function compile_file(path)
-  return compile(files.read_text(path, MAX_BYTES), "@" .. path)
+  return compile(files.read_code(path, MAX_BYTES), "@" .. path)
 end
 
 ---package.path is not used, because it cannot hold a folder whose name has `?` or `;` in it.
@@ -118,6 +119,12 @@ table.insert(package.searchers, 2, search_beside_script)
 table.insert(package.searchers, search_bundled)
 table.insert(package.searchers, search_aliases)
 
+---@param script? hmem.Script
+local function make_current(script)
+  running, paths.running_script = script, script and script.path
+  files.code_read = script and script.code_read
+end
+
 function Script:__close()
   for name in pairs(self.modules) do
     package.loaded[name], module_files[name] = nil, nil
@@ -125,8 +132,8 @@ function Script:__close()
   for name, module in pairs(self.hidden) do
     package.loaded[name], module_files[name] = module.value, module.path
   end
-  running, _G.arg = self.outer, self.outer_arg
-  paths.running_script = running and running.path
+  make_current(self.outer)
+  _G.arg = self.outer_arg
 end
 
 ---Sets aside each loaded module whose name means another file to this script.
@@ -141,13 +148,14 @@ function Script:hide_foreign_modules()
 end
 
 ---@param path? string
----@param chunk function
+---@param code? string in place of a file
 ---@param arguments string[]
 ---@return hmem.Script
-local function start(path, chunk, arguments)
-  local self = { path = path, modules = {}, hidden = {}, outer = running, outer_arg = _G.arg }
-  setmetatable(self, Script):hide_foreign_modules()
-  running, paths.running_script = self, path
+local function start(path, code, arguments)
+  local self = setmetatable({ path = path, modules = {}, hidden = {}, code_read = {} }, Script)
+  self.outer, self.outer_arg = running, _G.arg
+  self:hide_foreign_modules()
+  make_current(self)
   _G.arg = table.move(arguments, 1, #arguments, 1, { [0] = path or "script", [-1] = "hmem" })
   local returned = false
   local _ <close> = setmetatable({}, {
@@ -157,6 +165,7 @@ local function start(path, chunk, arguments)
       end
     end,
   })
+  local chunk = path and compile_file(path) or compile(code --[[@as string]], "=script")
   self.value, returned = chunk(table.unpack(arguments)), true
   return self
 end
@@ -166,14 +175,14 @@ end
 ---@param arguments? string[]
 ---@return hmem.Script
 function scripts.run_file(path, arguments)
-  return start(path, compile_file(path), arguments or {})
+  return start(path, nil, arguments or {})
 end
 
 ---@param code string
 ---@param arguments? string[]
 ---@return hmem.Script
 function scripts.run_text(code, arguments)
-  return start(nil, compile(files.clean_text(code, "the script"), "=script"), arguments or {})
+  return start(nil, files.clean_text(code, "the script"), arguments or {})
 end
 
 ---@return string[] names

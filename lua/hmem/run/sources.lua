@@ -1,0 +1,79 @@
+-- Which code a row measured: a hash of each script, module and kernel file that had been read. The
+-- names start from the script's folder, so a project can be moved or resumed from elsewhere.
+local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
+local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
+local text = require "hmem.base.text"
+
+local sources = {}
+
+local MAX_BYTES = 64 << 20
+
+-- Stands for the folder that holds hmem's own kernels and scenarios.
+local BUNDLED = "hmem:"
+local bundle = paths.directory(paths.kernels) .. "/"
+
+---@param path string
+---@param script string
+---@return string
+local function name_of(path, script)
+  local real = core.real_path(path) or path
+  local folder = (core.real_path(paths.directory(script)) or "") .. "/"
+  for _, bundled in ipairs { paths.kernels, paths.scenarios } do
+    if real:sub(1, #bundled + 1) == bundled .. "/" then
+      return BUNDLED .. real:sub(#bundle + 1)
+    end
+  end
+  return real:sub(1, #folder) == folder and real:sub(#folder + 1) or real
+end
+
+---What in_use last found of each path. A sweep has many rows, and few files.
+---@type table<string, { code: string, script: string, name: string, hash: string }>
+local known = {}
+
+---@return table<string, string>? hashes by name; nil where no script's file is running
+function sources.in_use()
+  local script, hashes = paths.running_script, {}
+  if not script then
+    return nil
+  end
+  for path, code in pairs(files.code_read or {}) do
+    local entry = known[path]
+    if not entry or entry.code ~= code or entry.script ~= script then
+      entry = { code = code, script = script, name = name_of(path, script), hash = text.hash(code) }
+    end
+    known[path], hashes[entry.name] = entry, entry.hash
+  end
+  return hashes
+end
+
+---Compares rows' sources with the files as they are now. Each file is read once.
+---@param script string
+---@return fun(hashes: table<string, string>): string? # the name of a file that differs
+function sources.checker(script)
+  local current = {}
+  local function hash_now(name)
+    if current[name] == nil then
+      local path = name:sub(1, #BUNDLED) == BUNDLED and bundle .. name:sub(#BUNDLED + 1)
+        or paths.join(paths.directory(script), name)
+      local readable, code = errors.try(files.read_text, path, MAX_BYTES)
+      current[name] = readable and text.hash(code)
+    end
+    return current[name]
+  end
+  local script_name = name_of(script, script)
+  return function(hashes)
+    if not hashes[script_name] then
+      return "the script"
+    end
+    for _, name in ipairs(lists.sorted_keys(hashes)) do
+      if hash_now(tostring(name)) ~= hashes[name] then
+        return name
+      end
+    end
+  end
+end
+
+return sources
