@@ -237,11 +237,14 @@
 ---@field take_trace fun(device: hmem.Device): hmem.Interval[], integer
 ---@field terminal_width fun(file: file*): integer?
 ---@field sync fun(file: file*): boolean?, string?
+---@field lock fun(file: file*, path: string): boolean
 ---@field file_kind fun(path: string): string?, integer|string
 ---@field set_permissions fun(path: string, permissions: integer): boolean?, string?
 ---@field real_path fun(path: string): string?, string?
 ---@field make_directory fun(path: string): boolean?, string?
 ---@field glob fun(pattern: string): string[]
+---@field usable_cpus fun(): integer
+---@field lower_priority fun(): boolean?, string?
 ---@field machine fun(): { host_name: string, cpus: integer, pid: integer }
 ---@field spawn fun(stdout_to_stderr: boolean?, program: string, ...: string): hmem.Process
 ---@field supervisor fun(): hmem.Process

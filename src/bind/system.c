@@ -5,8 +5,11 @@
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -31,6 +34,21 @@ static int terminal_width(lua_State *L) {
 static int sync_file(lua_State *L) {
     FILE *file = check_file(L);
     return luaL_fileresult(L, fflush(file) == 0 && fsync(fileno(file)) == 0, NULL);
+}
+
+/* lock(file, path) -> whether the path still names that file
+ * Waits until no other process holds the file, and holds it until it is closed. On a file system
+ * that has no locks it returns at once. */
+static int lock_file(lua_State *L) {
+    int descriptor = fileno(check_file(L));
+    const char *path = check_text(L, 2, "the path");
+    while (flock(descriptor, LOCK_EX) != 0 && errno == EINTR)
+        continue;
+    struct stat held;
+    struct stat named;
+    lua_pushboolean(L, fstat(descriptor, &held) == 0 && stat(path, &named) == 0 &&
+                           held.st_dev == named.st_dev && held.st_ino == named.st_ino);
+    return 1;
 }
 
 /* file_kind(path) -> "file", "directory" or "other", and its permission bits */
@@ -90,6 +108,19 @@ static int match_paths(lua_State *L) {
     return 1;
 }
 
+/* usable_cpus() -> how many CPUs this process may run on. A batch job may get only a few. */
+static int usable_cpus(lua_State *L) {
+    cpu_set_t allowed;
+    bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    lua_pushinteger(L, known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN));
+    return 1;
+}
+
+/* lower_priority(): from here on, this process gives way to others that want its CPU */
+static int lower_priority(lua_State *L) {
+    return luaL_fileresult(L, setpriority(PRIO_PROCESS, 0, PRIO_MAX) == 0, NULL);
+}
+
 static int machine(lua_State *L) {
     char name[HOST_NAME_MAX + 1] = "";
     gethostname(name, HOST_NAME_MAX);
@@ -104,11 +135,14 @@ void open_system(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"terminal_width", terminal_width},
         {"sync", sync_file},
+        {"lock", lock_file},
         {"file_kind", file_kind},
         {"set_permissions", set_permissions},
         {"real_path", real_path},
         {"make_directory", make_directory},
         {"glob", match_paths},
+        {"usable_cpus", usable_cpus},
+        {"lower_priority", lower_priority},
         {"machine", machine},
         {NULL, NULL},
     };

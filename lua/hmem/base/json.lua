@@ -1,5 +1,6 @@
 -- dkjson, with hmem's key order.
 local dkjson = require "dkjson"
+local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
 local json = {}
@@ -35,33 +36,38 @@ function json.object(value)
   return setmetatable(value, OBJECT)
 end
 
-local LONE_N = {
+---JSON text that dkjson is to write as it is.
+local VERBATIM = {
   __tojson = function(self)
-    return ('{"n":%s}'):format(dkjson.encode(self.n))
+    return self.json
   end,
 }
 
----dkjson takes `{ n = 5 }` for a list of five nulls. This is the value with each such table marked,
----and copied only where that changes it.
+---dkjson rounds a real to 14 digits, and takes `{ n = 5 }` for a list of five nulls. This is the
+---value with each of those written out, and copied only where that changes it. Lists of numbers are
+---left alone: they are samples, which are many and need no more digits.
 ---@param value any
 ---@return any
-local function with_lone_n_marked(value)
-  if type(value) ~= "table" or type(value[1]) == "number" then
+local function corrected(value)
+  if math.type(value) == "float" then
+    local is_rounded = math.abs(value) < math.huge and tonumber(tostring(value)) ~= value
+    return is_rounded and setmetatable({ json = text.exact_number(value) }, VERBATIM) or value
+  elseif type(value) ~= "table" or type(value[1]) == "number" then
     return value
   elseif type(value.n) == "number" and next(value) == "n" and next(value, "n") == nil then
-    return setmetatable({ n = value.n }, LONE_N)
+    return setmetatable({ json = ('{"n":%s}'):format(dkjson.encode(corrected(value.n))) }, VERBATIM)
   end
   local result = value
   for key, item in pairs(value) do
-    local marked = type(item) == "table" and with_lone_n_marked(item)
-    if marked and marked ~= item then
+    local correction = corrected(item)
+    if type(correction) == "table" and correction ~= item then
       if result == value then
-        result = {}
+        result = setmetatable({}, getmetatable(value))
         for each, same in pairs(value) do
           result[each] = same
         end
       end
-      result[key] = marked
+      result[key] = correction
     end
   end
   return result
@@ -71,7 +77,7 @@ end
 ---@param value any
 ---@return string
 function json.encode_raw(value)
-  return dkjson.encode(with_lone_n_marked(value)) --[[@as string]]
+  return dkjson.encode(corrected(value)) --[[@as string]]
 end
 
 ---Valid JSON, for files.
@@ -80,8 +86,24 @@ end
 ---@return string
 function json.encode(value, indent)
   return text.valid_utf8(
-    dkjson.encode(with_lone_n_marked(value), { keyorder = KEY_ORDER, indent = indent }) --[[@as string]]
+    dkjson.encode(corrected(value), { keyorder = KEY_ORDER, indent = indent }) --[[@as string]]
   )
+end
+
+---One line with every object's keys in alphabetical order, so that equal values give equal text.
+---@param value any
+---@return string
+function json.encode_sorted(value)
+  local keys = {}
+  local function collect(part)
+    for key, item in pairs(type(part) == "table" and part or {}) do
+      keys[key] = type(key) == "string" or nil
+      collect(item)
+    end
+  end
+  collect(value)
+  local state = { keyorder = lists.sorted_keys(keys) }
+  return text.valid_utf8(dkjson.encode(corrected(value), state) --[[@as string]])
 end
 
 ---@param source string

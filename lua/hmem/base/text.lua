@@ -70,6 +70,19 @@ function text.suggest(word, candidates)
   return candidates[1] and "; choose from " .. text.join(candidates) or "; there are none"
 end
 
+---A number in the fewest digits that read back as the same one. `tostring` stops at 14.
+---@param value number
+---@return string
+function text.exact_number(value)
+  local digits = tostring(value)
+  for precision = 15, 17 do
+    if tonumber(digits) ~= value then
+      digits = ("%." .. precision .. "g"):format(value):gsub("^%-?%d+$", "%0.0")
+    end
+  end
+  return (digits:gsub(",", ".")) -- some locales have a decimal comma
+end
+
 ---FNV-1a, as 16 hexadecimal digits.
 ---@param value string
 ---@return string

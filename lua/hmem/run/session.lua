@@ -25,7 +25,7 @@ local MARGINS = { cpu = 0.03, gpu = 0.01, accelerator = 0.01 }
 ---@field probes hmem.Probes
 ---@field contention? hmem.Contention on a CPU
 ---@field forecast hmem.Forecast
----@field store? hmem.TuningStore opened when a case first asks
+---@field winners? hmem.TuningFile opened when a case first asks
 ---@field settled integer cases of earlier groups
 ---@field done number those, and the part of this group that is over
 ---@field reported_at number

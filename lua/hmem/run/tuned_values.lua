@@ -1,7 +1,7 @@
 -- case:tuned: the values that a case uses for its tunables. They are the tuner's candidate, else a
 -- stored winner, else the scenario's defaults.
-local Store = require "hmem.run.tuning_file"
-local columns = require "hmem.output.columns"
+local Space = require "hmem.run.search_space"
+local TuningFile = require "hmem.run.tuning_file"
 local errors = require "hmem.base.errors"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
@@ -11,24 +11,20 @@ local validate = require "hmem.base.validate"
 
 local tuning = {}
 
----@alias hmem.Tunables table<string, any>
-
 ---@class hmem.TunableSpec
 ---@field name? string what is tuned; the scenario's name by default
 ---@field file? string the kernel: a winner holds only while it and its includes are unchanged
 ---@field source? string the same, for a kernel that has no file
----@field size? hmem.Value the problem size; the case's params by default
+---@field size? hmem.Value the problem size; the case's params and --set by default
 ---@field space table[] such as `{ { TILE = { 8, 16 } }, { group = { 64, 128 } } }`
 ---@field where? fun(values: hmem.Tunables): boolean
 ---@field default? hmem.Tunables the first of each list by default
 
+---What one search is for, and one winner holds for.
 ---@class hmem.TuningProblem
 ---@field key hmem.TuningKey
 ---@field id string
----@field axes { name: string }[]
----@field choices table<string, hmem.Value[]>
----@field default hmem.Tunables
----@field where? fun(values: hmem.Tunables): boolean
+---@field space hmem.SearchSpace
 
 local FIELDS = {
   name = "string|nil",
@@ -57,88 +53,93 @@ local function source_hash(spec)
   return hashes[code]
 end
 
+---What a winner is stored under.
+---@param spec hmem.TunableSpec
+---@param device hmem.Device
+---@param name? string in place of a missing `spec.name`
+---@param size? string in place of a missing `spec.size`
+---@return hmem.TuningKey
+function tuning.key(spec, device, name, size)
+  return {
+    device = text.valid_utf8(device.name),
+    driver = text.valid_utf8(device.driver),
+    name = text.valid_utf8(spec.name or name or ""),
+    source = source_hash(spec),
+    size = text.valid_utf8(tostring(spec.size or size or "")),
+  }
+end
+
+---The keys that a case's winner may be under, its own first. The second leaves out --set: a winner
+---that was found without --set, or by hmem 0.1.0, serves every --set that has none of its own.
 ---@param case hmem.Case
 ---@param spec hmem.TunableSpec
----@return hmem.TuningProblem
-local function describe(case, spec)
-  validate.fields(spec, FIELDS, "case:tuned")
-  local problem = { axes = {}, choices = {}, default = {}, where = spec.where }
-  for i, entry in ipairs(spec.space) do
-    local name, choices = validate.named(entry, "`space`")
-    if type(choices) ~= "table" or choices[1] == nil then
-      errors.misuse("the tunable %s needs a list of values", name)
-    end
-    problem.axes[i], problem.choices[name], problem.default[name] =
-      { name = name }, choices, choices[1]
+---@return hmem.TuningKey[]
+local function keys_of(case, spec)
+  local scenario, words = case.session.scenario, {}
+  local function key()
+    return tuning.key(spec, case.device, scenario.name, table.concat(words, ", "))
   end
-  if not problem.axes[1] then
-    errors.misuse "`space` is a list of tunables, such as { { TILE = { 8, 16 } }, { group = { 64, 128 } } }"
+  for _, axis in ipairs(scenario.axes) do
+    local value = case.params[axis.name]
+    words[#words + 1] = value ~= nil and ("%s=%s"):format(axis.name, value) or nil
   end
-  for name, value in pairs(spec.default or {}) do
-    problem.default[name] = value
+  local without_set, axis_count = key(), #words
+  for _, name in ipairs(spec.size and {} or lists.sorted_keys(case.set)) do
+    -- Where the result is saved has no bearing on what is fastest.
+    words[#words + 1] = name ~= "out" and ("--set %s=%s"):format(name, case.set[name]) or nil
   end
-  problem.key = {
-    device = text.valid_utf8(case.device.name),
-    driver = text.valid_utf8(case.device.driver),
-    name = text.valid_utf8(spec.name or case.session.scenario.name),
-    source = source_hash(spec),
-    size = text.valid_utf8(
-      tostring(
-        spec.size
-          or columns.assignments(case.session.scenario --[[@as hmem.Description]], case.params)
-      )
-    ),
-  }
-  problem.id = Store.id(problem.key)
-  return problem
+  return #words > axis_count and { key(), without_set } or { without_set }
 end
 
----The problem's defaults, with these values in their place.
----@param problem hmem.TuningProblem
----@param values hmem.Tunables
----@return hmem.Tunables
-function tuning.complete(problem, values)
-  local whole = json.object {}
-  for _, each in ipairs { problem.default, values } do
-    for name, value in pairs(each) do
-      whole[name] = value
+---@param file hmem.TuningFile
+---@param keys hmem.TuningKey[]
+---@param space hmem.SearchSpace
+---@return hmem.Tunables?
+local function find_winner(file, keys, space)
+  for _, key in ipairs(keys) do
+    local winner = file:find(key)
+    local values = winner and space:admit(winner.values)
+    if values then
+      return values
     end
   end
-  return whole
 end
 
----A stored winner may be from a space that the scenario no longer has.
----@param problem hmem.TuningProblem
----@param values hmem.Tunables
----@return boolean
-local function admits(problem, values)
-  for name, value in pairs(values) do
-    if value ~= problem.default[name] and not lists.find(problem.choices[name] or {}, value) then
-      return false
-    end
-  end
-  return not problem.where or problem.where(tuning.complete(problem, values))
+---The stored winner's values, for code that has no case. The spec needs its `name` and `size`.
+---@param spec hmem.TunableSpec
+---@param device hmem.Device
+---@param options { tuning?: string } names the tuning file
+---@return hmem.Tunables?
+function tuning.stored(spec, device, options)
+  local file = TuningFile.open(options.tuning)
+  return find_winner(file, { tuning.key(spec, device) }, Space.new(spec))
 end
 
 ---@param case hmem.Case
 ---@param spec hmem.TunableSpec
 ---@return hmem.Tunables
 function tuning.values(case, spec)
-  local problem, session = describe(case, spec), case.session
-  session.store = session.store or Store.open(session.options.tuning)
-  case.problems[problem.id] = problem
+  validate.fields(spec, FIELDS, "case:tuned")
+  local session, space, keys = case.session, Space.new(spec), keys_of(case, spec)
+  local id = TuningFile.id(keys[1])
+  session.winners = session.winners or TuningFile.open(session.options.tuning)
   ---@type hmem.Tunables?
-  local values = (case.candidates or {})[problem.id]
+  local values = (case.candidates or {})[id]
   if not values then
-    local stored = session.store:find(problem.id)
-    values = stored and admits(problem, stored.values) and stored.values or nil
+    values = find_winner(session.winners, keys, space)
     case.tuned_values = case.tuned_values or values ~= nil
   end
+  values = values or space:default()
+  if not values then
+    errors.unsupported("`where` allows no combination of %s", text.join(space.names))
+  end
+  ---@cast values hmem.Tunables
+  case.problems[id] = { key = keys[1], id = id, space = space }
   case.tuning = case.tuning or json.object {}
-  for name, value in pairs(tuning.complete(problem, values or {})) do
+  for name, value in pairs(values) do
     case.tuning[name] = value
   end
-  return tuning.complete(problem, values or {})
+  return space:complete(values)
 end
 
 return tuning

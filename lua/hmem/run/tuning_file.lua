@@ -19,23 +19,25 @@ local KEY = { "device", "driver", "name", "source", "size" }
 ---@class hmem.Winner: hmem.TuningKey
 ---@field values hmem.Tunables
 ---@field time number nanoseconds
+---@field shards? table<string, hmem.Finalist> each shard's own winner, by "K/N"
 
----@class hmem.TuningStore
+---@class hmem.TuningFile
 ---@field path string
 ---@field winners table<string, hmem.Winner> by id
-local Store = {}
-Store.__index = Store
+local TuningFile = {}
+TuningFile.__index = TuningFile
 
 ---@return string
-function Store.cache_directory()
+function TuningFile.cache_directory()
   local cache = os.getenv "XDG_CACHE_HOME" or ""
   -- The XDG specification has a relative path ignored.
   return (cache:sub(1, 1) == "/" and cache or (os.getenv "HOME" or "") .. "/.cache") .. "/hmem"
 end
 
+---A key as one string.
 ---@param key hmem.TuningKey
 ---@return string
-function Store.id(key)
+function TuningFile.id(key)
   local parts = {}
   for i, field in ipairs(KEY) do
     parts[i] = key[field]
@@ -56,11 +58,15 @@ end
 ---@param path string
 ---@return table<string, hmem.Winner>
 local function read(path)
-  local document, reason = json.decode(files.read_text(path, MAX_BYTES))
+  local content = files.read_text(path, MAX_BYTES)
+  if content == "" then -- as it is while its first winner is being saved
+    return {}
+  end
+  local document, reason = json.decode(content)
   local format = type(document) == "table" and document.hmem_tuning_format
-  if math.type(format) == "integer" and format > FORMAT then
+  if type(format) == "number" and format > FORMAT then
     errors.input(
-      "%s has tuning format %d, and this hmem reads up to %d; upgrade hmem",
+      "%s has tuning format %s, and this hmem reads up to %d; upgrade hmem",
       path,
       format,
       FORMAT
@@ -77,47 +83,75 @@ local function read(path)
     if not is_winner(winner) then
       errors.input("winner %s of %s is damaged; mend it or remove it", i, path)
     end
-    winners[Store.id(winner)] = winner
+    winners[TuningFile.id(winner)] = winner
   end
   return winners
 end
 
+---A winner a line, in a fixed order, so that the file merges well.
+---@param path string
+---@param winners table<string, hmem.Winner>
+local function write(path, winners)
+  local lines = {}
+  for i, id in ipairs(lists.sorted_keys(winners)) do
+    lines[i] = json.encode_sorted(winners[id])
+  end
+  local layout = '{ "hmem_tuning_format": %d, "winners": [\n%s\n] }\n'
+  files.replace(path, layout:format(FORMAT, table.concat(lines, ",\n")))
+end
+
+---Keeps other writers out until the result is closed.
+---@param path string
+---@return file*
+local function lock(path)
+  while true do
+    local file, refusal = io.open(path, "ab")
+    if not file then
+      errors.runtime("cannot write %s", refusal)
+    end
+    ---@cast file file*
+    if core.lock(file, path) then
+      return file
+    end
+    file:close() -- the writer that held it has put a new file in its place
+  end
+end
+
 ---@param named? string the cache by default, which need not exist
 ---@param creating? boolean nor need a named file
----@return hmem.TuningStore
-function Store.open(named, creating)
-  local path = named or Store.cache_directory() .. "/tuning.json"
+---@return hmem.TuningFile
+function TuningFile.open(named, creating)
+  local path = named or TuningFile.cache_directory() .. "/tuning.json"
   local absent = not core.file_kind(path) and (creating or not named)
-  return setmetatable({ path = path, winners = absent and {} or read(path) }, Store)
+  return setmetatable({ path = path, winners = absent and {} or read(path) }, TuningFile)
 end
 
----@param id string
+---@param key hmem.TuningKey
 ---@return hmem.Winner?
-function Store:find(id)
-  return self.winners[id]
+function TuningFile:find(key)
+  return self.winners[TuningFile.id(key)]
 end
 
----Writes a winner a line, in a fixed order, so that the file merges well.
----@param winner hmem.Winner
-function Store:save(winner)
-  -- Another tuner may have saved since this one read.
-  self.winners = paths.is_file(self.path) and read(self.path) or {}
-  self.winners[Store.id(winner)] = winner
-  local lines = {}
-  for i, id in ipairs(lists.sorted_keys(self.winners)) do
-    local each = self.winners[id]
-    for _, object in ipairs { each, each.values } do
-      setmetatable(object, { __jsontype = "object", __jsonorder = lists.sorted_keys(object) })
-    end
-    lines[i] = json.encode(each)
+---Changes one winner. Whatever other processes have saved meanwhile is kept.
+---@param key hmem.TuningKey
+---@param change fun(stored?: hmem.Winner): table gives `values`, `time` and any other fields
+function TuningFile:update(key, change)
+  files.make_directories(paths.directory(self.path))
+  local _ <close> = lock(self.path)
+  self.winners = read(self.path)
+  local winner = change(self:find(key))
+  for _, field in ipairs(KEY) do
+    winner[field] = key[field]
   end
-  files.replace(
-    self.path,
-    ('{ "hmem_tuning_format": %d, "winners": [\n%s\n] }\n'):format(
-      FORMAT,
-      table.concat(lines, ",\n")
-    )
-  )
+  self.winners[TuningFile.id(key)] = winner
+  write(self.path, self.winners)
 end
 
-return Store
+---@param winner hmem.Winner
+function TuningFile:save(winner)
+  self:update(winner, function()
+    return winner
+  end)
+end
+
+return TuningFile

@@ -3,13 +3,11 @@ local Guide = require "hmem.cli.tune.predictor"
 local Trial = require "hmem.run.trial"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local measure = require "hmem.run.measure"
-local plans = require "hmem.run.plan"
 local results = require "hmem.results"
 local stats = require "hmem.results.stats"
-local tuning = require "hmem.run.tuned_values"
 
-local MAX_COMBINATIONS = 1000000
 -- A space this small is searched whole, however long that takes.
 local SMALL_SPACE = 32
 -- A candidate this many times slower than the best, in its best run so far, gets no more runs.
@@ -39,39 +37,22 @@ Search.__index = Search
 ---@param values hmem.Tunables
 ---@return hmem.Candidate
 local function candidate_of(problem, values)
-  local words, place = {}, {}
-  for i, axis in ipairs(problem.axes) do
-    local choices = problem.choices[axis.name]
-    words[i], place[i] = ("%s=%s"):format(axis.name, values[axis.name]), 0.5 -- a default may be off the list
-    for position, choice in ipairs(choices) do
-      place[i] = choice == values[axis.name] and (position - 1) / math.max(#choices - 1, 1)
-        or place[i]
-    end
+  local space, place = problem.space, {}
+  for i, name in ipairs(space.names) do
+    local position = lists.find(space.choices[name], values[name])
+    place[i] = position and (position - 1) / math.max(#space.choices[name] - 1, 1) or 0.5
   end
-  return { label = table.concat(words, " "), values = values, place = place }
+  return { label = space:label(values), values = values, place = place }
 end
 
 ---@param problem hmem.TuningProblem
 ---@return hmem.Candidate[]
 local function list_candidates(problem)
-  local combinations = 1.0
-  for _, choices in pairs(problem.choices) do
-    combinations = combinations * #choices
+  local list = { candidate_of(problem, assert(problem.space:default())) }
+  for _, values in ipairs(problem.space:combinations()) do
+    local candidate = candidate_of(problem, values)
+    list[#list + 1] = candidate.label ~= list[1].label and candidate or nil
   end
-  if combinations > MAX_COMBINATIONS then
-    errors.input(
-      "%s has %.0f combinations of tunables; the limit is %d",
-      problem.key.name,
-      combinations,
-      MAX_COMBINATIONS
-    )
-  end
-  local list = { candidate_of(problem, tuning.complete(problem, {})) }
-  plans.each_combination(problem.axes, problem.choices, function(combination)
-    local values = tuning.complete(problem, combination)
-    local candidate = (not problem.where or problem.where(values)) and candidate_of(problem, values)
-    list[#list + 1] = candidate and candidate.label ~= list[1].label and candidate or nil
-  end)
   return list
 end
 

@@ -51,7 +51,7 @@ local function tune_case(session, planned, job, logbook)
         for field, value in pairs(outcome.key) do
           winner[field] = value
         end
-        session.store:save(winner)
+        session.winners:save(winner)
         logbook:append { problem = id, finished = true }
       end
       session.emit(outcome)
@@ -68,10 +68,10 @@ function tuner.work(job, emit)
   end
   runner.check_options(options)
   local asked, logbook = plans.asked(scenario, options), Logbook.open(Logbook.locate(job))
-  options.time = FINALIST_SECONDS
+  options.time, options.searching = FINALIST_SECONDS, true
   for _, device in ipairs(runner.open_devices(options)) do
     local session <close> = Session.new(scenario, options, device, emit)
-    session.store = Store.open(options.tuning, true)
+    session.winners = Store.open(options.tuning, true)
     for _, group in ipairs(plans.new(scenario, options, asked, device, "").groups) do
       for _, planned in ipairs(group) do
         tune_case(session, planned, job, logbook)

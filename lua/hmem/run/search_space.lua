@@ -1,0 +1,236 @@
+-- The combinations of a kernel's tunables that `where` allows.
+local errors = require "hmem.base.errors"
+local json = require "hmem.base.json"
+local text = require "hmem.base.text"
+local validate = require "hmem.base.validate"
+
+local MAX_CANDIDATES, MAX_WHERE_CALLS = 1000000, 20000000
+
+---@alias hmem.Tunables table<string, any>
+
+---@class hmem.SearchSpace
+---@field names string[] of the tunables, as declared
+---@field choices table<string, any[]>
+---@field declared hmem.Tunables the script's defaults, which may be off the lists
+---@field where? fun(values: hmem.Tunables): boolean
+---@field allowed_default? hmem.Tunables
+local Space = {}
+Space.__index = Space
+
+---@param spec hmem.TunableSpec
+---@return hmem.SearchSpace
+function Space.new(spec)
+  local self = setmetatable({ names = {}, choices = {}, declared = {}, where = spec.where }, Space)
+  for i, entry in ipairs(spec.space) do
+    local name, choices = validate.named(entry, "`space`")
+    if type(choices) ~= "table" or choices[1] == nil then
+      errors.misuse("the tunable %s needs a list of values", name)
+    elseif self.choices[name] then
+      errors.misuse("`space` names %s twice", name)
+    end
+    self.names[i], self.choices[name], self.declared[name] = name, choices, choices[1]
+  end
+  if not self.names[1] then
+    errors.misuse "`space` is a list of tunables, such as { { TILE = { 8, 16 } }, { group = { 64, 128 } } }"
+  end
+  for name, value in pairs(spec.default or {}) do
+    self.declared[name] = value
+  end
+  return self
+end
+
+---A tunable's value as text, with every digit. A list, such as a group's sides, is "16x16".
+---@param value any
+---@return string
+function Space.show(value)
+  if type(value) == "table" then
+    local sides = {}
+    for i, side in ipairs(value) do
+      sides[i] = Space.show(side)
+    end
+    return sides[1] and table.concat(sides, "x") or json.encode_sorted(value)
+  end
+  return type(value) == "number" and text.exact_number(value) or tostring(value)
+end
+
+---Such as "TILE=8 group=64".
+---@param values hmem.Tunables
+---@return string
+function Space:label(values)
+  local words = {}
+  for i, name in ipairs(self.names) do
+    words[i] = name .. "=" .. Space.show(values[name])
+  end
+  return table.concat(words, " ")
+end
+
+---A new table of the declared defaults, with these values in their place.
+---@param values hmem.Tunables
+---@return hmem.Tunables
+function Space:complete(values)
+  local whole = json.object {}
+  for _, each in ipairs { self.declared, values } do
+    for name, value in pairs(each) do
+      whole[name] = value
+    end
+  end
+  return whole
+end
+
+---@param values hmem.Tunables
+---@return boolean
+function Space:allows(values)
+  return not self.where or self.where(self:complete(values)) and true or false
+end
+
+---Calls `visit` with each partial combination that `where` allows, until it returns true.
+---
+---A tunable gets a value only when `where` reads it. The answer then holds for every value of those
+---that it did not read, so one call settles all of them, and a vast space with few allowed
+---combinations is walked quickly.
+---@param choices table<string, any[]> the values to try, in order
+---@param visit fun(chosen: hmem.Tunables): boolean?
+function Space:walk(choices, visit)
+  local values, read, positions = {}, {}, {}
+  setmetatable(values, {
+    __index = function(_, name)
+      if not choices[name] then
+        return self.declared[name]
+      end
+      read[#read + 1], positions[name], values[name] = name, 1, choices[name][1]
+      return choices[name][1]
+    end,
+    __pairs = function()
+      local whole = self:complete {}
+      for _, name in ipairs(self.names) do
+        whole[name] = values[name]
+      end
+      return next, whole
+    end,
+  })
+  for calls = 1, MAX_WHERE_CALLS do
+    if not self.where or self.where(values) then
+      local chosen = {}
+      for _, name in ipairs(read) do
+        chosen[name] = choices[name][positions[name]]
+      end
+      if visit(chosen) then
+        return
+      end
+    end
+    -- As an odometer does: turn the tunable that was read last, and carry when it runs out.
+    local name = read[#read]
+    while name and positions[name] == #choices[name] do
+      values[name], read[#read] = nil, nil
+      name = read[#read]
+    end
+    if not name then
+      return
+    end
+    positions[name] = positions[name] + 1
+    values[name] = choices[name][positions[name]]
+    if calls % 65536 == 0 then
+      errors.stop_if_cancelled()
+    end
+  end
+  errors.input(
+    "`where` has more than %d combinations of %s to judge; give the tunables fewer values",
+    MAX_WHERE_CALLS,
+    text.join(self.names)
+  )
+end
+
+---The declared defaults or, if `where` excludes them, the first allowed combination, with each
+---tunable's declared default tried before its other values.
+---@return hmem.Tunables? # nil if `where` allows nothing
+function Space:default()
+  if not self.allowed_default and self:allows {} then
+    self.allowed_default = self:complete {}
+  elseif not self.allowed_default then
+    local declared_first = {}
+    for name, choices in pairs(self.choices) do
+      declared_first[name] = table.move(choices, 1, #choices, 2, { self.declared[name] })
+    end
+    self:walk(declared_first, function(chosen)
+      self.allowed_default = self:complete(chosen)
+      return true
+    end)
+  end
+  return self.allowed_default
+end
+
+---Every combination of the listed values that `where` allows.
+---@return hmem.Tunables[]
+function Space:combinations()
+  local partials, count = {}, 0.0
+  self:walk(self.choices, function(chosen)
+    local completions = 1.0
+    for name, choices in pairs(self.choices) do
+      completions = completions * (chosen[name] == nil and #choices or 1)
+    end
+    partials[#partials + 1], count = chosen, count + completions
+    return count > MAX_CANDIDATES
+  end)
+  if count > MAX_CANDIDATES then
+    errors.input(
+      "the tunables %s have more than %d candidates; narrow them with `where` or fewer values",
+      text.join(self.names),
+      MAX_CANDIDATES
+    )
+  end
+  local list = {}
+  local function fill(chosen, depth)
+    local name = self.names[depth]
+    if not name then
+      list[#list + 1] = self:complete(chosen)
+    elseif chosen[name] ~= nil then
+      fill(chosen, depth + 1)
+    else
+      for _, value in ipairs(self.choices[name]) do
+        chosen[name] = value
+        fill(chosen, depth + 1)
+      end
+      chosen[name] = nil
+    end
+  end
+  for _, chosen in ipairs(partials) do
+    fill(chosen, 1)
+  end
+  return list
+end
+
+---The script's own value for one that came from a file. Another tool may have written 1.0 as 1, and
+---hmem 0.1.0 wrote reals with 14 digits.
+---@param stored any
+---@param known any[]
+---@return any
+local function own_value(stored, known)
+  local rounded
+  for _, value in ipairs(known) do
+    if value == stored or type(value) == "table" and Space.show(value) == Space.show(stored) then
+      return value
+    elseif math.type(value) == "float" and tonumber(("%.14g"):format(value)) == stored then
+      rounded = rounded or value
+    end
+  end
+  return rounded
+end
+
+---A stored winner's values, unless the script has changed so that the space no longer has them.
+---@param stored hmem.Tunables
+---@return hmem.Tunables?
+function Space:admit(stored)
+  local values = {}
+  for name, value in pairs(stored) do
+    local choices = self.choices[name] or {}
+    local known = table.move(choices, 1, #choices, 1, {})
+    known[#known + 1] = self.declared[name]
+    values[name] = own_value(value, known)
+    if values[name] == nil then
+      return nil
+    end
+  end
+  return self:allows(values) and self:complete(values) or nil
+end
+
+return Space
