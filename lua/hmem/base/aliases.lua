@@ -2,14 +2,23 @@
 -- with "lib." is one of the bundled scenarios' helpers, in scenarios/lib/.
 ---@type table<string, string>
 return {
+  ["hmem.check"] = "hmem.base.validate",
+  ["hmem.devices"] = "hmem.device",
+  ["hmem.errors"] = "hmem.base.errors",
+  ["hmem.files"] = "hmem.base.files",
   ["hmem.findings.contrasts"] = "hmem.results.findings.contrasts",
   ["hmem.findings.sweep"] = "hmem.results.findings.sweep",
+  ["hmem.integers"] = "hmem.base.integers",
+  ["hmem.json"] = "hmem.base.json",
+  ["hmem.lists"] = "hmem.base.lists",
   ["hmem.output.units"] = "hmem.base.units",
+  ["hmem.paths"] = "hmem.base.paths",
   ["hmem.run.stats"] = "hmem.results.stats",
   ["hmem.spaces"] = "lib.memory_spaces",
   ["hmem.spaces.bandwidth"] = "lib.bandwidth_walk",
   ["hmem.spaces.experiments"] = "lib.experiments",
   ["hmem.spaces.levels"] = "lib.cache_levels",
+  ["hmem.text"] = "hmem.base.text",
   ["hmem.workloads.handover"] = "lib.transfer_routes",
   ["hmem.workloads.histogram"] = "lib.histogram",
   ["hmem.workloads.linked"] = "lib.linked_nodes",
