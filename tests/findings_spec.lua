@@ -1,6 +1,7 @@
 -- Findings, from made-up rows whose answer is known.
 local across = require "hmem.output.across_devices"
 local findings = require "hmem.results.findings"
+local made_up = require "tests.support.made_up_rows"
 local spaces = require "lib.memory_spaces"
 local stats = require "hmem.results.stats"
 local support = require "tests.support"
@@ -65,35 +66,7 @@ describe("cache levels", function()
   end)
 end)
 
----A baseline that takes 100 ns, and a row for each `{ value, ratio, reach }` of its axis.
-local function comparison(n, axis, base, others)
-  local function row(value, ratio)
-    return {
-      name = ("s/n:%d/%s:%s"):format(n, axis, value),
-      params = { n = n, [axis] = value },
-      real_time = 100 * ratio,
-      cpu_time = 150 * ratio,
-      transfer_time = 1000 * ratio,
-      bytes_per_second = 1e9 / ratio,
-    }
-  end
-  local rows = { row(base, 1) }
-  rows[1].is_baseline = true
-  for i, other in ipairs(others) do
-    local ratio, reach = other[2], other[3] or 0.1
-    local low, high = ratio - reach, ratio + reach
-    rows[i + 1] = row(other[1], ratio)
-    rows[i + 1].vs_baseline = {
-      baseline = rows[1].name,
-      ratio = ratio,
-      low = low,
-      high = high,
-      rounds = 9,
-      verdict = stats.verdict(low, high, 0.02),
-    }
-  end
-  return rows
-end
+local comparison = made_up.comparison
 
 describe("a contrast", function()
   local function strides(n, ratios, reach)
@@ -101,27 +74,24 @@ describe("a contrast", function()
     for i, ratio in ipairs(ratios) do
       others[i] = { 1 << i, ratio, reach }
     end
-    return comparison(n, "stride", 1, others)
+    return comparison({ { "n", n } }, "stride", 1, others)
   end
 
   local function sentence(ratios, reach)
     return findings.contrasts(strides(8, ratios, reach), "S")[1]
   end
 
-  it("names the rows that stand out, and of many only the extremes", function()
-    assert.equal("S: stride=4 takes 3.00× as long as stride=1 (slower).", sentence { 1, 3 })
+  it("names the rows that stand out, of many only the extremes, and bounds the rest", function()
     assert.equal(
-      "S: stride=4 takes 0.50× as long as stride=1 (faster); stride=16 takes 9.00× (slower).",
-      sentence { 1, 0.5, 2, 9, 8, 7 }
+      "S: stride=4 takes 3.00× as long as stride=1 (2.90–3.10); stride=2 is within 12% of stride=1.",
+      sentence { 1, 3 }
     )
-    assert.matches("stride=4 takes 3.00× .* %(unclear%)", sentence({ 1, 3 }, 2.5))
-  end)
-
-  it("says so when none does", function()
     assert.equal(
-      "S: nothing differs clearly from stride=1; the ratios run from 0.95× to 1.05×.",
-      sentence { 1.05, 0.95 }
+      "S: stride=2 takes 0.50× as long as stride=1 (0.40–0.60); stride=8 takes 9.00× (8.90–9.10).",
+      sentence { 0.5, 2, 9, 8, 7 }
     )
+    assert.matches("stride=4 takes 3.00× %(0.50–5.50, unclear%)", sentence({ 4, 3 }, 2.5))
+    assert.equal("S: stride=2 and stride=4 are within 18% of stride=1.", sentence { 1.05, 0.95 })
   end)
 
   it("tells sizes apart, and says nothing with no baseline", function()
@@ -131,52 +101,218 @@ describe("a contrast", function()
   end)
 end)
 
+describe("the ratio of any two rows", function()
+  it("is the paired one in a group, and allows for drift between groups", function()
+    local rows = comparison({ { "n", 1 } }, "x", "a", { { "b", 2, 0.02 }, { "c", 4, 0.04 } })
+    local apart = comparison({ { "n", 2 } }, "x", "a", {}, 101)[1]
+    assert.equal(rows[2].vs_baseline, findings.compare(rows[2], rows[1]))
+    assert.near(1 / 1.98, findings.compare(rows[1], rows[2]).high, 1e-9)
+    assert.near(2 * (1 + 0.01 * 2 ^ 0.5), findings.compare(rows[3], rows[2]).high, 1e-3)
+    assert.equal("unclear", findings.compare(apart, rows[1]).verdict)
+    assert.equal("slower", findings.compare(rows[2], apart).verdict)
+    rows[2].control_time, apart.control_time = 20, 10
+    assert.equal("unclear", findings.compare(rows[2], apart).verdict)
+  end)
+
+  it("covers the truth 99 times in 100, though neighbouring samples are alike", function()
+    math.randomseed(5)
+    local function noisy(time)
+      local samples, level = {}, nil
+      for i = 1, 60 do
+        level = i % 6 == 1 and math.exp(0.4 * (math.random() - 0.5)) or level
+        samples[i] = time * level * (1 + 0.02 * math.random())
+      end
+      return { name = tostring(time), samples = samples, real_time = stats.median(samples) }
+    end
+    local missed = 0
+    for _ = 1, 1000 do
+      local versus = findings.compare(noisy(1500), noisy(1000))
+      missed = missed + ((versus.low > 1.5 or versus.high < 1.5) and 1 or 0)
+    end
+    assert.is_true(missed <= 10, missed .. " intervals missed")
+  end)
+end)
+
+describe("the fastest variant", function()
+  ---For each size, each kernel's time in buffers; svm takes as long, unless `svm` says otherwise.
+  local function products(times, svm)
+    local rows = {}
+    for n, by_kernel in ipairs(times) do
+      for i, kernel in ipairs { "naive", "tiled", "tuned" } do
+        local others = { { "svm", (svm or {})[kernel .. n] or 0.999, 0.005 } }
+        local more =
+          comparison({ { "n", n }, { "kernel", kernel } }, "memory", "buffer", others, by_kernel[i])
+        for _, row in ipairs(more) do
+          row.flops = n
+        end
+        rows = findings.join(rows, more)
+      end
+    end
+    return rows
+  end
+
+  local function fastest(rows)
+    return findings.fastest(rows, "kernel", { best_of = "memory" })
+  end
+
+  it("is named at the largest size, with each rival's ratio, and where it loses", function()
+    assert.same({
+      "Fastest kernel (n=3): tuned, at 1.00 GB/s ±0.2%; tiled takes 3.00× as long (2.91–3.10),"
+        .. " naive 20.0× (19.4–20.6).",
+      "Elsewhere: tuned is beaten in 1 of 2 other settings: at n=1, where it takes 2.00× as long"
+        .. " as tiled (1.94–2.06).",
+    }, fastest(products { { 90, 10, 20 }, { 900, 51, 50 }, { 2000, 300, 100 } }))
+  end)
+
+  it("is not named where the intervals overlap", function()
+    assert.matches(
+      "^Fastest kernel: no clear winner among tuned and tiled; .* tiled takes 1.01× .*unclear",
+      fastest(products { { 900, 101, 100 } })[1]
+    )
+  end)
+
+  it("takes another value of `best_of` only if that is clearly faster", function()
+    assert.matches(": tuned, at", fastest(products { { 900, 300, 100 } })[1])
+    assert.matches(": tuned svm, at", fastest(products({ { 900, 300, 100 } }, { tuned1 = 0.5 }))[1])
+  end)
+
+  it("is never a row with no interval, nor one that such a row seems to beat", function()
+    local rows = products { { 900, 300, 100 } }
+    made_up.starve(findings.where(rows, { kernel = "tuned" }))
+    assert.matches("^Fastest kernel: not decided; .* tuned has too few samples", fastest(rows)[1])
+    rows = products { { 900, 300, 100 } }
+    made_up.starve(findings.where(rows, { kernel = "naive" }))
+    assert.matches("^Fastest kernel: tuned, .* naive has too few samples", fastest(rows)[1])
+  end)
+
+  it("is followed by whether the memory kind matters", function()
+    local function effect(svm, change)
+      local rows = products({ { 900, 300, 100 } }, svm)
+      for field, value in pairs(change or {}) do
+        rows[2].vs_baseline[field] = value
+      end
+      return findings.effect(rows, "memory kind")[1]
+    end
+    assert.equal(
+      "The memory kind does not matter: the times are within 0.7% in all 3 comparisons.",
+      effect()
+    )
+    assert.equal(
+      "The memory kind matters in 1 of 3 comparisons: svm takes 1.30× as long as buffer"
+        .. " (1.30–1.31) at tiled; the times are within 0.7% in 2 of 3 comparisons.",
+      effect { tiled1 = 1.303 }
+    )
+    assert.matches("makes little or no difference: .* within 2.0%%", effect { tiled1 = 1.015 })
+    assert.matches(
+      "no clear difference: .*; noise could hide up to 30%% in 1 of 3",
+      effect(nil, { high = 1.3, verdict = "unclear" })
+    )
+  end)
+end)
+
 describe("the findings on memory kinds", function()
   ---Rows of buffer and svm, from the ratio at each n.
   local function sweep(ratios)
     local rows = {}
     for _, n in ipairs { 100, 1, 10 } do
-      local more = ratios[n] and comparison(n, "memory", "buffer", { { "svm", ratios[n] } })
+      local others = { { "svm", ratios[n] } }
+      local more = ratios[n] and comparison({ { "n", n } }, "memory", "buffer", others)
       rows = findings.join(rows, more or {})
     end
     return rows
   end
 
   it("say where the best changes, and by how much it leads", function()
-    assert.same(
-      { "Best kind: svm at n=1 to 10 (down to 0.50× the time of buffer); buffer at n=100." },
-      findings.leaders(sweep { [1] = 0.5, [10] = 0.8, [100] = 1.3 }, "n")
-    )
+    assert.same({
+      "Best kind: svm at n=1 to 10, taking down to 0.50× the time of buffer (0.40–0.60);"
+        .. " buffer at n=100, taking 0.77× the time of svm (0.71–0.83).",
+    }, findings.leaders(sweep { [1] = 0.5, [10] = 0.8, [100] = 1.3 }, "n"))
   end)
 
   it("take no lead within the noise for a change", function()
-    assert.matches(
-      ": svm at n=1 to 10 ",
-      findings.leaders(sweep { [1] = 0.5, [10] = 1.05 }, "n")[1]
-    )
+    assert.matches(": svm at n=1 to 10,", findings.leaders(sweep { 0.5, [10] = 1.05 }, "n")[1])
     assert.same(
-      { "Best kind: none is clearly ahead at n=1." },
+      { "Best kind: none is clearly ahead at n=1, and all are within 18%." },
       findings.leaders(sweep { 0.95 }, "n")
     )
   end)
 
-  it("tell the kernel, the runtime and the transfers apart", function()
+  it("tell the kernel and the runtime apart, and give no interval to a few uploads", function()
     assert.same({
-      "svm beside buffer (3 cases): the kernel takes 2.00× as long (2 slower, 1 unclear),"
-        .. " the runtime 100 ns against 50.0 ns, and the uploads 7.00 µs against 3.00 µs.",
+      "svm beside buffer (typical of 3 cases): the kernel takes 2.00× as long (0.90–4.10) and"
+        .. " the runtime's 50.0 ns around it 2.00× as long (1.00–4.01).",
     }, findings.costs(sweep { [1] = 1, [10] = 2, [100] = 4 }))
   end)
 
   it("rank them in each setting, or by their best", function()
     local rows = sweep { [1] = 0.5, [10] = 2 }
     assert.same({
-      "R (n=1): svm 2.00 GB/s, buffer 1.00 GB/s.",
-      "R (n=10): buffer 1.00 GB/s, svm 500 MB/s.",
+      "R (n=1): svm 2.00 GB/s ±0.2%, buffer 1.00 GB/s ±0.2%.",
+      "R (n=10): buffer 1.00 GB/s ±0.2%, svm 500 MB/s ±0.2%.",
     }, findings.ranking(rows, "R", "memory"))
     assert.same(
-      { "R: svm 2.00 GB/s, buffer 1.00 GB/s." },
+      { "R: svm 2.00 GB/s ±0.2%, buffer 1.00 GB/s ±0.2%." },
       findings.ranking(rows, "R", "memory", "n")
     )
+  end)
+
+  it("give no figure when no row has an interval", function()
+    local rows = made_up.starve(sweep { [1] = 0.5, [10] = 2 })
+    local sentences = findings.join(
+      findings.ranking(rows, "R", "memory"),
+      findings.contrasts(rows, "C"),
+      findings.leaders(rows, "n"),
+      findings.costs(rows),
+      findings.fastest(rows, "memory"),
+      findings.effect(rows, "memory kind"),
+      findings.summary(rows),
+      findings.summary { rows[1] }
+    )
+    assert.equal(9, #sentences)
+    for _, sentence in ipairs(sentences) do
+      assert.matches(": too few samples to tell; raise %-%-time or %-%-samples%.$", sentence)
+    end
+  end)
+end)
+
+describe("a scenario with no findings of its own", function()
+  it("sets its variants beside a baseline that nothing beats", function()
+    local rows = comparison({}, "group", "auto", { { 64, 0.999, 0.005 }, { "16x16", 2 } })
+    assert.same({
+      "Fastest: group=64 and group=auto measure the same; group=auto runs at 1.00 GB/s ±0.2%;"
+        .. " group=64 takes 1.00× as long (0.99–1.00, same), group=16x16 2.00× (1.90–2.10).",
+    }, findings.summary(rows))
+  end)
+
+  it("says that a winner is unverified", function()
+    local rows = comparison({}, "source", "v1.cl", { { "a/b:c.cl", 0.5 } })
+    rows[2].verified = false
+    assert.matches(
+      "^Fastest: source=a/b:c.cl, at .* %(unverified%); source=v1.cl",
+      findings.summary(rows)[1]
+    )
+  end)
+
+  it("names no winner with no baseline, only the range", function()
+    local rows = {
+      made_up.row({ { "type", "float" } }, 100),
+      made_up.row({ { "type", "double" } }, 400),
+    }
+    assert.same(
+      { "Speed: from 250 MB/s ±0.2% at type=double to 1.00 GB/s ±0.2% at type=float." },
+      findings.summary(rows)
+    )
+  end)
+
+  it("closes with them in the table, the page and the JSON", function()
+    local directory = support.directory()
+    local json, page = directory .. "/r.json", directory .. "/r.html"
+    local run =
+      support.hmem("saxpy", "-a", "n=4096", "--samples", 10, "--json", json, "--html", page)
+    assert.equal(0, run.status, run.stderr)
+    for _, shown in ipairs { run.stdout, support.read(json), support.read(page) } do
+      assert.matches("Fastest: .-memory=.-× as long %(%d", shown)
+    end
   end)
 end)
 

@@ -1,6 +1,7 @@
 -- Declaring a scenario, and describing it in records and result files.
 local axis = require "hmem.run.axis"
 local errors = require "hmem.base.errors"
+local findings = require "hmem.results.findings"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 local scripts = require "hmem.run.script"
@@ -93,6 +94,7 @@ function scenario.new(spec)
   self.axes = named_list(spec.axes, "`axes`", axis.new)
   self.options = named_strings(spec.options, "`options`", "help")
   self.columns = named_strings(spec.columns, "`columns`", "format")
+  self.findings = spec.findings or findings.summary
   self.clock = spec.clock or "device"
   if self.clock ~= "device" and self.clock ~= "wall" then
     errors.misuse('`clock` is "device" or "wall", not "%s"', self.clock)

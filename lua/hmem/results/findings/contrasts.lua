@@ -1,67 +1,70 @@
--- A sentence for each baseline, made from the ratios and verdicts of the rows beside it.
+-- A sentence for each baseline, which names the rows that differ from it and bounds the rest.
+local evidence = require "hmem.results.findings.evidence"
 local sweep = require "hmem.results.findings.sweep"
-local units = require "hmem.base.units"
+local words = require "hmem.results.findings.words"
 
 -- Of more rows than this, a sentence names the extremes.
 local MOST_NAMED = 3
--- A ratio this far from 1 is worth naming, though too few rounds have left it unclear.
+-- A ratio this far from 1 is worth naming, though noise has left it unclear.
 local STRIKING = 1.5
 
----@param rows hmem.Row[]
----@return hmem.Row[]
-local function by_ratio(rows)
-  local sorted = table.move(rows, 1, #rows, 1, {})
-  table.sort(sorted, function(a, b)
-    return a.vs_baseline.ratio < b.vs_baseline.ratio
-  end)
-  return sorted
-end
-
----@param rows hmem.Row[]
----@return hmem.Row[] # those that stand out; of many, the farthest from the baseline on each side
-local function notable(rows)
-  local named = {}
+---@param rows hmem.Row[] more than MOST_NAMED
+---@return hmem.Row[] # the farthest from the baseline on each side
+local function extremes(rows)
+  local least, greatest = rows[1], rows[1]
   for _, row in ipairs(rows) do
-    local ratio, verdict = row.vs_baseline.ratio, row.vs_baseline.verdict
-    local clear = verdict == "faster" or verdict == "slower"
-    named[#named + 1] = (clear or math.max(ratio, 1 / ratio) >= STRIKING) and row or nil
+    least = row.vs_baseline.ratio < least.vs_baseline.ratio and row or least
+    greatest = row.vs_baseline.ratio > greatest.vs_baseline.ratio and row or greatest
   end
-  if #named <= MOST_NAMED then
-    return named
-  end
-  local sorted, extremes = by_ratio(named), {}
-  extremes[1] = sorted[1].vs_baseline.ratio < 1 and sorted[1] or nil
-  extremes[#extremes + 1] = sorted[#sorted].vs_baseline.ratio > 1 and sorted[#sorted] or nil
-  return extremes
+  local found = { least.vs_baseline.ratio < 1 and least or nil }
+  found[#found + 1] = greatest.vs_baseline.ratio > 1 and greatest or nil
+  return found
 end
 
----@param compared { baseline: hmem.Row, [integer]: hmem.Row }
----@param label fun(row: hmem.Row, axes: string[]): string
+---@param compared hmem.Compared
+---@param label hmem.Label
 ---@return string
-local function clauses(compared, label)
-  local axes = sweep.varying { compared.baseline, table.unpack(compared) }
-  local baseline, parts = label(compared.baseline, axes), {}
-  for i, row in ipairs(compared[2] and notable(compared) or compared) do
-    parts[i] = ("%s takes %s%s (%s)"):format(
-      label(row, axes),
-      units.ratio(row.vs_baseline.ratio),
-      i == 1 and " as long as " .. baseline or "",
-      row.vs_baseline.verdict
-    )
+local function describe(compared, label)
+  local axes = sweep.compared_axes(compared)
+  local different, close, unmeasured, bound = {}, {}, {}, 1
+  for _, row in ipairs(compared) do
+    local versus = evidence.versus_baseline(row)
+    if not versus then
+      table.insert(unmeasured, row)
+    elseif
+      evidence.is_clear(versus)
+      or math.max(versus.ratio, 1 / versus.ratio) >= STRIKING
+      or #compared == 1
+    then
+      table.insert(different, row)
+    else
+      table.insert(close, row)
+      bound = math.max(bound, evidence.bound(versus))
+    end
   end
-  local sorted = by_ratio(compared)
-  return parts[1] and table.concat(parts, "; ")
-    or ("nothing differs clearly from %s; the ratios run from %s to %s"):format(
-      baseline,
-      units.ratio(sorted[1].vs_baseline.ratio),
-      units.ratio(sorted[#sorted].vs_baseline.ratio)
+  if #unmeasured == #compared then
+    return words.NO_EVIDENCE
+  end
+  local baseline, clauses = label(compared.baseline, axes), {}
+  for i, row in ipairs(#different > MOST_NAMED and extremes(different) or different) do
+    local ratio = words.ratio(row.vs_baseline, i == 1 and "as long as " .. baseline or nil)
+    clauses[i] = ("%s takes %s"):format(label(row, axes), ratio)
+  end
+  clauses[#clauses + 1] = close[1]
+    and ("%s %s within %s of %s"):format(
+      words.list(sweep.labels(close, axes, label)),
+      close[2] and "are" or "is",
+      words.bound(bound),
+      baseline
     )
+  clauses[#clauses + 1] = unmeasured[1] and words.too_few(sweep.labels(unmeasured, axes, label))
+  return table.concat(clauses, "; ")
 end
 
----Such as "Strides: stride=64 takes 15.1× as long as stride=1 (slower)."
+---Such as "Strides: stride=64 takes 15.1× as long as stride=1 (14.9–15.3)."
 ---@param rows hmem.Row[]
 ---@param topic string|fun(baseline_params: table): string
----@param label? fun(row: hmem.Row, axes: string[]): string names a row by the axes that differ
+---@param label? hmem.Label names a row by the axes that differ
 ---@return string[]
 return function(rows, topic, label)
   local comparisons, topics, baselines = sweep.comparisons(rows), {}, {}
@@ -70,11 +73,14 @@ return function(rows, topic, label)
     baselines[topics[i]] = baselines[topics[i]] or {}
     table.insert(baselines[topics[i]], compared.baseline)
   end
-  local sentences = {}
+  -- Comparisons with one topic, such as the same at two sizes, are told apart by these axes.
+  local setting_axes, sentences = {}, {}
+  for name, alike in pairs(baselines) do
+    setting_axes[name] = sweep.varying(alike)
+  end
   for i, compared in ipairs(comparisons) do
-    -- Comparisons with one topic, such as the same at two sizes, are told apart.
-    local setting = sweep.label(compared.baseline, sweep.varying(baselines[topics[i]]))
-    sentences[i] = sweep.sentence(topics[i], setting, clauses(compared, label or sweep.label))
+    local setting = sweep.label(compared.baseline, setting_axes[topics[i]])
+    sentences[i] = words.sentence(topics[i], setting, describe(compared, label or sweep.label))
   end
   return sentences
 end

@@ -1,25 +1,25 @@
--- The sentences that close the bundled scenarios' tables. Each function gives a list of them.
-local results = require "hmem.results"
+-- The sentences that close a scenario's table. docs/findings.md describes each function.
+local core = require "hmem.core"
+local evidence = require "hmem.results.findings.evidence"
 local sweep = require "hmem.results.findings.sweep"
-local text = require "hmem.base.text"
-local units = require "hmem.base.units"
+local words = require "hmem.results.findings.words"
 
 local findings = {
   contrasts = require "hmem.results.findings.contrasts",
   costs = require "hmem.results.findings.costs",
-  leaders = require "hmem.results.findings.fastest",
+  effect = require "hmem.results.findings.effect",
+  fastest = require "hmem.results.findings.fastest",
+  leaders = require "hmem.results.findings.leaders",
+  summary = require "hmem.results.findings.summary",
   where = sweep.where,
   at_largest = sweep.at_largest,
+  label = sweep.label,
+  compare = evidence.compare,
+  uncertainty = evidence.uncertainty,
+  rate = words.rate,
 }
 
----@param a hmem.Row
----@param b hmem.Row
----@return boolean
-local function quicker(a, b)
-  return (a.time_per_item or results.time(a)) < (b.time_per_item or results.time(b))
-end
-
----Ranks an axis's values, such as "Best rates (uint equal): tuned 2.9 GB/s, local 0.4 GB/s."
+---Lists an axis's values by their rates: "Rates (uint): tuned 2.9 GB/s ±1%, local 0.4 GB/s ±3%."
 ---@param rows hmem.Row[]
 ---@param topic string
 ---@param axis string
@@ -28,17 +28,49 @@ end
 function findings.ranking(rows, topic, axis, best_of)
   local sentences = {}
   for i, setting in ipairs(sweep.settings(rows, { axis, best_of })) do
-    table.sort(setting, quicker)
-    local places = results.group(setting, function(row)
-      return row.params[axis]
-    end)
-    local ranked = {}
-    for place, alike in ipairs(places) do
-      ranked[place] = ("%s %s"):format(sweep.label(alike[1], { axis }), units.row_rate(alike[1]))
+    local rates, left_out = {}, {}
+    for _, alike in ipairs(sweep.group_by(evidence.by_time(setting), { axis })) do
+      local best = evidence.split(alike)[1]
+      if best then
+        rates[#rates + 1] = ("%s %s%s"):format(alike.key, words.rate(best), words.caveats(best))
+      else
+        left_out[#left_out + 1] = alike.key
+      end
     end
-    sentences[i] = sweep.sentence(topic, setting.key, text.join(ranked))
+    local body = table.concat(rates, ", ")
+      .. (left_out[1] and "; " .. words.too_few(left_out) or "")
+    sentences[i] = words.sentence(topic, setting.key, rates[1] and body or words.NO_EVIDENCE)
   end
   return sentences
+end
+
+---Copies of the rows, compared as if the scenario had another baseline. Use it to hold every other
+---axis still, so that a difference is not blamed on the wrong one.
+---@param rows hmem.Row[]
+---@param baseline table<string, hmem.Value> axis values
+---@return hmem.Row[] # without the settings that lack that baseline
+function findings.against(rows, baseline)
+  local axes, copies = {}, {}
+  for axis in pairs(baseline) do
+    axes[#axes + 1] = axis
+  end
+  for _, setting in ipairs(sweep.settings(rows, axes)) do
+    local base = sweep.where(setting, baseline)[1]
+    for _, row in ipairs(base and setting or {}) do
+      local copy = {}
+      for field, value in pairs(row) do
+        copy[field] = value
+      end
+      copy.is_baseline, copy.vs_baseline = row == base or nil, nil
+      if row ~= base then
+        local versus = evidence.compare(row, base)
+        copy.vs_baseline = versus or { ratio = evidence.time(row) / evidence.time(base) }
+        copy.vs_baseline.baseline = base.name
+      end
+      copies[#copies + 1] = copy
+    end
+  end
+  return copies
 end
 
 ---@param ... string[]
@@ -49,6 +81,10 @@ function findings.join(...)
     table.move(sentences, 1, #sentences, #all + 1, all)
   end
   return all
+end
+
+for name, value in pairs(findings) do
+  findings[name] = core.public(value)
 end
 
 return findings

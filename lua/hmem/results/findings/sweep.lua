@@ -51,43 +51,90 @@ function sweep.label(row, axes)
   local words = {}
   for i, axis in ipairs(axes) do
     local value = row.params[axis]
-    words[i] = type(value) == "string" and value or ("%s=%s"):format(axis, value)
+    local is_word = type(value) == "string" and value ~= ""
+    words[i] = is_word and value or sweep.assignments(row, { axis })
   end
   return table.concat(words, " ")
 end
 
----Groups the rows that differ only on some axes. A group's key names its values on the others.
----@param rows hmem.Row[]
----@param free string[]
----@return { key: string, [integer]: hmem.Row }[]
-function sweep.settings(rows, free)
-  local axes = sweep.varying(rows, free)
-  return results.group(rows, function(row)
-    return sweep.label(row, axes)
-  end)
+---Such as "memory=svm group=64", for axes whose values may not explain themselves.
+---@param row hmem.Row
+---@param axes string[]
+---@return string
+function sweep.assignments(row, axes)
+  local words = {}
+  for i, axis in ipairs(axes) do
+    words[i] = ("%s=%s"):format(axis, row.params[axis] == "" and '""' or row.params[axis])
+  end
+  return table.concat(words, " ")
 end
 
+---@alias hmem.Label fun(row: hmem.Row, axes: string[]): string
+
 ---@param rows hmem.Row[]
----@return { baseline: hmem.Row, [integer]: hmem.Row }[] # each baseline, with the rows beside it
+---@param axes string[]
+---@param label? hmem.Label
+---@return string[]
+function sweep.labels(rows, axes, label)
+  local labels = {}
+  for i, row in ipairs(rows) do
+    labels[i] = (label or sweep.label)(row, axes)
+  end
+  return labels
+end
+
+---Rows that agree on some axes. The key names their values there.
+---@alias hmem.Setting { key: string, [integer]: hmem.Row }
+
+---@param rows hmem.Row[]
+---@param axes string[]
+---@param label? hmem.Label
+---@return hmem.Setting[]
+function sweep.group_by(rows, axes, label)
+  local groups = results.group(rows, function(row)
+    return sweep.assignments(row, axes)
+  end)
+  for _, group in ipairs(groups) do
+    group.key = (label or sweep.label)(group[1], axes)
+  end
+  return groups
+end
+
+---Groups the rows that differ only on the `free` axes.
+---@param rows hmem.Row[]
+---@param free string[]
+---@return hmem.Setting[]
+function sweep.settings(rows, free)
+  return sweep.group_by(rows, sweep.varying(rows, free))
+end
+
+---A baseline, and the rows that were compared with it.
+---@alias hmem.Compared { baseline: hmem.Row, [integer]: hmem.Row }
+
+---@param rows hmem.Row[]
+---@return hmem.Compared[] # those whose baseline is among the rows
 function sweep.comparisons(rows)
-  local comparisons = {}
-  for _, baseline in ipairs(rows) do
-    local compared = { baseline = baseline }
-    for _, row in ipairs(baseline.is_baseline and rows or {}) do
-      compared[#compared + 1] = (row.vs_baseline or {}).baseline == baseline.name and row or nil
+  local by_baseline, comparisons = {}, {}
+  for _, row in ipairs(rows) do
+    by_baseline[row.name] = row.is_baseline and { baseline = row } or nil
+  end
+  for _, row in ipairs(rows) do
+    local compared = row.vs_baseline and by_baseline[row.vs_baseline.baseline]
+    if compared then
+      compared[#compared + 1] = row
     end
-    comparisons[#comparisons + 1] = compared[1] and compared or nil
+  end
+  for _, row in ipairs(rows) do
+    local compared = by_baseline[row.name]
+    comparisons[#comparisons + 1] = compared and compared[1] and compared or nil
   end
   return comparisons
 end
 
----Such as "Topic (setting): body."
----@param topic string
----@param setting string may be empty
----@param body string
----@return string
-function sweep.sentence(topic, setting, body)
-  return ("%s%s: %s."):format(topic, setting ~= "" and (" (%s)"):format(setting) or "", body)
+---@param compared hmem.Compared
+---@return string[] axes on which some row differs from the baseline
+function sweep.compared_axes(compared)
+  return sweep.varying(table.move(compared, 1, #compared, 2, { compared.baseline }))
 end
 
 return sweep
