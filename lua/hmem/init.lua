@@ -19,6 +19,7 @@ local hmem = {
   inspect = array_files.inspect,
   sequence = require "hmem.program.sequence",
   scenario = require("hmem.run.scenario").new,
+  kernel_scenario = require "hmem.run.kernel_scenario",
   stepper = require "hmem.stepper",
   units = require "hmem.base.units",
 }

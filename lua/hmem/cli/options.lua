@@ -1,4 +1,5 @@
 -- The options that several commands share.
+local axis = require "hmem.run.axis"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
 local output = require "hmem.output"
@@ -43,6 +44,14 @@ function options.device(parser)
     :argname "X"
 end
 
+---@param parser table
+function options.tolerance(parser)
+  parser
+    :option("--tolerance", "how far a kernel scenario's reals may differ (1e-5 for float)")
+    :argname("T")
+    :convert(options.number "--tolerance")
+end
+
 ---What chooses and measures a scenario's cases.
 ---@param parser table
 ---@param time_help? string what --time means, if not the usual
@@ -71,6 +80,8 @@ function options.measuring(parser, time_help)
     :argname("S")
     :convert(options.number "--timeout")
   parser:flag("--resources", "show each kernel's registers, spills, memory and occupancy")
+  parser:option("--assembly", "keep each case's PTX or binary in this directory"):argname "DIR"
+  options.tolerance(parser)
   parser:flag("--cold", "evict the caches before each sample")
   parser
     :option("--seed", "the seed of random inputs (1)")
@@ -113,8 +124,8 @@ end
 ---@return hmem.RunOptions
 function options.for_runner(arguments)
   local baseline = {}
-  for word in table.concat(arguments.baseline, ","):gmatch "[^,]+" do
-    baseline[#baseline + 1] = word
+  for _, word in ipairs(axis.split(table.concat(arguments.baseline, ","))) do
+    baseline[#baseline + 1] = word ~= "" and word:gsub(",", "\\,") or nil
   end
   local run = {
     axes = options.assignments(arguments.axis, "--axis"),
@@ -124,7 +135,8 @@ function options.for_runner(arguments)
   for _, name in ipairs { "device", "samples", "warmup", "time", "timeout", "cold", "seed", "tuning" } do
     run[name] = arguments[name]
   end
-  run.resources = arguments.resources
+  run.resources, run.tolerance = arguments.resources, arguments.tolerance
+  run.assembly = arguments.assembly
   return run
 end
 

@@ -20,6 +20,8 @@ axis.MAX_VALUES = 100000
 ---@field max? integer
 ---@field accept? fun(value: hmem.Value): boolean?, string? takes other values, or says what is wanted
 ---@field when? table<string, hmem.Value> earlier axes' values; at others it keeps its first default
+---@field verbatim? boolean its values are text, such as a macro's: "1.0" stays as it was typed
+---@field implicit? boolean it is left out of names and of the baseline while it has only its default
 ---@field help? string
 
 ---2^20 is a float in Lua, and would be written as one.
@@ -69,6 +71,8 @@ function axis.new(entry)
     max = "integer|nil",
     accept = "function|nil",
     when = "table|nil",
+    verbatim = "boolean|nil",
+    implicit = "boolean|nil",
     help = "string|nil",
   }, "the axis " .. name)
   self.name = name
@@ -149,20 +153,46 @@ local function expand_range(first, last, values)
   end
 end
 
+---The items between commas, where `\,` is a comma inside an item.
+---@param list string
+---@return string[]
+function axis.split(list)
+  local items, pieces = {}, {}
+  for piece, stop in list:gmatch "([^,]*)()" do
+    local is_escaped = stop <= #list and piece:sub(-1) == "\\"
+    pieces[#pieces + 1] = is_escaped and piece:sub(1, -2) or piece
+    if not is_escaped then
+      items[#items + 1], pieces = table.concat(pieces, ","), {}
+    end
+  end
+  return items
+end
+
+---Whether a word means the same as a number as it does as text, or is a power or a range.
+---@param word string
+---@return boolean
+local function is_plainly_numeric(word)
+  return tostring(math.tointeger(tonumber(word))) == word
+    or word:match "^%d+%^%d+$" ~= nil
+    or word:match "^%-?[%d^]+%.%.%-?[%d^]+$" ~= nil
+end
+
 ---Reads what follows `-a name=`: numbers, ranges and words, with commas between.
 ---@param list string
+---@param verbatim? boolean "1.0" and "1e3" stay words
 ---@return hmem.Value[]? values
 ---@return string? fault
-function axis.parse(list)
+function axis.parse(list, verbatim)
   local values = {}
-  for item in list:gmatch "[^,]*" do
+  for _, item in ipairs(axis.split(list)) do
     local word = text.trim(item)
-    local dots = word:match "^[%d+-]" and word:find("..", 1, true)
+    local may_be_number = not verbatim or is_plainly_numeric(word)
+    local dots = may_be_number and word:match "^[%d+-]" and word:find("..", 1, true)
     local fault = word == "" and "a value is empty" or nil
     if dots then
       fault = expand_range(text.trim(word:sub(1, dots - 1)), text.trim(word:sub(dots + 2)), values)
     else
-      values[#values + 1] = parse_number(word) or word
+      values[#values + 1] = may_be_number and parse_number(word) or word
     end
     if fault or #values > axis.MAX_VALUES then
       return nil, fault or ("an axis has at most %d values"):format(axis.MAX_VALUES)
@@ -230,7 +260,7 @@ function axis.choose(self, asked)
   ---@type hmem.Value[]?, string?
   local values, fault = type(asked) == "table" and asked or { asked }, nil
   if type(asked) == "string" then
-    values, fault = axis.parse(asked)
+    values, fault = axis.parse(asked, self.verbatim)
   end
   if not values then
     errors.input("cannot use %s=%s: %s", self.name, tostring(asked):sub(1, 80), fault)
@@ -238,6 +268,9 @@ function axis.choose(self, asked)
   ---@cast values hmem.Value[]
   if self.choices and #values == 1 and tostring(values[1]):lower() == "all" then
     return self.choices
+  end
+  if self.verbatim then
+    return check_values(self.name, values)
   end
   local defaults = type(self.default) == "table" and self.default or {} --[[@as hmem.Value[] ]]
   local chosen = {}

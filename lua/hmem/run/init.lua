@@ -28,6 +28,8 @@ local runner = {}
 ---@field seed? integer
 ---@field trace? boolean emit every command's times
 ---@field tuning? string the tuning file
+---@field tolerance? number of a kernel scenario's comparisons
+---@field assembly? string a directory for the compiled code of each case
 
 local OPTIONS = {
   device = "string|integer|userdata|nil",
@@ -43,6 +45,8 @@ local OPTIONS = {
   seed = "integer|nil",
   trace = "boolean|nil",
   tuning = "string|nil",
+  tolerance = "number|nil",
+  assembly = "string|nil",
 }
 
 runner.MAX_SAMPLES = 1000000
@@ -64,6 +68,9 @@ function runner.check_options(options)
     if options[name] and not (options[name] > 0 and options[name] < math.huge) then
       errors.input("%s must be a number of seconds above 0", name)
     end
+  end
+  if options.tolerance and not (options.tolerance >= 0 and options.tolerance < math.huge) then
+    errors.input "the tolerance must be a number from 0 up"
   end
 end
 
@@ -114,7 +121,7 @@ end
 ---@param emit fun(record: hmem.Record)
 local function remark_on_slips(scenario, asked, emit)
   for _, axis in ipairs(scenario.axes) do
-    local known = not (axis.choices or axis.accept)
+    local known = not (axis.choices or axis.accept or axis.verbatim)
         and type(axis.default) == "table"
         and axis.default
       or {}

@@ -44,6 +44,9 @@ function plan.asked(scenario, options)
   check_names(options.axes, scenario.axes, "axis", scenario)
   check_names(options.baseline, scenario.axes, "axis", scenario)
   check_names(options.set, scenario.options, "option", scenario)
+  if options.tolerance and not scenario.sweep then
+    errors.input("--tolerance is for kernel scenarios, and %s has its own check", scenario.name)
+  end
   local asked, count = {}, 1
   for _, each in ipairs(scenario.axes) do
     local given = (options.axes or {})[each.name]
@@ -105,6 +108,25 @@ function plan.each_combination(axes, values, visit)
   turn(1)
 end
 
+---The values that each axis has in these cases, in the order in which they first appear.
+---@param axes hmem.Axis[]
+---@param cases table<string, hmem.Value>[]
+---@return table<string, hmem.Value[]>
+local function values_in(axes, cases)
+  local values = {}
+  for _, each in ipairs(axes) do
+    local list, seen = {}, {}
+    for _, params in ipairs(cases) do
+      local value = params[each.name]
+      if value ~= nil and not seen[value] then
+        list[#list + 1], seen[value] = value, true
+      end
+    end
+    values[each.name] = list
+  end
+  return values
+end
+
 ---@param scenario hmem.Scenario
 ---@param options hmem.RunOptions
 ---@param asked table<string, hmem.Value[]>
@@ -115,15 +137,28 @@ function plan.new(scenario, options, asked, device, suffix)
   local values, combinations = {}, 1
   for _, each in ipairs(scenario.axes) do
     values[each.name] = asked[each.name] or axis.defaults(each, device, options.set or {})
-    combinations = combinations * #values[each.name]
+    -- A scenario that lists its own cases does not cross the defaults.
+    combinations = combinations * #((scenario.sweep and asked or values)[each.name] or { 1 })
     if combinations > plan.MAX_CASES then
       errors.input("a sweep has at most %d cases", plan.MAX_CASES)
     end
   end
-  local baseline = plan.baseline(scenario, options, values)
+  local listed = scenario.sweep and scenario.sweep(asked, device, options)
+  values = listed and values_in(scenario.axes, listed) or values
+  local baseline, unnamed = plan.baseline(scenario, options, values), {}
+  for _, each in ipairs(scenario.axes) do
+    local only = values[each.name][2] == nil and values[each.name][1]
+    if
+      each.implicit
+      and lists.find(axis.defaults(each, device, options.set or {}), only)
+      and not asked[each.name]
+    then
+      baseline[each.name], unnamed[each.name] = nil, true
+    end
+  end
   local self, by_key = { groups = {}, count = 0, values = values, baseline = baseline }, {}
   local has_baseline = false
-  plan.each_combination(scenario.axes, values, function(combination)
+  local function add_case(combination)
     local params, name, key = json.object {}, { scenario.name }, {}
     local is_baseline = next(baseline) ~= nil
     for i, each in ipairs(scenario.axes) do
@@ -131,7 +166,10 @@ function plan.new(scenario, options, asked, device, suffix)
       local choose = base == "*" and (scenario.baseline or {})[each.name]
       base = type(choose) == "function" and choose(combination) or base
       params[each.name] = value
-      name[i + 1] = ("%s:%s"):format(each.name, value)
+      name[#name + 1] = value ~= nil
+          and not unnamed[each.name]
+          and ("%s:%s"):format(each.name, value)
+        or nil
       key[i] = base == nil and tostring(value) or ""
       is_baseline = is_baseline and (base == nil or base == value)
     end
@@ -148,7 +186,13 @@ function plan.new(scenario, options, asked, device, suffix)
       { name = table.concat(name, "/") .. suffix, params = params, is_baseline = is_baseline }
     )
     self.count, has_baseline = self.count + 1, has_baseline or is_baseline
-  end)
+  end
+  for _, params in ipairs(listed or {}) do
+    add_case(params)
+  end
+  if not listed then
+    plan.each_combination(scenario.axes, values, add_case)
+  end
   self.baseline = has_baseline and baseline or json.object {}
   return self
 end

@@ -23,6 +23,8 @@ local scenario = {}
 ---@field where? fun(p: table, device: hmem.Device, asked: table<string, hmem.Value[]>): boolean
 ---@field run fun(case: hmem.Case, p: table)
 ---@field findings? fun(rows: hmem.Row[], device: hmem.Device): string|string[]|nil
+---@field sweep? fun(asked: table<string, hmem.Value[]>, device: hmem.Device, options: hmem.RunOptions): table[] a kernel scenario lists its cases' params itself
+---@field prepare? fun(case: hmem.Case) a kernel scenario's work that no case is to be charged with
 local Scenario = { __name = "hmem.scenario" }
 
 local FIELDS = {

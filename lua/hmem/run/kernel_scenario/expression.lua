@@ -1,0 +1,122 @@
+-- The values of a kernel scenario that depend on the case: Lua expressions in strings, and functions.
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
+
+local expression = {}
+
+---What an expression may name: `n`, the macros, `group` and so on.
+---@alias hmem.Variables table<string, any>
+
+---@alias hmem.Formula number|string|fun(p: hmem.Variables): any
+
+local GROUP_NAMES = { group = true, group_x = true, group_y = true, group_z = true }
+
+---@param source string
+---@param environment? table
+---@return function? chunk
+---@return string? fault
+local function compile(source, environment)
+  local chunk, fault = load("return (" .. source .. "\n)", "=", "t", environment)
+  return chunk, fault and (fault:gsub("^:%d+: ", ""))
+end
+
+---@param source string
+---@return string? fault why it is no expression
+function expression.syntax_fault(source)
+  return (select(2, compile(source)))
+end
+
+---The variables that an expression names, in order.
+---@param source string
+---@return string[]
+function expression.names(source)
+  local names = {}
+  local bare = source:gsub('%b""', " "):gsub("%b''", " "):gsub("math%s*%.%s*[%w_]+", " ")
+  for name in bare:gmatch "%f[%w_][%a_][%w_]*" do
+    local is_keyword = not load("local " .. name)
+    names[#names + 1] = not is_keyword and not lists.find(names, name) and name or nil
+  end
+  return names
+end
+
+---A macro's text as a number, if it is one of C's: "8", "0x10", "4u", "(0.5f)".
+---@param value hmem.Value
+---@return hmem.Value
+function expression.macro_value(value)
+  if type(value) ~= "string" then
+    return value
+  end
+  local literal = value:match "^%((.*)%)$" or value
+  return tonumber(literal) or tonumber(literal:match "^(.*%d%.?)[uUlLfF]+$" or "") or value
+end
+
+---@param source string
+---@param variables hmem.Variables
+---@return any
+local function evaluate(source, variables)
+  local function look_up(_, name)
+    if variables[name] == nil and GROUP_NAMES[name] then
+      errors.unsupported('"%s" needs a work-group size, so the runtime cannot choose it', source)
+    elseif variables[name] == nil then
+      local known = lists.sorted_keys(variables)
+      errors.misuse('"%s" names %s, which has no value%s', source, name, text.suggest(name, known))
+    end
+    return variables[name]
+  end
+  local chunk, fault = compile(source, setmetatable({ math = math }, { __index = look_up }))
+  if not chunk then
+    errors.misuse('"%s" is no Lua expression: %s', source, fault)
+  end
+  local ok, result = errors.try(chunk --[[@as function]])
+  if not ok and result.kind == "script" then
+    errors.misuse('cannot work out "%s": %s', source, (result.cause:gsub("^:%d+: ", "")))
+  elseif not ok then
+    errors.rethrow(result)
+  end
+  return result
+end
+
+---A value with each expression and function in it, at any depth, replaced by its result.
+---@param value any
+---@param variables hmem.Variables
+---@return any
+function expression.resolve(value, variables)
+  if type(value) == "function" then
+    return value(variables)
+  elseif type(value) == "string" then
+    -- A ulong from 2^63 is a string of digits, as no Lua number holds it.
+    local is_big = value:match "^%d+$" and math.type(tonumber(value)) == "float"
+    return is_big and value or evaluate(value, variables)
+  elseif type(value) ~= "table" then
+    return value
+  end
+  local resolved = {}
+  for key, part in pairs(value) do
+    resolved[key] = expression.resolve(part, variables)
+  end
+  return resolved
+end
+
+---One or more sizes, each rounded up to a whole number.
+---@param value hmem.Formula|hmem.Formula[]
+---@param variables hmem.Variables
+---@param what string
+---@return integer[]
+function expression.sizes(value, variables, what)
+  local resolved, sizes = expression.resolve(value, variables), {}
+  for i, size in ipairs(type(resolved) == "table" and resolved or { resolved }) do
+    -- A quotient may land a rounding error above the whole number that it stands for.
+    local whole = math.type(size) == "float" and math.ceil(size * (1 - 1e-14)) or size
+    if math.type(whole) ~= "integer" or whole < 0 then
+      errors.misuse("%s must be a size, not %s", what, size)
+    end
+    sizes[i] = whole
+  end
+  if not sizes[1] then
+    errors.misuse("%s must be a size or a list of sizes", what)
+  end
+  return sizes
+end
+
+return expression

@@ -1,0 +1,102 @@
+-- Work-group sizes as values of the axis `group`: 64, "16x16", or "auto" for the runtime's choice.
+local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
+
+local group = {}
+
+group.AUTO = "auto"
+---Stands for the script's own sizes where no one value does: they are computed, or differ by launch.
+group.ORIGINAL = "original"
+
+local MAX_SIDE = 1 << 20
+
+---@param value hmem.Value
+---@return integer[]? # nil unless it gives one to three sizes
+function group.sizes(value)
+  local sizes = {}
+  for side in tostring(value):gmatch "[^xX]*" do
+    local size = side:match "^%d+$" and math.tointeger(tonumber(side))
+    if not size or size < 1 or size > MAX_SIDE or #sizes == 3 then
+      return nil
+    end
+    sizes[#sizes + 1] = size
+  end
+  return sizes
+end
+
+---@param sizes integer[]
+---@return integer|string
+function group.label(sizes)
+  return sizes[2] and text.join(sizes, "x") or sizes[1]
+end
+
+---The one spelling of a value that a user typed.
+---@param value hmem.Value
+---@return integer|string|nil # nil if it is no work-group size
+function group.canonical(value)
+  local sizes, word = group.sizes(value), tostring(value):lower()
+  return sizes and group.label(sizes)
+    or (word == group.AUTO or word == group.ORIGINAL) and word
+    or nil
+end
+
+---@param sizes integer[]
+---@return integer
+function group.items(sizes)
+  return sizes[1] * (sizes[2] or 1) * (sizes[3] or 1)
+end
+
+---Adds `group`, `group_x`, `group_y` and `group_z` to a copy of the variables.
+---@param variables hmem.Variables
+---@param sizes? integer[] nil leaves them without a value
+---@return hmem.Variables
+function group.with_variables(variables, sizes)
+  local all = {}
+  for name, value in pairs(variables) do
+    all[name] = value
+  end
+  all.group = sizes and group.items(sizes)
+  for d, name in ipairs { "group_x", "group_y", "group_z" } do
+    all[name] = sizes and (sizes[d] or 1)
+  end
+  return all
+end
+
+-- The sides worth trying, by the launch's dimensions. A wide first side keeps accesses contiguous.
+local SIDES = {
+  { { 16, 32, 64, 128, 256, 512, 1024 } },
+  { { 8, 16, 32, 64, 128, 256 }, { 1, 2, 4, 8, 16, 32 } },
+  { { 4, 8, 16, 32, 64 }, { 1, 2, 4, 8 }, { 1, 2, 4, 8 } },
+}
+local LEAST_ITEMS, MOST_ITEMS = { 16, 32, 64 }, 1024
+
+---What `hmem tune` searches when a scenario declares nothing.
+---@param global integer[]
+---@param exact? boolean each side must divide the launch's, so it shrinks until it does
+---@param limit integer the device's most work-items in a group
+---@return (integer|string)[]
+function group.candidates(global, exact, limit)
+  local found = {}
+  local function extend(nominal)
+    for _, side in ipairs(SIDES[#global][#nominal + 1] or {}) do
+      local longer = { table.unpack(nominal) }
+      longer[#longer + 1] = side
+      extend(longer)
+    end
+    local items = #nominal == #global and group.items(nominal) or 0
+    if items >= LEAST_ITEMS[#global] and items <= math.min(limit, MOST_ITEMS) then
+      for d in ipairs(nominal) do
+        while exact and global[d] % nominal[d] ~= 0 do
+          nominal[d] = nominal[d] - 1
+        end
+      end
+      local label = group.label(nominal)
+      found[#found + 1] = not lists.find(found, label) and label or nil
+    end
+  end
+  extend {}
+  found[#found + 1] = group.AUTO
+  return found
+end
+
+return group

@@ -1,0 +1,139 @@
+-- Runs the original, and finds what it does to each array that it may write.
+local contents = require "hmem.run.kernel_scenario.contents"
+local core = require "hmem.core"
+
+---@class hmem.Outcome
+---@field result hmem.Array on the host
+---@field changed boolean any bit of it, so it must be restored between samples
+---@field telling boolean a kernel that left it alone would fail the comparison
+---@field erratic? string how two runs differed
+---@field start? hmem.Array first contents to use in place of the script's
+
+---@alias hmem.Rule fun(array: hmem.DeclaredArray): hmem.MatchOptions
+
+local EXACT = { typical = true, tolerance = 0 }
+
+---@param actual hmem.Array
+---@param expected hmem.Array
+---@param options hmem.MatchOptions
+---@return integer
+local function count_wrong(actual, expected, options)
+  return select(3, actual:matches(expected, options)) or 0 --[[@as integer]]
+end
+
+---@param instance hmem.Instance
+local function run_afresh(instance)
+  for _, slot in ipairs(instance.slots) do
+    if not slot.start then
+      contents.poison(slot.live --[[@as hmem.Array]])
+    elseif slot.writable then
+      slot.live:copy(slot.start)
+    end
+  end
+  instance:launch()
+  instance.device:finish()
+end
+
+---@param instance hmem.Instance
+---@param slot hmem.Slot
+---@param rule hmem.Rule
+---@return hmem.Outcome
+local function first_outcome(instance, slot, rule)
+  local result = instance:snapshot(slot, "host")
+  local poisoned <close> = not slot.start and instance:snapshot(slot, "host") or nil
+  if poisoned then
+    contents.poison(poisoned)
+  end
+  local before = slot.start or poisoned --[[@as hmem.Array]]
+  local telling = not before:matches(result, rule(slot.declared))
+  local changed = telling or not before:matches(result, EXACT)
+  if slot.start and not changed then
+    result:close()
+    return { result = slot.start, changed = false, telling = false }
+  end
+  core.leave_scope(result)
+  return { result = result, changed = changed, telling = telling }
+end
+
+---@param instance hmem.Instance
+---@param slot hmem.Slot
+---@param outcome hmem.Outcome
+---@param rule hmem.Rule
+---@return string? # how the array now differs from its outcome
+local function difference(instance, slot, outcome, rule)
+  local now <close> = instance:snapshot(slot, "host")
+  return (select(2, now:matches(outcome.result, rule(slot.declared))))
+end
+
+---An application often repeats a launch, so that an output already holds its result, and a kernel
+---that did nothing would pass. If the original brings the result back from zeros, and all else
+---stays the same, then every variant starts from zeros.
+---@param instance hmem.Instance
+---@param slot hmem.Slot
+---@param outcomes table<string, hmem.Outcome>
+---@param rule hmem.Rule
+local function try_from_zeros(instance, slot, outcomes, rule)
+  local array, usual = slot.declared, slot.start --[[@as hmem.Array]]
+  local zeros = instance.device:array(usual.element, usual.shape, "host")
+  zeros:as("uchar"):fill(0):close()
+  slot.start = zeros
+  run_afresh(instance)
+  local result = instance:snapshot(slot, "host")
+  local written, left = count_wrong(result, zeros, EXACT), count_wrong(result, usual, rule(array))
+  -- A value that is neither the usual one nor still zero counts in both.
+  local is_output = written > 0 and written + left <= count_wrong(usual, zeros, EXACT)
+  for _, other in ipairs(instance.slots) do
+    local outcome = other ~= slot and outcomes[other.declared.name]
+    if is_output and outcome and not outcome.erratic then
+      is_output = not difference(instance, other, outcome, rule)
+    end
+  end
+  if is_output then
+    core.leave_scope(zeros)
+    core.leave_scope(result)
+    outcomes[array.name] = { result = result, changed = true, telling = true, start = zeros }
+  else
+    slot.start = usual
+    zeros:close()
+    result:close()
+  end
+end
+
+---@param instance hmem.Instance
+---@param cache hmem.ContentCache
+---@param rule hmem.Rule
+---@return table<string, hmem.Outcome> by array
+return function(instance, cache, rule)
+  local outcomes, written, any_telling = {}, {}, false
+  run_afresh(instance)
+  for _, slot in ipairs(instance.slots) do
+    if slot.writable then
+      local outcome = first_outcome(instance, slot, rule)
+      outcomes[slot.declared.name], written[#written + 1] = outcome, slot
+      any_telling = any_telling or outcome.telling
+    end
+  end
+  run_afresh(instance)
+  for _, slot in ipairs(written) do
+    local outcome = outcomes[slot.declared.name]
+    outcome.erratic = difference(instance, slot, outcome, rule)
+  end
+  for _, slot in ipairs(written) do
+    local array, outcome = slot.declared, outcomes[slot.declared.name]
+    -- Zeros could upset a kernel that reads the array, so there must be a sign that it is an output.
+    local is_suspect = slot.start
+      and not (outcome.telling or outcome.erratic)
+      and (array.expect or not any_telling)
+    local expected = is_suspect and array.expect and cache:file(array.expect, slot.live.element)
+    if
+      is_suspect
+      and (
+        not expected
+        or #expected == #outcome.result and outcome.result:matches(expected, rule(array))
+      )
+    then
+      try_from_zeros(instance, slot, outcomes, rule)
+    end
+  end
+  return outcomes
+end

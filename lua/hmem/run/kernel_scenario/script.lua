@@ -1,0 +1,171 @@
+-- Writes a kernel scenario's table as a Lua script that reads as if it were typed.
+local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
+
+local script = {}
+
+local WIDTH, INDENT = 100, "  "
+
+-- Named fields come in this order, and any others after them by name. A table's list items, such as
+-- a launch's arguments, stand where the "#" does.
+local ORDER = {}
+for name in
+  ([[name summary source original variants include options defines macros signatures types reference
+  n kernel # view image type shape file fill random ramp values expect check global group offset
+  exact tolerance memory tune where arrays launches bytes flops items kernels]]):gmatch "%S+"
+do
+  ORDER[#ORDER + 1] = name
+end
+
+-- These lists get a line for each item, however short they are.
+local ALWAYS_BROKEN = { arrays = true, launches = true, kernels = true }
+
+---@param value string
+---@return string
+local function quote(value)
+  local escaped = value
+    :gsub('[\\"]', "\\%0")
+    :gsub(utf8.len(value) and "%c" or "[%c\128-\255]", function(byte)
+      return ("\\%03d"):format(byte:byte())
+    end)
+  return '"' .. escaped .. '"'
+end
+
+---@param value number
+---@return string
+local function numeral(value)
+  if value ~= value then
+    return "0 / 0"
+  elseif value == math.huge or value == -math.huge then
+    return value > 0 and "math.huge" or "-math.huge"
+  elseif math.type(value) == "integer" then
+    return value == math.mininteger and "math.mininteger" or ("%d"):format(value)
+  end
+  local digits = text.exact_number(value):gsub("e(%-?)%+?0*(%d)", "e%1%2")
+  return digits:find "[.e]" and digits or digits .. ".0"
+end
+
+---@param key any
+---@return string
+local function key_text(key)
+  local is_name = type(key) == "string" and key:match "^[%a_][%w_]*$" and load("local " .. key)
+  return is_name and key or ("[%s]"):format(type(key) == "string" and quote(key) or numeral(key))
+end
+
+---@class hmem.ScriptField
+---@field key? any nil for a list item
+---@field value any
+
+---@param value table
+---@param is_entry? boolean it is an array's or a launch's table, whose `comment` is written as one
+---@return hmem.ScriptField[]
+local function fields_of(value, is_entry)
+  local fields, written = {}, { comment = is_entry }
+  local function add(key)
+    if value[key] ~= nil and not written[key] then
+      local is_item = math.type(key) == "integer" and key >= 1 and key <= #value
+      fields[#fields + 1], written[key] =
+        { key = not is_item and key or nil, value = value[key] }, true
+    end
+  end
+  for _, key in ipairs(ORDER) do
+    for i = 1, key == "#" and #value or 0 do
+      add(i)
+    end
+    add(key)
+  end
+  for _, key in ipairs(lists.sorted_keys(value)) do
+    add(key)
+  end
+  return fields
+end
+
+---@param comment string
+---@param margin string
+---@return string
+local function comment_lines(comment, margin)
+  return text.wrap(margin .. "-- " .. text.printable(comment), WIDTH, margin .. "-- ") .. "\n"
+end
+
+---@class hmem.ScriptPlace
+---@field margin string
+---@field column number where the value starts; -math.huge asks for one line, however long
+---@field key? any the field that holds it
+---@field entries table<table, boolean> the tables of arrays and launches
+
+---@param value any
+---@param place hmem.ScriptPlace
+---@return string
+local function render(value, place)
+  if type(value) ~= "table" then
+    return type(value) == "string" and quote(value)
+      or type(value) == "number" and numeral(value)
+      or tostring(value)
+  end
+  local fields, margin, entries =
+    fields_of(value, place.entries[value]), place.margin, place.entries
+  local function field_text(field, field_margin, column)
+    local lead = field.key ~= nil and key_text(field.key) .. " = " or ""
+    local inner =
+      { margin = field_margin, column = column + #lead, key = field.key, entries = entries }
+    return lead .. render(field.value, inner)
+  end
+  local short = {}
+  for i, field in ipairs(fields) do
+    short[i] = field_text(field, margin, -math.huge)
+  end
+  local line = fields[1] and "{ " .. table.concat(short, ", ") .. " }" or "{}"
+  local must_break = ALWAYS_BROKEN[place.key] and type(value[1]) == "table" or line:find "\n"
+  if not fields[1] or not must_break and place.column + text.width(line) < WIDTH then
+    return line
+  end
+  -- `{ name = { ... } }` breaks inside, so that the name stays beside its braces.
+  if not fields[2] and fields[1].key and type(fields[1].value) == "table" then
+    return "{ " .. field_text(fields[1], margin, place.column + 4) .. " }"
+  end
+  local inner, lines, is_filling = margin .. INDENT, {}, false
+  for _, field in ipairs(fields) do
+    local item = field_text(field, inner, #inner) .. ","
+    local is_word = field.key == nil and not ALWAYS_BROKEN[place.key] and not item:find "\n"
+    local entry = ALWAYS_BROKEN[place.key] and field.value
+    entry = entry and not entries[entry] and select(2, next(entry)) or entry
+    if is_word and is_filling and text.width(lines[#lines] .. item) < WIDTH then
+      lines[#lines] = lines[#lines] .. " " .. item
+    else
+      lines[#lines + 1] = (entry and entry.comment and comment_lines(entry.comment, inner) or "")
+        .. inner
+        .. item
+    end
+    is_filling = is_word
+  end
+  return ("{\n%s\n%s}"):format(table.concat(lines, "\n"), margin)
+end
+
+---@param workload table
+---@param entries table<table, boolean>
+local function find_entries(workload, entries)
+  for _, launch in ipairs(workload.launches or {}) do
+    entries[launch] = true
+  end
+  for _, array in ipairs(workload.arrays or {}) do
+    entries[select(2, next(array))] = true
+  end
+  for _, kernel in ipairs(workload.kernels or {}) do
+    find_entries(select(2, next(kernel)), entries)
+  end
+end
+
+---@param spec table what hmem.kernel_scenario takes, with no function in it
+---@param heading? string written as a comment at the top
+---@return string
+function script.render(spec, heading)
+  local entries = {}
+  find_entries(spec, entries)
+  local body = render(spec, { margin = "", column = math.huge, entries = entries })
+  return ('%sreturn require("hmem").kernel_scenario %s\n'):format(
+    heading and comment_lines(heading, "") or "",
+    body
+  )
+end
+
+return script

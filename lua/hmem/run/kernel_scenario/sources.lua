@@ -1,0 +1,97 @@
+-- The values of the axis `source`, and the file that each stands for. The script's own keep the
+-- names that it gives them, so that rows are named alike from any working directory.
+local core = require "hmem.core"
+local files = require "hmem.base.files"
+local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
+local source = require "hmem.program.source"
+local text = require "hmem.base.text"
+
+---@class hmem.Sources
+---@field declaration hmem.Declaration
+---@field original string the baseline's
+---@field measured string[] the default values
+---@field edited boolean `source` differs from the script's `original`
+---@field files table<string, string> absolute paths, by value
+---@field hashes table<string, string>
+local Sources = {}
+Sources.__index = Sources
+
+local SPIRV_MAGIC = { ["\3\2\35\7"] = true, ["\7\35\2\3"] = true }
+
+---@return string[] # where headers are looked for, after the folder of the file that names them
+function Sources:include()
+  local include = { table.unpack(self.declaration.include) }
+  -- A variant in another folder still finds the headers beside the script's own source.
+  include[#include + 1] = paths.directory(self:path(self.declaration.source))
+  return include
+end
+
+---A source's text with its includes, the same wherever the files lie; or the bytes of SPIR-V.
+---@param path string
+---@param include string[]
+---@return string
+local function content(path, include)
+  local file <close> = files.open(path)
+  if SPIRV_MAGIC[file:read(4)] then
+    return file:read "a"
+  end
+  local code = "\n" .. source.assemble { file = path, include = include }
+  return (code:gsub("\n#line [^\n]*", ""):gsub("HMEM_ONCE_%x+", ""))
+end
+
+---@param value string
+---@return string
+function Sources:hash(value)
+  self.hashes[value] = self.hashes[value] or text.hash(content(self:path(value), self:include()))
+  return self.hashes[value]
+end
+
+---@param declaration hmem.Declaration
+---@return hmem.Sources
+function Sources.new(declaration)
+  local self = setmetatable({ declaration = declaration, files = {}, hashes = {} }, Sources)
+  local own, original = declaration.source, declaration.original
+  local declared = { original or own, own, table.unpack(declaration.variants) }
+  for _, value in ipairs(declared) do
+    self.files[value] = paths.join(declaration.directory, value)
+  end
+  self.edited = original ~= nil and self:hash(original) ~= self:hash(own)
+  self.measured = {}
+  for _, value in ipairs(declared) do
+    local is_wanted = value == own or value ~= original or self.edited
+    if is_wanted and not lists.find(self.measured, value) then
+      table.insert(self.measured, value)
+    end
+  end
+  self.original = self.measured[1]
+  return self
+end
+
+---@param value string
+---@return string
+function Sources:path(value)
+  return self.files[value] or core.real_path(value) or value
+end
+
+---The value for a file that the user named, relative to the working directory.
+---@param typed string
+---@return string
+function Sources:adopt(typed)
+  if not self.files[typed] or core.file_kind(typed) then
+    files.open(typed):close()
+    local path = core.real_path(typed) --[[@as string]]
+    for _, value in ipairs(lists.sorted_keys(self.files)) do
+      if core.real_path(self.files[value]) == path then
+        return value
+      end
+    end
+    while self.files[typed] do
+      typed = "./" .. typed
+    end
+    self.files[typed] = path
+  end
+  return typed
+end
+
+return Sources

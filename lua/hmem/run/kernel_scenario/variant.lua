@@ -1,0 +1,197 @@
+-- What one case's params stand for: which program is built, and how each kernel is launched.
+-- Nothing here needs a device.
+local declarations = require "hmem.run.kernel_scenario.declaration"
+local errors = require "hmem.base.errors"
+local expression = require "hmem.run.kernel_scenario.expression"
+local group = require "hmem.run.kernel_scenario.group"
+local integers = require "hmem.base.integers"
+local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
+
+---@class hmem.Variant
+---@field declaration hmem.Declaration
+---@field sources hmem.Sources
+---@field workload hmem.Workload
+---@field params table<string, hmem.Value>
+local Variant = {}
+Variant.__index = Variant
+
+Variant.NO_OPTIONS = "none"
+
+---@param declaration hmem.Declaration
+---@param sources hmem.Sources
+---@param params table<string, hmem.Value>
+---@return hmem.Variant
+function Variant.new(declaration, sources, params)
+  local self = { declaration = declaration, sources = sources, params = params }
+  for _, workload in ipairs(declaration.workloads) do
+    self.workload = workload.name == params.kernel and workload or self.workload
+  end
+  return setmetatable(self, Variant)
+end
+
+---The same, with some params replaced.
+---@param changes table<string, hmem.Value>
+---@return hmem.Variant
+function Variant:with(changes)
+  local params = {}
+  for _, each in ipairs { self.params, changes } do
+    for name, value in pairs(each) do
+      params[name] = value
+    end
+  end
+  return Variant.new(self.declaration, self.sources, params)
+end
+
+---The launch as the script declares it, for the same kernel and size.
+---@return hmem.Variant
+function Variant:original()
+  return self:with(self.declaration.macros):with {
+    memory = self.declaration.memory,
+    group = self.workload.group,
+    source = self.sources.original,
+    options = Variant.NO_OPTIONS,
+    tuned = "no",
+  }
+end
+
+---@return string[] # the axes on which it differs from the original
+function Variant:differences()
+  local names, original = {}, self:original().params
+  for _, name in ipairs(lists.sorted_keys(self.params)) do
+    names[#names + 1] = self.params[name] ~= original[name] and name or nil
+  end
+  return names
+end
+
+---@return hmem.ProgramSpec
+function Variant:program()
+  local declaration, params, defines = self.declaration, self.params, {}
+  for name, value in pairs(declaration.defines) do
+    defines[name] = value
+  end
+  for name in pairs(declaration.macros) do
+    defines[name] = params[name]
+    if params[name] == declarations.UNDEFINED then
+      defines[name] = nil
+    end
+  end
+  local options = { declaration.options }
+  options[#options + 1] = params.options ~= Variant.NO_OPTIONS and params.options or nil
+  return {
+    file = self.sources:path(tostring(params.source)),
+    defines = next(defines) and defines,
+    options = options[1] and text.join(options, " "),
+    include = self.sources:include(),
+    signatures = declaration.signatures,
+    types = declaration.types,
+  }
+end
+
+---What expressions may name, apart from the work-group's size.
+---@return hmem.Variables
+function Variant:variables()
+  local params, n = self.params, self.workload.n
+  local variables = { n = type(n) == "table" and params.n or n, memory = params.memory }
+  for name in pairs(self.declaration.macros) do
+    if params[name] ~= declarations.UNDEFINED then
+      variables[name] = expression.macro_value(params[name])
+    end
+  end
+  return variables
+end
+
+---@class hmem.Geometry
+---@field global integer[]
+---@field group? integer[]
+---@field offset? integer[]
+---@field variables hmem.Variables
+
+---@param launch hmem.DeclaredLaunch
+---@param required? integer[] the size that the kernel's attribute demands
+---@return integer[]?
+function Variant:group_of(launch, required)
+  local asked = self.params.group
+  -- In a chain, a kernel that demands a size keeps it while the others vary.
+  if
+    asked == self.workload.group
+    or asked == group.ORIGINAL
+    or required and self.workload.launches[2]
+  then
+    return required or launch.group and expression.sizes(launch.group, self:variables(), "`group`")
+  end
+  return group.sizes(asked) or required
+end
+
+---@param launch hmem.DeclaredLaunch
+---@param required? integer[]
+---@return hmem.Geometry
+function Variant:geometry(launch, required)
+  local sizes = self:group_of(launch, required)
+  local variables = group.with_variables(self:variables(), sizes)
+  local global = expression.sizes(launch.global, variables, "`global`")
+  local fitted = sizes and {}
+  for d = 1, sizes and math.max(#global, #sizes) or 0 do
+    local side = sizes[d] or 1
+    if side < 1 then
+      errors.misuse "`group` must be at least 1"
+    elseif global[d] then
+      fitted[d] = side
+      global[d] = launch.exact and global[d] or integers.divide_up(global[d], side) * side
+    elseif side > 1 then
+      errors.misuse(
+        "a work-group of %s does not fit the %d-D launch of %s",
+        group.label(sizes),
+        #global,
+        launch.kernel
+      )
+    end
+  end
+  local offset = launch.offset and expression.sizes(launch.offset, variables, "`offset`")
+  return { global = global, group = fitted, offset = offset, variables = variables }
+end
+
+---@class hmem.ResolvedVariant
+---@field program hmem.ProgramSpec
+---@field launches hmem.DeclaredLaunch[] with no expression or function left
+
+---What it builds and launches, for a caller that will do the same elsewhere. With no kernel at
+---hand, a size that the kernel demands is not applied, and an array's name wins over a variable's.
+---@return hmem.ResolvedVariant
+function Variant:resolve()
+  local launches = {}
+  for i, declared in ipairs(self.workload.launches) do
+    local geometry = self:geometry(declared)
+    launches[i] = {
+      kernel = declared.kernel,
+      global = geometry.global,
+      group = geometry.group,
+      offset = geometry.offset,
+    }
+    for j, given in ipairs(declared) do
+      local is_literal = self.workload.by_name[given]
+        or type(given) == "table" and (given.raw_bytes or given.filter or given.address)
+      launches[i][j] = is_literal and given or expression.resolve(given, geometry.variables)
+    end
+  end
+  return { program = self:program(), launches = launches }
+end
+
+---Whether the script's `where` allows it. A condition on the size of the group cannot exclude
+---the runtime's own choice.
+---@return boolean
+function Variant:is_allowed()
+  local where = self.declaration.where
+  if not where then
+    return true
+  end
+  local sizes = self:group_of(self.workload.launches[1])
+  local ok, result =
+    errors.try(expression.resolve, where, group.with_variables(self:variables(), sizes))
+  if not ok and result.kind ~= "unsupported" then
+    errors.rethrow(result)
+  end
+  return not ok or not not result
+end
+
+return Variant
