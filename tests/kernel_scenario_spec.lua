@@ -138,6 +138,13 @@ describe("a kernel scenario", function()
     assert.same({}, run(scale(), { BIAS = "1e-3" }, { tolerance = 0.01 }).failed)
   end)
 
+  it("keeps each variant's compiled code", function()
+    local kept = support.directory() .. "/code"
+    local rows = run(scale(), { ITEMS = 3 }, { assembly = kept }).benchmarks
+    assert.matches("/code/scale,n=1000,memory=buffer,ITEMS=3%.%a+$", rows[2].assembly[1])
+    assert.is_true(support.read(rows[1].assembly[1]) ~= support.read(rows[2].assembly[1]))
+  end)
+
   it("measures an edit beside the original, and an unedited copy once", function()
     local function sources(source)
       local spec = scale { original = "scale.cl", source = source }

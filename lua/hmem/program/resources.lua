@@ -83,11 +83,11 @@ function resources.of(kernel, group)
   return used
 end
 
----Those of the kernels that a case has timed, in the order in which it made them.
+---The kernels that a case has timed, in the order in which it made them.
 ---@param scope table<any, integer> the case's objects, by age
----@return hmem.Resources[]?
-function resources.of_timed(scope)
-  local kernels, list, seen = {}, {}, {}
+---@return hmem.Kernel[]
+function resources.timed_kernels(scope)
+  local kernels = {}
   for object in pairs(scope) do
     local timed = programs.origins[object]
       and not object.closed
@@ -97,7 +97,14 @@ function resources.of_timed(scope)
   table.sort(kernels, function(a, b)
     return scope[a] < scope[b]
   end)
-  for _, kernel in ipairs(kernels) do
+  return kernels
+end
+
+---@param scope table<any, integer> a case's objects, by age
+---@return hmem.Resources[]?
+function resources.of_timed(scope)
+  local list, seen = {}, {}
+  for _, kernel in ipairs(resources.timed_kernels(scope)) do
     local key = kernel.name .. tostring(programs.origins[kernel])
     list[#list + 1] = not seen[key] and resources.of(kernel) or nil
     seen[key] = true

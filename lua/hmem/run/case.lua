@@ -1,5 +1,6 @@
 -- A case as its scenario sees it. `run` is a coroutine, held open at case:measure while the runner
 -- samples it; whatever it allocates is closed when it ends.
+local assembly = require "hmem.run.assembly"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local tuning = require "hmem.run.tuned_values"
@@ -194,6 +195,12 @@ end
 ---@param case hmem.Case
 ---@param row hmem.Row
 function cases.complete(case, row)
+  local options = case.session.options
+  -- A tuner's candidates share one name, so their files would replace each other.
+  row.assembly = options.assembly
+      and not options.searching
+      and assembly.keep(case, options.assembly)
+    or nil
   if resume(case, row) then
     errors.misuse "`run` may call case:measure once; make the variants an axis"
   end

@@ -3,6 +3,7 @@ local Session = require "hmem.run.session"
 local core = require "hmem.core"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
 local lists = require "hmem.base.lists"
 local measure = require "hmem.run.measure"
 local plans = require "hmem.run.plan"
@@ -71,6 +72,9 @@ function runner.check_options(options)
   end
   if options.tolerance and not (options.tolerance >= 0 and options.tolerance < math.huge) then
     errors.input "the tolerance must be a number from 0 up"
+  elseif options.assembly then
+    files.make_directories(options.assembly)
+    files.check_writable(options.assembly .. "/case")
   end
 end
 

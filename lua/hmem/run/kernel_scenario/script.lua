@@ -162,8 +162,9 @@ function script.render(spec, heading)
   local entries = {}
   find_entries(spec, entries)
   local body = render(spec, { margin = "", column = math.huge, entries = entries })
-  return ('%sreturn require("hmem").kernel_scenario %s\n'):format(
+  return ('%sreturn require("%s").kernel_scenario %s\n'):format(
     heading and comment_lines(heading, "") or "",
+    "hmem",
     body
   )
 end
