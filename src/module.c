@@ -15,6 +15,7 @@
 #include "bind/timeline.h"
 #include "bind/type.h"
 #include "bind/view.h"
+#include "bind/watch.h"
 #include "gemm/bind.h"
 #include "scenarios/bind.h"
 
@@ -56,6 +57,7 @@ int luaopen_hmem_core(lua_State *L) {
     open_system(L);
     open_timeline(L);
     open_type(L);
+    open_watch(L);
     open_scenario_helpers(L);
     add_constructors(L);
     return 1;

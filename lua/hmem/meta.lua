@@ -228,6 +228,9 @@
 ---@field launch_batch fun(launches: hmem.SequenceLaunch[], options: table): hmem.Event
 ---@field command_buffer fun(launches: hmem.SequenceLaunch[], count: integer): hmem.CommandBuffer
 ---@field allow_children fun(kernel: hmem.Kernel)
+---@field start_watch fun(device: hmem.Device)
+---@field protect_inputs fun(device: hmem.Device, listed: hmem.Array[])
+---@field finish_watch fun(device: hmem.Device): hmem.WatchReport
 ---@field begin_sample fun(device: hmem.Device)
 ---@field end_sample fun(device: hmem.Device): integer, integer|false|nil, integer
 ---@field sample_chain fun(device: hmem.Device): hmem.Interval[]?

@@ -59,6 +59,7 @@ void array_adopt(lua_State *L, ArrayHandle *handle, Memory *memory, const Error 
     require_ok(L, memory, error);
     handle->handle.object = handle->array.memory = memory;
     handle->kind = memory->kind;
+    memory->element_bytes = handle->array.type->size;
 }
 
 static const MemoryKind *check_kind(lua_State *L, int index) {

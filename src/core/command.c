@@ -122,7 +122,11 @@ static bool prepare(const Command *command, const Order *order, Error *error) {
     for (const Use *use = command->uses; use < end; use++)
         if (!upload_if_stale(use, order->queue, error))
             return false;
-    return events_make_room(order->queue->object.device, error);
+    Device *device = order->queue->object.device;
+    bool kernel = command->activity == ACTIVITY_KERNEL;
+    return (!device->observer ||
+            device->observer->before_command(command->uses, command->use_count, kernel, error)) &&
+           events_make_room(device, error);
 }
 
 bool command_submit(const Command *command, const Order *order, Event **result, Error *error) {

@@ -3,6 +3,7 @@
 #define HMEM_CORE_DEVICE_H
 
 #include "core/object.h"
+#include "core/observer.h"
 #include "core/platform.h"
 #include "core/sampler.h"
 #include "core/timeline.h"
@@ -42,6 +43,7 @@ struct Device {
     cl_event wait_list[MAX_IN_FLIGHT];
 
     Timeline timeline;
+    Observer *observer; /* during a checked run; from malloc */
 };
 
 /* Stores an extension's entry point in the function pointer at `function`. */

@@ -3,6 +3,8 @@
 #include "core/event.h"
 #include "core/queue.h"
 
+#include <stdlib.h>
+
 static bool close_device(void *self, Error *error) {
     return events_finish(self, NULL, error);
 }
@@ -14,6 +16,7 @@ static void destroy_device(void *self) {
         object_release(device->queue);
     }
     timeline_free(&device->timeline);
+    free(device->observer);
     samplers_release(&device->samplers);
     if (device->context)
         clReleaseContext(device->context);

@@ -17,7 +17,8 @@ typedef enum {
 typedef struct Use {
     Memory *memory;
     Access access;
-    bool host_side; /* it works on a mapping or on an accessor's host copy */
+    bool host_side;                 /* it works on a mapping or on an accessor's host copy */
+    const char *kernel, *parameter; /* the names that a launch gives the memory; optional */
     /* While in flight, the use is on its memory's list of pending uses. */
     Event *event;
     struct Use *next;

@@ -208,7 +208,10 @@ bool kernel_list_uses(const Kernel *kernel, Use *uses, size_t *count, Error *err
                         i + 1, parameter->name, kernel->name,
                         parameter->kind == PARAMETER_IMAGE ? "image" : "array");
         if (memory)
-            uses[(*count)++] = (Use){.memory = memory, .access = parameter->access};
+            uses[(*count)++] = (Use){.memory = memory,
+                                     .access = parameter->access,
+                                     .kernel = kernel->name,
+                                     .parameter = parameter->name};
         local_bytes += parameter->scratch_bytes;
     }
     /* NVIDIA counts a few bytes of its own in a kernel's figure, yet launches it at the limit. */

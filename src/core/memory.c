@@ -2,22 +2,32 @@
 
 #include "core/device.h"
 
+#include <string.h>
 #include <unistd.h>
 
+/* An array's two zones do not count as allocated, so a case fits or not whether it is checked. */
+enum { GUARDS_BYTES = 2 * GUARD_BYTES };
+
 static void free_storage(Memory *memory) {
+    if (memory->watched)
+        memory->object.device->observer->before_freeing(memory);
     if (memory->buffer)
         clReleaseMemObject(memory->buffer);
     if (memory->root != memory) {
         memory_unpin(memory->root);
+    } else if (memory->enclosure) {
+        memory->object.device->allocated_bytes += GUARDS_BYTES;
+        memory_unpin(memory->enclosure);
+        memory->enclosure = NULL;
     } else if (!memory->borrowed) {
         if (memory->pointer)
             memory->kind->free(memory->object.device, memory->pointer);
         if (memory->kind->api != API_HOST)
             memory->object.device->allocated_bytes -= memory->bytes;
-        if (memory->mirror.host)
-            memory_unpin(memory->mirror.host);
-        memory->mirror = (Mirror){0};
     }
+    if (memory->mirror.host)
+        memory_unpin(memory->mirror.host);
+    memory->mirror = (Mirror){0};
     memory->buffer = NULL;
     memory->pointer = NULL;
 }
@@ -62,6 +72,7 @@ static Memory *create(Device *device, const MemoryKind *kind, size_t bytes, Erro
         memory->bytes = bytes;
         memory->root = memory;
         memory->pins = 1;
+        memory->element_bytes = 1;
     }
     return memory;
 }
@@ -87,8 +98,8 @@ static bool check_supported(const Device *device, const MemoryKind *kind, Error 
                             kind->name, missing);
 }
 
-Memory *memory_create(Device *device, const MemoryKind *kind, size_t bytes, Error *error) {
-    if (!check_supported(device, kind, error) || !check_room(device, kind, bytes, error))
+static Memory *create_plain(Device *device, const MemoryKind *kind, size_t bytes, Error *error) {
+    if (!check_room(device, kind, bytes, error))
         return NULL;
     Memory *memory = create(device, kind, bytes, error);
     if (!memory)
@@ -104,6 +115,56 @@ Memory *memory_create(Device *device, const MemoryKind *kind, size_t bytes, Erro
         return memory;
     object_release(memory);
     return NULL;
+}
+
+static cl_mem outer_buffer(const Memory *memory, size_t *offset) {
+    const Memory *root = memory->root;
+    *offset = memory->offset + (root->enclosure ? GUARD_BYTES : 0);
+    return root->enclosure ? root->enclosure->buffer : root->buffer;
+}
+
+cl_mem memory_buffer_for_regions(const Memory *memory, size_t *offset) {
+    *offset = 0;
+    bool pocl = strstr(memory->object.device->facts.platform, "Portable Computing") != NULL;
+    return pocl && memory->kind->api == API_BUFFER ? outer_buffer(memory, offset) : memory->buffer;
+}
+
+/* OpenCL does not nest sub-buffers, so each is cut from the outermost. */
+static bool create_sub_buffer(Memory *part, Error *error) {
+    cl_int status = CL_SUCCESS;
+    cl_buffer_region region = {.size = part->bytes};
+    cl_mem outer = outer_buffer(part, &region.origin);
+    part->buffer = clCreateSubBuffer(outer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
+    return succeeded(error, status, "clCreateSubBuffer");
+}
+
+static Memory *create_guarded(Device *device, const MemoryKind *kind, size_t bytes, Error *error) {
+    Memory *enclosure = create_plain(device, kind, bytes + GUARDS_BYTES, error);
+    Memory *memory = enclosure ? create(device, kind, bytes, error) : NULL;
+    if (!memory) {
+        object_release(enclosure);
+        return NULL;
+    }
+    memory->enclosure = enclosure; /* with its creator's reference and pin */
+    device->allocated_bytes -= GUARDS_BYTES;
+    memory->pointer = enclosure->pointer ? enclosure->pointer + GUARD_BYTES : NULL;
+    if ((kind->api != API_BUFFER || create_sub_buffer(memory, error)) &&
+        device->observer->after_guarding(memory, error))
+        return memory;
+    object_release(memory);
+    return NULL;
+}
+
+Memory *memory_create(Device *device, const MemoryKind *kind, size_t bytes, Error *error) {
+    if (!check_supported(device, kind, error))
+        return NULL;
+    if (device->observer && bytes > 0 && memory_kind_is_linear(kind)) {
+        Memory *guarded = create_guarded(device, kind, bytes, error);
+        /* An array that leaves no room for guard zones goes without. */
+        if (guarded || error->kind != ERROR_MEMORY)
+            return guarded;
+    }
+    return create_plain(device, kind, bytes, error);
 }
 
 bool memory_commit_to(Memory *root, Commitment commitment, Error *error) {
@@ -130,11 +191,7 @@ static bool slice_buffer(Memory *slice, Error *error) {
                     slice->offset);
     if (!memory_commit_to(root, FOR_SUB_BUFFERS, error))
         return false;
-    cl_int status = CL_SUCCESS;
-    cl_buffer_region region = {slice->offset, slice->bytes};
-    slice->buffer =
-        clCreateSubBuffer(root->buffer, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
-    return succeeded(error, status, "clCreateSubBuffer");
+    return create_sub_buffer(slice, error);
 }
 
 Memory *memory_slice(Memory *whole, size_t offset, size_t bytes, Error *error) {
@@ -230,7 +287,7 @@ bool memory_check_available(const Memory *memory, Access access, Error *error) {
     return true;
 }
 
-bool memory_await(const Memory *memory, Access access, Error *error) {
+bool memory_await_commands(const Memory *memory, Access access, Error *error) {
     for (const Use *use = memory->root->pending; use;) {
         if (!((use->access | access) & ACCESS_WRITE)) {
             use = use->next;
@@ -241,4 +298,10 @@ bool memory_await(const Memory *memory, Access access, Error *error) {
         use = memory->root->pending; /* the wait has changed the list */
     }
     return true;
+}
+
+bool memory_await(const Memory *memory, Access access, Error *error) {
+    return memory_await_commands(memory, access, error) &&
+           (!memory->root->watched || !(access & ACCESS_WRITE) ||
+            memory->object.device->observer->before_host_write(memory, error));
 }

@@ -29,6 +29,12 @@ struct Memory {
     size_t offset;
     Commitment commitment;
 
+    /* Of a root in a checked run. Its storage is then the middle of `enclosure`, between two guard
+     * zones. */
+    Memory *enclosure;
+    struct Watched *watched;
+    size_t element_bytes; /* for saying how far a kernel overran it */
+
     /* References keep this struct; pins keep the storage too. A kernel only refers to its
      * arguments, so closing one frees it as soon as commands and views have let go. */
     size_t pins;
@@ -45,6 +51,10 @@ Memory *memory_slice(Memory *whole, size_t offset, size_t bytes, Error *error);
 Memory *memory_borrow_buffer(Device *device, cl_mem buffer, size_t bytes, Error *error);
 Memory *memory_borrow_pointer(Device *device, const MemoryKind *kind, void *pointer, size_t bytes,
                               Error *error);
+
+/* The buffer to give a rectangular or image copy, and where the memory starts in it. PoCL 3.1
+ * crashes on a sub-buffer in those, so there it is the outer one. */
+cl_mem memory_buffer_for_regions(const Memory *memory, size_t *offset);
 
 /* False if the driver cannot take this on top of what the buffer has been used for. */
 bool memory_commit_to(Memory *root, Commitment commitment, Error *error);
@@ -64,7 +74,10 @@ bool memory_is_withdrawn(const Memory *memory);
 /* False if a view or an accessor has a claim on the memory that rules out this access. */
 bool memory_check_available(const Memory *memory, Access access, Error *error);
 
-/* Waits for the commands that conflict with this access by the host. */
+/* Waits for the commands that conflict with an access. */
+bool memory_await_commands(const Memory *memory, Access access, Error *error);
+
+/* The same, before the host makes that access itself. */
 bool memory_await(const Memory *memory, Access access, Error *error);
 
 #endif

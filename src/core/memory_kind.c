@@ -143,3 +143,7 @@ const MemoryKind *memory_kind_named(const char *name) {
             return kind;
     return NULL;
 }
+
+bool memory_kind_is_linear(const MemoryKind *kind) {
+    return kind->api != API_HOST && memory_kind_named(kind->name) == kind;
+}

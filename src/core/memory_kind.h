@@ -31,4 +31,7 @@ extern const MemoryKind memory_kinds[];
 /* NULL if there is no such kind. */
 const MemoryKind *memory_kind_named(const char *name);
 
+/* Whether it is plain bytes that a kernel can take: not the host's own memory, or an image. */
+bool memory_kind_is_linear(const MemoryKind *kind);
+
 #endif

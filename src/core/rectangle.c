@@ -29,20 +29,28 @@ static bool is_buffer(const Side *side) {
     return side->memory->kind->api == API_BUFFER;
 }
 
+static cl_mem buffer_of(Side *side) {
+    size_t offset = 0;
+    cl_mem buffer = memory_buffer_for_regions(side->memory, &offset);
+    side->origin[0] += offset;
+    return buffer;
+}
+
 static bool enqueue_rectangle(const void *details, const Slot *slot, Error *error) {
     const RectangleCopy *copy = details;
-    const Side *to = &copy->to, *from = &copy->from;
+    Side sides[] = {copy->to, copy->from}, *to = &sides[0], *from = &sides[1];
+    cl_mem target = buffer_of(to), source = buffer_of(from);
     if (!is_buffer(from))
-        return CALL(error, clEnqueueWriteBufferRect, slot->queue, to->memory->buffer, CL_FALSE,
-                    to->origin, from->origin, copy->region, to->row_pitch, to->slice_pitch,
-                    from->row_pitch, from->slice_pitch, from->memory->pointer, SLOT_EVENTS(slot));
+        return CALL(error, clEnqueueWriteBufferRect, slot->queue, target, CL_FALSE, to->origin,
+                    from->origin, copy->region, to->row_pitch, to->slice_pitch, from->row_pitch,
+                    from->slice_pitch, from->memory->pointer, SLOT_EVENTS(slot));
     if (!is_buffer(to))
-        return CALL(error, clEnqueueReadBufferRect, slot->queue, from->memory->buffer, CL_FALSE,
-                    from->origin, to->origin, copy->region, from->row_pitch, from->slice_pitch,
-                    to->row_pitch, to->slice_pitch, to->memory->pointer, SLOT_EVENTS(slot));
-    return CALL(error, clEnqueueCopyBufferRect, slot->queue, from->memory->buffer,
-                to->memory->buffer, from->origin, to->origin, copy->region, from->row_pitch,
-                from->slice_pitch, to->row_pitch, to->slice_pitch, SLOT_EVENTS(slot));
+        return CALL(error, clEnqueueReadBufferRect, slot->queue, source, CL_FALSE, from->origin,
+                    to->origin, copy->region, from->row_pitch, from->slice_pitch, to->row_pitch,
+                    to->slice_pitch, to->memory->pointer, SLOT_EVENTS(slot));
+    return CALL(error, clEnqueueCopyBufferRect, slot->queue, source, target, from->origin,
+                to->origin, copy->region, from->row_pitch, from->slice_pitch, to->row_pitch,
+                to->slice_pitch, SLOT_EVENTS(slot));
 }
 
 static bool ranges_meet(size_t a, size_t a_size, size_t b, size_t b_size) {

@@ -2,6 +2,7 @@
 
 #include "core/accessor.h"
 #include "core/device.h"
+#include "core/queue.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -173,6 +174,16 @@ bool transfer_write(Memory *memory, size_t offset, size_t bytes, const void *dat
     return exchange(memory, offset, bytes, (void *)data, ACCESS_WRITE, error);
 }
 
+bool transfer_unrecorded(Place to, Place from, size_t bytes, Error *error) {
+    if (host_can_address(&to) && host_can_address(&from)) {
+        memcpy(address_of(&to), address_of(&from), bytes);
+        return true;
+    }
+    Slot bare = {.queue = (to.host ? from : to).memory->object.device->queue->handle};
+    return enqueue_copy(&(Copy){to, from, bytes}, &bare, error) &&
+           CALL(error, clFinish, bare.queue);
+}
+
 /* A command on the whole of one memory. */
 typedef struct {
     Memory *memory;
@@ -268,6 +279,9 @@ bool transfer_prefetch(Memory *memory, bool to_host, const Order *order, Event *
                command_mark(order, event, error);
     if (api == API_BUFFER && !memory_commit_to(memory->root, FOR_MIGRATION, error))
         return false;
+    /* A guarded buffer is a sub-buffer, which NVIDIA cannot migrate. No result rests on a hint. */
+    if (api == API_BUFFER && memory->root->enclosure && device->facts.nvidia_major)
+        return command_mark(order, event, error);
     Whole move = {.memory = memory, .migration = to_host ? CL_MIGRATE_MEM_OBJECT_HOST : 0};
     /* An accessor's upload is a command of its own, and is counted there. */
     Activity toward_device = memory->kind->tracked ? ACTIVITY_OTHER : ACTIVITY_UPLOAD;

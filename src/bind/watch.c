@@ -1,0 +1,54 @@
+#include "bind/watch.h"
+
+#include "bind/arguments.h"
+#include "bind/array.h"
+#include "bind/device.h"
+#include "core/watch.h"
+
+static Device *self(lua_State *L) {
+    return handle_object(L, 1, &device_class);
+}
+
+/* start_watch(device) */
+static int start_watch(lua_State *L) {
+    Error error;
+    require_ok(L, watch_start(self(L), &error), &error);
+    return 0;
+}
+
+/* protect_inputs(device, the arrays that are listed as inputs) */
+static int protect_inputs(lua_State *L) {
+    luaL_checktype(L, 2, LUA_TTABLE);
+    watch_protect_inputs(self(L));
+    for (lua_Integer i = 1; lua_rawgeti(L, 2, i) != LUA_TNIL; i++) {
+        Memory *memory = check_array(L, -1)->memory;
+        require_same_device(L, memory, self(L), "an input");
+        Error error;
+        require_ok(L, watch_list_input(memory, &error), &error);
+        lua_pop(L, 1);
+    }
+    return 0;
+}
+
+/* finish_watch(device) -> what it saw */
+static int finish_watch(lua_State *L) {
+    Error error;
+    WatchReport report;
+    require_ok(L, watch_finish(self(L), &report, &error), &error);
+    lua_createtable(L, 0, 4);
+    set_integer(L, "guarded", report.guarded);
+    set_integer(L, "inputs", report.inputs);
+    if (report.fault[0])
+        set_string(L, "fault", report.fault);
+    if (report.unguarded[0])
+        set_string(L, "unguarded", report.unguarded);
+    return 1;
+}
+
+void open_watch(lua_State *L) {
+    static const luaL_Reg functions[] = {{"start_watch", start_watch},
+                                         {"protect_inputs", protect_inputs},
+                                         {"finish_watch", finish_watch},
+                                         {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+}

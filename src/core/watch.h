@@ -1,0 +1,27 @@
+/* What a checked run notices besides its result: a kernel that writes outside an array, or that
+ * changes an input. While the watch is on, each new array lies between two guard zones. Once its
+ * inputs are protected, each is digested before a kernel reads it, and again before anything that
+ * may change it by right. None of this shows in the device's timeline. */
+#ifndef HMEM_CORE_WATCH_H
+#define HMEM_CORE_WATCH_H
+
+#include "core/object.h"
+
+typedef struct {
+    char fault[400];     /* the first thing that a kernel did wrong, or empty */
+    size_t guarded;      /* arrays that kernels took, and whose guard zones were checked */
+    size_t inputs;       /* arrays that were checked to be unchanged */
+    char unguarded[200]; /* the names of those that kernels could write and that had no zones */
+} WatchReport;
+
+bool watch_start(Device *device, Error *error);
+
+/* From here on no kernel may change what it only reads, or an array that is listed. These and
+ * watch_finish do nothing unless the watch is on. */
+void watch_protect_inputs(Device *device);
+bool watch_list_input(Memory *memory, Error *error);
+
+/* Waits for the device, makes the checks that remain, and turns the watch off. */
+bool watch_finish(Device *device, WatchReport *report, Error *error);
+
+#endif
