@@ -1,6 +1,6 @@
 local dkjson = require "dkjson"
 local fixtures = require "tests.support.fixtures"
-local noise = require "hmem.cli.compare.noise"
+local noise = require "hmem.results.noise"
 local stats = require "hmem.results.stats"
 local support = require "tests.support"
 

@@ -77,6 +77,35 @@ describe("a chart", function()
     )
   end)
 
+  it("shows each of a device's peaks in its own unit", function()
+    local scenario = { name = "peaks", axes = { { name = "n" } } }
+    local list = charts.of(scenario, {
+      row("memory", 1000, { bytes = 2000, bytes_per_second = 2e9 }),
+      row("compute", 1000, { flops = 5e4, flops_per_second = 5e10 }),
+    }, 24)
+    local shown = {}
+    for i, chart in ipairs(list) do
+      shown[i] = chart.y.show(chart.series[1].points[1].y)
+    end
+    assert.same({ "2.00 GB/s", "50.0 GFLOP/s" }, shown)
+  end)
+
+  it("gives a device the colour of its place in the document", function()
+    local rows = {}
+    for _, device in ipairs { "C", "B" } do
+      for n = 1, 3 do
+        rows[#rows + 1] = row(n, 1000, { device = device })
+      end
+    end
+    local devices = { { name = "A" }, { name = "B" }, { name = "C" } }
+    local legend =
+      charts.of({ name = "demo", axes = { { name = "n" } } }, rows, 24, devices)[1].legend
+    assert.same(
+      { "C", 3, "B", 2 },
+      { legend[1].label, legend[1].colour, legend[2].label, legend[2].colour }
+    )
+  end)
+
   it("shortens only round sizes", function()
     assert.same({ "4096", "64Ki", "100000", "0.5" }, {
       scales.value("n", 4096),
@@ -177,7 +206,10 @@ describe("hmem report", function()
   it("puts the findings first, and ranks the devices", function()
     local page = report(here, there, "--html", "-")
     assert.matches('id="findings".*id="plots".*id="tables".*id="machines"', page)
-    assert.matches("Card %(one%) takes the least time.*: Card %(two%) 4%.00×", page)
+    assert.matches(
+      "Card %(one%) is faster than Card %(two%) in all 2 shared cases, by 2.00× to 8.00×",
+      page
+    )
   end)
 
   it("sets the advice for several devices side by side", function()
@@ -187,7 +219,15 @@ describe("hmem report", function()
       return file({ row(1, 1e6) }, { device = { name = name }, advice = { advice } })
     end
     local page = report(advised("A", "svm", "speed"), advised("B", "buffer", "ease"), "--html", "-")
-    assert.matches("Which?</td><td>svm</td><td>buffer, for ease</td>", page, 1, true)
+    assert.matches("Which%?</td><td[^>]*>svm</td><td[^>]*>buffer, for ease</td>", page)
+  end)
+
+  it("keeps a scenario's findings beside advice that rests on the same scenario", function()
+    local advice = { question = "Which?", text = "So.", device = "Card", scenario = "demo" }
+    local finding = { scenario = "demo", device = "Card", text = "Two is slow." }
+    local advised = file({ row(1, 1e6) }, { advice = { advice } })
+    local plain = file({ row(2, 1e6) }, { findings = { finding } })
+    assert.matches("Which%?.*Two is slow%.", report(advised, plain, "--html", "-"))
   end)
 
   it("writes report.html by default, even without gnuplot", function()

@@ -49,9 +49,26 @@ describe("the table", function()
     assert.equal(edge(lines[4], "rate"), edge(lines[5], "load"))
   end)
 
+  it("starts units one above the other, and repeats the titles when a column appears", function()
+    local function at(line, word)
+      return text.width(line:sub(1, line:find(word, 1, true)))
+    end
+    local function slow()
+      return { kind = "row", case = fixtures.row(2, 2e9, { bytes_per_second = 5 }) }
+    end
+    local lines = shown { row { bytes_per_second = 5e9 }, slow() }
+    assert.equal(at(lines[5], "µs"), at(lines[6], "s "))
+    assert.equal(at(lines[5], "GB/s"), at(lines[6], "B/s"))
+    assert.not_matches("verdict", lines[4])
+
+    lines = shown { row {}, { kind = "tick" }, slow() }
+    assert.not_matches("rate", lines[4])
+    assert.matches("rate", lines[7])
+  end)
+
   it("shortens the interval before it gives up the transfers of a memory sweep", function()
     local function line(wide_value)
-      return shown({ row { vs_baseline = compared(9) } }, wide_value)[5]
+      return shown({ row { vs_baseline = compared(9), bytes_per_second = 1 } }, wide_value)[5]
     end
     assert.matches("7%.00 µs +1%.50× +1%.40–1%.60 +slower", line())
     assert.matches("7%.00 µs +1%.50× +±8%% +slower", line(1 << 50))

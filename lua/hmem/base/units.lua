@@ -66,19 +66,33 @@ function units.interval(comparison)
     or ""
 end
 
----The rate that best describes a row.
+---The rate that best describes a row. Two rows' rates compare only if their units are the same.
+---@param row hmem.Row
+---@return number? value a second, or nanoseconds for a row with `per`
+---@return string? unit "FLOP", "B", "item", or "/" and the row's `per`
+---@return "flops"|"bytes"|"items"|nil work the field that it counts
+function units.shown_rate(row)
+  if row.per then
+    return row.time_per_item, "/" .. row.per, "items"
+  end
+  -- Under two flops a byte, memory is the limit on any device.
+  if row.flops_per_second and row.flops_per_second >= 2 * (row.bytes_per_second or 0) then
+    return row.flops_per_second, "FLOP", "flops"
+  elseif row.bytes_per_second then
+    return row.bytes_per_second, "B", "bytes"
+  elseif row.items_per_second then
+    return row.items_per_second, "item", "items"
+  end
+end
+
 ---@param row hmem.Row
 ---@return string
 function units.row_rate(row)
-  if row.per then
-    return ("%s/%s"):format(units.time(row.time_per_item), row.per)
+  local value, unit = units.shown_rate(row)
+  if not value or not unit then
+    return ""
   end
-  -- Under two flops a byte, memory is the limit on any device.
-  local computing = row.flops_per_second and row.flops_per_second >= 2 * (row.bytes_per_second or 0)
-  return computing and units.rate(row.flops_per_second, "FLOP")
-    or row.bytes_per_second and units.rate(row.bytes_per_second, "B")
-    or row.items_per_second and units.rate(row.items_per_second, "item")
-    or ""
+  return row.per and units.time(value) .. unit or units.rate(value, unit)
 end
 
 ---A recorded figure, by a column's format: "time" (ns), "bytes", "ratio" or one of string.format's.

@@ -1,4 +1,5 @@
--- The columns that the terminal table and Markdown share.
+-- The columns that the terminal table, Markdown and the page share.
+local results = require "hmem.results"
 local stats = require "hmem.results.stats"
 local text = require "hmem.base.text"
 local units = require "hmem.base.units"
@@ -10,12 +11,12 @@ local columns = {}
 ---@field cell fun(row: hmem.Row): string
 ---@field value? fun(row: hmem.Row): any what to sort by
 ---@field width integer enough for any cell that is likely
----@field width_like? fun(row: hmem.Row): integer a better width, for rows like this one
+---@field unit_width? integer enough for any unit that is likely
+---@field unit? fun(row: hmem.Row): string? cells sort by this first, where their units may differ in kind
 ---@field narrower? hmem.Column takes its place where room is short
 ---@field right? boolean
 ---@field identifies? boolean it says which case this is, so skips and failures have it too
 ---@field expendable? integer where room is short, the highest goes first
----@field index? integer of the device, in a comparison of devices
 
 ---@param axis { name: string, values?: hmem.Value[] }
 ---@return hmem.Column
@@ -67,12 +68,14 @@ function columns.of(scenario, all_axes)
   local list = {}
   local function add(title, width, expendable, value, show)
     local function cell(row)
-      return value(row) ~= nil and show(value(row), row) or ""
+      local own = value(row)
+      return own ~= nil and show(own, row) or ""
     end
     list[#list + 1] = {
       title = title,
       width = width,
       right = true,
+      unit_width = show == units.time and 2 or nil,
       expendable = expendable,
       value = value,
       cell = cell,
@@ -91,23 +94,20 @@ function columns.of(scenario, all_axes)
     return row.iterations > 1 and ("%.0f%%"):format(math.min(100 * spread, 999))
   end)
   add("runs", 4, 1, field "iterations", tostring)
-  local rate = add("rate", 12, nil, function(row)
-    return row.time_per_item or row.flops_per_second or row.bytes_per_second or row.items_per_second
-  end, function(_, row)
+  local rate = add("rate", 9, nil, units.shown_rate, function(_, row)
     return units.row_rate(row)
   end)
-  function rate.width_like(row)
-    local unit = units.row_rate(row):match " (.*)" or ""
-    return math.max(text.width("0.00 " .. unit), text.width "0.00 GB/s")
+  function rate.unit(row)
+    return (select(2, units.shown_rate(row)))
   end
   for _, figure in ipairs(scenario.columns or {}) do
     add(figure.name, 8, nil, field(figure.name, "figures"), function(value)
       return units.figure(value, figure.format)
     end)
   end
-  add("transfer", 8, sweeps_memory and 3 or 6, field "transfer_time", function(time)
-    return time > 0 and units.time(time)
-  end)
+  add("transfer", 8, sweeps_memory and 3 or 6, function(row)
+    return (row.transfer_time or 0) > 0 and row.transfer_time or nil
+  end, units.time)
   if next(scenario.baseline or {}) then
     add("ratio", 6, nil, field("ratio", "vs_baseline"), units.ratio)
     local interval = add("99%", 9, 5, trusted_low, function(_, row)
@@ -125,6 +125,26 @@ function columns.of(scenario, all_axes)
     list[#list].right = false
   end
   return list
+end
+
+---The columns that say which case a line of a comparison of devices is.
+---@param scenario hmem.Description
+---@param comparison hmem.DeviceComparison
+---@return hmem.Column[]
+function columns.of_shared_cases(scenario, comparison)
+  local list = {}
+  for _, column in ipairs(columns.of(scenario)) do
+    list[#list + 1] = column.identifies and not comparison.own_axes[column.title] and column or nil
+  end
+  return list
+end
+
+---A device's rate, or else its time, in a comparison of devices.
+---@param row? hmem.Row
+---@return string
+function columns.speed(row)
+  local rate = row and units.row_rate(row) or ""
+  return row and rate == "" and units.time(results.time(row)) or rate
 end
 
 ---Such as "memory=buffer, kernel=naive", in the order of the axes.

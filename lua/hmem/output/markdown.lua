@@ -1,5 +1,6 @@
 -- Markdown: the findings, then a table, for each scenario and device.
 local columns = require "hmem.output.columns"
+local devices = require "hmem.results.devices"
 local escape = require("hmem.base.escape").markdown
 local results = require "hmem.results"
 local text = require "hmem.base.text"
@@ -68,7 +69,13 @@ end
 return function(document)
   local sections = {}
   for _, scenario in ipairs(document.context.scenarios) do
-    local seen = {}
+    local seen, rows = {}, results.select(document.benchmarks, scenario.name)
+    local across = devices.sentences(devices.compare(document.context.devices, rows), scenario)
+    sections[#sections + 1] = across[1]
+      and ("## %s across devices\n\n%s"):format(
+        escape(scenario.name),
+        escape(text.join(across, " "))
+      )
     for _, facts in ipairs(document.context.devices) do
       sections[#sections + 1] = not seen[facts.name]
           and render_section(document, scenario, facts.name)

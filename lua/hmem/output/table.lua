@@ -1,13 +1,14 @@
--- The terminal table, printed a row at a time as the records come.
-local across = require "hmem.output.across_devices"
+-- The terminal table, printed a comparison at a time as the records come.
+local Layout = require "hmem.output.layout"
 local columns = require "hmem.output.columns"
+local devices = require "hmem.results.devices"
 local lists = require "hmem.base.lists"
 local results = require "hmem.results"
 local terminal = require "hmem.output.terminal"
 local text = require "hmem.base.text"
 local units = require "hmem.base.units"
 
-local WIDTH, GAP, MARKS_WIDTH = 100, "  ", 3
+local WIDTH, GAP = Layout.WIDTH, Layout.GAP
 local STYLES = {
   faster = "green",
   slower = "red",
@@ -20,13 +21,14 @@ local STYLES = {
 ---@class hmem.Table
 ---@field file file*
 ---@field paint hmem.Painter
----@field columns hmem.Column[]
+---@field layout hmem.Layout
+---@field titled? boolean
 ---@field scenario? hmem.Description
 ---@field device? string the one whose rows are being printed
 ---@field notes string[]
 ---@field marks table<string, string> by note
 ---@field several_devices? boolean
----@field early? hmem.Record[] held back until the first row has sized the columns
+---@field held hmem.Record[] outcomes that wait for the rest of their comparison, which sizes the columns
 ---@field skips table<string, integer> by reason
 local Table = {}
 Table.__index = Table
@@ -36,7 +38,7 @@ Table.__index = Table
 function Table.new(file)
   local paint = terminal.painter(file)
   return setmetatable(
-    { file = file, paint = paint, columns = {}, notes = {}, marks = {}, skips = {} },
+    { file = file, paint = paint, held = {}, notes = {}, marks = {}, skips = {} },
     Table
   )
 end
@@ -54,39 +56,14 @@ function Table:paragraph(style, words, indent)
   self:print(self.paint(style, text.wrap(text.printable(words), WIDTH, indent)))
 end
 
----@param list hmem.Column[]
----@param sample? hmem.Row
----@return hmem.Column[]
-local function fit(list, sample)
-  for _, column in ipairs(list) do
-    column.width = sample and column.width_like and column.width_like(sample) or column.width
-  end
-  while true do
-    local width, spare = MARKS_WIDTH, nil
-    for i, column in ipairs(list) do
-      column.width = math.max(column.width, text.width(column.title))
-      width = width + column.width + (i > 1 and #GAP or 0)
-      spare = (column.expendable or 0) > (spare and list[spare].expendable or 0) and i or spare
-    end
-    if width <= WIDTH or not spare then
-      return list
-    end
-    local narrower = table.remove(list, spare).narrower
-    if narrower then
-      table.insert(list, spare, narrower)
-    end
-  end
-end
-
 ---@param cell fun(column: hmem.Column): string?
 ---@return string
 function Table:line(cell)
   local cells = {}
-  for _, column in ipairs(self.columns) do
-    local words = cell(column)
-    local style = column.title == "verdict" and STYLES[words] or nil
-    cells[#cells + 1] = words
-      and self.paint(style, text.pad(text.printable(words), column.width, column.right))
+  for _, slot in ipairs(self.layout.slots) do
+    local words = cell(slot.column)
+    local style = words and slot.column.title == "verdict" and STYLES[words:match "^%a*"] or nil
+    cells[#cells + 1] = words and self.paint(style, Layout.pad(slot, words))
   end
   return table.concat(cells, GAP)
 end
@@ -97,7 +74,7 @@ function Table:start(record)
   if self.scenario and self.scenario.name == scenario.name then -- a replaced worker starts again
     return
   end
-  self.scenario, self.early = scenario, {}
+  self.scenario, self.layout, self.titled = scenario, Layout.new(columns.of(scenario)), false
   self.device = not record.devices[2] and record.devices[1].name or nil
   self.several_devices = record.devices[2] ~= nil
   for _, axis in ipairs(scenario.axes) do
@@ -122,16 +99,6 @@ function Table:titles()
     return column.title
   end)
   self:print(self.paint("bold", line))
-end
-
----@param sample? hmem.Row
-function Table:open(sample)
-  local early = self.early or {}
-  self.columns, self.early = fit(columns.of(self.scenario), sample), nil
-  self:titles()
-  for _, record in ipairs(early) do
-    self:add(record)
-  end
 end
 
 ---A letter for each distinct note, and numbers once the letters run out.
@@ -182,21 +149,13 @@ function Table:unmeasured(kind, case)
 end
 
 ---@param record hmem.Record
-function Table:add(record)
-  if record.kind == "start" then
-    return self:start(record)
-  elseif not results.LISTS[record.kind] then
-    return
-  elseif record.kind == "skipped" and not self.early then
+function Table:outcome(record)
+  if record.kind == "skipped" then
     local reason = record.case.reason
     self.skips[reason] = (self.skips[reason] or 0) + 1
     if self.skips[reason] > 1 then
       return
     end
-  elseif record.kind == "skipped" then
-    return table.insert(self.early, record)
-  elseif self.early then
-    self:open(record.kind == "row" and record.case or nil)
   end
   local device = record.case.device
     .. (record.case.name:match "/device:%d+$" or ""):gsub("/device:", ", device ")
@@ -211,29 +170,72 @@ function Table:add(record)
   end
 end
 
----@param document hmem.Results
-function Table:compare_devices(document)
-  local compared, list = across.compare(document.benchmarks), {}
-  for _, column in ipairs(self.columns) do
-    list[#list + 1] = column.identifies and not compared.omitted[column.title] and column or nil
+---Prints the outcomes that are held, under new titles if they need other columns.
+---@param final? boolean
+function Table:release(final)
+  local rows, failed = {}, false
+  for _, record in ipairs(self.held) do
+    rows[#rows + 1] = record.kind == "row" and record.case or nil
+    failed = failed or record.kind == "failed"
   end
+  if not (self.titled or rows[1] or failed or final) then
+    return -- skips alone say nothing of the columns
+  end
+  if self.layout:make_room(rows) or not self.titled then
+    if self.titled then
+      self:print ""
+    end
+    self:titles()
+  end
+  local held = self.held
+  self.held, self.titled = {}, true
+  for _, record in ipairs(held) do
+    self:outcome(record)
+  end
+end
+
+---@param record hmem.Record
+function Table:add(record)
+  if results.LISTS[record.kind] then
+    table.insert(self.held, record)
+  elseif self.held[1] then
+    self:release()
+  end
+  if record.kind == "start" then
+    self:start(record)
+  end
+end
+
+---A line for each case, and for each device its speed and its ratio to the line's first device.
+---@param comparison hmem.DeviceComparison
+function Table:compare_devices(comparison)
+  local list = columns.of_shared_cases(self.scenario, comparison)
   self:print ""
-  for _, facts in ipairs(document.context.devices) do
+  for _, facts in ipairs(comparison.devices) do
+    local function speed(case)
+      return columns.speed(case.rows[facts])
+    end
+    local function ratio(case)
+      local row = case.rows[facts]
+      return row and units.ratio(devices.cost(row) / devices.cost(case.first)) or ""
+    end
     local title = ("%d: %s"):format(facts.index, facts.type)
-    list[#list + 1] = { title = title, width = 21, right = true, index = facts.index }
+    list[#list + 1] = { title = title, width = 0, right = true, cell = speed }
+    list[#list + 1] = { title = "", width = 0, right = true, cell = ratio }
     self:paragraph("dim", ("%d: %s (%s)"):format(facts.index, facts.name, facts.platform))
   end
-  local sizes = next(compared.omitted) and text.join(lists.sorted_keys(compared.omitted))
+  local sizes = next(comparison.own_axes) and text.join(lists.sorted_keys(comparison.own_axes))
   self:paragraph(
     "dim",
     "ratio is time for the same work over that of the line's first device"
       .. (sizes and "; each device has its own " .. sizes or "")
   )
-  self.columns = list
+  self.layout = Layout.new(list)
+  self.layout:make_room(comparison.cases)
   self:titles()
-  for _, line in ipairs(compared.lines) do
+  for _, case in ipairs(comparison.cases) do
     self:print(self:line(function(column)
-      return column.identifies and column.cell(line.row) or line.cells[column.index] or ""
+      return column.cell(case --[[@as hmem.Row]])
     end))
   end
 end
@@ -242,11 +244,12 @@ end
 function Table:finish(document)
   if not self.scenario then
     return
-  elseif self.early then
-    self:open()
   end
-  if self.several_devices then
-    self:compare_devices(document)
+  self:release(true)
+  local comparison = self.several_devices
+    and devices.compare(document.context.devices, document.benchmarks)
+  if comparison then
+    self:compare_devices(comparison)
   end
   self:print ""
   for _, reason in ipairs(lists.sorted_keys(self.skips)) do
@@ -283,6 +286,9 @@ function Table:finish(document)
       (self.several_devices and finding.device .. ": " or "") .. finding.text,
       "  "
     )
+  end
+  for _, sentence in ipairs(comparison and devices.sentences(comparison, self.scenario) or {}) do
+    self:paragraph("bold", sentence, "  ")
   end
 end
 

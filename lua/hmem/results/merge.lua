@@ -1,4 +1,5 @@
 -- Many result files as one document, in which every device has a name of its own.
+local devices = require "hmem.results.devices"
 local json = require "hmem.base.json"
 local paths = require "hmem.base.paths"
 local results = require "hmem.results"
@@ -21,18 +22,6 @@ local function copy(original)
     result[key] = value
   end
   return result
-end
-
----@param document hmem.Results
----@param case table
----@return hmem.DeviceFacts
-local function facts_of(document, case)
-  local _, index = results.split_name(case.name or "")
-  local found
-  for _, facts in ipairs(document.context.devices) do
-    found = facts.name == case.device and (not found or facts.index == index) and facts or found
-  end
-  return found
 end
 
 ---@param sources hmem.Source[] may grow
@@ -117,7 +106,7 @@ local function place_devices(sources, document, path)
   local context, names, placed = document.context, {}, {}
   for _, list in pairs(results.LISTS) do
     for _, case in ipairs(document[list]) do
-      local facts = facts_of(document, case)
+      local facts = devices.of(document.context.devices, case)
       names[facts] = names[facts] or {}
       table.insert(names[facts], (results.split_name(case.name)))
     end
@@ -166,7 +155,8 @@ return function(documents, names)
     merged[list] = {}
     for i, document in ipairs(documents) do
       for _, original in ipairs(document[list] or {}) do
-        local item, source = copy(original), placed[i][facts_of(document, original)]
+        local item, source =
+          copy(original), placed[i][devices.of(document.context.devices, original)]
         item.device = source and source.facts.name or item.device
         if source and item.params and sources[2] then
           item.name = ("%s/device:%d"):format(results.split_name(item.name), source.facts.index)

@@ -1,10 +1,11 @@
 -- One self-contained page: findings, plots, tables and machines, in that order.
 local charts = require "hmem.output.plot.charts"
-local columns = require "hmem.output.columns"
+local devices = require "hmem.results.devices"
 local escape = require("hmem.base.escape").html
 local files = require "hmem.base.files"
-local findings = require "hmem.output.page.summary"
+local findings = require "hmem.results.findings"
 local gnuplot = require "hmem.output.plot.gnuplot"
+local key = require "hmem.output.key"
 local merge = require "hmem.results.merge"
 local paths = require "hmem.base.paths"
 local plot = require "hmem.output.plot"
@@ -13,11 +14,13 @@ local roofline = require "hmem.output.plot.roofline"
 local tables = require "hmem.output.page.tables"
 local text = require "hmem.base.text"
 
-local CHART_WIDTH = 480
+-- Narrow enough for a phone to show its text at nearly full size.
+local CHART_WIDTH = 390
 
 ---@class hmem.Page
 ---@field document hmem.Results
 ---@field parts string[]
+---@field colours table<string, string> by device; empty if there is only one
 local Page = {}
 Page.__index = Page
 
@@ -50,7 +53,7 @@ function Page:advice()
     self:raw '<p class="quiet">Ratios are of times, so lower is faster; intervals are 99%.</p>'
   end
   if groups[2] then
-    self:raw(tables.advice_side_by_side(self.document.advice, groups))
+    self:raw(tables.advice_side_by_side(self.document.advice, groups, self.colours))
   end
   for _, group in ipairs(groups) do
     self:add(self.document.context.devices[2] and "<h3>Advice for %s</h3>" or "", group.key)
@@ -70,11 +73,12 @@ end
 function Page:scenario_findings(scenario)
   local document = self.document
   local rows = results.select(document.benchmarks, scenario.name)
-  local groups, devices = by_device(rows), {}
+  local comparison = devices.compare(document.context.devices, rows)
   local function item(class, device, sentence)
     if sentence then
-      local named = document.context.devices[2] and device and "<b>%s:</b> " or "%.0s"
-      self:add('<li class="%s">' .. named .. "%s</li>", class, device, sentence)
+      local named = self.colours[device]
+        and ("<b>%s:</b> "):format(tables.device(device, self.colours))
+      self:raw(('<li class="%s">%s%s</li>'):format(class, named or "", escape(sentence)))
     end
   end
   self:add('<h3>%s</h3><p class="quiet">%s</p><ul>', scenario.name, scenario.summary or "")
@@ -86,21 +90,17 @@ function Page:scenario_findings(scenario)
     )
     item("failed", group.key, sentence)
   end
-  for i, group in ipairs(groups) do
-    devices[i] = group.key
+  for _, sentence in ipairs(devices.sentences(comparison, scenario)) do
+    item("finding", nil, sentence)
   end
-  item("finding", nil, findings.across_devices(rows, devices))
-  for _, group in ipairs(groups) do
+  for _, group in ipairs(by_device(rows)) do
     local own, unverified = results.select(document.findings, scenario.name, group.key), 0
     for _, finding in ipairs(own) do
       item("finding", group.key, finding.text)
     end
-    -- A scenario that speaks for itself knows best what its rows mean.
-    if not own[1] then
-      for _, sentence in ipairs(findings.against_baseline(scenario, group)) do
-        item("finding", group.key, sentence)
-      end
-      item("finding", group.key, findings.best(scenario, group))
+    -- A file that another tool trimmed, or that a shard wrote, may have rows and no findings.
+    for _, sentence in ipairs(own[1] and {} or findings.summary(group)) do
+      item("finding", group.key, sentence)
     end
     for _, row in ipairs(group) do
       unverified = unverified + (row.verified and 0 or 1)
@@ -112,13 +112,9 @@ function Page:scenario_findings(scenario)
 end
 
 function Page:findings()
-  local document = self.document
   self:advice()
-  for _, scenario in ipairs(document.context.scenarios) do
-    local advised = results.select(document.advice or {}, scenario.name)[1]
-    if not advised or results.select(document.failed, scenario.name)[1] then
-      self:scenario_findings(scenario)
-    end
+  for _, scenario in ipairs(self.document.context.scenarios) do
+    self:scenario_findings(scenario)
   end
 end
 
@@ -142,7 +138,7 @@ function Page:plots()
   self:add('<p class="quiet">%s</p><div class="plots">', plot.CAPTION)
   for _, scenario in ipairs(self.document.context.scenarios) do
     local rows = results.select(self.document.benchmarks, scenario.name)
-    local list, complete = charts.of(scenario, rows, plot.MAX_CHARTS)
+    local list, complete = charts.of(scenario, rows, plot.MAX_CHARTS, self.document.context.devices)
     self:charts(list)
     self:add(complete and "" or "<p>The other rows of %s are in its table.</p>", scenario.name)
   end
@@ -151,34 +147,60 @@ function Page:plots()
 end
 
 ---@param scenario hmem.Description
+---@param device string
+function Page:device_tables(scenario, device)
+  local rows = results.select(self.document.benchmarks, scenario.name, device)
+  local parts = { rows[1] and tables.rows(scenario, rows) }
+  for _, outcome in ipairs { "failed", "skipped" } do
+    local cases = results.select(self.document[outcome], scenario.name, device)
+    local details = "<details%s><summary>%d %s</summary>%s</details>"
+    parts[#parts + 1] = cases[1]
+      and details:format(
+        outcome == "failed" and " open" or "",
+        #cases,
+        outcome,
+        tables.unmeasured(cases)
+      )
+  end
+  if parts[1] and self.colours[device] then
+    self:raw(("<h4>%s</h4>"):format(tables.device(device, self.colours)))
+  end
+  self:raw(table.concat(parts, "\n"))
+end
+
+---@param scenario hmem.Description
 function Page:tables(scenario)
   local document = self.document
-  local rows, legend =
-    results.select(document.benchmarks, scenario.name), columns.ratio_legend(scenario)
-  local devices = by_device(rows)
+  local rows = results.select(document.benchmarks, scenario.name)
+  local comparison = devices.compare(document.context.devices, rows)
   self:add("<h3>%s</h3>", scenario.name)
-  if devices[2] then
-    self:raw '<p class="quiet">Each device\'s time, and its ratio to the least.</p>'
-    self:raw(tables.devices_side_by_side(scenario, rows, devices))
+  if comparison.devices[2] then
+    self:raw(tables.devices_side_by_side(scenario, comparison, self.colours))
   end
-  if rows[1] then
-    self:add(legend and '<p class="quiet">The %s.</p>' or "", legend)
-    self:raw(tables.rows(scenario, rows, devices[2] ~= nil))
+  for _, facts in ipairs(document.context.devices) do
+    self:device_tables(scenario, facts.name)
   end
-  for _, outcome in ipairs { "failed", "skipped" } do
-    local cases = results.select(document[outcome], scenario.name)
-    if cases[1] then
-      local open = outcome == "failed" and " open" or ""
-      self:add("<details%s><summary>%s %s</summary>", open, #cases, outcome)
-      self:raw(tables.unmeasured(cases, document.context.devices[2] ~= nil) .. "</details>")
-    end
+end
+
+function Page:key()
+  self:raw '<dl class="key">'
+  for _, entry in ipairs(key) do
+    self:add("<dt>%s</dt><dd>%s</dd>", entry.term, entry.meaning)
+  end
+  self:raw "</dl>"
+end
+
+function Page:all_tables()
+  self:key()
+  for _, scenario in ipairs(self.document.context.scenarios) do
+    self:tables(scenario)
   end
 end
 
 function Page:machines()
   self:raw '<div class="machines">'
   for _, facts in ipairs(self.document.context.devices) do
-    self:add("<div><h3>%s</h3><dl>", facts.name)
+    self:raw(("<div><h3>%s</h3><dl>"):format(tables.device(facts.name, self.colours)))
     for _, fact in ipairs(tables.facts(facts)) do
       self:add("<dt>%s</dt><dd>%s</dd>", fact[1], fact[2])
     end
@@ -193,13 +215,10 @@ function Page:machines()
 end
 
 ---@param name string
----@param body fun(page: hmem.Page, scenario: hmem.Description)
----@param scenarios? hmem.Description[] the body is called for each, or else once
-function Page:section(name, body, scenarios)
+---@param body fun(page: hmem.Page)
+function Page:section(name, body)
   self:add('<section id="%s"><h2>%s</h2>', name:lower(), name)
-  for _, scenario in ipairs(scenarios or { {} }) do
-    body(self, scenario)
-  end
+  body(self)
   self:raw "</section>"
 end
 
@@ -211,20 +230,21 @@ return function(document)
   for i, scenario in ipairs(context.scenarios) do
     names[i] = scenario.name
   end
-  local page = setmetatable({ document = document, parts = {} }, Page)
+  local page = setmetatable({ document = document, parts = {}, colours = {} }, Page)
+  for i, facts in ipairs(context.devices[2] and context.devices or {}) do
+    page.colours[facts.name] = gnuplot.colour(i)
+  end
   page:section("Findings", Page.findings)
   page:section("Plots", Page.plots)
-  page:section("Tables", Page.tables, context.scenarios)
+  page:section("Tables", Page.all_tables)
   page:section("Machines", Page.machines)
 
   local subject = document.advice and "Advice"
     or names[4] and #names .. " scenarios"
     or text.join(names)
-  local devices = context.devices
+  local where = #context.devices == 1 and context.devices[1].name or #context.devices .. " devices"
   local fields = {
-    title = escape(
-      ("%s on %s"):format(subject, #devices == 1 and devices[1].name or #devices .. " devices")
-    ),
+    title = escape(("%s on %s"):format(subject, where)),
     summary = escape(
       ("%d measured, %d skipped, %d failed · hmem %s"):format(
         #document.benchmarks,

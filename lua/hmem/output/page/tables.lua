@@ -1,7 +1,8 @@
 -- A report's tables. A cell that shows a number carries it in data-sort, without the unit.
 local columns = require "hmem.output.columns"
+local devices = require "hmem.results.devices"
 local escape = require("hmem.base.escape").html
-local findings = require "hmem.output.page.summary"
+local lists = require "hmem.base.lists"
 local results = require "hmem.results"
 local text = require "hmem.base.text"
 local units = require "hmem.base.units"
@@ -10,47 +11,94 @@ local tables = {}
 
 local VERDICTS = { faster = true, slower = true, unclear = true, baseline = true }
 
+---@alias hmem.DeviceColours table<string, string> by name; empty if there is only one device
+
 ---@class hmem.HtmlColumn
 ---@field title string
 ---@field cell fun(item: any): string
 ---@field value? fun(item: any): any what to sort by, if it is a number
+---@field unit? fun(item: any): string? cells sort by this first
 ---@field right? boolean
 ---@field prose? boolean its cells may wrap
+---@field identifies? boolean it stays in view while the rest scrolls
+---@field heading? string for a device's column: markup in place of the title
 
+---A device's name, after a mark in the colour that the plots give it.
+---@param name string
+---@param colours hmem.DeviceColours
+---@return string markup
+function tables.device(name, colours)
+  local mark = colours[name] and ('<i style="background: %s"></i>'):format(colours[name])
+  return (mark or "") .. escape(name)
+end
+
+---@param column hmem.HtmlColumn
+---@param words? string of one cell
+---@return string attribute
+local function class_of(column, words)
+  local classes = { column.right and "number" or column.prose and "prose" or nil }
+  classes[#classes + 1] = column.identifies and "case" or column.heading and "device" or nil
+  if column.title == "verdict" and not column.identifies then
+    local verdict = (words or ""):match "^%a*"
+    classes[#classes + 1] = "verdict" .. (VERDICTS[verdict] and " " .. verdict or "")
+  end
+  return classes[1] and (' class="%s"'):format(table.concat(classes, " ")) or ""
+end
+
+---@param column hmem.HtmlColumn
+---@param item any
+---@param words string
+---@return string
+local function render_cell(column, item, words)
+  local value = words ~= "" and column.value and column.value(item)
+  local unit = value and column.unit and column.unit(item)
+  return ("<td%s%s%s>%s</td>"):format(
+    class_of(column, words),
+    type(value) == "number" and (' data-sort="%.15g"'):format(value) or "",
+    unit and (' data-unit="%s"'):format(escape(unit)) or "",
+    escape(words)
+  )
+end
+
+---Empty columns are left out, and an axis that is the same in every line goes to the caption.
 ---@param list hmem.HtmlColumn[]
 ---@param items any[]
+---@param legend? string
 ---@return string
-local function render(list, items)
-  local head, lines = {}, {}
+local function render(list, items, legend)
+  local head, lines, constant, pinned = {}, {}, {}, 0
   for i in ipairs(items) do
     lines[i] = {}
   end
   for _, column in ipairs(list) do
-    local class, cells, used = column.right and "number" or column.prose and "prose", {}, false
+    local cells, varies = {}, false
     for i, item in ipairs(items) do
-      local words, value = column.cell(item), column.value and column.value(item)
-      local style = column.title == "verdict" and VERDICTS[words] and words or class
-      used = used or words ~= ""
-      cells[i] = ("<td%s%s>%s"):format(
-        style and (' class="%s"'):format(style) or "",
-        type(value) == "number" and (' data-sort="%.15g"'):format(value) or "",
-        escape(words)
-      )
+      cells[i] = column.cell(item)
+      varies = varies or cells[i] ~= cells[1]
     end
-    for i, cell in ipairs(used and cells or {}) do
-      table.insert(lines[i], cell .. "</td>")
+    if column.identifies and not varies then
+      constant[#constant + 1] = cells[1] ~= "" and column.title .. "=" .. cells[1] or nil
+    elseif varies or cells[1] ~= "" then
+      local title = column.heading or escape(column.title)
+      head[#head + 1] = ("<th%s><button>%s</button></th>"):format(class_of(column), title)
+      pinned = pinned + (column.identifies and 1 or 0)
+      for i, words in ipairs(cells) do
+        table.insert(lines[i], render_cell(column, items[i], words))
+      end
     end
-    head[#head + 1] = used
-        and ('<th class="%s"><button>%s</button></th>'):format(class or "", escape(column.title))
-      or nil
   end
   for i, cells in ipairs(lines) do
     lines[i] = "<tr>" .. table.concat(cells) .. "</tr>"
   end
-  return ('<div class="scroll"><table><thead><tr>%s</tr></thead><tbody>\n%s\n</tbody></table></div>'):format(
-    table.concat(head),
-    table.concat(lines, "\n")
-  )
+  local caption = { constant[1] and text.join(constant) }
+  caption[#caption + 1] = legend
+  return table.concat {
+    ('<div class="scroll"><table style="--pinned: %d">'):format(math.max(pinned, 1)),
+    caption[1] and ("<caption><span>%s</span></caption>"):format(escape(text.join(caption, "; ")))
+      or "",
+    ("<thead><tr>%s</tr></thead>"):format(table.concat(head)),
+    ("<tbody>\n%s\n</tbody></table></div>"):format(table.concat(lines, "\n")),
+  }
 end
 
 ---@param title string
@@ -66,15 +114,44 @@ local function field_column(title, field)
   }
 end
 
+---A phone has room for a few columns, so the answer follows the case: its time, ratio and verdict.
+---@param list hmem.HtmlColumn[]
+---@param clock? "device"|"wall"
+---@return hmem.HtmlColumn[]
+local function answer_first(list, clock)
+  local order, ordered =
+    { "case", clock or "device", "ratio", "verdict", "99%", "rate", "rest" }, {}
+  for _, wanted in ipairs(order) do
+    for _, column in ipairs(list) do
+      local place = column.identifies and "case" or order[lists.find(order, column.title) or #order]
+      ordered[#ordered + 1] = place == wanted and column or nil
+    end
+  end
+  return ordered
+end
+
+---A baseline shows its own ratio, so that it sorts among the rows that are compared with it.
+---@param column hmem.HtmlColumn
+local function show_baselines(column)
+  local cell, value = column.cell, column.value --[[@as function]]
+  function column.cell(row)
+    return row.is_baseline and units.ratio(1) or cell(row)
+  end
+  function column.value(row)
+    return row.is_baseline and 1 or value(row)
+  end
+end
+
 ---@param scenario hmem.Description
----@param rows hmem.Row[]
----@param several_devices boolean
+---@param rows hmem.Row[] of one device
 ---@return string
-function tables.rows(scenario, rows, several_devices)
-  local list = columns.of(scenario, true) --[[@as hmem.HtmlColumn[] ]]
+function tables.rows(scenario, rows)
+  local list = answer_first(columns.of(scenario, true) --[[@as hmem.HtmlColumn[] ]], scenario.clock)
   local notes, numbers = {}, {}
-  if several_devices then
-    table.insert(list, 1, { title = "on", cell = field_column("", "device").cell })
+  for _, column in ipairs(list) do
+    if column.title == "ratio" and not column.identifies then
+      show_baselines(column)
+    end
   end
   list[#list + 1] = {
     title = "notes",
@@ -89,45 +166,48 @@ function tables.rows(scenario, rows, several_devices)
       return text.join(marks)
     end,
   }
-  local markup = render(list, rows)
+  local markup = render(list, rows, columns.ratio_legend(scenario))
   return markup .. (notes[1] and '<ol class="quiet">' .. table.concat(notes) .. "</ol>" or "")
 end
 
 ---@param scenario hmem.Description
----@param rows hmem.Row[]
----@param devices { key: string }[]
+---@param comparison hmem.DeviceComparison
+---@param colours hmem.DeviceColours
 ---@return string
-function tables.devices_side_by_side(scenario, rows, devices)
-  local list, cases = {}, {}
-  for i, case in ipairs(findings.by_case(rows)) do
-    cases[i] = { params = case.row.params, times = case.times, least = math.huge }
-    for _, time in pairs(case.times) do
-      cases[i].least = math.min(cases[i].least, time)
+function tables.devices_side_by_side(scenario, comparison, colours)
+  local list = columns.of_shared_cases(scenario, comparison) --[[@as hmem.HtmlColumn[] ]]
+  for _, facts in ipairs(comparison.devices) do
+    local column =
+      { title = facts.name, heading = tables.device(facts.name, colours), right = true }
+    function column.value(case)
+      local row = case.rows[facts]
+      return units.shown_rate(row) or results.time(row)
     end
-  end
-  for _, column in ipairs(columns.of(scenario, true)) do
-    list[#list + 1] = column.identifies and column or nil
-  end
-  for _, device in ipairs(devices) do
-    local function time(case)
-      return case.times[device.key]
+    function column.unit(case)
+      return (select(2, units.shown_rate(case.rows[facts])))
     end
-    local function cell(case)
-      return time(case)
-          and ("%s · %s"):format(units.time(time(case)), units.ratio(time(case) / case.least))
-        or ""
+    function column.cell(case)
+      local row, least = case.rows[facts], math.huge
+      for _, each in pairs(case.rows) do
+        least = math.min(least, devices.cost(each))
+      end
+      return row and columns.speed(row) .. " · " .. units.ratio(devices.cost(row) / least) or ""
     end
-    list[#list + 1] = { title = device.key, right = true, value = time, cell = cell }
+    list[#list + 1] = column
   end
-  return render(list, cases)
+  local sizes = text.join(lists.sorted_keys(comparison.own_axes))
+  local legend = "each device's speed, and its time for the same work over the fastest's"
+    .. (sizes ~= "" and "; each has its own " .. sizes or "")
+  return render(list, comparison.cases, legend)
 end
 
 ---@param advice hmem.Advice[]
----@param devices { key: string }[]
+---@param groups { key: string }[] a device each
+---@param colours hmem.DeviceColours
 ---@return string
-function tables.advice_side_by_side(advice, devices)
+function tables.advice_side_by_side(advice, groups, colours)
   local list = { field_column("question", "key") }
-  for i, device in ipairs(devices) do
+  for i, device in ipairs(groups) do
     local function cell(answers)
       for _, answer in ipairs(answers) do
         if answer.device == device.key then
@@ -136,7 +216,7 @@ function tables.advice_side_by_side(advice, devices)
       end
       return ""
     end
-    list[i + 1] = { title = device.key, cell = cell }
+    list[i + 1] = { title = device.key, heading = tables.device(device.key, colours), cell = cell }
   end
   return render(
     list,
@@ -146,18 +226,14 @@ function tables.advice_side_by_side(advice, devices)
   )
 end
 
----@param cases hmem.Unmeasured[]
----@param several_devices boolean
+---@param cases hmem.Unmeasured[] of one device
 ---@return string
-function tables.unmeasured(cases, several_devices)
+function tables.unmeasured(cases)
   local function name(case)
     return (results.split_name(case.name))
   end
-  local list = { { title = "case", cell = name }, field_column("reason", "reason") }
-  if several_devices then
-    table.insert(list, 1, field_column("on", "device"))
-  end
-  return render(list, cases)
+  local case = { title = "case", cell = name, prose = true }
+  return render({ case, field_column("reason", "reason") }, cases)
 end
 
 ---@param facts table a device's

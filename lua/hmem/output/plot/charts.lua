@@ -158,10 +158,25 @@ end
 local function bar_chart(rows, dimensions, palette)
   local metric, series, points = scales.metric(rows), {}, {}
   local last = dimensions[#dimensions]
-  local colour = dimensions[2] and #last.groups <= 8 and last or nil
-  for i, row in ipairs(rows) do
+  local by_device = last and last.name == "device"
+  local colour = (by_device or dimensions[2] and #last.groups <= 8) and last or nil
+  -- Devices have long names, which a legend has room for.
+  local legend, labelled = {}, table.move(dimensions, 1, #dimensions, 1, {})
+  for i, group in ipairs(by_device and dimensions[2] and table.remove(labelled).groups or {}) do
+    legend[i] = { label = group.key, colour = palette(last, group.key), dash = 1, style = "line" }
+  end
+  -- The bars of one case stand together, whichever devices they are from.
+  local ordered = {}
+  for _, case in
+    ipairs(results.group(rows, function(row)
+      return by_device and results.split_name(row.name) or row
+    end))
+  do
+    table.move(case, 1, #case, #ordered + 1, ordered)
+  end
+  for i, row in ipairs(ordered) do
     local words = {}
-    for j, dimension in ipairs(dimensions) do
+    for j, dimension in ipairs(labelled) do
       words[j] = label(dimension, dimension.of(row))
     end
     points[i] = charts.point(row, metric)
@@ -169,7 +184,7 @@ local function bar_chart(rows, dimensions, palette)
     series[i] =
       { points = { points[i] }, colour = palette(colour, colour and colour.of(row)), dash = 1 }
   end
-  return { y = scales.of_metric(metric, points), series = series, legend = {} }
+  return { y = scales.of_metric(metric, points), series = series, legend = legend }
 end
 
 ---One chart of the rows, or else the dimension to split them by.
@@ -202,7 +217,8 @@ local function draw_or_split(scenario, rows, palette)
       local counts = { #dimension.groups, #colour.groups }
       local few = #rows <= MAX_BARS
       if x then
-        few = counts[1] * counts[2] <= MAX_LINES and math.min(counts[1], counts[2]) <= MAX_DASHES
+        local dashes = colour.name == "device" and counts[1] or math.min(counts[1], counts[2])
+        few = counts[1] * counts[2] <= MAX_LINES and dashes <= MAX_DASHES
       end
       return (few or not x and spare[2] ~= nil) and merit(dimension)
     end)
@@ -210,20 +226,20 @@ local function draw_or_split(scenario, rows, palette)
     return nil, spare[1]
   elseif not x then
     return bar_chart(rows, all, palette)
-  elseif
-    colour
-    and dash
-    and #dash.groups > #colour.groups - (colour.name == "device" and 0 or 1)
-  then
+  elseif colour and dash and colour.name ~= "device" and #dash.groups >= #colour.groups then
     colour, dash = dash, colour
   end
   return line_chart(rows, x, colour, dash, palette)
 end
 
 ---Numbers each dimension's values, so that a value looks the same in every chart.
+---@param devices hmem.DeviceFacts[] each has the colour of its place here, in every scenario
 ---@return fun(dimension: hmem.Dimension?, value: any): integer
-local function new_palette()
-  local numbers, counts = {}, {}
+local function new_palette(devices)
+  local numbers, counts = {}, { device = #devices }
+  for i, facts in ipairs(devices) do
+    numbers["device\0" .. facts.name] = i
+  end
   return function(dimension, value)
     if not dimension then
       return 1
@@ -260,10 +276,11 @@ end
 ---@param scenario hmem.Description
 ---@param rows hmem.Row[]
 ---@param limit integer
+---@param devices? hmem.DeviceFacts[]
 ---@return hmem.Chart[]
 ---@return boolean complete false if there would be more than `limit`
-function charts.of(scenario, rows, limit)
-  local list, palette = {}, new_palette()
+function charts.of(scenario, rows, limit, devices)
+  local list, palette = {}, new_palette(devices or {})
   local function add(part, title, titled)
     if #list > limit then
       return
@@ -280,8 +297,8 @@ function charts.of(scenario, rows, limit)
       list[#list + 1] = chart
     end
   end
-  if rows[1] then
-    add(rows, scenario.name, {})
+  for _, alike in ipairs(scales.by_quantity(rows)) do
+    add(alike, scenario.name, {})
   end
   local complete = #list <= limit
   list[limit + 1] = nil

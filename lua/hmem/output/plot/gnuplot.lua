@@ -8,7 +8,7 @@ local gnuplot = {}
 
 -- Okabe and Ito's palette, which stays distinct under colour blindness. Markers differ too.
 local COLOURS =
-  { [0] = "#333333", "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000" }
+  { [0] = "#333333", "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#808080" }
 local MARKERS = { 7, 5, 9, 13, 11, 6, 4, 8 }
 local QUIET = "textcolor rgb '#666666'"
 -- Lengths that are drawn and left out in turn.
@@ -16,6 +16,17 @@ local DASHES = { {}, { 7, 5 }, { 2, 4 }, { 9, 4, 2, 4 } }
 local KEY_LENGTH = 28
 
 local LINE, CHARACTER, BAR, HEADING, FOOT, PLOT_HEIGHT = 19, 7.2, 23, 36, 50, 240
+
+-- An SVG picture swaps its greys, as gnuplot spells them, where the reader prefers dark pages.
+local DARK_STYLE = [[<style>@media (prefers-color-scheme: dark) {
+  rect[fill='#ffffff'] { fill: #16181c }
+  [fill='black'], [fill='rgb(0,0,0)'], [fill='rgb(51,51,51)'] { fill: #e6e8eb }
+  [fill='rgb(102,102,102)'] { fill: #a0a6b0 }
+  [stroke='rgb(228, 228, 228)'] { stroke: #363b44 }
+  [stroke='rgb( 51,  51,  51)'] { stroke: #e6e8eb }
+  [color='rgb(255, 255, 255)'] { color: #16181c }
+  [color='rgb( 51,  51,  51)'] { color: #e6e8eb }
+}</style>]]
 
 -- Each format measures its canvas and its font in its own way.
 local TERMINALS = {
@@ -78,10 +89,16 @@ local function shorten(words, pixels)
   return words:sub(1, head - 1) .. "…" .. words:sub(tail)
 end
 
+---@param number integer a series' colour
+---@return string # such as "#0072b2"
+function gnuplot.colour(number)
+  return COLOURS[number > 0 and (number - 1) % #COLOURS + 1 or 0]
+end
+
 ---@param line { colour: integer, dash: integer }
 ---@return string
 local function stroke(line)
-  local colour = COLOURS[line.colour > 0 and (line.colour - 1) % #COLOURS + 1 or 0]
+  local colour = gnuplot.colour(line.colour)
   local pattern = text.join(DASHES[(line.dash - 1) % #DASHES + 1], ",")
   return ("lc rgb '%s' lw 2 dt %s"):format(
     colour,
@@ -219,7 +236,7 @@ function Canvas:bars_of(chart, width)
     self:say("set label %s at graph 1.02, first %d", escape.gnuplot(shown), i)
     local shape = chart.y.log and "using 1:2 with points pt 7 ps 1.2"
       or "using 1:2:(0):1:($2-0.34):($2+0.34) with boxxyerror fill solid noborder"
-    plots[#plots + 1] = ("$d%d %s lc rgb %s"):format(i, shape, stroke(series):match "'.*'")
+    plots[#plots + 1] = ("$d%d %s lc rgb '%s'"):format(i, shape, gnuplot.colour(series.colour))
     plots[#plots + 1] = ("$d%d with xerrorbars lc rgb '%s' ps 0"):format(i, COLOURS[0])
   end
   local left, right = 22 + CHARACTER * longest, width - 22 - CHARACTER * widest
@@ -252,7 +269,7 @@ function Canvas:chart(chart, width)
         "",
         place.x + 14,
         y,
-        ("point %s lc rgb %s"):format(marker(entry), stroke(entry):match "'.*'")
+        ("point %s lc rgb '%s'"):format(marker(entry), gnuplot.colour(entry.colour))
       )
     end
     self:label(place.label, place.x + 34, y)
@@ -335,7 +352,7 @@ function gnuplot.draw(charts, format, width, caption)
   if not pipe:close() then
     errors.runtime("gnuplot failed: %s", text.trim(files.read_text(log, 1 << 24)):sub(-300))
   end
-  return picture
+  return format == "svg" and picture:gsub("</desc>", "%0" .. DARK_STYLE, 1) or picture
 end
 
 return gnuplot

@@ -33,7 +33,7 @@ function plot.render(document, path)
   local merged, list = merge { document }, {}
   for _, scenario in ipairs(merged.context.scenarios) do
     local rows = results.select(merged.benchmarks, scenario.name)
-    local own, complete = charts.of(scenario, rows, plot.MAX_CHARTS - #list)
+    local own, complete = charts.of(scenario, rows, plot.MAX_CHARTS - #list, merged.context.devices)
     table.move(own, 1, #own, #list + 1, list)
     if not complete then
       io.stderr:write(("hmem: %s shows only the first %d charts\n"):format(path, #list))

@@ -80,7 +80,7 @@ local function chart_of(document, rows, peaks)
     roof.points[i], low = { x = x, y = y, low = y, high = y }, math.min(low, y)
   end
   table.insert(series, 1, roof)
-  local label = ("measured peaks: %s, %s in float"):format(
+  local label = ("peaks: %s, %s in float"):format(
     units.rate(bandwidth, "B"),
     units.rate(arithmetic, "FLOP")
   )
@@ -110,7 +110,11 @@ function roofline.charts(document)
     for _, row in ipairs(document.benchmarks) do
       rows[#rows + 1] = row.device == facts.name and roofline.can_place(row) and row or nil
     end
-    if rows[1] and peaks and (peaks.bytes_per_second or 0) * (peaks.flops_per_second or 0) > 0 then
+    if
+      rows[1]
+      and peaks
+      and math.min(peaks.bytes_per_second or 0, peaks.flops_per_second or 0) > 0
+    then
       list[#list + 1] = chart_of(document, rows, peaks)
     end
   end

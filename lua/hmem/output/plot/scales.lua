@@ -36,6 +36,17 @@ function scales.rate(work)
   }
 end
 
+---The rows in groups that can share a vertical axis. Rows whose work has nothing in common, such as
+---a device's peak bandwidth and its peak arithmetic, go apart, so that each shows its own rate.
+---@param rows hmem.Row[]
+---@return hmem.Row[][]
+function scales.by_quantity(rows)
+  local groups = results.group(rows, function(row)
+    return (select(2, units.shown_rate(row)))
+  end)
+  return groups[2] and scales.metric(rows).show ~= units.time and { rows } or groups
+end
+
 ---The rate that every row has, as the table would show it; else their time.
 ---@param rows hmem.Row[]
 ---@return hmem.Metric

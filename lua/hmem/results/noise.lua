@@ -1,8 +1,10 @@
 -- How far two runs of unchanged code may differ. docs/compare.md gives the reasoning.
-local Contention = require "hmem.run.contention"
 local stats = require "hmem.results.stats"
 
 local noise = {}
+
+---The control kernel's time varies by less than this on cores that nothing else uses.
+noise.CONTROL_SLOWDOWN = 1.25
 
 -- The noise between processes, which no sample inside one can see: a fraction of the time, and
 -- nanoseconds of jitter on top.
@@ -79,7 +81,7 @@ end
 ---@return number?
 function noise.control_ratio(old, new)
   local before, after = control_level(old), control_level(new)
-  if before and after and math.abs(after - before) > math.log(Contention.SLOWDOWN) then
+  if before and after and math.abs(after - before) > math.log(noise.CONTROL_SLOWDOWN) then
     return math.exp(after - before)
   end
 end
