@@ -1,48 +1,119 @@
--- The largest working set's plateau is the device's measured peak; smaller ones show its caches.
+-- How fast a device reads, writes and copies. The rate at the largest working set is its measured
+-- peak; smaller sets show its caches.
+local findings = require "hmem.findings"
 local hmem = require "hmem"
-local spaces = require "lib.memory_spaces"
+local plan_walk = require "lib.bandwidth_walk"
+local references = require "lib.references"
 
-local LOADS = { "plain", "restrict", "bypass" }
+local FILE = "bandwidth.cl"
+local OPS, LOADS = { "read", "write", "copy" }, { "plain", "restrict", "bypass" }
+
+---From the first cache to far past the last, within the device's memory.
+local function default_sizes(dev)
+  local cpu = dev.type == "cpu"
+  local largest = cpu and 1 << 28 or 1 << 30
+  while largest > math.min(dev.max_allocation, dev.global_bytes // 8) do
+    largest = largest // 2
+  end
+  return cpu and { 1 << 15, 1 << 20, largest } or { 1 << 15, 1 << 24, largest // 4, largest }
+end
+
+---Such as "Topic: read 3.1 TB/s ±0.2%, write 3.0 TB/s ±0.3%.", each by its best form of access.
+local function best_rates(topic, rows)
+  local parts = {}
+  for _, op in ipairs(OPS) do
+    local best
+    for _, row in ipairs(findings.where(rows, { op = op })) do
+      local better = not best or row.bytes_per_second > best.bytes_per_second
+      best = better and findings.uncertainty(row) and row or best
+    end
+    parts[#parts + 1] = best and ("%s %s"):format(op, findings.rate(best))
+  end
+  return { parts[1] and ("%s: %s."):format(topic, table.concat(parts, ", ")) }
+end
+
+---A write has no loads, so its name leaves them out.
+local function label(row, axes)
+  local name = findings.label(row, axes)
+  return row.params.op == "write" and name:gsub(" " .. row.params.load .. "$", "") or name
+end
 
 return hmem.scenario {
   name = "bandwidth",
   summary = "read, write and copy by working set, vector width and kind of load",
   time = 0.1,
   axes = {
-    { op = { "read", "write", "copy", choices = true } },
-    { size = spaces.size_axis(spaces.bandwidth.sizes, nil, 10, 33, "bytes in each array") },
+    { op = { default = OPS, choices = true } },
+    {
+      size = {
+        default = default_sizes,
+        accept = hmem.powers_of_two(10, 33),
+        help = "bytes in each array",
+      },
+    },
     {
       width = { 1, 4, 16, cpu = { 1, 16 }, choices = { 1, 2, 4, 8, 16 }, help = "words a load" },
     },
     { load = { default = LOADS, cpu = { "plain", "restrict" }, choices = true } },
-    { traffic = spaces.size_axis({ "auto" }, nil, 10, 34, "the least bytes that a launch moves") },
+    {
+      traffic = {
+        "auto",
+        choices = true,
+        accept = hmem.powers_of_two(10, 34),
+        help = "the least bytes that a launch moves",
+      },
+    },
   },
   baseline = { width = 1, load = "plain" },
   where = function(p, _, asked) -- a write has no loads, so one kind is enough
     return p.op ~= "write" or p.load == (asked.load or LOADS)[1]
   end,
   run = function(case, p)
-    local dev, walk = case.device, spaces.bandwidth.walk(case.device, p)
+    local dev, walk = case.device, plan_walk(case.device, p)
     if p.load == "bypass" and not dev.compute_capability then
       case:skip "OpenCL C has no load that bypasses a cache, and the device does not take PTX"
     end
-    local defines = { WIDTH = p.width, RESTRICT = p.load ~= "plain", BYPASS = p.load == "bypass" }
-    defines.STREAMS = walk.streams
-    local kernel = spaces.kernel(case, "bandwidth.cl", "bandwidth_" .. p.op, defines)
+    local defines = {
+      WIDTH = p.width,
+      RESTRICT = p.load ~= "plain",
+      BYPASS = p.load == "bypass",
+      STREAMS = walk.streams,
+    }
+    local kernel = dev:program({ file = FILE, defines = defines }):kernel("bandwidth_" .. p.op)
     local output = dev:array("uint", p.op == "read" and walk.global or p.size // 4)
-    local input = p.op == "write" and output or spaces.random(dev, p.size // 4)
-    spaces.measure(case, {
-      kernel = kernel:bind(output, input, walk.span, walk.slices, walk.steps),
-      global = walk.global,
-      group = walk.group,
+    local input = p.op ~= "write" and references.random_words(dev, p.size // 4) or nil
+    kernel:bind(output, input or output, walk.span, walk.slices, walk.steps)
+    local range = { global = walk.global, group = walk.group }
+    local expected = {
+      read = { "walk_sums", input, walk.span, walk.slices, walk.steps, walk.group, p.width },
+      write = { "pattern" },
+      copy = { "copied", input },
+    }
+    case:measure {
       bytes = walk.bytes * (p.op == "copy" and 2 or 1),
-      output = output,
-      expected = ({
-        read = { "walk_sums", input, walk.span, walk.slices, walk.steps, walk.group, p.width },
-        write = { "pattern" },
-        copy = { "copied", input },
-      })[p.op],
-    })
+      inputs = { input },
+      outputs = { output },
+      launch = function()
+        kernel:launch(range)
+      end,
+      verify = references.check(output, expected[p.op]),
+    }
   end,
-  findings = spaces.bandwidth.findings,
+  findings = function(rows, dev)
+    local largest, smallest = findings.at_largest(rows, "size"), math.maxinteger
+    for _, row in ipairs(rows) do
+      smallest = math.min(smallest, row.params.size)
+    end
+    local size, bytes = largest[1].params.size, hmem.units.bytes
+    -- A cache still serves a good part of a working set that is only a little larger.
+    local peak = size > 2 * dev:last_cache_bytes() and "Measured peak of device memory, over "
+      or "Bandwidth, which a cache may help, over "
+    local small = smallest < size and findings.where(rows, { size = smallest }) or {}
+    local options = { topic = "Fastest access over " .. bytes(size), label = label }
+    return findings.join(
+      findings.fastest(largest, { "width", "load" }, options),
+      best_rates("Bandwidth over " .. bytes(smallest), small),
+      best_rates(peak .. bytes(size), largest)
+    )
+  end,
 }

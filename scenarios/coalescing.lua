@@ -1,9 +1,68 @@
 -- Neighbouring work-items should touch neighbouring, aligned words. This is what it costs if not.
-local spaces = require "lib.memory_spaces"
+local experiments = require "lib.experiments"
+local hmem = require "hmem"
+local references = require "lib.references"
 
+local FILE = "coalescing.cl"
+-- The kernels' words a work-item, a record's fields, and a row's words.
 local GROUP, WORDS, FIELDS, WIDTH = 256, 4, 8, 255
 
-return spaces.experiments {
+-- Each experiment gives its bound `kernel`, `output`, work-items as `global`, `bytes` and `verify`.
+local set_up = {}
+
+local function gather(program, n, stride, offset)
+  local dev = program.device
+  local input = references.random_words(dev, n + (offset // 64 + 1) * 64)
+  local output = dev:array("uint", n)
+  return {
+    kernel = program:kernel("gather"):bind(output, input, stride, offset),
+    output = output,
+    global = n // WORDS,
+    bytes = 2 * output.bytes,
+    verify = references.check(output, { "gathered", input, stride, offset }),
+  }
+end
+
+function set_up.stride(program, n, stride)
+  return gather(program, n, stride, 0)
+end
+
+function set_up.offset(program, n, offset)
+  return gather(program, n, 1, offset)
+end
+
+function set_up.layout(program, n, layout)
+  local dev, count = program.device, n // FIELDS
+  local input, output = references.random_words(dev, n), dev:array("uint", count)
+  local work = { output = output, global = count // WORDS, bytes = 3 * output.bytes }
+  if layout == "soa" then -- each field is a sub-buffer
+    local x, y = input:slice(1, count), input:slice(1 + count, count)
+    work.kernel = program:kernel("sum_soa"):bind(output, x, y)
+    work.verify = references.check(output, { "pair_sums", input, 1, count })
+  else
+    work.kernel = program:kernel("sum_aos"):bind(output, input:as(program:type "Record"))
+    work.verify = references.check(output, { "pair_sums", input, FIELDS, 1 })
+  end
+  return work
+end
+
+function set_up.pitch(program, n, variant)
+  local dev, rows, pitch = program.device, n // GROUP, variant == "padded" and GROUP or WIDTH
+  local words = references.random_words(dev, { rows, WIDTH })
+  local output = dev:array("uint", { rows, pitch })
+  local input = dev:array("uint", { rows, pitch }):copy_rect(words)
+  return {
+    kernel = program:kernel("copy_rows"):bind(output, input, WIDTH, pitch),
+    output = output,
+    global = n // WORDS,
+    bytes = 2 * words.bytes,
+    verify = function()
+      return references.same_words(dev:array("uint", words.shape):copy_rect(output), words)
+    end,
+  }
+end
+
+return experiments {
   name = "coalescing",
   summary = "strides, misaligned offsets, arrays of structures, and padded rows",
   experiments = {
@@ -12,38 +71,17 @@ return spaces.experiments {
     { layout = { "soa", "aos", topic = "Two of a record's eight fields" } },
     { pitch = { "padded", "tight", topic = "Rows of 255 words" } },
   },
-  n = spaces.size_axis({ 1 << 26 }, { 1 << 22 }, 13, 30, "words of input"),
+  n = { 1 << 26, cpu = { 1 << 22 }, accept = hmem.powers_of_two(13, 30), help = "words of input" },
   run = function(case, p)
-    local dev, job = case.device, { group = GROUP, global = p.n // WORDS, bytes = 8 * p.n }
-    local function kernel(name, ...)
-      job.kernel = spaces.kernel(case, "coalescing.cl", name)
-      job.kernel:bind(job.output, ...)
-    end
-    if p.experiment == "layout" then
-      local input, count = spaces.random(dev, p.n), p.n // FIELDS
-      job.output, job.global, job.bytes = dev:array("uint", count), count // WORDS, 12 * count
-      if p.variant == "soa" then -- each field is a sub-buffer
-        kernel("sum_soa", input:slice(1, count), input:slice(1 + count, count))
-        job.expected = { "pair_sums", input, 1, count }
-      else
-        kernel("sum_aos", input:as(dev:program({ file = "spaces/coalescing.cl" }):type "Record"))
-        job.expected = { "pair_sums", input, FIELDS, 1 }
-      end
-    elseif p.experiment == "pitch" then
-      local rows, pitch = p.n // GROUP, p.variant == "padded" and GROUP or WIDTH
-      local input = spaces.random(dev, { rows, WIDTH })
-      job.output, job.bytes = dev:array("uint", { rows, pitch }), 2 * input.bytes
-      kernel("copy_rows", dev:array("uint", { rows, pitch }):copy_rect(input), WIDTH, pitch)
-      function job.verify()
-        return spaces.same(dev:array("uint", input.shape):copy_rect(job.output), input)
-      end
-    else
-      local by = { stride = 1, offset = 0 }
-      by[p.experiment] = p.variant
-      local input = spaces.random(dev, p.n + (by.offset // 64 + 1) * 64)
-      job.output, job.expected = dev:array("uint", p.n), { "gathered", input, by.stride, by.offset }
-      kernel("gather", input, by.stride, by.offset)
-    end
-    spaces.measure(case, job)
+    local work = set_up[p.experiment](case.device:program { file = FILE }, p.n, p.variant)
+    local range = { global = work.global, group = GROUP }
+    case:measure {
+      bytes = work.bytes,
+      outputs = { work.output },
+      launch = function()
+        work.kernel:launch(range)
+      end,
+      verify = work.verify,
+    }
   end,
 }

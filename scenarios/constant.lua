@@ -1,10 +1,15 @@
--- Constant memory serves one address at a time: all lanes at once if they agree, else in turn.
+-- A constant cache serves one address at a time: all lanes at once if they agree, else in turn.
+-- Lanes that disagree slow global memory too, so each space is judged beside global memory under
+-- the same reads.
 local findings = require "hmem.findings"
 local hmem = require "hmem"
-local spaces = require "lib.memory_spaces"
+local optional_kernel = require "lib.optional_kernel"
+local references = require "lib.references"
 
-local TABLE_WORDS, TERMS = 128, 256
+local FILE = "constant.cl"
+local TABLE_WORDS, TERMS, GROUP = 128, 256, 256
 local SPACES = { "constant", "global", "by_value", "program_constant", "program_global" }
+-- Words between the reads of neighbouring lanes.
 local SPREADS = { broadcast = 0, adjacent = 1, divergent = 4 }
 
 return hmem.scenario {
@@ -14,7 +19,7 @@ return hmem.scenario {
   axes = {
     { space = { default = SPACES, choices = true } },
     { reads = { "broadcast", "adjacent", "divergent", choices = true } },
-    { n = spaces.size_axis({ 1 << 21 }, { 1 << 14 }, 8, 30, "work-items") },
+    { n = { 1 << 21, cpu = { 1 << 14 }, accept = hmem.powers_of_two(8, 30), help = "work-items" } },
   },
   baseline = { space = "constant", reads = "broadcast" },
   run = function(case, p)
@@ -22,24 +27,34 @@ return hmem.scenario {
     local coefficients, output = dev:array("uint", TABLE_WORDS):random(1), dev:array("uint", p.n)
     local words = coefficients:read()
     local defines = { SPREAD = spread, COEFFICIENTS = table.concat(words, "U,") .. "U" }
-    local kernel = spaces.kernel(case, "constant.cl", "from_" .. p.space, defines)
-    spaces.measure(case, {
-      kernel = kernel:bind(
-        output,
-        p.space == "by_value" and { words = words } or coefficients,
-        TERMS
-      ),
-      global = p.n,
-      group = 256,
+    local spec, name = { file = FILE, defines = defines }, "from_" .. p.space
+    local kernel = p.space == "program_global"
+        and optional_kernel(case, spec, name, "program-scope variables in global memory")
+      or dev:program(spec):kernel(name)
+    kernel:bind(output, p.space == "by_value" and { words = words } or coefficients, TERMS)
+    local range = { global = p.n, group = GROUP }
+    case:measure {
       items = p.n * TERMS,
-      output = output,
-      expected = { "polynomials", coefficients, spread },
-    })
+      outputs = { output },
+      launch = function()
+        kernel:launch(range)
+      end,
+      verify = references.check(output, { "polynomials", coefficients, spread }),
+    }
   end,
   findings = function(rows)
+    local global = findings.where(rows, { space = "global" })
+    local pointers = findings.join(global, findings.where(rows, { space = "constant" }))
+    local by_reads = findings.against(global, { reads = "broadcast" })
+    local by_space = findings.against(rows, { space = "global" })
     return findings.join(
-      findings.contrasts(findings.where(rows, { space = "constant" }), "Constant memory"),
-      findings.ranking(rows, "By space", "space")
+      findings.contrasts(by_reads, "What the reads alone cost, in global memory"),
+      findings.contrasts(by_space, "Each space beside global memory"),
+      findings.effect(
+        findings.against(pointers, { space = "global" }),
+        "space",
+        "choice of a constant or a global pointer"
+      )
     )
   end,
 }

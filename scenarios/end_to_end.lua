@@ -2,7 +2,8 @@
 local findings = require "hmem.findings"
 local hmem = require "hmem"
 
-local COPIED = { buffer = true, usm_device = true } -- the host uses any other kind in place
+-- The host writes and reads these kinds through a copy, and any other in place.
+local COPIED = { buffer = true, usm_device = true }
 
 local function fraction(value)
   return type(value) == "number" and value > 0 and value <= 1, "a fraction above 0, up to 1"
@@ -25,7 +26,7 @@ return hmem.scenario {
     local dev, count = case.device, math.ceil(p.n * p.touched)
     local input = dev:array("uint", p.n, "host"):random(1)
     local output = dev:array("uint", count, "host")
-    local kernel = dev:program({ file = "end_to_end/increment.cl" }):kernel "increment"
+    local kernel = dev:program({ file = "increment.cl" }):kernel "increment"
     local launches = hmem.sequence { { kernel = kernel, global = hmem.round_up(count, 256) } }
     local row = case:measure {
       bytes = input.bytes + 2 * p.launches * output.bytes,

@@ -1,9 +1,44 @@
 -- Atomics in each memory model. Clearing the bins is timed, and the counts are checked exactly.
 local findings = require "hmem.findings"
-local histogram = require "lib.histogram"
+local histogram_samples = require "lib.histogram_samples"
 local hmem = require "hmem"
+local plans = require "lib.histogram_plans"
 
-local default = histogram.default
+local FILES = { global = "global.cl", ["local"] = "local.cl", cpu = "cpu.cl", gpu = "gpu.cl" }
+
+---The exact counts, made on the host.
+local function count_on_host(samples, bins, path)
+  local counts, why = samples:tally(bins)
+  return counts or hmem.bad_input(("cannot count %s: %s"):format(path or "the samples", why))
+end
+
+---A function that clears the bins and counts the samples.
+local function prepare(case, p, samples, counts)
+  local dev, bins = case.device, histogram_samples.reachable_bins(p)
+  local kernel = p.kernel == "tuned" and plans.tuned_kernel(dev) or p.kernel
+  local job = { case = case, file = FILES[kernel], n = p.n, bins = bins, type = p.type }
+  return plans.first_accepted(kernel, job, function(plan)
+    local defines = plan.defines
+    defines.SAMPLE, defines.BINS, defines.WIDE_COUNTS =
+      p.type, bins, counts.type == "ulong" and 1 or 0
+    local program = dev:program { file = job.file, defines = defines }
+    local clear, count = program:kernel("histogram_clear"):bind(counts), program:kernel "histogram"
+    local every_bin = { global = p.bins }
+    local range = {
+      global = { math.max(plan.groups, 1) * plan.group, plan.windows },
+      group = { plan.group, 1 },
+    }
+    -- A launch that counts no samples shows whether the driver accepts the shape.
+    count:bind(counts, samples, 0):launch(range):wait()
+    count:bind(counts, samples, p.n)
+    return function()
+      clear:launch(every_bin)
+      count:launch(range)
+    end
+  end)
+end
+
+local default = histogram_samples.default
 
 return hmem.scenario {
   name = "histogram",
@@ -28,20 +63,41 @@ return hmem.scenario {
   baseline = { memory = "buffer" },
   time = 0.2,
   run = function(case, p)
-    local work = histogram.new(case, p)
+    local dev, data, out = case.device, case.set.data, case.set.out
+    if out and not data then
+      hmem.bad_input "--set out=FILE saves the counts of --set data=FILE, which is missing"
+    elseif out then
+      hmem.check_output(out, { data })
+    end
+    local wide = p.n >= 1 << 32
+    if wide then
+      dev:require "cl_khr_int64_base_atomics"
+    end
+    local samples = data and histogram_samples.load(dev, p, data)
+      or histogram_samples.generate(dev, p)
+    -- The kernels trust their samples, so a file's are checked before any of them runs.
+    local expected = data and count_on_host(samples, p.bins, data)
+    local counts = dev:array(wide and "ulong" or "uint", p.bins, p.memory)
     case:measure {
-      bytes = work.samples.bytes,
+      bytes = samples.bytes,
       items = p.n,
-      outputs = { work.counts },
-      launch = work.launch,
-      verify = work.verify,
+      inputs = { samples },
+      outputs = { counts },
+      launch = prepare(case, p, samples, counts),
+      verify = function()
+        expected = expected or count_on_host(samples, p.bins)
+        return counts:matches(expected)
+      end,
     }
-    if case.set.out then
-      work.counts:save(case.set.out)
+    if out then
+      counts:save(out)
     end
   end,
   findings = function(rows)
-    local rates = findings.ranking(rows, "Best rates", "kernel", "memory")
-    return findings.join(rates, findings.costs(rows))
+    return findings.join(
+      findings.costs(rows),
+      findings.fastest(rows, "kernel", { best_of = "memory" }),
+      findings.effect(rows, "memory", "memory kind")
+    )
   end,
 }

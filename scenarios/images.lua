@@ -1,8 +1,10 @@
 -- An image is laid out for locality in two dimensions, and its sampler clamps and interpolates.
+-- Copying the pixels into the image is not timed.
 local findings = require "hmem.findings"
 local hmem = require "hmem"
-local spaces = require "lib.memory_spaces"
+local references = require "lib.references"
 
+local FILE = "images.cl"
 local TASKS = {
   blur = { reference = "blur", topic = "A 5x5 blur" },
   rotate = { reference = "rotation", topic = "A rotation" },
@@ -16,7 +18,7 @@ return hmem.scenario {
   axes = {
     { task = { "blur", "rotate", "interpolate", choices = true } },
     { source = { "buffer", "image", "image_linear", choices = true } },
-    { n = spaces.size_axis({ 4096 }, { 256 }, 4, 14, "pixels a side") },
+    { n = { 4096, cpu = { 256 }, accept = hmem.powers_of_two(4, 14), help = "pixels a side" } },
   },
   baseline = { source = "buffer" },
   where = function(p)
@@ -24,27 +26,35 @@ return hmem.scenario {
   end,
   run = function(case, p)
     local dev, shape, linear = case.device, { p.n, p.n }, p.source == "image_linear"
-    local pixels = spaces.reals(dev, shape, 1)
+    local pixels = references.random_reals(dev, shape)
     local output, source = dev:array("float", shape), { pixels }
     if p.source ~= "buffer" then
       local sampler = hmem.sampler { filter = linear and "linear" or "nearest" }
       source = { dev:image("float", shape):copy(pixels), sampler }
     end
-    local kernel = spaces.kernel(case, "images.cl", p.task .. "_" .. p.source)
-    spaces.measure(case, {
-      kernel = kernel:bind(output, p.n, table.unpack(source)),
-      global = shape,
-      group = { 16, 16 },
+    local kernel = dev:program({ file = FILE }):kernel(p.task .. "_" .. p.source)
+    kernel:bind(output, p.n, table.unpack(source))
+    local range = { global = shape, group = { 16, 16 } }
+    -- A GPU's sampler keeps 8 bits of each weight.
+    local within = { absolute = linear and 2 ^ -7 or 1e-6 }
+    case:measure {
       items = #output,
-      output = output,
-      expected = { TASKS[p.task].reference, pixels, p.n },
-      -- A GPU's sampler keeps 8 bits of each weight.
-      within = { absolute = linear and 2 ^ -7 or 1e-6 },
-    })
+      outputs = { output },
+      launch = function()
+        kernel:launch(range)
+      end,
+      verify = references.check(output, { TASKS[p.task].reference, pixels, p.n }, within),
+    }
   end,
   findings = function(rows)
-    return findings.contrasts(rows, function(p)
+    local function topic(p)
       return TASKS[p.task].topic
-    end)
+    end
+    -- A linear sampler gains some of its speed by being less exact.
+    local function label(row, axes)
+      local coarse = row.params.source == "image_linear"
+      return findings.label(row, axes) .. (coarse and " (checked to 7 bits)" or "")
+    end
+    return findings.contrasts(rows, topic, label)
   end,
 }

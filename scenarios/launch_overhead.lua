@@ -4,7 +4,8 @@ local hmem = require "hmem"
 
 local STAMPS, LAUNCHES = { "queued", "submit", "start", "finish" }, 91
 
----The median gap before each timestamp, over launches that each find the queue empty.
+---Records the median gap between each timestamp and the one before. Asking for the times waits for
+---the launch, so each launch finds the queue empty.
 local function record_gaps(case, kernel)
   local gaps = { submit = {}, start = {}, finish = {} }
   for launch = 1, LAUNCHES do
@@ -14,8 +15,7 @@ local function record_gaps(case, kernel)
     end
   end
   for stamp, times in pairs(gaps) do
-    table.sort(times)
-    case:record("to_" .. stamp, times[(LAUNCHES + 1) // 2])
+    case:record("to_" .. stamp, hmem.median(times))
   end
 end
 
@@ -32,7 +32,7 @@ return hmem.scenario {
       arrays[i], parameters[i] = dev:array("int", 64, p.memory):fill(i), "global int *a" .. i
     end
     local defines = { PARAMETERS = table.concat(parameters, ", ") }
-    local kernel = dev:program({ file = "stepper/empty.cl", defines = defines }):kernel "empty"
+    local kernel = dev:program({ file = "empty.cl", defines = defines }):kernel "empty"
     kernel:bind(table.unpack(arrays))
     case:measure {
       items = 1,
@@ -49,9 +49,11 @@ return hmem.scenario {
     record_gaps(case, kernel)
   end,
   findings = function(rows)
+    local memory = rows[1].params.memory
+    local topic = ("A launch and the wait for it, in %s memory"):format(memory)
     return findings.join(
-      findings.ranking(findings.where(rows, { memory = "buffer" }), "With buffers", "arguments"),
-      findings.contrasts(rows, "Memory kinds")
+      findings.ranking(findings.where(rows, { memory = memory }), topic, "arguments"),
+      findings.effect(rows, "memory", "arguments' memory kind")
     )
   end,
 }

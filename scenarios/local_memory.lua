@@ -1,52 +1,106 @@
 -- What local memory gains, and the three ways in which it costs: conflicts, barriers, occupancy.
+local experiments = require "lib.experiments"
 local hmem = require "hmem"
-local spaces = require "lib.memory_spaces"
+local optional_kernel = require "lib.optional_kernel"
+local record_occupancy = require "lib.record_occupancy"
+local references = require "lib.references"
 
+local FILE, REDUCE_FILE = "local_memory.cl", "reduce.cl"
+-- As in the kernels: a group takes a tile of words, or does so many rounds of work on the chip.
 local GROUP, TILE, ROUNDS = 128, 1024, 256
+-- The experiments that work on the chip take a work-item for this many words of `n`.
+local WORDS_AN_ITEM = 16
 
----For each experiment: the kernel's name and last argument, the words of `input` for each one of
----output and for each work-item, and the reference.
-local function setup(p, input)
-  local dev, named = input.device, p.experiment .. "_" .. p.variant
-  if p.experiment == "reduce" then
-    return named, { dev:array("uint", p.n) }, GROUP, TILE // GROUP, { "block_sums", input, GROUP }
-  elseif p.experiment == "transpose" then
-    return named, {}, 1, TILE // GROUP, { "transposed", input }
-  elseif p.experiment == "conflict" then
-    return "conflict", { p.variant }, 16, 16, { "window_sums", input, p.variant }
-  elseif p.experiment == "barrier" then
-    return named, {}, 16, 16, { "churned", input }
-  end
-  return "local_kib", { hmem.scratch(p.variant * 1024) }, 1, TILE // GROUP, { "copied", input }
+local function kernel_named(case, name)
+  return case.device:program({ file = FILE }):kernel(name)
 end
 
-return spaces.experiments {
+local function reduction_kernel(case, variant)
+  local dev, spec, name = case.device, { file = REDUCE_FILE }, "reduce_" .. variant
+  if variant == "warp" then
+    return optional_kernel(case, spec, name, "NVIDIA's warp shuffles")
+  elseif variant ~= "sub_group" then
+    return dev:program(spec):kernel(name)
+  elseif dev.opencl < 200 and not dev:supports "sub_groups" then
+    -- A compiler may define the macro of an extension that its device lacks.
+    case:skip "the device lacks sub-group functions"
+  end
+  return optional_kernel(case, spec, name, "sub-group functions")
+end
+
+-- Each experiment gives its `kernel`, any `argument` after the output and the input, the words of
+-- output as `count`, and the `reference` that makes them. `on_chip` ones barely touch memory.
+local set_up = {}
+
+function set_up.reduce(case, variant, input)
+  return {
+    kernel = reduction_kernel(case, variant),
+    argument = case.device:array("uint", #input),
+    count = #input // GROUP,
+    reference = { "block_sums", input, GROUP },
+  }
+end
+
+function set_up.transpose(case, variant, input)
+  local kernel = kernel_named(case, "transpose_" .. variant)
+  return { kernel = kernel, count = #input, reference = { "transposed", input } }
+end
+
+function set_up.conflict(case, ways, input)
+  return {
+    kernel = kernel_named(case, "conflict"),
+    argument = ways,
+    count = #input // WORDS_AN_ITEM,
+    reference = { "window_sums", input, ways },
+    on_chip = true,
+  }
+end
+
+function set_up.barrier(case, variant, input)
+  return {
+    kernel = kernel_named(case, "barrier_" .. variant),
+    count = #input // WORDS_AN_ITEM,
+    reference = { "churned", input },
+    on_chip = true,
+  }
+end
+
+function set_up.local_kib(case, kib, input)
+  return {
+    kernel = kernel_named(case, "local_kib"),
+    argument = hmem.scratch(kib * 1024),
+    count = #input,
+    reference = { "copied", input },
+  }
+end
+
+return experiments {
   name = "local_memory",
   summary = "reductions, bank conflicts, barriers, and local bytes beside occupancy",
   experiments = {
     { reduce = { "global", "local", "sub_group", "warp", topic = "A reduction" } },
     { transpose = { "padded", "conflicts", "direct", topic = "A transpose" } },
-    { conflict = { 1, 2, 4, 8, 16, 32, topic = "Lanes on each bank" } },
+    { conflict = { 1, 2, 4, 8, 16, 32, topic = "Words between the lanes' local reads" } },
     { barrier = { "none", "each_step", topic = "Barriers among steps of three operations" } },
     { local_kib = { 1, 8, 16, 32, 40, max = 1 << 20, topic = "KiB of local memory a group" } },
   },
-  n = spaces.size_axis({ 1 << 25 }, { 1 << 19 }, 15, 30, "words of input"),
+  n = { 1 << 25, cpu = { 1 << 19 }, accept = hmem.powers_of_two(15, 30), help = "words of input" },
   columns = { { occupancy = "%.0f%%" } },
   run = function(case, p)
-    local input = spaces.random(case.device, p.n)
-    local name, last, per_output, per_item, expected = setup(p, input)
-    local output = case.device:array("uint", p.n // per_output)
-    local file = p.experiment == "reduce" and "reduce.cl" or "local_memory.cl"
-    local on_chip = p.experiment == "conflict" or p.experiment == "barrier"
-    spaces.measure(case, {
-      kernel = spaces.kernel(case, file, name):bind(output, input, table.unpack(last)),
-      global = p.n // per_item,
-      group = GROUP,
-      bytes = not on_chip and input.bytes + output.bytes or nil,
-      items = on_chip and #output * ROUNDS or nil,
-      output = output,
-      expected = expected,
-      occupancy = true,
-    })
+    local input = references.random_words(case.device, p.n)
+    local work = set_up[p.experiment](case, p.variant, input)
+    local output = case.device:array("uint", work.count)
+    local kernel = work.kernel:bind(table.unpack { output, input, work.argument })
+    local range = { global = work.on_chip and work.count or p.n // TILE * GROUP, group = GROUP }
+    case:measure {
+      bytes = not work.on_chip and input.bytes + output.bytes or nil,
+      items = work.on_chip and work.count * ROUNDS or nil,
+      outputs = { output },
+      launch = function()
+        kernel:launch(range)
+      end,
+      verify = references.check(output, work.reference),
+    }
+    record_occupancy(case, kernel)
   end,
 }

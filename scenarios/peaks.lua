@@ -1,4 +1,5 @@
--- The two roofs of a roofline. --roofline runs this after the scenario that it draws.
+-- The two limits of a roofline: bandwidth and arithmetic. --roofline runs this after the scenario that it draws.
+local findings = require "hmem.findings"
 local hmem = require "hmem"
 
 local CHAINS, STEPS = 12, 1024
@@ -12,7 +13,7 @@ return hmem.scenario {
     local dev = case.device
     local lanes = dev.type == "cpu" and math.max(dev.float_width, 4) or 4
     local defines = { VECTOR = "float" .. lanes, CHAINS = CHAINS }
-    local program = dev:program { file = "runner/peaks.cl", defines = defines }
+    local program = dev:program { file = "peaks.cl", defines = defines }
     local streaming = p.limit == "memory"
     local bytes = math.min(dev.type == "cpu" and 1 << 28 or 1 << 30, dev.max_allocation // 4)
     local count = streaming and bytes // (4 * lanes * 1024) * 1024 or dev.compute_units * 8192
@@ -36,10 +37,6 @@ return hmem.scenario {
     }
   end,
   findings = function(rows)
-    local peaks = {}
-    for i, row in ipairs(rows) do
-      peaks[i] = ("%s %s"):format(row.params.limit, hmem.units.row_rate(row))
-    end
-    return ("Measured peaks: %s."):format(table.concat(peaks, ", "))
+    return findings.ranking(rows, "Measured peaks", "limit")
   end,
 }

@@ -1,8 +1,36 @@
 -- Dependent commands on one queue, on several, or out of order. With `accessor` memory hmem derives
 -- the order; with any other the script passes events. `mixed` gives each array another model.
 local findings = require "hmem.findings"
+local graphs = require "lib.command_graphs"
 local hmem = require "hmem"
-local pipeline = require "lib.command_graphs"
+
+local FILE = "stage.cl"
+
+local function open_queues(dev, count)
+  if count == "out_of_order" then
+    dev:require "out_of_order"
+    return { dev:queue { out_of_order = true } }
+  end
+  local queues = {}
+  for i = 1, count do
+    queues[i] = dev:queue()
+  end
+  return queues
+end
+
+local function enqueue(graph, queues, with_events)
+  local events = {}
+  for i, command in ipairs(graph) do
+    local order = { queue = queues[(command.lane - 1) % #queues + 1] }
+    if with_events then
+      order.after = {}
+      for _, earlier in ipairs(command.after) do
+        order.after[#order.after + 1] = events[earlier]
+      end
+    end
+    events[i] = command.enqueue(order)
+  end
+end
 
 return hmem.scenario {
   name = "pipeline",
@@ -20,7 +48,16 @@ return hmem.scenario {
   clock = "wall",
   time = 0.15,
   run = function(case, p)
-    local row = case:measure(pipeline.new(case, p))
+    local queues = open_queues(case.device, p.queues)
+    local graph = graphs[p.graph](case.device:program { file = FILE }, p)
+    local row = case:measure {
+      items = p.n,
+      outputs = graph.outputs,
+      launch = function()
+        enqueue(graph, queues, p.memory ~= "accessor")
+      end,
+      verify = graph.verify,
+    }
     if p.graph == "stream" then
       case:record("copies", row.timed_transfer_time)
     end
@@ -28,7 +65,7 @@ return hmem.scenario {
   findings = function(rows)
     local largest = findings.at_largest(rows, "n")
     return findings.join(
-      findings.contrasts(findings.where(largest, { memory = "buffer" }), "Queues"),
+      findings.contrasts(findings.where(largest, { memory = "buffer" }), "Queues, with buffers"),
       findings.contrasts(findings.where(largest, { queues = 1 }), "Memory models on one queue")
     )
   end,

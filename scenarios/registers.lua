@@ -1,10 +1,16 @@
 -- Private memory is registers until something pushes it out: its size, an index, or a limit.
-local spaces = require "lib.memory_spaces"
+local experiments = require "lib.experiments"
+local hmem = require "hmem"
+local record_occupancy = require "lib.record_occupancy"
+local references = require "lib.references"
 
--- Every variant makes about this many updates a work-item. The two limits meet an array of CROWDED.
-local UPDATES, CROWDED = 8192, 96
+local FILE, GROUP = "registers.cl", 128
+-- Every variant makes about this many updates a work-item, so that their times can be compared.
+local UPDATES = 8192
+-- The private words of each experiment that does not vary them. 96 are too many for a tight limit.
+local VALUES = { indexing = 32, cap = 96, required_group = 96 }
 
-return spaces.experiments {
+return experiments {
   name = "registers",
   summary = "private arrays that spill, dynamic indexing, register caps and required work-groups",
   experiments = {
@@ -13,38 +19,53 @@ return spaces.experiments {
     {
       cap = { "none", 32, 64, 128, min = 16, max = 255, topic = "Registers allowed for 96 words" },
     },
-    { required_group = { "none", 256, 512, 1024, topic = "A required group, with 96 words" } },
+    {
+      required_group = {
+        "none",
+        256,
+        512,
+        1024,
+        topic = "Larger, required work-groups beside those of 128, with 96 words",
+      },
+    },
   },
-  n = spaces.size_axis({ 1 << 19 }, { 1 << 11 }, 3, 24, "work-items"),
-  columns = spaces.RESOURCE_COLUMNS,
+  n = { 1 << 19, cpu = { 1 << 11 }, accept = hmem.powers_of_two(3, 24), help = "work-items" },
+  columns = { { registers = "%d" }, { spill = "bytes" }, { occupancy = "%.0f%%" } },
   run = function(case, p)
-    local dev, chosen = case.device, { [p.experiment] = p.variant ~= "none" and p.variant or nil }
+    local dev = case.device
+    local cap = p.experiment == "cap" and math.tointeger(p.variant)
+    local required_group = p.experiment == "required_group" and math.tointeger(p.variant)
     if p.experiment == "cap" and not dev:supports "cl_nv_compiler_options" then
       case:skip "the device's compiler has no option that caps registers"
-    elseif (chosen.required_group or 0) > p.n then
+    elseif required_group and required_group > p.n then
       case:skip "the work-group is larger than n"
     end
-    local values = chosen.values or chosen.indexing and 32 or CROWDED
-    local kernel = spaces.kernel(case, "registers.cl", "stir", {
-      VALUES = values,
-      DYNAMIC = chosen.indexing == "dynamic",
-      REQUIRED_GROUP = chosen.required_group or 0,
-    }, chosen.cap and "-cl-nv-maxrregcount=" .. chosen.cap)
-    local input, output, sweeps = spaces.random(dev, p.n), dev:array("uint", p.n), UPDATES // values
-    spaces.measure(case, {
-      kernel = kernel:bind(output, input, sweeps, 0),
-      global = p.n,
-      group = chosen.required_group or math.min(p.n, 128),
-      items = p.n * sweeps * values,
-      output = output,
-      verify = function()
-        local work <close>, expected = dev:array("uint", { values, p.n }), dev:array("uint", p.n)
-        return spaces.same(
-          output,
-          spaces.for_each("stirred", expected, input, work, values, sweeps)
-        )
+    local values = VALUES[p.experiment] or p.variant
+    local program = dev:program {
+      file = FILE,
+      defines = {
+        VALUES = values,
+        DYNAMIC = p.variant == "dynamic",
+        REQUIRED_GROUP = required_group or 0,
+      },
+      options = cap and "-cl-nv-maxrregcount=" .. cap or nil,
+    }
+    -- Filling the array and summing it cost about as much as one more sweep over it.
+    local sweeps = UPDATES // values - 1
+    local input, output = references.random_words(dev, p.n), dev:array("uint", p.n)
+    local kernel = program:kernel("stir"):bind(output, input, sweeps, 0)
+    local range = { global = p.n, group = required_group or math.min(p.n, GROUP) }
+    case:measure {
+      items = p.n * (sweeps + 1) * values,
+      outputs = { output },
+      launch = function()
+        kernel:launch(range)
       end,
-      occupancy = true,
-    })
+      verify = function()
+        local work <close> = dev:array("uint", { values, p.n })
+        return references.check(output, { "stirred", input, work, values, sweeps })()
+      end,
+    }
+    record_occupancy(case, kernel)
   end,
 }

@@ -1,4 +1,4 @@
--- The smallest whole scenario, and the one to copy.
+-- The smallest whole scenario, and the one to copy: `hmem new --from saxpy`.
 local hmem = require "hmem"
 
 return hmem.scenario {
@@ -10,7 +10,7 @@ return hmem.scenario {
     local dev = case.device
     local x = dev:array("float", p.n, p.memory):random(1)
     local y = dev:array("float", p.n, p.memory)
-    local kernel = dev:program({ file = "examples/saxpy.cl" }):kernel("saxpy"):bind(y, x, 2.5, p.n)
+    local kernel = dev:program({ file = "saxpy.cl" }):kernel("saxpy"):bind(y, x, 2.5, p.n)
     case:measure {
       bytes = 3 * x.bytes,
       flops = 2 * p.n,

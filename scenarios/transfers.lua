@@ -1,12 +1,78 @@
 -- What it costs to hand an array between the host and a kernel that reads, or writes, all of it.
 -- `pageable` and `pinned` host memory is copied to or from a buffer; `mapped` is a buffer's own
--- mapping, and shared kinds are used in place.
+-- mapping, and shared kinds are used in place. The time runs between the bars:
+--
+--   upload     host writes | copy or unmap, then a kernel reads it all |
+--   download               | a kernel writes it all, then copy or map  | host reads
 local findings = require "hmem.findings"
-local routes = require "lib.transfer_routes"
 local hmem = require "hmem"
+local routes = require "lib.transfer_routes"
+
+local FILE = "relay.cl"
+
+-- These kinds may move a page only when it is touched.
+local ON_DEMAND = { svm_fine = true, svm_system = true, usm_shared = true }
 
 local function whole_words(bytes)
   return math.type(bytes) == "integer" and bytes > 0 and bytes % 4 == 0, "multiples of 4"
+end
+
+local function run(case, p)
+  local dev, n, uploading = case.device, p.bytes // 4, p.direction == "upload"
+  local route = routes.open(dev, p.memory, n)
+  local data = dev:array("uint", n, "host"):random(1)
+  -- The kernel copies between the route's array and this one, which stays on the device.
+  local resident = dev:array("uint", n):copy(data)
+  local relay = dev:program({ file = FILE }):kernel "relay"
+  local group = math.min(256, dev.max_group)
+  local range = { global = hmem.round_up(n, group), group = group }
+
+  local function reset()
+    if p.touch == "first" then
+      -- The old arrays are freed last, or the allocator would hand their warm pages straight back.
+      local old = route
+      route = routes.open(dev, p.memory, n)
+      old:close()
+    end
+    route:unmap()
+    if uploading then
+      route:write_on_host(data)
+      relay:bind(resident, route.array, n)
+    else
+      relay:bind(route.array:access "discard", resident, n)
+    end
+  end
+
+  local function upload()
+    route:to_device()
+    if p.touch == "prefetch" then
+      route.array:prefetch "device"
+    end
+    relay:launch(range)
+  end
+
+  local function download()
+    relay:launch(range)
+    if p.touch == "prefetch" then
+      route.array:prefetch "host"
+    end
+    route:to_host()
+    if ON_DEMAND[p.memory] then
+      route.view:touch()
+    end
+  end
+
+  local row = case:measure {
+    bytes = p.bytes,
+    outputs = uploading and { resident } or { route.array },
+    reset = reset,
+    launch = uploading and upload or download,
+    verify = function()
+      local arrived <close> = dev:array("uint", n, "host")
+      return arrived:copy(uploading and resident or route.view):matches(data)
+    end,
+  }
+  case:record("copy", row.timed_transfer_time)
 end
 
 return hmem.scenario {
@@ -35,14 +101,13 @@ return hmem.scenario {
   where = function(p)
     return p.touch ~= "prefetch" or routes.is_in_place(p.memory)
   end,
-  run = function(case, p)
-    local row = case:measure(routes.new(case, p))
-    case:record("copy", row.timed_transfer_time)
-  end,
+  run = run,
   findings = function(rows)
+    local largest = findings.at_largest(rows, "bytes")
+    local topic = "Fastest route for " .. hmem.units.bytes(largest[1].bytes)
     return findings.join(
       findings.leaders(findings.where(rows, { touch = "repeat" }), "bytes"),
-      findings.ranking(findings.at_largest(rows, "bytes"), "At the largest size", "memory")
+      findings.fastest(largest, "memory", { topic = topic })
     )
   end,
 }

@@ -1,8 +1,31 @@
--- Streaming bandwidth in each memory model. A difference in `device` time lies in the kernel's
--- accesses, one only in `wall` time lies in the runtime, and `transfer` is what came before both.
+-- The STREAM triad, a = b + 3 * c, in each memory model. A difference in `device` time lies in the
+-- kernel's accesses, one only in `wall` time lies in the runtime, and `transfer` is the time of the
+-- uploads before both.
 local findings = require "hmem.findings"
 local hmem = require "hmem"
-local triad = require "lib.triad"
+
+local FILE, SCALE = "triad.cl", 3
+
+-- Signed overflow is undefined in OpenCL C, so signed inputs stay small.
+local INPUT_RANGES = { int = { min = -1 << 28, max = 1 << 28 } }
+
+---The vector width and the work-group of the tuned kernel: what `hmem tune` found, or a good guess.
+local function tuned_shape(case, array)
+  local dev = case.device
+  local width = math.min((dev.type == "cpu" and 64 or 16) // array.element.size, 16)
+  -- On a GPU the largest groups stream best, once every compute unit has many of them.
+  local long = dev.type ~= "cpu" and #array // width >= 16 * 1024 * dev.compute_units
+  return case:tuned {
+    name = "triad/" .. array.type,
+    file = FILE,
+    size = #array,
+    space = { { WIDTH = { 2, 4, 8, 16 } }, { group = { 64, 128, 256, 512, 1024 } } },
+    default = { WIDTH = width, group = math.min(long and 1024 or 256, dev.max_group) },
+    where = function(shape)
+      return shape.group <= dev.max_group
+    end,
+  }
+end
 
 return hmem.scenario {
   name = "triad",
@@ -16,18 +39,39 @@ return hmem.scenario {
   baseline = { memory = "buffer" },
   time = 0.2,
   run = function(case, p)
-    local work = triad.new(case, p)
+    local dev = case.device
+    if p.type == "double" then
+      dev:require "double"
+    end
+    local a = dev:array(p.type, p.n, p.memory)
+    local b = dev:array(p.type, p.n, p.memory):random(1, INPUT_RANGES[p.type])
+    local c = dev:array(p.type, p.n, p.memory):random(2, INPUT_RANGES[p.type])
+
+    local tuned = p.kernel == "tuned"
+    local shape = tuned and tuned_shape(case, a) or { group = math.min(256, dev.max_group) }
+    local program = dev:program { file = FILE, defines = { REAL = p.type, WIDTH = shape.WIDTH } }
+    local kernel = program:kernel(tuned and "triad_vectors" or "triad_scalar")
+    kernel:bind(a, b, c, SCALE, p.n)
+    local items = hmem.divide_up(p.n, shape.WIDTH or 1)
+    local range = { global = hmem.round_up(items, shape.group), group = shape.group }
     case:measure {
-      bytes = 3 * work.a.bytes,
+      bytes = 3 * a.bytes,
       flops = 2 * p.n,
-      outputs = { work.a },
-      launch = work.launch,
-      verify = work.verify,
+      inputs = { b, c },
+      outputs = { a },
+      launch = function()
+        kernel:launch(range)
+      end,
+      verify = function()
+        return a:matches(c, { scale = SCALE, plus = b })
+      end,
     }
   end,
   findings = function(rows)
-    local largest = findings.at_largest(rows, "n")
-    local rates = findings.ranking(largest, "Best at the largest n", "kernel", "memory")
-    return findings.join(rates, findings.costs(rows))
+    return findings.join(
+      findings.costs(rows),
+      findings.fastest(rows, "kernel", { best_of = "memory" }),
+      findings.effect(rows, "memory", "memory kind")
+    )
   end,
 }

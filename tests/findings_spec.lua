@@ -1,12 +1,18 @@
 -- Findings, from made-up rows whose answer is known.
-local across = require "hmem.output.across_devices"
+local bundled = require "lib.bundled"
 local findings = require "hmem.results.findings"
+local levels = require "lib.cache_levels"
 local made_up = require "tests.support.made_up_rows"
-local spaces = require "lib.memory_spaces"
 local stats = require "hmem.results.stats"
 local support = require "tests.support"
 
-local levels, KiB, MiB = spaces.levels, 1 << 10, 1 << 20
+local KiB, MiB = 1 << 10, 1 << 20
+
+local DEVICE = {
+  last_cache_bytes = function()
+    return MiB
+  end,
+}
 
 ---The curve of caches that hit until they are full, and then less and less.
 local function curve_of(caches, memory, noise)
@@ -52,15 +58,16 @@ describe("cache levels", function()
     local function finding(first, last)
       local rows = {}
       for i = last, first, -1 do
-        rows[#rows + 1] = { params = { size = curve[i].size }, time_per_item = curve[i].latency }
+        rows[#rows + 1] = made_up.row({ { "size", curve[i].size } }, 1000 * curve[i].latency)
+        rows[#rows].time_per_item = curve[i].latency
       end
-      return levels.finding(rows, { cache_bytes = MiB })
+      return levels.finding(rows, DEVICE)
     end
     assert.matches(
-      "^Load latency: L1 holds 41.2 KiB at 2.00 ns; L2 holds 1.2%d MiB at 10.0 ns; DRAM takes 100 ns",
+      "^Load latency: L1 takes 2.00 ns %(2.00 ns to 2.00 ns%), up to about 41.2 KiB; L2 takes 10.0 ns .* 1.2%d MiB; DRAM takes 100 ns",
       finding(1, #curve)
     )
-    assert.matches("^Load latency: a cache holds 1.2%d MiB", finding(11, #curve))
+    assert.matches("^Load latency: a cache takes .* about 1.2%d MiB", finding(11, #curve))
     assert.matches("; the last level reached takes", finding(1, 15))
     assert.matches("no flat stretch", finding(1, 1))
   end)
@@ -191,7 +198,7 @@ describe("the fastest variant", function()
       for field, value in pairs(change or {}) do
         rows[2].vs_baseline[field] = value
       end
-      return findings.effect(rows, "memory kind")[1]
+      return findings.effect(rows, "memory", "memory kind")[1]
     end
     assert.equal(
       "The memory kind does not matter: the times are within 0.7% in all 3 comparisons.",
@@ -264,7 +271,7 @@ describe("the findings on memory kinds", function()
       findings.leaders(rows, "n"),
       findings.costs(rows),
       findings.fastest(rows, "memory"),
-      findings.effect(rows, "memory kind"),
+      findings.effect(rows, "memory", "memory kind"),
       findings.summary(rows),
       findings.summary { rows[1] }
     )
@@ -316,69 +323,54 @@ describe("a scenario with no findings of its own", function()
   end)
 end)
 
-describe("the bandwidth finding", function()
-  it("takes the peak from the largest set, unless a cache holds that", function()
-    local function row(size, rate, cached)
-      return {
-        params = { op = "read", size = size },
-        bytes_per_second = rate,
-        fits_in_cache = cached,
-      }
+describe("the findings of", function()
+  local function text_of(name, rows)
+    return table.concat(bundled.scenario(name).findings(rows, DEVICE), "\n")
+  end
+
+  it("bandwidth take the peak from the largest set, unless a cache may help there", function()
+    local function row(size, width, time)
+      local axes = { { "op", "read" }, { "size", size }, { "width", width }, { "load", "plain" } }
+      return made_up.row(axes, time)
     end
-    local rows = { row(KiB, 9e9, true), row(MiB, 2e9), row(MiB, 3e9), row(MiB, 1e9) }
-    assert.same({
-      "Bandwidth over 1 KiB: read 9.00 GB/s.",
-      "Measured peak of device memory, over 1 MiB: read 3.00 GB/s.",
-    }, spaces.bandwidth.findings(rows))
-    assert.matches("^Bandwidth from a cache", spaces.bandwidth.findings({ rows[1] })[1])
-  end)
-end)
-
-describe("a run on several devices", function()
-  local function row(device, kind, n, time, bytes)
-    return {
-      name = "s/device:" .. device,
-      params = { kind = kind, n = n },
-      clock = "device",
-      real_time = time,
-      bytes = bytes,
-      bytes_per_second = bytes and bytes / time * 1e9,
-    }
-  end
-
-  it("compares rates where each device has a size of its own", function()
-    local compared = across.compare {
-      row(0, "a", 10, 10, 10),
-      row(0, "b", 10, 20, 10),
-      row(1, "a", 1000, 10, 1000),
-    }
-    assert.same({ n = true }, compared.omitted)
-    assert.same({ [0] = "1.00 GB/s    1.00×", "100 GB/s    0.01×" }, compared.lines[1].cells)
-    assert.same({ [0] = "500 MB/s    1.00×" }, compared.lines[2].cells)
+    local rows = { row(KiB, 1, 10), row(4 * MiB, 1, 50), row(4 * MiB, 4, 25), row(4 * MiB, 16, 1) }
+    made_up.starve { rows[4] }
+    assert.matches(
+      "Bandwidth over 1 KiB: read 10.0 GB/s ±0.2%.\n"
+        .. "Measured peak of device memory, over 4 MiB: read 4.00 GB/s ±0.2%.",
+      text_of("bandwidth", rows),
+      1,
+      true
+    )
+    assert.matches("which a cache may help", text_of("bandwidth", { row(2 * MiB, 1, 10) }))
   end)
 
-  it("keeps sizes apart that are swept, or that have no rate", function()
-    local swept =
-      across.compare { row(0, "a", 1, 1, 1), row(0, "a", 2, 1, 2), row(1, "a", 3, 1, 3) }
-    local timed = across.compare { row(0, "a", 1, 1), row(1, "a", 2, 1) }
-    assert.same({ 3, {}, 2, {} }, { #swept.lines, swept.omitted, #timed.lines, timed.omitted })
+  it("constant blame no space for what global memory shows too", function()
+    -- As on NVIDIA, where only a table passed by value is in the constant bank.
+    local times = { constant = { 100, 260 }, global = { 100, 260 }, by_value = { 100, 2600 } }
+    local rows = {}
+    for _, space in ipairs { "constant", "global", "by_value" } do
+      for i, reads in ipairs { "broadcast", "divergent" } do
+        local row = made_up.row({ { "space", space }, { "reads", reads } }, times[space][i])
+        rows[#rows + 1] = rows[1] and made_up.compare(row, rows[1], 0.002) or row
+      end
+    end
+    local text = text_of("constant", rows)
+    assert.matches("in global memory: divergent takes 2.60× as long as broadcast", text)
+    assert.matches(
+      "%(divergent%): by_value takes 10.0× as long as global .*; constant is within",
+      text
+    )
+    assert.matches("a constant or a global pointer does not matter", text)
+    assert.not_matches("constant takes", text)
   end)
 
-  if support.device().platform:find "Portable" then
-    it("ends with one table of them all", function()
-      local script = support.file(
-        "idle.lua",
-        [[return require("hmem").scenario {
-          name = "idle",
-          axes = { { kind = { "a", "b" } }, { n = { default = function(d) return { d.index } end } } },
-          run = function(case) case:measure { bytes = 1, launch = function() end } end,
-        }]]
-      )
-      local command = support.command(script, "-d", "all", "--samples", 1)
-      local run = support.shell("POCL_DEVICES='pthread basic' " .. command)
-      assert.equal(0, run.status)
-      assert.matches("each device has its own n\nkind +0: cpu +1: cpu", run.stdout)
-      assert.matches("\nb +[%d.]+ .?B/s +1.00× +[%d.]+ .?B/s +[%d.]+×", run.stdout)
-    end)
-  end
+  it("triad blame no memory kind for what another baseline shows", function()
+    local rows = {}
+    for _, memory in ipairs { "buffer", "svm" } do
+      local setting = { { "n", 1 }, { "memory", memory } }
+      rows = findings.join(rows, comparison(setting, "kernel", "scalar", { { "tuned", 0.5 } }))
+    end
+    assert.matches("The memory kind makes little or no difference", text_of("triad", rows))
+  end)
 end)

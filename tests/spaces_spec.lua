@@ -1,6 +1,6 @@
 -- The memory-space scenarios, at their smallest sizes. Each row is checked by its reference kernel.
 local hmem = require "hmem"
-local spaces = require "lib.memory_spaces"
+local references = require "lib.references"
 local support = require "tests.support"
 
 local dev = support.device()
@@ -85,22 +85,24 @@ end)
 describe("the check of a memory-space scenario", function()
   it("draws inputs that follow the seed and do not repeat", function()
     local seen, distinct = {}, 0
-    for _, word in ipairs(spaces.random(dev, 1024):read()) do
+    for _, word in ipairs(references.random_words(dev, 1024):read()) do
       distinct, seen[word] = distinct + (seen[word] and 0 or 1), true
     end
     assert.equal(1024, distinct)
-    local summary = spaces.reals(dev, 4096, 1):summary()
+    local summary = references.random_reals(dev, 4096, 1):summary()
     assert.near(0.5, summary.sum / 4096, 0.03)
-    assert.is_false((spaces.reals(dev, 64, 1):matches(spaces.reals(dev, 64, 2))))
+    assert.is_false(
+      (references.random_reals(dev, 64, 1):matches(references.random_reals(dev, 64, 2)))
+    )
   end)
 
   it("has references that agree with the host", function()
-    local input = spaces.random(dev, 2048)
+    local input = references.random_words(dev, 2048)
     local words = input:read()
     local function check(expected, ...)
       local name, count = ...
       assert(
-        spaces.for_each(name, dev:array("uint", count), input, select(3, ...)):matches(expected)
+        references.run(name, dev:array("uint", count), input, select(3, ...)):matches(expected)
       )
     end
     check(function(i)
@@ -118,14 +120,15 @@ describe("the check of a memory-space scenario", function()
     local results = hmem.run(hmem.scenario {
       name = "short",
       run = function(case)
-        local input, output = spaces.random(dev, 128), dev:array("uint", 128)
-        spaces.measure(case, {
-          kernel = spaces.kernel(case, "references.cl", "copied"):bind(output, input),
-          global = 64,
-          group = 64,
-          output = output,
-          expected = { "copied", input },
-        })
+        local input, output = references.random_words(dev, 128), dev:array("uint", 128)
+        local copied = dev:program({ file = "references.cl" }):kernel("copied"):bind(output, input)
+        case:measure {
+          outputs = { output },
+          launch = function()
+            copied:launch { global = 64, group = 64 }
+          end,
+          verify = references.check(output, { "copied", input }),
+        }
       end,
     })
     assert.matches("wrong result: element 65 .* 64 values are wrong", results.failed[1].reason)

@@ -1,7 +1,9 @@
 -- The scenarios that compare memory models. Each checks its own result, so a verified row is the
 -- proof; the checks themselves are held against plain Lua here.
 local core = require "hmem.core"
-local histogram = require "lib.histogram"
+local histogram_plans = require "lib.histogram_plans"
+local histogram_samples = require "lib.histogram_samples"
+local hmem = require "hmem"
 local support = require "tests.support"
 
 local dev = support.device()
@@ -62,22 +64,66 @@ describe("histogram", function()
     rows_of("histogram", 2, axes { bins = 65521, kernel = { "local", "tuned" } })
   end)
 
-  it("has a GPU shape that is right on any device", function()
-    local tuned = histogram.plans.tuned
-    finally(function()
-      histogram.plans.tuned = tuned
+  ---Replaces a function until `restore` is closed.
+  local function replace(owner, name, replacement)
+    local real = owner[name]
+    owner[name] = function(...)
+      return replacement(real, ...)
+    end
+    return setmetatable({}, {
+      __close = function()
+        owner[name] = real
+      end,
+    })
+  end
+
+  local function as_on_a_gpu()
+    return replace(histogram_plans, "tuned_kernel", function()
+      return "gpu"
     end)
-    histogram.plans.tuned = histogram.plans.gpu
+  end
+
+  it("has a GPU shape that is right on any device", function()
+    local _ <close> = as_on_a_gpu()
     rows_of("histogram", 2, axes { n = { 5, 100003 }, type = "uchar", bins = 300 })
     rows_of("histogram", 1, axes { n = 100003, bins = 65521 })
+  end)
+
+  it("takes a smaller shape where the driver refuses a work-group or local memory", function()
+    local most_items, most_counters = 256, math.huge
+    local _ <close> = as_on_a_gpu()
+    local _ <close> = replace(core.methods.kernel, "launch", function(launch, kernel, range)
+      if kernel.name == "histogram" and range.group[1] > most_items then
+        core.raise("unsupported", "the work-group is refused")
+      end
+      return launch(kernel, range)
+    end)
+    local _ <close> = replace(core.methods.device, "program", function(build, device, spec)
+      local defines = spec.defines or {}
+      assert(
+        (defines.WINDOW or 0) * (defines.COPIES or 1) <= most_counters,
+        "local memory is refused"
+      )
+      return build(device, spec)
+    end)
+    local function notes(changes)
+      local row = rows_of("histogram", 1, axes(changes))[1]
+      return table.concat(row.notes), row
+    end
+    local note, row = notes {}
+    assert.matches("refused the usual shape; this one keeps to groups of 256 ", note)
+    assert.equal(256, row.tuning.GROUP)
+    most_counters = 4096
+    assert.matches("and 16 KiB of local memory", (notes { kernel = "local", bins = 5000 }))
+    most_items = 32
+    local skipped = support.quick_run("histogram", axes { kernel = "global" }).skipped
+    assert.equal("the work-group is refused", skipped[1].reason)
   end)
 
   it("makes inputs that are what their names say", function()
     local function share_of_fullest_bin(input)
       local p = { n = 10000, bins = 256, type = "uint", input = input, memory = "buffer" }
-      local counts = dev:array("ulong", 256, "host")
-      core.tally(histogram.samples({ device = dev, set = {} }, p), counts)
-      return counts:summary().max / p.n
+      return histogram_samples.generate(dev, p):tally(256):summary().max / p.n
     end
     assert.is_true(share_of_fullest_bin "uniform" < 0.01)
     assert.near(0.22, share_of_fullest_bin "skewed", 0.05)
@@ -168,8 +214,8 @@ describe("pointers", function()
   local function flattened(structure, n)
     local pool <close> = dev:array("uchar", 24 * n, "host"):map "rw"
     local flat <close> = dev:array("uint4", n, "host"):map "rw"
-    core.link_nodes(pool, structure)
-    core.flatten_nodes(pool, flat)
+    hmem.linked_nodes.link(pool, structure)
+    hmem.linked_nodes.flatten(pool, flat)
     local nodes = {}
     for i = 1, n do
       nodes[i - 1] = flat:get(i)
@@ -203,10 +249,10 @@ describe("pointers", function()
   it("keeps the host within its arrays, whatever they hold", function()
     local pool <close> = dev:array("uchar", 240, "host"):random(1):map "r"
     local queries <close> = dev:array("uint", 1, "host"):fill(10):map "rw"
-    core.walk_nodes(pool, "list", queries, 32)
+    hmem.linked_nodes.walk(pool, "list", queries, 32)
     assert.equal(0, queries[1])
     support.raises("10 records of 16 bytes", function()
-      core.flatten_nodes(pool, queries)
+      hmem.linked_nodes.flatten(pool, queries)
     end)
   end)
 end)
@@ -220,5 +266,37 @@ describe("pipeline", function()
       3 * #queues * #memory,
       { n = 1001, rounds = 3, queues = queues, memory = memory }
     )
+  end)
+end)
+
+describe("what the scenarios take from the API", function()
+  it("gives the right values", function()
+    assert.same({ 1, 0, 2 }, dev:array("int", 3):write({ 2, 0, 2 }):tally(3):read())
+    assert.same(
+      { 4, 3, 2.5 },
+      { hmem.divide_up(10, 3), hmem.divide_up(9, 3), hmem.median { 4, 1 } }
+    )
+    assert.same({ false, "powers of two from 2^1 to 2^3" }, { hmem.powers_of_two(1, 3)(6) })
+    assert.is_true((hmem.powers_of_two(1, 3)(8)))
+  end)
+
+  it("names the script's line and the cause of a misuse", function()
+    local ints, reals = dev:array("int", 1):fill(0), dev:array("float", 1):fill(0)
+    for cause, action in pairs {
+      ["value 1 of the list"] = function()
+        hmem.median {}
+      end,
+      ["at least 1"] = function()
+        hmem.divide_up(1, 0)
+      end,
+      ["counts integers"] = function()
+        reals:tally(4)
+      end,
+      ["one or more"] = function()
+        ints:tally(0)
+      end,
+    } do
+      support.raises(cause, action)
+    end
   end)
 end)

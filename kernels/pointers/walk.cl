@@ -1,5 +1,5 @@
 // Walks through linked nodes, by real pointers or by indices into a buffer. The two builds differ
-// only in how a link is stored and followed. src/core/linked.c lays the nodes out the same way.
+// only in how a link is stored and followed. hmem.linked_nodes lays the nodes out the same way.
 //
 //   list   node -> node -> node -> ... -> first node      each item follows `steps` links
 //

@@ -6,7 +6,7 @@
  *
  * So a launch moves the same number of bytes whatever the working set. Both counts are powers of
  * two that arrive at run time: the compiler cannot see that an address comes round again. */
-#include "common.h"
+#include "spaces.h"
 
 /* Words in a vector: 1, 2, 4, 8 or 16. */
 #ifndef WIDTH

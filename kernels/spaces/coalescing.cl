@@ -5,7 +5,7 @@
  *     offset 1:  |.012|3456|7...|                    three
  *     stride 4:  |0...|1...|2...|3...|4...| ...      eight
  */
-#include "common.h"
+#include "spaces.h"
 
 /* Words a work-item, a group's width apart: enough loads in flight to keep memory busy. */
 #ifndef WORDS

@@ -7,7 +7,7 @@
  * A constant cache serves one address at a time, and a data cache one line. So adjacent reads show
  * which of the two a table is really in.
  */
-#include "common.h"
+#include "spaces.h"
 
 /* Words between the reads of neighbouring lanes. */
 #ifndef SPREAD

@@ -5,7 +5,7 @@
  *     rotate        the nearest pixel to a turned point: a row of reads crosses many rows
  *     interpolate   the same turn, weighing the four pixels around the point
  */
-#include "common.h"
+#include "spaces.h"
 
 #define FROM_BUFFER(x, y) in[clamp(y, 0, side - 1) * side + clamp(x, 0, side - 1)]
 #define FROM_IMAGE(x, y) read_imagef(in, sampler, (int2)(x, y)).s0

@@ -3,7 +3,7 @@
  *
  *     chain:  | 3 . . . | 0 . . . | 1 . . . | 2 . . . |     a line's first word names the next line
  */
-#include "common.h"
+#include "spaces.h"
 
 /* The word at which the chain stands after `step` loads. Every operation in the loop permutes the
  * numbers up to `mask`, so repeating it until the result is in range permutes the lines. */

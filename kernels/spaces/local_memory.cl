@@ -1,6 +1,6 @@
 /* Local memory has 32 banks, and word w lies in bank w % 32. Lanes that want different words of
  * one bank take turns. */
-#include "common.h"
+#include "spaces.h"
 
 /* Work-items in a group: a multiple of 32 that divides 1024. */
 #ifndef GROUP

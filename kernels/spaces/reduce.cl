@@ -5,7 +5,7 @@
  *     ae bf cg dh          with a barrier between levels
  *     aecg bfdh
  */
-#include "common.h"
+#include "spaces.h"
 
 /* Work-items in a group: a power of two. */
 #ifndef GROUP

@@ -1,6 +1,6 @@
-/* The plainest way to each result: a work-item for each element of `out`, and nothing but global
- * memory. None is timed. */
-#include "common.h"
+/* The inputs and the expected results of the memory-space scenarios. Each kernel is as plain as can
+ * be: a work-item for each element of `out`, and nothing but global memory. None is timed. */
+#include "spaces.h"
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -19,6 +19,11 @@ kernel void scramble(global uint *out, global const uint *seed) {
 
 kernel void scramble_reals(global float *out, global const uint *seed) {
     out[get_global_id(0)] = (random_word(*seed) >> 8) * 0x1p-24f;
+}
+
+/* Whole numbers from 1 to 4: sums of their products are exact, and no term is lost in them. */
+kernel void scramble_small(global float *out, global const uint *seed) {
+    out[get_global_id(0)] = 1 + (random_word(*seed) >> 30);
 }
 
 kernel void copied(global uint *out, global const uint *in) {

@@ -1,6 +1,6 @@
 /* Each work-item sweeps over a private array, stirring every value with the next. All stay live
  * throughout, so the array takes a register a value, or else a place in memory. */
-#include "common.h"
+#include "spaces.h"
 
 /* Words in the array. */
 #ifndef VALUES

@@ -3,9 +3,13 @@ local array_files = require "hmem.device.array_files"
 local core = require "hmem.core"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
+local host_loops = require "hmem.device.host_loops"
 local images = require "hmem.device.images"
+local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local programs = require "hmem.program"
+local stats = require "hmem.results.stats"
 local validate = require "hmem.base.validate"
 
 ---@class hmem
@@ -17,6 +21,7 @@ local hmem = {
   sampler = core.sampler,
   now = core.now,
   inspect = array_files.inspect,
+  linked_nodes = host_loops.linked_nodes,
   sequence = require "hmem.program.sequence",
   scenario = require("hmem.run.scenario").new,
   kernel_scenario = require "hmem.run.kernel_scenario",
@@ -59,6 +64,17 @@ function hmem.pow2(first, last, step)
   return values
 end
 
+---An axis's `accept` for the powers of two from 2^first to 2^last.
+---@param first integer
+---@param last integer
+---@return fun(value: hmem.Value): boolean, string
+function hmem.powers_of_two(first, last)
+  local powers = hmem.pow2(first, last)
+  return function(value)
+    return lists.find(powers, value) ~= nil, ("powers of two from 2^%d to 2^%d"):format(first, last)
+  end
+end
+
 ---@param value integer
 ---@param multiple integer
 ---@return integer
@@ -71,6 +87,23 @@ function hmem.round_up(value, multiple)
     errors.misuse("%d is too large to round up", value)
   end
   return math.tointeger((value + multiple - 1) // multiple * multiple) --[[@as integer]]
+end
+
+---@param value integer
+---@param divisor integer
+---@return integer # the quotient, rounded up
+function hmem.divide_up(value, divisor)
+  return hmem.round_up(value, divisor) // divisor
+end
+
+---@param values number[]
+---@return number
+function hmem.median(values)
+  validate.type(values, "table", "the list")
+  for i = 1, math.max(#values, 1) do
+    validate.type(values[i], "number", ("value %d of the list"):format(i))
+  end
+  return stats.median(values)
 end
 
 ---A path relative to the calling script, wherever hmem was started.
@@ -95,12 +128,26 @@ function hmem.bad_input(cause)
   errors.input("%s", cause)
 end
 
+---Ends the run with status 2 now, if saving to `path` would later fail or overwrite an input.
+---@param path string
+---@param inputs? string[]
+function hmem.check_output(path, inputs)
+  validate.type(path, "string", "the path")
+  validate.type(inputs, "table|nil", "the inputs")
+  files.check_output(path, inputs or {})
+end
+
 local methods = {
-  array = { matches = require "hmem.device.matches", save = array_files.save },
+  array = {
+    matches = require "hmem.device.matches",
+    save = array_files.save,
+    tally = host_loops.tally,
+  },
   device = {
     program = programs.build,
     image = images.new,
     load = array_files.load,
+    last_cache_bytes = devices.cache_bytes,
     supports = devices.supports,
     require = devices.require,
     transfers = core.transfers,
@@ -115,6 +162,7 @@ local methods = {
     binary = programs.binary,
     text = programs.text,
   },
+  view = { touch = host_loops.touch },
 }
 for class, added in pairs(methods) do
   for name, method in pairs(added) do

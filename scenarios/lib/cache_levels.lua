@@ -1,7 +1,6 @@
 -- Finding a device's caches in its curve of load latency by working set.
-local devices = require "hmem.device"
-local stats = require "hmem.results.stats"
-local units = require "hmem.base.units"
+local findings = require "hmem.findings"
+local hmem = require "hmem"
 
 local levels = {}
 
@@ -9,25 +8,28 @@ local levels = {}
 -- least STEP above the level before. Smaller rises come from the TLB, or a cache's far half.
 local FLAT, WIDE, STEP = 1.35, 2.5, 1.7
 
----@alias hmem.LatencyPoint { size: number, latency: number }
+---@alias lib.LatencyPoint { size: number, latency: number, factor?: number }
 
----@class hmem.Level
+---@class lib.Level
 ---@field latency number
+---@field low number the typical interval of its points
+---@field high number
 ---@field size? number where the curve is half-way to the next level; the last has none
 
----@param curve hmem.LatencyPoint[]
+---@param curve lib.LatencyPoint[]
 ---@return number[] latencies with any lone spike or dip removed
 local function smoothed(curve)
   local latencies = {}
   for i, point in ipairs(curve) do
     local before, after = curve[i - 1] or point, curve[i + 1] or point
-    latencies[i] = stats.median { before.latency, point.latency, after.latency }
+    latencies[i] = hmem.median { before.latency, point.latency, after.latency }
   end
   return latencies
 end
 
----The flat stretches between two places. The longest goes first, so no slope can claim its ends.
----@param curve hmem.LatencyPoint[]
+---Finds the flat stretches between two points. It takes the widest first and then looks on either
+---side of it, so that a stretch which starts on a slope cannot take the end of a real one.
+---@param curve lib.LatencyPoint[]
 ---@param latencies number[]
 ---@param from integer
 ---@param to integer
@@ -48,14 +50,14 @@ local function find_plateaus(curve, latencies, from, to, found)
   end
   if first and last then
     find_plateaus(curve, latencies, from, first - 1, found)
-    local latency = stats.median(table.move(latencies, first, last, 1, {}))
+    local latency = hmem.median(table.move(latencies, first, last, 1, {}))
     found[#found + 1] = { first = first, last = last, latency = latency }
     find_plateaus(curve, latencies, last + 1, to, found)
   end
 end
 
 ---The size at which the curve, after point `from`, first reaches a latency.
----@param curve hmem.LatencyPoint[]
+---@param curve lib.LatencyPoint[]
 ---@param latencies number[]
 ---@param from integer
 ---@param latency number
@@ -71,8 +73,21 @@ local function crossing(curve, latencies, from, latency)
   return curve[i].size * (curve[i + 1].size / curve[i].size) ^ part
 end
 
----@param curve hmem.LatencyPoint[] by rising size
----@return hmem.Level[]
+---@param curve lib.LatencyPoint[]
+---@param latencies number[]
+---@param plateau { first: integer, last: integer, latency: number }
+---@return lib.Level
+local function level_of(curve, latencies, plateau)
+  local lows, highs = {}, {}
+  for i = plateau.first, plateau.last do
+    local factor = curve[i].factor or 1
+    lows[#lows + 1], highs[#highs + 1] = latencies[i] / factor, latencies[i] * factor
+  end
+  return { latency = plateau.latency, low = hmem.median(lows), high = hmem.median(highs) }
+end
+
+---@param curve lib.LatencyPoint[] by rising size
+---@return lib.Level[]
 function levels.find(curve)
   local latencies, plateaus, found = smoothed(curve), {}, {}
   find_plateaus(curve, latencies, 1, #curve, plateaus)
@@ -82,7 +97,7 @@ function levels.find(curve)
       if level then
         level.size = crossing(curve, latencies, start, (level.latency + plateau.latency) / 2)
       end
-      level, start = { latency = plateau.latency }, plateau.first
+      level, start = level_of(curve, latencies, plateau), plateau.first
       found[#found + 1] = level
     end
   end
@@ -101,30 +116,35 @@ function levels.sizes(first, last)
   return sizes
 end
 
----The finding of the `latency` scenario. A level gets a name only if the sweep can justify it.
+---The finding of the `latency` scenario. A level gets a name only if the sweep can justify it. Its
+---size is what one work-item can use, which may be less than the whole cache.
 ---@param rows hmem.Row[]
----@param device hmem.DeviceFacts
+---@param device hmem.Device
 ---@return string
 function levels.finding(rows, device)
   local curve, parts = {}, {}
-  for i, row in ipairs(rows) do
-    curve[i] = { size = row.params.size, latency = row.time_per_item }
+  for _, row in ipairs(rows) do
+    local factor = findings.uncertainty(row)
+    curve[#curve + 1] = factor
+      and { size = row.params.size, latency = row.time_per_item, factor = factor }
+  end
+  if not curve[1] then
+    return "Load latency: too few samples to tell; raise --time or --samples."
   end
   table.sort(curve, function(a, b)
     return a.size < b.size
   end)
   local from_first_cache = curve[1].size <= 16 << 10
-  local past_last_cache = curve[#curve].size > 2 * devices.cache_bytes(device)
+  local past_last_cache = curve[#curve].size > 2 * device:last_cache_bytes()
+  local time = hmem.units.time
   for i, level in ipairs(levels.find(curve)) do
-    local time = units.time(level.latency)
+    local latency = ("%s (%s to %s)"):format(time(level.latency), time(level.low), time(level.high))
     if level.size then
       local name = from_first_cache and "L" .. i or "a cache"
-      parts[i] = ("%s holds %s at %s"):format(name, units.bytes(level.size), time)
+      parts[i] = ("%s takes %s, up to about %s"):format(name, latency, hmem.units.bytes(level.size))
     else
-      parts[i] = ("%s takes %s"):format(
-        past_last_cache and "DRAM" or "the last level reached",
-        time
-      )
+      local name = past_last_cache and "DRAM" or "the last level reached"
+      parts[i] = ("%s takes %s"):format(name, latency)
     end
   end
   return parts[1] and ("Load latency: %s."):format(table.concat(parts, "; "))

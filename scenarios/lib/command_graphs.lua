@@ -1,4 +1,4 @@
--- Graphs of kernels and copies, ordered by explicit events or by accessors.
+-- The graphs of kernels and copies that scenarios/pipeline.lua runs, each with its check.
 --
 --   chain     x -> a -> b -> c -> y          stream    upload 1 -> kernel 1 -> download 1
 --                                                        upload 2 -> kernel 2 -> download 2
@@ -6,36 +6,38 @@
 --                   \-> c -/
 local hmem = require "hmem"
 
-local pipeline = {}
+local graphs = {}
 
+-- The stream cuts its data into this many pieces.
 local CHUNKS = 8
+-- Each round of a kernel is x = x * FACTOR + y, in 32 bits.
 local FACTOR, WORD = 1664525, 0xffffffff
 
 ---Each kernel's two inputs, as numbers of earlier kernels; 0 is the graph's input.
-local GRAPHS = {
+local INPUTS = {
   chain = { { 0, 0 }, { 1, 0 }, { 2, 0 }, { 3, 0 } },
   diamond = { { 0, 0 }, { 1, 0 }, { 1, 1 }, { 2, 3 } },
 }
 
----A command that `after` lists the dependencies of, by their places among the steps.
----@class hmem.PipelineStep
+---@class lib.Command
 ---@field lane integer which queue takes it, if there are several
----@field after integer[]
----@field enqueue fun(order: table): hmem.Event
+---@field after integer[] the commands that it needs, by their places in the graph
+---@field enqueue fun(order: hmem.Order): hmem.Event
 
----@class hmem.PipelineParams
----@field n integer
----@field rounds integer
----@field graph "chain"|"diamond"|"stream"
----@field queues integer|"out_of_order"
----@field memory string a kind, or "mixed" for every kind of the device in turn
+---@class lib.Graph
+---@field [integer] lib.Command
+---@field outputs hmem.Array[]
+---@field verify fun(): boolean?, string?
 
----What the kernel makes of x * v and y * v, as a multiple of v.
+---@alias lib.GraphParams { graph: string, n: integer, rounds: integer, memory: string }
+
+---A kernel is linear in its inputs, so every array is a multiple of the graph's input. This gives
+---the multiple that a kernel's output is, from those of its inputs.
 ---@param x integer
 ---@param y integer
 ---@param rounds integer
 ---@return integer
-local function stage_on_host(x, y, rounds)
+local function scale_after(x, y, rounds)
   for _ = 1, rounds do
     x = (x * FACTOR + y) & WORD
   end
@@ -43,7 +45,7 @@ local function stage_on_host(x, y, rounds)
 end
 
 ---@param dev hmem.Device
----@param memory string
+---@param memory string a kind, or "mixed" for every kind of the device in turn
 ---@return fun(n: integer): hmem.Array
 local function allocator(dev, memory)
   local kinds, made = { memory }, 0
@@ -59,15 +61,15 @@ local function allocator(dev, memory)
   end
 end
 
+---@param program hmem.Program
 ---@param out hmem.Array
 ---@param x hmem.Array
 ---@param y hmem.Array
 ---@param rounds integer
 ---@return fun(order: table): hmem.Event
-local function stage(out, x, y, rounds)
-  local kernel = out.device:program({ file = "pipeline/stage.cl" }):kernel "stage"
+local function stage(program, out, x, y, rounds)
+  local kernel = program:kernel("stage"):bind(out, x, y, FACTOR, rounds, #out)
   local group = math.min(256, out.device.max_group)
-  kernel:bind(out, x, y, FACTOR, rounds, #out)
   return function(order)
     order.global, order.group = hmem.round_up(#out, group), group
     return kernel:launch(order)
@@ -86,95 +88,58 @@ local function copy(to, from, range)
   end
 end
 
----@param p hmem.PipelineParams
----@param allocate fun(n: integer): hmem.Array
----@return hmem.PipelineStep[]
----@return table measurement all but its `launch`
-local function kernel_graph(p, allocate)
-  local steps, arrays, scales = {}, { [0] = allocate(p.n):random(1) }, { [0] = 1 }
-  for i, inputs in ipairs(GRAPHS[p.graph]) do
+---@param program hmem.Program
+---@param p lib.GraphParams
+---@return lib.Graph
+local function kernels_only(program, p)
+  local allocate = allocator(program.device, p.memory)
+  local graph, arrays, scales = {}, { [0] = allocate(p.n):random(1) }, { [0] = 1 }
+  for i, inputs in ipairs(INPUTS[p.graph]) do
     local x, y = inputs[1], inputs[2]
-    arrays[i], scales[i] = allocate(p.n), stage_on_host(scales[x], scales[y], p.rounds)
-    steps[i] =
-      { lane = i, after = inputs, enqueue = stage(arrays[i], arrays[x], arrays[y], p.rounds) }
+    arrays[i], scales[i] = allocate(p.n), scale_after(scales[x], scales[y], p.rounds)
+    local enqueue = stage(program, arrays[i], arrays[x], arrays[y], p.rounds)
+    graph[i] = { lane = i, after = inputs, enqueue = enqueue }
   end
-  return steps,
-    {
-      outputs = table.move(arrays, 1, #steps, 1, {}),
-      verify = function()
-        return arrays[#steps]:matches(arrays[0], { scale = scales[#steps] })
-      end,
-    }
+  graph.outputs = table.move(arrays, 1, #graph, 1, {})
+  function graph.verify()
+    return arrays[#graph]:matches(arrays[0], { scale = scales[#graph] })
+  end
+  return graph
 end
 
----The host's ends are pinned, as a driver overlaps no other copies with kernels.
----@param p hmem.PipelineParams
----@param allocate fun(n: integer): hmem.Array
----@param dev hmem.Device
----@return hmem.PipelineStep[]
----@return table measurement all but its `launch`
-local function stream(p, allocate, dev)
+graphs.chain, graphs.diamond = kernels_only, kernels_only
+
+---The host's ends are pinned, because a driver overlaps only such copies with kernels.
+---@param program hmem.Program
+---@param p lib.GraphParams
+---@return lib.Graph
+function graphs.stream(program, p)
+  local dev = program.device
+  local allocate = allocator(dev, p.memory)
   local data = dev:array("uint", p.n, "host"):random(1)
   local source = dev:array("uint", p.n, "pinned"):map "rw"
   local sink = dev:array("uint", p.n, "pinned"):map "rw"
   source:copy(data)
   sink:copy(data)
-  local steps, outputs, chunk = {}, {}, hmem.round_up(p.n, CHUNKS) // CHUNKS
+  local graph, chunk = { outputs = {} }, hmem.divide_up(p.n, CHUNKS)
   for first = 1, p.n, chunk do
-    local count, before = math.min(chunk, p.n - first + 1), #steps
+    local count = math.min(chunk, p.n - first + 1)
     local x, y = allocate(count), allocate(count)
-    local commands = {
+    for lane, enqueue in ipairs {
       copy(x, source, { from = first, count = count }),
-      stage(y, x, x, p.rounds),
+      stage(program, y, x, x, p.rounds),
       copy(sink, y, { to = first, count = count }),
-    }
-    for lane, enqueue in ipairs(commands) do
-      local after = { lane > 1 and before + lane - 1 or nil }
-      steps[before + lane] = { lane = lane, after = after, enqueue = enqueue }
+    } do
+      graph[#graph + 1] = { lane = lane, after = { lane > 1 and #graph or nil }, enqueue = enqueue }
     end
-    table.move({ x, y }, 1, 2, #outputs + 1, outputs)
+    table.insert(graph.outputs, x)
+    table.insert(graph.outputs, y)
   end
-  return steps,
-    {
-      outputs = outputs,
-      verify = function()
-        local result <close> = dev:array("uint", p.n, "host"):copy(sink)
-        return result:matches(data, { scale = stage_on_host(1, 1, p.rounds) })
-      end,
-    }
+  function graph.verify()
+    local result <close> = dev:array("uint", p.n, "host"):copy(sink)
+    return result:matches(data, { scale = scale_after(1, 1, p.rounds) })
+  end
+  return graph
 end
 
----@param case hmem.Case
----@param p hmem.PipelineParams
----@return hmem.Measurement
-function pipeline.new(case, p)
-  local dev, queues = case.device, {}
-  if p.queues == "out_of_order" then
-    dev:require "out_of_order"
-    queues[1] = dev:queue { out_of_order = true }
-  else
-    for i = 1, p.queues do
-      queues[i] = dev:queue()
-    end
-  end
-  local build = p.graph == "stream" and stream or kernel_graph
-  local steps, measurement = build(p, allocator(dev, p.memory), dev)
-  measurement.items = p.n
-  function measurement.launch()
-    local events = {}
-    for i, step in ipairs(steps) do
-      local order = { queue = queues[(step.lane - 1) % #queues + 1] }
-      -- Accessors derive their order from what each command reads and writes.
-      if p.memory ~= "accessor" then
-        order.after = {}
-        for _, earlier in ipairs(step.after) do
-          order.after[#order.after + 1] = events[earlier]
-        end
-      end
-      events[i] = step.enqueue(order)
-    end
-  end
-  return measurement
-end
-
-return pipeline
+return graphs

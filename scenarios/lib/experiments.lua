@@ -1,26 +1,35 @@
 -- A scenario of several small experiments, each with its own variants and its own baseline.
-local contrasts = require "hmem.results.findings.contrasts"
+local findings = require "hmem.findings"
 local hmem = require "hmem"
-local lists = require "hmem.base.lists"
-local sweep = require "hmem.results.findings.sweep"
-local validate = require "hmem.base.validate"
 
 ---Its list holds the variants, the baseline first.
----@class hmem.Experiment
+---@class lib.Experiment
 ---@field [integer] hmem.Value
----@field topic string begins its finding
+---@field topic string what its finding is about
 ---@field max? integer it also takes other whole numbers, from `min` or 1 up to this
 ---@field min? integer
 
----@class hmem.ExperimentsSpec
+---@class lib.ExperimentsSpec
 ---@field name string
 ---@field summary string
----@field experiments table<string, hmem.Experiment>[] such as `{ { stride = { 1, 2 } } }`
+---@field experiments table<string, lib.Experiment>[] such as `{ { stride = { 1, 2 } } }`
 ---@field n table the axis of sizes
 ---@field columns? table
 ---@field run fun(case: hmem.Case, p: table)
 
----@param experiment hmem.Experiment
+---@param list hmem.Value[]
+---@param variant hmem.Value
+---@return boolean
+local function has(list, variant)
+  for _, known in ipairs(list) do
+    if known == variant then
+      return true
+    end
+  end
+  return false
+end
+
+---@param experiment lib.Experiment
 ---@param variant hmem.Value
 ---@return boolean
 local function in_range(experiment, variant)
@@ -30,14 +39,14 @@ local function in_range(experiment, variant)
 end
 
 ---Every variant once: the words as they were declared, then the numbers in order.
----@param experiments hmem.Experiment[]
+---@param experiments lib.Experiment[]
 ---@return hmem.Value[]
 local function all_variants(experiments)
   local words, numbers = {}, {}
   for _, experiment in ipairs(experiments) do
     for _, variant in ipairs(experiment) do
       local list = type(variant) == "number" and numbers or words
-      list[#list + 1] = not lists.find(list, variant) and variant or nil
+      list[#list + 1] = not has(list, variant) and variant or nil
     end
   end
   table.sort(numbers)
@@ -50,15 +59,15 @@ end
 ---@return string
 local function label(row, axes)
   local named = row.params.experiment .. "="
-  return (sweep.label(row, axes):gsub("variant=", named):gsub("none$", named .. "none"))
+  return (findings.label(row, axes):gsub("variant=", named):gsub("none$", named .. "none"))
 end
 
----@param spec hmem.ExperimentsSpec
+---@param spec lib.ExperimentsSpec
 ---@return hmem.Scenario
 return function(spec)
   local names, list, by_name, help = {}, {}, {}, {}
   for i, entry in ipairs(spec.experiments) do
-    local name, experiment = validate.named(entry, "`experiments`")
+    local name, experiment = next(entry)
     names[i], list[i], by_name[name] = name, experiment, experiment
     help[i] = ("%s: %s"):format(name, table.concat(experiment, ", "))
   end
@@ -93,7 +102,7 @@ return function(spec)
     },
     where = function(p, _, asked)
       local experiment = by_name[p.experiment]
-      return lists.find(experiment, p.variant) ~= nil
+      return has(experiment, p.variant)
         or (asked.variant ~= nil and in_range(experiment, p.variant))
     end,
     baseline = {
@@ -103,7 +112,7 @@ return function(spec)
     },
     run = spec.run,
     findings = function(rows)
-      return contrasts(rows, topic, label)
+      return findings.contrasts(rows, topic, label)
     end,
   }
 end

@@ -90,4 +90,6 @@ void open_scenario_helpers(lua_State *L) {
         {"walk_nodes", walk_nodes}, {"touch_pages", touch_pages}, {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);
+    lua_pushinteger(L, sizeof(PointerNode));
+    lua_setfield(L, -2, "node_bytes");
 }

@@ -1,4 +1,4 @@
-/* The per-element host work of scenarios/lib. */
+/* The loops over elements that lua/hmem/device/host_loops.lua makes public. */
 #ifndef HMEM_SCENARIOS_BIND_H
 #define HMEM_SCENARIOS_BIND_H
 

@@ -1,7 +1,7 @@
 -- `tuned` beside CUB's HistogramEven. Each row clears the bins and counts the same samples, already
 -- on the device, several times in a row and then waits; the wall clock times it.
+local bundled = require "lib.bundled"
 local cuda = require "cuda_streams"
-local histogram = require "lib.histogram"
 local hmem = require "hmem"
 
 local BATCH = 20
@@ -21,11 +21,12 @@ return hmem.scenario {
   time = 0.3,
   run = function(case, p)
     p.kernel, p.memory = "tuned", "buffer"
-    local work = histogram.new(case, p)
-    local job <close> = p.by == "cub" and cuda.histogram(work.samples:tobytes(), p.type, p.bins)
+    local work = bundled.measurement("histogram", case, p)
+    local samples, counts = work.inputs[1], work.outputs[1]
+    local job <close> = p.by == "cub" and cuda.histogram(samples:tobytes(), p.type, p.bins)
     case:measure {
-      bytes = BATCH * work.samples.bytes,
-      outputs = { work.counts },
+      bytes = BATCH * samples.bytes,
+      outputs = { counts },
       launch = function()
         if job then
           return job:run(BATCH)
@@ -36,7 +37,7 @@ return hmem.scenario {
       end,
       verify = function()
         if job then
-          work.counts:write(job:result())
+          counts:write(job:result())
         end
         return work.verify()
       end,

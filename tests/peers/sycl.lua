@@ -1,27 +1,27 @@
 -- Real SYCL's buffers over its USM, beside hmem's accessors over its USM, on one OpenCL runtime.
 -- Each sample submits the work once, on data that is already there, and waits.
+local bundled = require "lib.bundled"
 local gemm = require "hmem.gemm"
-local histogram = require "lib.histogram"
 local hmem = require "hmem"
 local sycl = require "sycl_models"
-local triad = require "lib.triad"
 
 local SIZES = {
   triad = { small = 1 << 16, large = 1 << 24 },
   gemm = { small = 64, large = 512 },
   histogram = { small = 1 << 12, large = 1 << 20 },
 }
-local BINS = 256
+local BINS, TRIAD_SCALE = 256, 3
 
 -- Each gives hmem's output array, launch and check, and a function that makes SYCL's job.
 local workloads = {}
 
 function workloads.triad(case, n, memory)
-  local work = triad.new(case, { n = n, type = "float", kernel = "scalar", memory = memory })
+  local p = { n = n, type = "float", kernel = "scalar", memory = memory }
+  local work = bundled.measurement("triad", case, p)
   local function peer(model)
-    return sycl.triad(model, work.b:tobytes(), work.c:tobytes(), triad.SCALE)
+    return sycl.triad(model, work.inputs[1]:tobytes(), work.inputs[2]:tobytes(), TRIAD_SCALE)
   end
-  return work.a, work.launch, work.verify, peer
+  return work.outputs[1], work.launch, work.verify, peer
 end
 
 function workloads.gemm(case, n, memory)
@@ -42,11 +42,11 @@ end
 function workloads.histogram(case, n, memory)
   local p = { n = n, bins = BINS, type = "uint", input = "uniform", kernel = "global" }
   p.memory = memory
-  local work = histogram.new(case, p)
+  local work = bundled.measurement("histogram", case, p)
   local function peer(model)
-    return sycl.histogram(model, work.samples:tobytes(), BINS)
+    return sycl.histogram(model, work.inputs[1]:tobytes(), BINS)
   end
-  return work.counts, work.launch, work.verify, peer
+  return work.outputs[1], work.launch, work.verify, peer
 end
 
 return hmem.scenario {

@@ -1,10 +1,10 @@
 -- `tuned` beside a float4 CUDA triad. Each row launches a batch on the same inputs, already on the
 -- device, and then waits; the wall clock times it.
+local bundled = require "lib.bundled"
 local cuda = require "cuda_streams"
 local hmem = require "hmem"
-local triad = require "lib.triad"
 
-local BATCH = 20
+local BATCH, SCALE = 20, 3
 
 return hmem.scenario {
   name = "triad_peers",
@@ -18,12 +18,13 @@ return hmem.scenario {
   clock = "wall",
   time = 1.5,
   run = function(case, p)
-    local work = triad.new(case, { n = p.n, type = "float", kernel = "tuned", memory = "buffer" })
-    local job <close> = p.by == "cuda"
-      and cuda.triad(work.b:tobytes(), work.c:tobytes(), triad.SCALE, p.block)
+    p.type, p.kernel, p.memory = "float", "tuned", "buffer"
+    local work = bundled.measurement("triad", case, p)
+    local a, b, c = work.outputs[1], table.unpack(work.inputs)
+    local job <close> = p.by == "cuda" and cuda.triad(b:tobytes(), c:tobytes(), SCALE, p.block)
     case:measure {
-      bytes = BATCH * 3 * work.a.bytes,
-      outputs = { work.a },
+      bytes = BATCH * work.bytes,
+      outputs = { a },
       launch = function()
         if job then
           return job:run(BATCH)
@@ -34,7 +35,7 @@ return hmem.scenario {
       end,
       verify = function()
         if job then
-          work.a:write(job:result())
+          a:write(job:result())
         end
         return work.verify()
       end,

@@ -85,6 +85,16 @@ function scenario.names(list)
   return names
 end
 
+---A scenario's own findings may have nothing to say of a sweep that the user has narrowed.
+---@param own? function
+---@return fun(rows: hmem.Row[], device: hmem.Device): string|string[]|nil
+local function with_summary(own)
+  return function(rows, device)
+    local found = not own and {} or own(rows, device)
+    return type(found) == "table" and not found[1] and findings.summary(rows) or found
+  end
+end
+
 ---@param spec table
 ---@return hmem.Scenario
 function scenario.new(spec)
@@ -96,7 +106,7 @@ function scenario.new(spec)
   self.axes = named_list(spec.axes, "`axes`", axis.new)
   self.options = named_strings(spec.options, "`options`", "help")
   self.columns = named_strings(spec.columns, "`columns`", "format")
-  self.findings = spec.findings or findings.summary
+  self.findings = with_summary(spec.findings)
   self.clock = spec.clock or "device"
   if self.clock ~= "device" and self.clock ~= "wall" then
     errors.misuse('`clock` is "device" or "wall", not "%s"', self.clock)

@@ -1,4 +1,5 @@
--- Whether what a sweep compares with its baselines matters at all, in one sentence.
+-- Whether an axis matters at all, in one sentence.
+local against = require "hmem.results.findings.against"
 local evidence = require "hmem.results.findings.evidence"
 local sweep = require "hmem.results.findings.sweep"
 local validate = require "hmem.base.validate"
@@ -57,12 +58,28 @@ local function extremes(clear, rows)
   return (#clear > #clauses and "at the extreme, " or "") .. table.concat(clauses, ", and ")
 end
 
+---The rows, each compared with the one that differs from it only on this axis. A user's --baseline
+---may have paired rows that differ in something else, for which the axis must not be blamed.
+---@param rows hmem.Row[]
+---@param axis string
+---@return hmem.Row[]
+local function along(rows, axis)
+  local base = rows[1]
+  for _, row in ipairs(rows) do
+    base = row.is_baseline and not base.is_baseline and row or base
+  end
+  return base and against(rows, { [axis] = base.params[axis] }) or {}
+end
+
 ---Such as "The memory kind does not matter: the times are within 1.0% in all 16 comparisons."
 ---@param rows hmem.Row[]
----@param subject string what the rows differ from their baselines in, such as "memory kind"
+---@param axis string
+---@param subject? string the axis in words, such as "memory kind"
 ---@return string[]
-return function(rows, subject)
-  validate.type(subject, "string", "the subject")
+return function(rows, axis, subject)
+  validate.type(axis, "string", "the axis")
+  validate.type(subject, "string|nil", "the subject")
+  subject, rows = subject or axis, along(rows, axis)
   local clear, close, noisy, unmeasured, all_same = {}, {}, {}, 0, true
   for _, compared in ipairs(sweep.comparisons(rows)) do
     for _, row in ipairs(compared) do

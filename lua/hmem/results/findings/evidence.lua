@@ -92,7 +92,12 @@ end
 ---@return hmem.Comparison? # its comparison with its baseline, if that has an interval
 function evidence.versus_baseline(row)
   local versus = row.vs_baseline
-  return versus and versus.low and versus.rounds >= stats.MIN_ROUNDS and versus or nil
+  return versus
+      and versus.low
+      and versus.high
+      and (versus.rounds or 0) >= stats.MIN_ROUNDS
+      and versus
+    or nil
 end
 
 ---@param ratio number

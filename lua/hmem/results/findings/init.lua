@@ -5,6 +5,7 @@ local sweep = require "hmem.results.findings.sweep"
 local words = require "hmem.results.findings.words"
 
 local findings = {
+  against = require "hmem.results.findings.against",
   contrasts = require "hmem.results.findings.contrasts",
   costs = require "hmem.results.findings.costs",
   effect = require "hmem.results.findings.effect",
@@ -42,35 +43,6 @@ function findings.ranking(rows, topic, axis, best_of)
     sentences[i] = words.sentence(topic, setting.key, rates[1] and body or words.NO_EVIDENCE)
   end
   return sentences
-end
-
----Copies of the rows, compared as if the scenario had another baseline. Use it to hold every other
----axis still, so that a difference is not blamed on the wrong one.
----@param rows hmem.Row[]
----@param baseline table<string, hmem.Value> axis values
----@return hmem.Row[] # without the settings that lack that baseline
-function findings.against(rows, baseline)
-  local axes, copies = {}, {}
-  for axis in pairs(baseline) do
-    axes[#axes + 1] = axis
-  end
-  for _, setting in ipairs(sweep.settings(rows, axes)) do
-    local base = sweep.where(setting, baseline)[1]
-    for _, row in ipairs(base and setting or {}) do
-      local copy = {}
-      for field, value in pairs(row) do
-        copy[field] = value
-      end
-      copy.is_baseline, copy.vs_baseline = row == base or nil, nil
-      if row ~= base then
-        local versus = evidence.compare(row, base)
-        copy.vs_baseline = versus or { ratio = evidence.time(row) / evidence.time(base) }
-        copy.vs_baseline.baseline = base.name
-      end
-      copies[#copies + 1] = copy
-    end
-  end
-  return copies
 end
 
 ---@param ... string[]
