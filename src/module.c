@@ -11,6 +11,7 @@
 #include "bind/launch.h"
 #include "bind/program.h"
 #include "bind/queue.h"
+#include "bind/sensors.h"
 #include "bind/system.h"
 #include "bind/timeline.h"
 #include "bind/type.h"
@@ -53,6 +54,7 @@ int luaopen_hmem_core(lua_State *L) {
     open_product(L);
     open_program(L);
     open_command_buffer(L);
+    open_sensors(L);
     open_state(L);
     open_system(L);
     open_timeline(L);

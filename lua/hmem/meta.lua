@@ -231,6 +231,9 @@
 ---@field start_watch fun(device: hmem.Device)
 ---@field protect_inputs fun(device: hmem.Device, listed: hmem.Array[])
 ---@field finish_watch fun(device: hmem.Device): hmem.WatchReport
+---@field find_sensors fun(device: hmem.Device): userdata?, integer|string
+---@field read_clock fun(sensors: userdata): integer?, integer?
+---@field read_energy fun(sensors: userdata): number?
 ---@field begin_sample fun(device: hmem.Device)
 ---@field end_sample fun(device: hmem.Device): integer, integer|false|nil, integer
 ---@field sample_chain fun(device: hmem.Device): hmem.Interval[]?

@@ -27,6 +27,12 @@ function units.time(nanoseconds)
   return scaled(nanoseconds, 1000, { "ns", "µs", "ms", "s" })
 end
 
+---@param joules number
+---@return string
+function units.energy(joules)
+  return scaled(joules * 1e6, 1000, { "µJ", "mJ", "J", "kJ" })
+end
+
 ---@param bytes number
 ---@return string
 function units.bytes(bytes)

@@ -100,6 +100,7 @@ function columns.of(scenario, all_axes)
   function rate.unit(row)
     return (select(2, units.shown_rate(row)))
   end
+  add("energy", 7, nil, field "energy", units.energy)
   for _, figure in ipairs(scenario.columns or {}) do
     add(figure.name, 8, nil, field(figure.name, "figures"), function(value)
       return units.figure(value, figure.format)
@@ -121,7 +122,10 @@ function columns.of(scenario, all_axes)
     interval.narrower = table.remove(list)
     add("verdict", 8, nil, function(row)
       return row.is_baseline and "baseline" or row.vs_baseline and row.vs_baseline.verdict
-    end, tostring)
+    end, function(verdict, row)
+      local bound = row.vs_baseline and row.vs_baseline.bound
+      return bound and ("%s, %s"):format(verdict, bound) or verdict
+    end)
     list[#list].right = false
   end
   return list
@@ -145,6 +149,26 @@ end
 function columns.speed(row)
   local rate = row and units.row_rate(row) or ""
   return row and rate == "" and units.time(results.time(row)) or rate
+end
+
+---What would settle the rows' unclear verdicts: the least --time that is enough for half of them.
+---@param rows hmem.Row[]
+---@return string?
+function columns.settling(rows)
+  local times = {}
+  for _, row in ipairs(rows) do
+    times[#times + 1] = row.vs_baseline and row.vs_baseline.settle_time
+  end
+  table.sort(times)
+  local half, all = times[(#times + 1) // 2], times[#times]
+  if not half then
+    return nil
+  elseif half == all then
+    local what = times[2] and ("%d unclear verdicts"):format(#times) or "the unclear verdict"
+    return ("--time %g would probably settle %s"):format(all, what)
+  end
+  local sentence = "--time %g would probably settle half of %d unclear verdicts, and --time %g all"
+  return sentence:format(half, #times, all)
 end
 
 ---Such as "memory=buffer, kernel=naive", in the order of the axes.

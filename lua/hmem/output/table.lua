@@ -259,10 +259,14 @@ function Table:finish(document)
   end
   for _, note in ipairs(self.notes) do
     self:paragraph(
-      note:match "^unverified" and "yellow" or "dim",
+      (note:match "^unverified" or note:match "^warning") and "yellow" or "dim",
       self.marks[note] .. "  " .. note,
       "   "
     )
+  end
+  local settling = columns.settling(document.benchmarks)
+  if settling then
+    self:paragraph("dim", settling)
   end
   local verified, compiling = 0, 0
   for _, row in ipairs(document.benchmarks) do

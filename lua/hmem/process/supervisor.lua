@@ -38,11 +38,16 @@ function Watch:note(record)
     end
     record.case = self.described[record.case] or record.case
     self.described[record.case.name] = record.case
+    if record.afresh then
+      self.spent[record.case.name] = 0
+    end
     self.case, self.since, self.measuring = record.case, now, true
   elseif results.LISTS[record.kind] then
     self.case, self.spent, self.described[record.case.name] = nil, {}, nil
     self.since, history.settled[record.case.name] = now, true
     history.rows[#history.rows + 1] = record.kind == "row" and record.case or nil
+  elseif record.kind == "idle" then -- a task has no case in hand
+    self.case = nil
   elseif record.kind == "start" then
     self.measuring = true
   elseif record.kind == "end" then

@@ -2,6 +2,7 @@
 -- The case's own times play no part, so no sample is chosen for its result. See docs/method.md.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local noise = require "hmem.results.noise"
 
 ---@class hmem.Contention
 ---@field control fun(): number runs the control kernel, and gives its nanoseconds
@@ -11,9 +12,6 @@ local errors = require "hmem.base.errors"
 ---@field read_at number
 local Contention = {}
 Contention.__index = Contention
-
--- The control's time varies by less than this on cores that nothing else uses.
-Contention.SLOWDOWN = 1.25
 
 -- The cores are contended if this share of the remembered readings was clearly faster. So a spell
 -- that outlasts the memory becomes the norm, and no machine is waited for in vain for long.
@@ -40,7 +38,7 @@ function Contention:read()
   self.latest = self.control()
   self.readings[self.count % MEMORY + 1], self.count = self.latest, self.count + 1
   self.read_at = core.now()
-  local faster, bound = 0, self.latest / Contention.SLOWDOWN
+  local faster, bound = 0, self.latest / noise.CONTROL_SLOWDOWN
   for _, reading in ipairs(self.readings) do
     faster = faster + (reading < bound and 1 or 0)
   end

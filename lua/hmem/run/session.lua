@@ -2,6 +2,7 @@
 local Contention = require "hmem.run.contention"
 local Forecast = require "hmem.run.forecast"
 local Probes = require "hmem.run.probes"
+local Sensors = require "hmem.run.sensors"
 local core = require "hmem.core"
 local json = require "hmem.base.json"
 local stats = require "hmem.results.stats"
@@ -23,6 +24,7 @@ local MARGINS = { cpu = 0.03, gpu = 0.01, accelerator = 0.01 }
 ---@field margin number
 ---@field draw fun(n: integer): integer
 ---@field probes hmem.Probes
+---@field sensors hmem.Sensors
 ---@field contention? hmem.Contention on a CPU
 ---@field forecast hmem.Forecast
 ---@field winners? hmem.TuningFile opened when a case first asks
@@ -55,6 +57,7 @@ function Session.new(scenario, options, device, emit)
     margin = scenario.margin or MARGINS[device.type],
     draw = stats.generator(options.seed or 1),
     probes = probes,
+    sensors = Sensors.new(device),
     contention = device.type == "cpu" and Contention.new(control) or nil,
     forecast = Forecast.new(budget, options.axes or {}),
     settled = 0,
@@ -84,10 +87,11 @@ end
 ---Names the case in hand, so that a crash or a time-out is charged to it. A case has many turns,
 ---and is described only in its first.
 ---@param planned hmem.PlannedCase
-function Session:begin(planned)
+---@param afresh? boolean the case's time-out starts again
+function Session:begin(planned, afresh)
   local case = planned.begun and planned.name or self:identify(planned)
   planned.begun = true
-  self.emit { kind = "begin", case = case, done = self.done, at = core.now() }
+  self.emit { kind = "begin", case = case, afresh = afresh, done = self.done, at = core.now() }
 end
 
 ---Some drivers fail every call after a kernel's fault. Only a new worker gets the device back.
