@@ -1,4 +1,4 @@
-local Guide = require "hmem.cli.tune.predictor"
+local Predictor = require "hmem.cli.tune.predictor"
 local dkjson = require "dkjson"
 local stats = require "hmem.results.stats"
 local support = require "tests.support"
@@ -110,7 +110,7 @@ describe("hmem tune", function()
   end)
 end)
 
-describe("the guide", function()
+describe("the predictor", function()
   it("finds the best of 625 candidates in a tenth of the tries, though many fail", function()
     local places = {}
     for i = 0, 624 do
@@ -119,15 +119,15 @@ describe("the guide", function()
     for seed = 1, 5 do
       local draw = stats.generator(seed)
       local goal = { (draw(3) - 1) / 4, (draw(3) - 1) / 4, (draw(5) - 1) / 4, (draw(5) - 1) / 4 }
-      local guide, best = Guide.new(places, draw), math.huge
+      local predictor, best = Predictor.new(places, draw), math.huge
       for _ = 1, 62 do
-        local index = guide:next()
+        local index = predictor:next()
         local place, time = places[index], 1
         for i, position in ipairs(place) do
           time = time * (1 + i * (position - goal[i]) ^ 2)
         end
         time = place[1] + place[2] <= 1.25 and time or nil
-        guide:observe(index, time)
+        predictor:observe(index, time)
         best = math.min(best, time or best)
       end
       assert.equal(1, best, "seed " .. seed)

@@ -3,6 +3,7 @@ local axis = require "hmem.run.axis"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
 local output = require "hmem.output"
+local shards = require "hmem.results.shards"
 local text = require "hmem.base.text"
 
 local options = {}
@@ -88,6 +89,7 @@ function options.measuring(parser, time_help)
     :argname("N")
     :convert(options.number("--seed", true))
   parser:option("--tuning", "use this tuning file instead of the cache"):argname "F"
+  parser:option("--shard", "do the Kth of N shares; `hmem report` merges their files"):argname "K/N"
   parser:flag("-q --quiet", "print no table and no progress")
 end
 
@@ -136,7 +138,7 @@ function options.for_runner(arguments)
     run[name] = arguments[name]
   end
   run.resources, run.tolerance = arguments.resources, arguments.tolerance
-  run.assembly = arguments.assembly
+  run.assembly, run.shard = arguments.assembly, arguments.shard and shards.parse(arguments.shard)
   return run
 end
 

@@ -87,6 +87,8 @@ return function(records, job, collector, path)
   end
   if earlier and earlier.context.seed ~= (job.options.seed or 1) then
     refuse "--seed"
+  elseif earlier and earlier.context.shard ~= job.options.shard then
+    refuse "--shard"
   elseif earlier and settings_key(earlier.context.inputs) ~= inputs then
     refuse "content of an input file"
   end

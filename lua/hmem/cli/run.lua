@@ -125,8 +125,10 @@ function run.main(arguments, invocation)
 
   local document = collector.results
   local problems = {}
-  -- With nothing to show for it, a run leaves the earlier files alone.
-  local has_results = started and not results.is_empty(document)
+  -- With nothing to show for it, a run leaves the earlier files alone. A shard that had nothing to do
+  -- still writes its file, or a report would miss it.
+  local has_results = started
+    and (not results.is_empty(document) or arguments.shard and status == 0)
   if has_results and arguments.roofline and status == 0 then
     status, message = measure_peaks(document, job.options.device, progress)
   end

@@ -1,4 +1,5 @@
--- CSV as in RFC 4180: a line for each case, with times in nanoseconds.
+-- CSV as in RFC 4180: a line for each case and each candidate of a search, with times in nanoseconds.
+local leaderboard = require "hmem.output.leaderboard"
 local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
@@ -54,6 +55,10 @@ return function(document)
     for _, case in ipairs(document[list]) do
       cases[#cases + 1] = { case = case, status = list == "benchmarks" and "measured" or list }
     end
+  end
+  for _, search in ipairs(document.problems or {}) do
+    local candidates = leaderboard.cases(search)
+    table.move(candidates, 1, #candidates, #cases + 1, cases)
   end
   for _, scenario in ipairs(document.context.scenarios) do
     for _, axis in ipairs(scenario.axes) do

@@ -2,30 +2,43 @@
 local columns = require "hmem.output.columns"
 local devices = require "hmem.results.devices"
 local escape = require("hmem.base.escape").markdown
+local leaderboard = require "hmem.output.leaderboard"
 local results = require "hmem.results"
 local text = require "hmem.base.text"
 
----@param rows hmem.Row[]
----@param scenario hmem.Description
+---@param list { title: string, right?: boolean, cell: fun(item: any): string }[]
+---@param items any[]
 ---@return string
-local function render_table(rows, scenario)
-  local list, notes, numbers = columns.of(scenario, true), {}, {}
-  local function line(cell, last)
+local function render_table(list, items)
+  local function line(cell)
     local cells = {}
     for i, column in ipairs(list) do
       cells[i] = cell(column)
     end
-    return ("| %s | %s |"):format(table.concat(cells, " | "), last)
+    return ("| %s |"):format(table.concat(cells, " | "))
   end
   local lines = {
     line(function(column)
       return escape(column.title)
-    end, "notes"),
+    end),
     line(function(column)
       return column.right and "---:" or "---"
-    end, "---"),
+    end),
   }
-  for _, row in ipairs(rows) do
+  for _, item in ipairs(items) do
+    lines[#lines + 1] = line(function(column)
+      return escape(column.cell(item))
+    end)
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param rows hmem.Row[]
+---@param scenario hmem.Description
+---@return string
+local function render_rows(rows, scenario)
+  local list, notes, numbers = columns.of(scenario, true), {}, {}
+  local function marks_of(row)
     local marks = {}
     for i, note in ipairs(row.notes or {}) do
       if not numbers[note] then
@@ -34,11 +47,22 @@ local function render_table(rows, scenario)
       end
       marks[i] = numbers[note]
     end
-    lines[#lines + 1] = line(function(column)
-      return escape(column.cell(row))
-    end, text.join(marks))
+    return text.join(marks)
   end
-  return table.concat(lines, "\n") .. (notes[1] and "\n\n" .. table.concat(notes, "\n") or "")
+  list[#list + 1] = { title = "notes", width = 0, cell = marks_of }
+  return render_table(list, rows) .. (notes[1] and "\n\n" .. table.concat(notes, "\n") or "")
+end
+
+---@param search hmem.Search
+---@return string
+local function render_search(search)
+  local title, finalists = escape(leaderboard.title(search.key)), search.finalists
+  local blocks = { ("**The search of %s:** %s"):format(title, escape(leaderboard.verdict(search))) }
+  blocks[2] = finalists[1] and render_table(leaderboard.finalist_columns(search), finalists)
+  for _, sentence in ipairs(leaderboard.remarks(search)) do
+    blocks[#blocks + 1] = escape(sentence)
+  end
+  return table.concat(blocks, "\n\n")
 end
 
 ---@param document hmem.Results
@@ -53,7 +77,10 @@ local function render_section(document, scenario, device)
   local rows, legend =
     results.select(document.benchmarks, scenario.name, device), columns.ratio_legend(scenario)
   blocks[#blocks + 1] = rows[1] and legend and "The " .. escape(legend) .. "."
-  blocks[#blocks + 1] = rows[1] and render_table(rows, scenario)
+  blocks[#blocks + 1] = rows[1] and render_rows(rows, scenario)
+  for _, search in ipairs(results.select(document.problems or {}, scenario.name, device)) do
+    blocks[#blocks + 1] = render_search(search)
+  end
   for _, outcome in ipairs { "Failed", "Skipped" } do
     local items = {}
     for i, case in ipairs(results.select(document[outcome:lower()], scenario.name, device)) do

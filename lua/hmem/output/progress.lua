@@ -59,7 +59,7 @@ end
 ---@param record hmem.Record
 function Progress:add(record)
   if record.kind == "start" then
-    self.total = record.total
+    self.total = record.total > 0 and record.total or nil
   elseif record.kind == "begin" then
     self.done, self.label, self.fraction = record.done, record.case.name, nil
   elseif record.kind == "progress" then

@@ -14,7 +14,7 @@ local worker = {}
 local YOUNG_PERCENT = 2
 
 ---@class hmem.Job
----@field task? string a module whose `work(job, emit)` does the job; by default the script is run
+---@field task? string a module whose `work(job, emit, channel)` does the job; else the script is run
 ---@field script? string
 ---@field arguments? string[]
 ---@field options hmem.RunOptions
@@ -69,7 +69,7 @@ function worker.main()
   devices.preferred = job.options.device
   core.set_seed(job.options.seed or 1)
   local ok, problem = errors.try(function()
-    (job.task and require(job.task) or worker).work(job, emit)
+    (job.task and require(job.task) or worker).work(job, emit, channel)
   end)
   local status = ok and 0 or errors.status(problem)
   emit { kind = "end", status = status, message = not ok and problem.message or nil }

@@ -17,8 +17,9 @@ local SHAPES = {
     skipped = "[Case]",
     failed = "[Case]",
     advice = "[Advice]",
+    problems = "[Search]",
   },
-  Run = { date = "value", host_name = "value", command = "value" },
+  Run = { date = "value", host_name = "value", command = "value", shard = "string" },
   Context = { runs = "[Run]", devices = "[Device]", scenarios = "[Scenario]", inputs = "{string}" },
   Device = { type = "string", peaks = "{number}", memory_kinds = "[string]" },
   Scenario = { axes = "[Axis]", columns = "[Column]", baseline = "{value}" },
@@ -32,6 +33,40 @@ local SHAPES = {
     rounds = "number",
   },
   Advice = { question = "string!", text = "string!", choice = "string", device = "string" },
+  Search = {
+    key = "Key!",
+    case = "string!",
+    scenario = "string!",
+    device = "string!",
+    params = "{value}",
+    set = "{value}",
+    tunables = "[string]!",
+    total = "count!",
+    wrong = "count!",
+    failed = "count!",
+    seconds = "number!",
+    built_ahead = "count",
+    shards = "[string]",
+    attempts = "[Attempt]!",
+    finalists = "[Finalist]!",
+    influence = "[Influence]!",
+  },
+  Key = {
+    device = "string!",
+    driver = "string!",
+    name = "string!",
+    source = "string!",
+    size = "string!",
+  },
+  Attempt = { label = "string!", values = "Tunables!", time = "number", reason = "string" },
+  Finalist = {
+    label = "string!",
+    values = "Tunables!",
+    time = "number!",
+    vs_default = "Comparison",
+  },
+  Influence = { name = "string!", factor = "number" },
+  Tunables = {},
   Case = {
     scenario = "string",
     device = "string",
@@ -58,7 +93,9 @@ end
 ---@return string? place where it is not of that shape
 local function misfit(value, shape)
   local bracket, inner = shape:match "^([%[{])(.*).$"
-  if shape == "number" then
+  if shape == "count" then
+    return math.type(value) ~= "integer" and "" or nil
+  elseif shape == "number" then
     return not (math.type(value) and value >= 0 and value < math.huge) and "" or nil
   elseif shape == "string" then
     return type(value) ~= "string" and "" or nil
@@ -101,6 +138,11 @@ end
 local function complete(document)
   local context, axis_finders = document.context, {}
   local find_device, find_scenario = by_name(context.devices), by_name(context.scenarios)
+  for _, search in ipairs(document.problems or {}) do
+    local scenario = find_scenario(search.scenario)
+    scenario.axes = scenario.axes or {}
+    find_device(search.device)
+  end
   for _, kind in ipairs { "row", "skipped", "failed" } do
     for _, case in ipairs(document[results.LISTS[kind]]) do
       case.device = find_device(case.device or (context.devices[1] or {}).name or "unknown").name

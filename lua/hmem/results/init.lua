@@ -27,6 +27,7 @@ local MAX_FILE_BYTES = 512 << 20
 ---@field failed hmem.Unmeasured[]
 ---@field findings { scenario: string, device: string, text: string }[]
 ---@field advice? hmem.Advice[]
+---@field problems? hmem.Search[] what `hmem tune` searched
 
 ---The list of the document that each kind of record goes to.
 results.LISTS = { row = "benchmarks", skipped = "skipped", failed = "failed" }
@@ -95,7 +96,11 @@ function Collector:add(record)
     self:place(document[results.LISTS[record.kind]], record.case)
   elseif record.kind == "finding" then
     put(document.findings, record.finding, { "scenario", "device", "text" })
+  elseif record.kind == "tuned" then
+    document.problems = document.problems or {}
+    table.insert(document.problems, record.search)
   elseif record.kind == "start" then
+    document.context.shard = record.shard or document.context.shard
     put(document.context.scenarios, record.scenario, { "name" })
     for _, facts in ipairs(record.devices) do
       put(document.context.devices, facts, { "name", "index" })
@@ -106,7 +111,8 @@ end
 ---@param document hmem.Results
 ---@return boolean
 function results.is_empty(document)
-  return not (document.benchmarks[1] or document.skipped[1] or document.failed[1])
+  local searched = document.problems and document.problems[1]
+  return not (document.benchmarks[1] or document.skipped[1] or document.failed[1] or searched)
 end
 
 ---A row's median, in nanoseconds, by the clock that its ratios use.
@@ -166,16 +172,14 @@ local encoded = setmetatable({}, { __mode = "k" })
 ---@return string
 function results.encode(document)
   local parts = { '"context": ' .. json.encode(document.context, true) }
-  for _, key in ipairs { "benchmarks", "skipped", "failed", "findings", document.advice and "advice" } do
+  for _, key in ipairs { "benchmarks", "skipped", "failed", "findings", "advice", "problems" } do
     local lines = {}
-    for i, item in ipairs(document[key]) do
+    for i, item in ipairs(document[key] or {}) do
       encoded[item] = encoded[item] or json.encode(item)
       lines[i] = encoded[item]
     end
-    parts[#parts + 1] = ('"%s": [%s]'):format(
-      key,
-      lines[1] and "\n" .. table.concat(lines, ",\n") .. "\n" or ""
-    )
+    local items = lines[1] and "\n" .. table.concat(lines, ",\n") .. "\n" or ""
+    parts[#parts + 1] = document[key] and ('"%s": [%s]'):format(key, items)
   end
   return "{\n" .. table.concat(parts, ",\n") .. "\n}\n"
 end

@@ -3,12 +3,16 @@ local devices = require "hmem.results.devices"
 local json = require "hmem.base.json"
 local paths = require "hmem.base.paths"
 local results = require "hmem.results"
+local searches = require "hmem.results.searches"
+local shards = require "hmem.results.shards"
 
 ---One device in one machine. Files that share out a sweep feed one source; a file that measures a
----case again gets another, so that nothing is lost.
+---case again gets another, so that nothing is lost. The shards of one run feed one source even from
+---several machines, if their devices are of one model and driver.
 ---@class hmem.Source
 ---@field facts table
 ---@field traits table<string, string> what may tell it from a namesake
+---@field shard_count? integer
 ---@field cases table<string, boolean>
 
 local TRAITS = { "host", "index", "driver", "file", "number" }
@@ -28,11 +32,13 @@ end
 ---@param traits table<string, string>
 ---@param facts table
 ---@param names string[] of the cases to place
+---@param shard_count? integer
 ---@return hmem.Source
-local function find_source(sources, traits, facts, names)
+local function find_source(sources, traits, facts, names, shard_count)
   for _, source in ipairs(sources) do
     local fits = source.facts.name == facts.name
-    for _, trait in ipairs { "host", "index", "driver" } do
+    local is_shared = shard_count and source.shard_count == shard_count
+    for _, trait in ipairs(is_shared and { "driver" } or { "host", "index", "driver" }) do
       fits = fits and source.traits[trait] == traits[trait]
     end
     for _, name in ipairs(fits and names or {}) do
@@ -43,7 +49,8 @@ local function find_source(sources, traits, facts, names)
     end
   end
   traits.number = "run " .. #sources + 1
-  sources[#sources + 1] = { facts = copy(facts), traits = traits, cases = {} }
+  sources[#sources + 1] =
+    { facts = copy(facts), traits = traits, shard_count = shard_count, cases = {} }
   return sources[#sources]
 end
 
@@ -111,6 +118,7 @@ local function place_devices(sources, document, path)
       table.insert(names[facts], (results.split_name(case.name)))
     end
   end
+  local shard_count = shards.count(((context.runs or {})[1] or context).shard)
   for _, facts in ipairs(context.devices) do
     local host = facts.host_name or context.host_name
     local source = find_source(sources, {
@@ -118,7 +126,7 @@ local function place_devices(sources, document, path)
       index = "device " .. tostring(facts.index),
       driver = "driver " .. tostring(facts.driver),
       file = paths.base(path),
-    }, facts, names[facts] or {})
+    }, facts, names[facts] or {}, shard_count)
     for _, name in ipairs(names[facts] or {}) do
       source.cases[name] = true
     end
@@ -133,7 +141,7 @@ end
 ---@return hmem.Results
 return function(documents, names)
   local context, sources, placed = copy(documents[1].context), {}, {}
-  context.devices, context.scenarios, context.runs = {}, {}, {}
+  context.devices, context.scenarios, context.runs, context.shard = {}, {}, {}, nil
   for i, document in ipairs(documents) do
     local own = document.context
     placed[i] = place_devices(sources, document, names and names[i] or "")
@@ -141,6 +149,7 @@ return function(documents, names)
       add_scenario(context.scenarios, scenario)
     end
     local run = json.object { date = own.date, host_name = own.host_name, command = own.command }
+    run.shard = own.shard
     for _, each in ipairs(own.runs or { run }) do
       table.insert(context.runs, each)
     end
@@ -151,14 +160,14 @@ return function(documents, names)
   end
 
   local merged = { context = context }
-  for _, list in ipairs { "benchmarks", "skipped", "failed", "findings", "advice" } do
+  for _, list in ipairs { "benchmarks", "skipped", "failed", "findings", "advice", "problems" } do
     merged[list] = {}
     for i, document in ipairs(documents) do
       for _, original in ipairs(document[list] or {}) do
         local item, source =
           copy(original), placed[i][devices.of(document.context.devices, original)]
         item.device = source and source.facts.name or item.device
-        if source and item.params and sources[2] then
+        if source and item.name and item.params and sources[2] then
           item.name = ("%s/device:%d"):format(results.split_name(item.name), source.facts.index)
           item.run_name = item.run_name and item.name
         end
@@ -167,5 +176,9 @@ return function(documents, names)
     end
   end
   merged.advice = merged.advice[1] and merged.advice
+  merged.problems = merged.problems[1] and searches.join_shards(merged.problems)
+  for _, list in pairs(documents[1].context.shard and results.LISTS or {}) do
+    shards.restore_order(merged[list], context.scenarios)
+  end
   return merged
 end

@@ -9,6 +9,7 @@ local measure = require "hmem.run.measure"
 local plans = require "hmem.run.plan"
 local results = require "hmem.results"
 local scenarios = require "hmem.run.scenario"
+local shards = require "hmem.results.shards"
 local sources = require "hmem.run.sources"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
@@ -29,6 +30,8 @@ local runner = {}
 ---@field seed? integer
 ---@field trace? boolean emit every command's times
 ---@field tuning? string the tuning file
+---@field shard? string such as "2/4": only that share of the comparisons, or of a search's candidates
+---@field searching? boolean set by `hmem tune`
 ---@field tolerance? number of a kernel scenario's comparisons
 ---@field assembly? string a directory for the compiled code of each case
 
@@ -46,6 +49,7 @@ local OPTIONS = {
   seed = "integer|nil",
   trace = "boolean|nil",
   tuning = "string|nil",
+  shard = "string|nil",
   tolerance = "number|nil",
   assembly = "string|nil",
 }
@@ -219,6 +223,48 @@ local function report_findings(session, rows)
   end
 end
 
+---Leaves a plan with one shard's groups. A comparison is never split, as its cases are sampled in turn.
+---@param plan hmem.Plan
+---@param shard string
+local function keep_share(plan, shard)
+  plan.groups, plan.count = shards.share(plan.groups, shard), 0
+  for _, group in ipairs(plan.groups) do
+    plan.count = plan.count + #group
+  end
+end
+
+---Opens the devices, plans the cases of each, and emits the first record.
+---@param scenario hmem.Scenario
+---@param options hmem.RunOptions
+---@param emit fun(record: hmem.Record)
+---@return hmem.Device[] opened
+---@return hmem.Plan[] planned
+function runner.start(scenario, options, emit)
+  local asked = plans.asked(scenario, options)
+  local opened, planned, any_case = runner.open_devices(options), {}, false
+  for i, device in ipairs(opened) do
+    planned[i] =
+      plans.new(scenario, options, asked, device, opened[2] and "/device:" .. device.index or "")
+    any_case = any_case or planned[i].count > 0
+    -- Each shard of a search has every case, and a share of its candidates.
+    if options.shard and not options.searching then
+      keep_share(planned[i], options.shard)
+    end
+  end
+  if not any_case then
+    errors.input("%s has no case with these axis values", scenario.name)
+  end
+  local start = start_record(scenario, opened, planned)
+  start.shard = options.shard and shards.parse(options.shard)
+  if start.total == 0 then
+    emit { kind = "notice", text = "there are fewer comparisons than shards, and this one has none" }
+  end
+  remark_on_slips(scenario, asked, emit)
+  emit(start)
+  core.set_seed(options.seed or 1)
+  return opened, planned
+end
+
 ---@param scenario hmem.Scenario
 ---@param options hmem.RunOptions
 ---@param emit fun(record: hmem.Record)
@@ -226,19 +272,8 @@ end
 function runner.run(scenario, options, emit, history)
   history = history or { rows = {}, settled = {}, excluded = {} }
   runner.check_options(options)
-  local asked = plans.asked(scenario, options)
-  local opened, planned, earlier = runner.open_devices(options), {}, {}
-  for i, device in ipairs(opened) do
-    planned[i] =
-      plans.new(scenario, options, asked, device, opened[2] and "/device:" .. device.index or "")
-  end
-  local start = start_record(scenario, opened, planned)
-  if start.total == 0 then
-    errors.input("%s has no case with these axis values", scenario.name)
-  end
-  remark_on_slips(scenario, asked, emit)
-  emit(start)
-  core.set_seed(options.seed or 1)
+  local opened, planned = runner.start(scenario, options, emit)
+  local earlier = {}
   for _, row in ipairs(history.rows) do
     earlier[row.name] = row
   end
@@ -249,7 +284,11 @@ function runner.run(scenario, options, emit, history)
     if options.trace then
       core.start_trace(device)
     end
-    report_findings(session, run_plan(session, planned[i], history, earlier))
+    local rows = run_plan(session, planned[i], history, earlier)
+    -- A finding speaks of the whole sweep, which no shard has seen.
+    if not options.shard or shards.count(options.shard) == 1 then
+      report_findings(session, rows)
+    end
     settled = session.settled
   end
 end

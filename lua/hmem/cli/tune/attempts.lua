@@ -1,65 +1,97 @@
--- What an unfinished `hmem tune` has tried, a line of JSON each, so that it can go on from there.
-local Store = require "hmem.run.tuning_file"
+-- What an unfinished `hmem tune` has done. A new worker goes on from it after a crash, and a log in
+-- the user's cache lets the same command go on after Ctrl-C.
+local TuningFile = require "hmem.run.tuning_file"
+local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local json = require "hmem.base.json"
+local json_lines = require "hmem.base.json_lines"
 local paths = require "hmem.base.paths"
+local sources = require "hmem.run.sources"
 local text = require "hmem.base.text"
 
----@class hmem.Attempt
----@field label string such as "TILE=8 group=64"
----@field time? number nanoseconds
----@field reason? string why it has no time
----@field seconds number what trying it cost
+---@class hmem.SearchProgress
+---@field attempts table<string, hmem.Attempt> by label
+---@field finished? boolean
 
----@class hmem.Logbook
----@field path string
----@field attempts table<string, hmem.Attempt[]> by problem
----@field finished table<string, boolean> by problem
-local Logbook = {}
-Logbook.__index = Logbook
+---@class hmem.AttemptLog
+---@field path? string nil once it has proved unwritable
+---@field progress table<string, hmem.SearchProgress> by the problem's id
+---@field finished hmem.Search[]
+---@field edited? string the file whose change made an earlier log useless
+local AttemptLog = {}
+AttemptLog.__index = AttemptLog
 
+---Each command has a log of its own, so that tuners which run at once do not mix their attempts.
+---What only limits a search is left out: it may be resumed with a longer --time.
 ---@param job hmem.Job
 ---@return string
-function Logbook.locate(job)
+local function locate(job)
   local options = job.options
-  local identity = text.join(
-    { paths.base(job.script), options.tuning or "", options.cold or false, job.exhaustive or false },
-    "\n"
-  )
-  return ("%s/search-%s.jsonl"):format(Store.cache_directory(), text.hash(identity))
+  local command = json.encode_sorted {
+    script = core.real_path(job.script),
+    arguments = job.arguments,
+    device = options.device,
+    axes = options.axes,
+    set = options.set,
+    cold = options.cold,
+    tolerance = options.tolerance,
+    tuning = options.tuning,
+    shard = options.shard,
+    exhaustive = job.exhaustive,
+  }
+  return ("%s/search-%s.jsonl"):format(TuningFile.cache_directory(), text.hash(command))
 end
 
----@param path string
----@return hmem.Logbook
-function Logbook.open(path)
-  local self = setmetatable({ path = path, attempts = {}, finished = {} }, Logbook)
-  files.make_directories(paths.directory(path))
-  for line in paths.is_file(path) and io.lines(path) or function() end do
-    local entry = json.decode(line) -- the last line may be half written
-    if type(entry) == "table" and entry.problem then
-      local attempts = self:tried(entry.problem)
-      attempts[#attempts + 1] = entry.attempt
-      self.finished[entry.problem] = entry.finished
-    end
+---@param record hmem.Record
+function AttemptLog:remember(record)
+  local progress = self.progress[record.problem] or { attempts = {} }
+  self.progress[record.problem] = progress
+  if record.kind == "attempt" then
+    progress.attempts[record.attempt.label] = record.attempt
+  elseif record.kind == "tuned" and not progress.finished then
+    progress.attempts, progress.finished = {}, true
+    table.insert(self.finished, record.search)
+  end
+end
+
+---@param job hmem.Job
+---@return hmem.AttemptLog
+function AttemptLog.open(job)
+  local self = setmetatable({ path = locate(job), progress = {}, finished = {} }, AttemptLog)
+  local readable, records = errors.try(json_lines.read, self.path)
+  local first_change = sources.checker(job.script)
+  for _, record in ipairs(readable and records or {}) do
+    self.edited = self.edited or record.sources and first_change(record.sources)
+  end
+  if self.edited then
+    self:remove()
+  end
+  for _, record in ipairs(readable and not self.edited and records or {}) do
+    self:remember(record)
   end
   return self
 end
 
----@param problem string
----@return hmem.Attempt[]
-function Logbook:tried(problem)
-  self.attempts[problem] = self.attempts[problem] or {}
-  return self.attempts[problem]
-end
-
----@param entry { problem: string, attempt?: hmem.Attempt, finished?: boolean }
-function Logbook:append(entry)
-  local file <close>, reason = io.open(self.path, "ab")
-  if not file or not file:write("\n", json.encode(entry)) or not file:flush() then
-    errors.runtime("cannot write %s", reason or self.path)
+---Takes note of a worker's record, if it is about a problem. A search goes on without its log.
+---@param record hmem.Record
+function AttemptLog:add(record)
+  if not record.problem then
+    return
   end
-  self.finished[entry.problem] = entry.finished
+  self:remember(record)
+  local written = self.path
+    and errors.try(function()
+      files.make_directories(paths.directory(self.path))
+      json_lines.append(self.path, record)
+    end)
+  self.path = written and self.path or nil
 end
 
-return Logbook
+function AttemptLog:remove()
+  if self.path then
+    os.remove(self.path)
+  end
+end
+
+return AttemptLog

@@ -18,15 +18,21 @@ local MAX_FOLLOWED = 3000
 ---@field weights number[] its covariances with the observations, through the inverse factor
 ---@field variance number
 
----@class hmem.Guide
+---@class hmem.Observation
+---@field place number[]
+---@field weights number[] its row of the Cholesky factor
+---@field pivot number that row's last entry
+---@field speed? number nil until the candidate has been measured
+
+---@class hmem.Predictor
 ---@field places number[][] of every candidate
 ---@field followed table<integer, hmem.Followed> by candidate, while untried
----@field tried table<integer, boolean>
----@field observed { place: number[], weights: number[], pivot: number, speed: number }[]
+---@field taken table<integer, hmem.Observation> by candidate
+---@field observed hmem.Observation[] those that the model has
 ---@field order integer[] the candidates, shuffled
 ---@field fastest number
-local Guide = {}
-Guide.__index = Guide
+local Predictor = {}
+Predictor.__index = Predictor
 
 ---@param a number[]
 ---@param b number[]
@@ -53,7 +59,7 @@ local function dot(a, b, count)
 end
 
 ---@param candidate hmem.Followed
-function Guide:catch_up(candidate)
+function Predictor:catch_up(candidate)
   local weights = candidate.weights
   for n = #weights + 1, #self.observed do
     local seen = self.observed[n]
@@ -65,7 +71,7 @@ end
 
 ---@param index integer
 ---@return hmem.Followed
-function Guide:follow(index)
+function Predictor:follow(index)
   self.followed[index] = self.followed[index]
     or { place = self.places[index], weights = {}, variance = 1 }
   return self.followed[index]
@@ -73,75 +79,86 @@ end
 
 ---@param places number[][]
 ---@param draw fun(n: integer): integer
----@return hmem.Guide
-function Guide.new(places, draw)
+---@return hmem.Predictor
+function Predictor.new(places, draw)
   local indices = {}
   for index in ipairs(places) do
     indices[index] = index
   end
   local order = stats.shuffled(indices, draw)
   return setmetatable(
-    { places = places, followed = {}, tried = {}, observed = {}, order = order, fastest = 0 },
-    Guide
+    { places = places, followed = {}, taken = {}, observed = {}, order = order, fastest = 0 },
+    Predictor
   )
 end
 
 ---@param centre number[]
-function Guide:follow_neighbours(centre)
+function Predictor:follow_neighbours(centre)
   for index, place in ipairs(self.places) do
     local differences = 0
     for i, position in ipairs(place) do
       differences = differences + (position == centre[i] and 0 or 1)
     end
-    if differences == 1 and not self.tried[index] then
+    if differences == 1 and not self.taken[index] then
       self:follow(index)
     end
   end
 end
 
+---Marks a candidate as chosen. While it waits for its build, the model takes its own prediction of it
+---for the truth. That makes the model surer of its neighbours, so the next choice lies elsewhere.
+---@param index integer
+---@return hmem.Observation
+function Predictor:take(index)
+  if not self.taken[index] then
+    local candidate = self:follow(index)
+    self:catch_up(candidate)
+    local pivot = math.sqrt(candidate.variance + NOISE)
+    self.taken[index] = { place = candidate.place, weights = candidate.weights, pivot = pivot }
+    self.followed[index] = nil
+    if #self.observed < MAX_OBSERVATIONS then
+      table.insert(self.observed, self.taken[index])
+    end
+  end
+  return self.taken[index]
+end
+
 ---@param index integer
 ---@param time? number nil if it failed
-function Guide:observe(index, time)
-  local candidate = self:follow(index)
-  self.followed[index], self.tried[index] = nil, true
+function Predictor:observe(index, time)
+  local observation = self:take(index)
   -- Speeds, not times: how slow the hopeless are must not shape the model.
-  local speed = time and 1 / time or 0
-  if #self.observed < MAX_OBSERVATIONS then
-    self:catch_up(candidate)
-    table.insert(self.observed, {
-      place = candidate.place,
-      weights = candidate.weights,
-      pivot = math.sqrt(candidate.variance + NOISE),
-      speed = speed,
-    })
-  end
-  if speed > self.fastest then
-    self.fastest = speed
-    self:follow_neighbours(candidate.place)
+  observation.speed = time and 1 / time or 0
+  if observation.speed > self.fastest then
+    self.fastest = observation.speed
+    self:follow_neighbours(observation.place)
   end
 end
 
 ---The observed speeds, standardised, through the inverse factor.
 ---@return number[]
-function Guide:residuals()
-  local speeds, residuals = { 0, 0 }, {}
-  for n, seen in ipairs(self.observed) do
-    speeds[n] = seen.speed
+function Predictor:residuals()
+  local speeds, residuals = {}, {}
+  for _, seen in ipairs(self.observed) do
+    speeds[#speeds + 1] = seen.speed
   end
+  speeds[1], speeds[2] = speeds[1] or 0, speeds[2] or 0 -- a variance needs two
   local mean, variance = stats.mean_variance(speeds)
   for n, seen in ipairs(self.observed) do
-    local standard = variance > 0 and (seen.speed - mean) / math.sqrt(variance) or 0
-    residuals[n] = (standard - dot(residuals, seen.weights, n - 1)) / seen.pivot
+    local standard = seen.speed
+      and (variance > 0 and (seen.speed - mean) / math.sqrt(variance) or 0)
+    residuals[n] = standard and (standard - dot(residuals, seen.weights, n - 1)) / seen.pivot or 0
   end
   return residuals
 end
 
----@return integer? index nil once all are tried
-function Guide:next()
+---Takes the most promising candidate.
+---@return integer? index nil once all are taken
+function Predictor:next()
   local residuals, best, best_score, untried = self:residuals(), nil, -math.huge, 0
   for _, index in ipairs(self.order) do
-    untried = untried + (self.tried[index] and 0 or 1)
-    local candidate = not self.tried[index]
+    untried = untried + (self.taken[index] and 0 or 1)
+    local candidate = not self.taken[index]
       and (untried <= MAX_FOLLOWED and self:follow(index) or self.followed[index])
     if candidate then
       self:catch_up(candidate)
@@ -152,7 +169,10 @@ function Guide:next()
       end
     end
   end
+  if best then
+    self:take(best)
+  end
   return best
 end
 
-return Guide
+return Predictor

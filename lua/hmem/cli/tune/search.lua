@@ -1,240 +1,271 @@
 -- Tunes one problem: screens candidates quickly, then measures the finalists properly.
-local Guide = require "hmem.cli.tune.predictor"
+local Builders = require "hmem.cli.tune.builders"
 local Trial = require "hmem.run.trial"
+local candidates = require "hmem.cli.tune.candidates"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
-local lists = require "hmem.base.lists"
 local measure = require "hmem.run.measure"
 local results = require "hmem.results"
-local stats = require "hmem.results.stats"
+local screen = require "hmem.cli.tune.screen"
+local searches = require "hmem.results.searches"
+local sources = require "hmem.run.sources"
 
 -- A space this small is searched whole, however long that takes.
 local SMALL_SPACE = 32
--- A candidate this many times slower than the best, in its best run so far, gets no more runs.
-local HOPELESS = 1.5
-local SCREEN_RUNS, SCREEN_SECONDS, FINALISTS = 15, 0.1, 5
+local FINALISTS, MAX_HEATS = 5, 3
+-- A candidate that was screened at this many times the winner's speed gets a place in another heat.
+local CHALLENGE = 1.25
+local MAX_REASON_BYTES, POLL_MILLISECONDS = 400, 2
 
----@class hmem.Candidate
----@field label string
----@field values hmem.Tunables
----@field place number[]
-
----@class hmem.Search
+---@class hmem.Searcher
 ---@field session hmem.Session
 ---@field planned hmem.PlannedCase
 ---@field problem hmem.TuningProblem
 ---@field job hmem.Job
----@field logbook hmem.Logbook
 ---@field candidates hmem.Candidate[] the default is the first
----@field attempts table<integer, hmem.Attempt> by candidate
----@field best number the shortest time so far
----@field seconds number spent so far
+---@field whole boolean every candidate is to be tried
+---@field order hmem.CandidateOrder
+---@field tried integer
+---@field best number the least time so far
+---@field seconds number spent up to `marked`, by earlier workers too
+---@field marked number when the last attempt ended
 ---@field check_seconds number what it takes to set up and verify a candidate that is built
-local Search = {}
-Search.__index = Search
+local Searcher = {}
+Searcher.__index = Searcher
 
----@param problem hmem.TuningProblem
----@param values hmem.Tunables
----@return hmem.Candidate
-local function candidate_of(problem, values)
-  local space, place = problem.space, {}
-  for i, name in ipairs(space.names) do
-    local position = lists.find(space.choices[name], values[name])
-    place[i] = position and (position - 1) / math.max(#space.choices[name] - 1, 1) or 0.5
-  end
-  return { label = space:label(values), values = values, place = place }
-end
-
----@param problem hmem.TuningProblem
----@return hmem.Candidate[]
-local function list_candidates(problem)
-  local list = { candidate_of(problem, assert(problem.space:default())) }
-  for _, values in ipairs(problem.space:combinations()) do
-    local candidate = candidate_of(problem, values)
-    list[#list + 1] = candidate.label ~= list[1].label and candidate or nil
-  end
-  return list
-end
-
----@param index integer
+---@param candidate hmem.Candidate
 ---@return hmem.PlannedCase
-function Search:case_of(index)
-  local candidate, planned = self.candidates[index], self.planned
+function Searcher:case_of(candidate)
   return {
-    name = ("%s [%s]"):format(planned.name, candidate.label),
-    params = planned.params,
+    name = ("%s [%s]"):format(self.planned.name, candidate.label),
+    params = self.planned.params,
     is_baseline = false,
     candidates = { [self.problem.id] = candidate.values },
   }
 end
 
----@param trial hmem.Trial
----@return number time
-function Search:screen(trial)
-  trial:check()
-  self.check_seconds = trial.seconds.open + trial.seconds.verify
-  -- On a contended CPU the best candidate would look hopeless.
-  trial:await_calm()
-  local times, started = {}, core.now()
-  for _ = 1, SCREEN_RUNS do
-    local run = trial:run(self.session.options.cold)
-    times[#times + 1] = run.device ~= false and trial:time_of(run) or nil
-    local least = math.min(math.huge, table.unpack(times))
-    -- One run may be a hiccup, unless it is far out.
-    if
-      times[1]
-      and (
-        least > (#times > 1 and HOPELESS or 4) * self.best
-        or core.now() - started > SCREEN_SECONDS
-      )
-    then
-      break
+---@return number seconds
+function Searcher:elapsed()
+  return self.seconds + core.now() - self.marked
+end
+
+---Gives a candidate its time, or why it has none, and tells the supervisor.
+---@param candidate hmem.Candidate
+---@param time? number
+---@param reason? string
+function Searcher:settle(candidate, time, reason)
+  local seconds = core.now() - self.marked
+  self.seconds, self.marked = self.seconds + seconds, self.marked + seconds
+  candidate.attempt = {
+    label = candidate.label,
+    values = candidate.values,
+    time = time,
+    reason = reason and reason:sub(1, MAX_REASON_BYTES),
+    wrong = reason and reason:match "^wrong result" and true,
+    seconds = seconds + (candidate.attempt and candidate.attempt.seconds or 0),
+  }
+  self.session.emit { kind = "attempt", problem = self.problem.id, attempt = candidate.attempt }
+end
+
+---@param index integer of a candidate that has its attempt
+function Searcher:learn(index)
+  local time = self.candidates[index].attempt.time
+  self.tried, self.best = self.tried + 1, math.min(self.best, time or math.huge)
+  self.order:observe(index, time)
+  local by_time = self.whole and 0 or #self.candidates * self.seconds / self.job.seconds
+  self.session.done = math.max(self.tried, by_time)
+end
+
+---Takes over what earlier workers tried, and the candidates that ended them.
+function Searcher:resume()
+  local earlier = (self.job.progress[self.problem.id] or {}).attempts or {}
+  for index, candidate in ipairs(self.candidates) do
+    candidate.attempt = earlier[candidate.label]
+    self.seconds = self.seconds + (candidate.attempt and candidate.attempt.seconds or 0)
+    local crash = next(self.job.crashes) and self.job.crashes[self:case_of(candidate).name]
+    if crash and not (candidate.attempt or {}).reason then
+      self:settle(candidate, nil, crash)
+    end
+    if candidate.attempt then
+      self:learn(index)
     end
   end
-  if not times[1] then
-    errors.runtime "all its samples had impossible timestamps"
-  end
-  return stats.quantile(times, 0.25)
 end
 
 ---@param index integer
----@return hmem.Attempt
-function Search:try(index)
-  local planned, started = self:case_of(index), core.now()
-  local attempt = { label = self.candidates[index].label }
-  if self.job.history.excluded[planned.name] then
-    attempt.reason = "it crashed or timed out"
-  else
-    local trial = Trial.new(self.session, planned)
-    self.session:begin(planned)
-    local ok, outcome = errors.try(self.screen, self, trial)
+---@param builders hmem.Builders
+---@return boolean deferred it waits for a program, and has no attempt yet
+function Searcher:try(index, builders)
+  local session, candidate = self.session, self.candidates[index]
+  local planned = self:case_of(candidate)
+  local trial, ok, outcome = Trial.new(session, planned), nil, nil
+  session:begin(planned)
+  local deferred = builders:defer_builds(candidate, function()
+    ok, outcome = errors.try(screen, trial, self.best)
     errors.try(trial.close, trial)
-    if
-      not ok
-      and (
-        outcome.kind == "cancelled"
-        or outcome.kind == "input"
-        or self.session:report_if_lost(outcome)
-      )
-    then
-      errors.rethrow(outcome)
-    end
-    attempt.time, attempt.reason =
-      ok and outcome or nil, not ok and outcome.cause:sub(1, 400) or nil
+  end)
+  if deferred then
+    return true
+  elseif ok then
+    self.check_seconds = trial.seconds.open + trial.seconds.verify
+    self:settle(candidate, outcome)
+  elseif
+    outcome.kind == "cancelled"
+    or outcome.kind == "input"
+    or session:report_if_lost(outcome)
+  then
+    errors.rethrow(outcome)
+  else
+    self:settle(candidate, nil, outcome.cause)
   end
-  attempt.seconds = core.now() - started
-  self.logbook:append { problem = self.problem.id, attempt = attempt }
-  return attempt
+  self:learn(index)
+  return false
 end
 
----Whether to stop exploring, so that the play-off too ends within the budget.
+---Whether to stop screening, so that the finals too end within the budget.
 ---@return boolean
-function Search:out_of_time()
+function Searcher:out_of_time()
   local budget = self.job.seconds
   -- A finalist is checked once, and may take as long to allocate as to sample.
-  local play_off = (FINALISTS + 1) * (self.check_seconds + 2 * self.session.budget)
-  return self.seconds >= budget - math.min(play_off, budget / 2)
+  local finals = (FINALISTS + 1) * (self.check_seconds + 2 * self.session.budget)
+  return not self.whole and self:elapsed() >= budget - math.min(finals, budget / 2)
 end
 
-function Search:explore()
-  local places, by_label = {}, {}
-  for index, candidate in ipairs(self.candidates) do
-    places[index], by_label[candidate.label] = candidate.place, index
-  end
-  local guide, tried = Guide.new(places, self.session.draw), 0
-  local whole = self.job.exhaustive or #self.candidates <= SMALL_SPACE
-  local function learn(index, attempt)
-    self.attempts[index], self.best = attempt, math.min(self.best, attempt.time or math.huge)
-    self.seconds, tried = self.seconds + attempt.seconds, tried + 1
-    guide:observe(index, attempt.time)
-    self.session.done =
-      math.max(tried, whole and 0 or #self.candidates * self.seconds / self.job.seconds)
-  end
-  for _, attempt in ipairs(self.logbook:tried(self.problem.id)) do
-    if by_label[attempt.label] and not self.attempts[by_label[attempt.label]] then
-      learn(by_label[attempt.label], attempt)
+---Waits for the first of the deferred candidates to have its programs, and takes it off the list.
+---@param deferred integer[]
+---@param builders hmem.Builders
+---@return integer? index nil if none is deferred, or the time runs out
+function Searcher:take_built(deferred, builders)
+  self.session.emit { kind = "idle" }
+  while deferred[1] and not self:out_of_time() do
+    for position, index in ipairs(deferred) do
+      if Builders.has_built(self.candidates[index]) then
+        return table.remove(deferred, position)
+      end
     end
-  end
-  self.session.emit {
-    kind = "search",
-    key = self.problem.key,
-    total = #self.candidates,
-    resumed = tried,
-  }
-  while tried < #self.candidates and (whole or not self:out_of_time()) do
-    local index = self.attempts[1] and guide:next() or 1
-    learn(index, self:try(index))
+    errors.stop_if_cancelled()
+    core.sleep(POLL_MILLISECONDS)
+    builders:poll()
   end
 end
 
----The fastest few and the default, measured as any compared cases are: a lucky sample cannot win.
----@return hmem.Row? winner
----@return hmem.Row? default
-function Search:play_off()
-  local ranked, finalists = {}, {}
-  for index, attempt in pairs(self.attempts) do
-    ranked[#ranked + 1] = attempt.time and index or nil
+---@return integer built_ahead
+function Searcher:screen_candidates()
+  local device, deferred = self.session.device, {}
+  local size = self.job.builders or Builders.default_size(device)
+  local builders <close> = Builders.open(device, size, self.session.options.timeout)
+  local index = not self.candidates[1].attempt and 1
+  repeat
+    deferred[#deferred + 1] = index and self:try(index, builders) and index or nil
+    builders:poll()
+    -- With one more deferred than there are builders, all are at work while one is measured.
+    index = not self:out_of_time()
+      and (#deferred <= builders.size and self.order:next() or self:take_built(deferred, builders))
+  until not index
+  return builders.built
+end
+
+---Measures candidates as any compared cases are measured. One that fails loses its time.
+---@param entrants hmem.Candidate[]
+---@return hmem.Finalist[] finalists the winner first
+function Searcher:hold_heat(entrants)
+  local default, cases, finalists = self.candidates[1], {}, {}
+  for i, candidate in ipairs(entrants) do
+    cases[i] = self:case_of(candidate)
+    cases[i].is_baseline = i == 1
   end
-  table.sort(ranked, function(a, b)
-    return self.attempts[a].time < self.attempts[b].time
-  end)
-  for rank, index in ipairs(ranked) do
-    local close = rank <= FINALISTS and self.attempts[index].time <= HOPELESS * self.best
-    local case = (close or index == 1) and self:case_of(index)
-    if case and not self.job.history.excluded[case.name] then
-      case.is_baseline = index == 1 or (not self.attempts[1].time and not finalists[1])
-      finalists[#finalists + 1] = case
-    end
-  end
-  local winner, default
-  for _, trial in ipairs(measure.group(self.session, finalists)) do
-    local row = trial.row
+  for i, trial in ipairs(measure.group(self.session, cases)) do
+    local candidate, row = entrants[i], trial.row
     if row then
-      row.tuning = trial.planned.candidates[self.problem.id]
-      winner = (not winner or results.time(row) < results.time(winner)) and row or winner
-      default = row.tuning == self.candidates[1].values and row or default
+      finalists[#finalists + 1] = {
+        label = candidate.label,
+        values = candidate.values,
+        time = results.time(row),
+        verified = row.verified,
+        is_default = candidate == default,
+        vs_default = entrants[1] == default and row.vs_baseline or nil,
+      }
+    else
+      self:settle(candidate, nil, trial.problem.cause)
     end
   end
-  return winner, default
+  searches.rank(finalists)
+  return finalists
+end
+
+---The fastest few meet the default, so that a lucky sample cannot win. Where luck or a late fault
+---took their places from better candidates, those meet the winner in another heat.
+---@return hmem.Finalist[]
+function Searcher:hold_finals()
+  local default, hopefuls, by_label = self.candidates[1], {}, {}
+  for _, candidate in ipairs(self.candidates) do
+    local timed = candidate ~= default and candidate.attempt and candidate.attempt.time
+    hopefuls[#hopefuls + 1], by_label[candidate.label] = timed and candidate or nil, candidate
+  end
+  table.sort(hopefuls, function(a, b)
+    return a.attempt.time > b.attempt.time -- the fastest last, where it is cheap to remove
+  end)
+  local finalists, clean_heats = {}, 0
+  repeat
+    local entrants = { default.attempt and default.attempt.time and default or nil }
+    local winner = finalists[1] and by_label[finalists[1].label]
+    entrants[#entrants + 1] = winner ~= default and winner or nil
+    for _ = 1, FINALISTS do
+      entrants[#entrants + 1] = table.remove(hopefuls)
+    end
+    finalists = self:hold_heat(entrants)
+    clean_heats = clean_heats + (#finalists == #entrants and 1 or 0)
+    local challenger = hopefuls[#hopefuls]
+    local bar = finalists[1] and finalists[1].time or math.huge
+    -- After a failure, the winner may have had no real rival.
+    local lead = #finalists == #entrants and CHALLENGE or 1
+  until not challenger or challenger.attempt.time * lead >= bar or clean_heats == MAX_HEATS
+  return finalists
 end
 
 ---@param session hmem.Session
 ---@param planned hmem.PlannedCase
 ---@param problem hmem.TuningProblem
 ---@param job hmem.Job
----@param logbook hmem.Logbook
----@return hmem.Record outcome
-return function(session, planned, problem, job, logbook)
+---@return hmem.Search
+return function(session, planned, problem, job)
+  local shard, space = session.options.shard, problem.space
+  local list, total = candidates.list(space, shard)
+  local whole = job.exhaustive or #list <= SMALL_SPACE
   local self = setmetatable({
     session = session,
     planned = planned,
     problem = problem,
     job = job,
-    logbook = logbook,
-    candidates = list_candidates(problem),
-    attempts = {},
+    candidates = list,
+    whole = whole,
+    order = whole and candidates.shuffled(list, session.draw)
+      or candidates.most_promising_first(list, space, session.draw),
+    tried = 0,
     best = math.huge,
     seconds = 0,
+    marked = core.now(),
     check_seconds = 0,
-  }, Search)
-  self:explore()
-  local started = core.now()
-  local winner, default = self:play_off()
-  local outcome = {
-    kind = "tuned",
+  }, Searcher)
+  session.done = 0
+  self:resume()
+  session.emit {
+    kind = "search",
+    problem = problem.id,
     key = problem.key,
-    case = planned.name,
-    total = #self.candidates,
-    attempts = {},
+    total = #list,
+    resumed = self.tried,
+    sources = sources.in_use(),
   }
-  outcome.seconds = self.seconds + core.now() - started
-  for index = 1, #self.candidates do
-    outcome.attempts[#outcome.attempts + 1] = self.attempts[index]
+  local search = session:identify(planned)
+  search.case, search.name, search.key = planned.name, nil, problem.key
+  search.clock, search.tunables = session.scenario.clock, space.names
+  search.total, search.shards = total, shard and { shard }
+  search.built_ahead = self:screen_candidates()
+  search.finalists, search.attempts = self:hold_finals(), {}
+  search.seconds = self:elapsed()
+  for _, candidate in ipairs(list) do
+    search.attempts[#search.attempts + 1] = candidate.attempt
   end
-  if winner then
-    outcome.values, outcome.time = winner.tuning, results.time(winner)
-    outcome.label, outcome.verified = candidate_of(problem, winner.tuning).label, winner.verified
-    outcome.is_default, outcome.vs_default = winner == default, default and winner.vs_baseline
-  end
-  return outcome
+  return searches.conclude(search)
 end

@@ -1,11 +1,9 @@
 -- The worker's side of `hmem tune`: finds what each case of a scenario can tune, and tunes it once.
-local Logbook = require "hmem.cli.tune.attempts"
 local Session = require "hmem.run.session"
-local Store = require "hmem.run.tuning_file"
 local Trial = require "hmem.run.trial"
+local TuningFile = require "hmem.run.tuning_file"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
-local plans = require "hmem.run.plan"
 local runner = require "hmem.run"
 local scenarios = require "hmem.run.scenario"
 local search = require "hmem.cli.tune.search"
@@ -32,29 +30,27 @@ local function discover(session, planned)
     and (problem.kind == "cancelled" or problem.kind == "input" or not (next(declared) or skipped))
   then
     errors.rethrow(problem)
+  elseif skipped and not next(declared) then
+    local case = session:identify(planned)
+    case.reason = problem.cause
+    session.emit { kind = "skipped", case = case }
   end
+  session.emit { kind = "idle" }
   return declared
 end
 
 ---@param session hmem.Session
 ---@param planned hmem.PlannedCase
 ---@param job hmem.Job
----@param logbook hmem.Logbook
-local function tune_case(session, planned, job, logbook)
-  local problems = job.history.excluded[planned.name] and {} or discover(session, planned)
+local function tune_case(session, planned, job)
+  local problems = job.crashes[planned.name] and {} or discover(session, planned)
   for _, id in ipairs(lists.sorted_keys(problems)) do
-    session.emit { kind = "tunable" }
-    if not logbook.finished[id] then
-      local outcome = search(session, planned, problems[id], job, logbook)
-      if outcome.values then
-        local winner = { values = outcome.values, time = outcome.time }
-        for field, value in pairs(outcome.key) do
-          winner[field] = value
-        end
-        session.winners:save(winner)
-        logbook:append { problem = id, finished = true }
-      end
-      session.emit(outcome)
+    if not (job.progress[id] or {}).finished then
+      local found = search(session, planned, problems[id], job)
+      job.progress[id] = { finished = true }
+      -- The supervisor saves it. The case's other kernels are then tuned beside this one's winner.
+      session.winners.winners[id] = found.values and { values = found.values } --[[@as hmem.Winner]]
+      session.emit { kind = "tuned", problem = id, search = found }
     end
   end
 end
@@ -67,14 +63,14 @@ function tuner.work(job, emit)
     errors.input("%s does not return a scenario", job.script)
   end
   runner.check_options(options)
-  local asked, logbook = plans.asked(scenario, options), Logbook.open(Logbook.locate(job))
   options.time, options.searching = FINALIST_SECONDS, true
-  for _, device in ipairs(runner.open_devices(options)) do
+  local opened, planned = runner.start(scenario, options, emit)
+  for i, device in ipairs(opened) do
     local session <close> = Session.new(scenario, options, device, emit)
-    session.winners = Store.open(options.tuning, true)
-    for _, group in ipairs(plans.new(scenario, options, asked, device, "").groups) do
-      for _, planned in ipairs(group) do
-        tune_case(session, planned, job, logbook)
+    session.winners = TuningFile.open(options.tuning, true)
+    for _, group in ipairs(planned[i].groups) do
+      for _, case in ipairs(group) do
+        tune_case(session, case, job)
       end
     end
   end

@@ -1,0 +1,29 @@
+-- A process that builds programs for the tuner's worker, only so that the driver's cache has them.
+local core = require "hmem.core"
+local runner = require "hmem.run"
+
+local builder = {}
+
+---Says "ready" once the device is open, and again after each build.
+---@param job hmem.Job
+---@param emit fun(record: hmem.Record)
+---@param channel hmem.Channel
+function builder.work(job, emit, channel)
+  core.lower_priority() -- the worker that measures must never wait for a core
+  local device = runner.open_devices(job.options)[1]
+  emit { kind = "ready" }
+  while true do
+    local requests = channel:receive(1000)
+    if not requests then
+      return
+    end
+    for _, request in ipairs(requests) do
+      local started = core.now()
+      local program <close> =
+        core.build_program(device, request.input, request.options, request.form)
+      emit { kind = "ready", seconds = program and core.now() - started }
+    end
+  end
+end
+
+return builder

@@ -1,0 +1,47 @@
+-- Puts a search's winner in a tuning file.
+local searches = require "hmem.results.searches"
+local shards = require "hmem.results.shards"
+
+local winners = {}
+
+---@param stored? hmem.Winner
+---@param count? integer
+---@return table<string, hmem.Finalist> # the stored winners of a search with that many shards, by name
+local function shard_winners(stored, count)
+  local found = {}
+  for name, each in pairs(stored and type(stored.shards) == "table" and stored.shards or {}) do
+    local whole = type(each) == "table" and each.values and each.time and each.label
+    found[name] = whole and shards.count(name) == count and each or nil
+  end
+  return found
+end
+
+---A shard's winner is kept beside those of the other shards, and the best of them is the file's
+---winner. So shards may end in any order, and one that is run again replaces only its own.
+---@param file hmem.TuningFile
+---@param search hmem.Search one that has a winner
+function winners.save(file, search)
+  local own, shard =
+    search.finalists[1], search.shards and not search.shards[2] and search.shards[1]
+  file:update(search.key, function(stored)
+    if not shard then
+      return { values = own.values, time = own.time }
+    end
+    local by_shard, ranked = shard_winners(stored, shards.count(shard)), {}
+    by_shard[shard] = {
+      label = own.label,
+      values = own.values,
+      time = own.time,
+      verified = own.verified,
+      is_default = own.is_default,
+      vs_default = own.vs_default and { ratio = own.vs_default.ratio },
+    }
+    for _, each in pairs(by_shard) do
+      ranked[#ranked + 1] = each
+    end
+    searches.rank(ranked)
+    return { values = ranked[1].values, time = ranked[1].time, shards = by_shard }
+  end)
+end
+
+return winners

@@ -1,0 +1,209 @@
+-- A search as people read it: a table of its finalists, and what it found in sentences. The terminal,
+-- Markdown, the page and CSV all take it from here.
+local Space = require "hmem.run.search_space"
+local shards = require "hmem.results.shards"
+local stats = require "hmem.results.stats"
+local text = require "hmem.base.text"
+local units = require "hmem.base.units"
+
+local leaderboard = {}
+
+local WIDTH, INDENT = 100, "  "
+
+-- Screening takes few samples, so a smaller factor than this may be noise.
+local MATTERS = 1.1
+
+---Such as "gemm_tuned at 1024x1024x1024 float".
+---@param key hmem.TuningKey
+---@return string
+function leaderboard.title(key)
+  return key.name .. (key.size == "" and "" or " at " .. key.size)
+end
+
+---A column for each tunable, then the time. They fit finalists and attempts alike.
+---@param search hmem.Search
+---@return hmem.HtmlColumn[]
+function leaderboard.candidate_columns(search)
+  local list = {}
+  for i, name in ipairs(search.tunables) do
+    list[i] = { title = name, right = true }
+    list[i].value = function(candidate)
+      return candidate.values[name]
+    end
+    list[i].cell = function(candidate)
+      return Space.show(candidate.values[name])
+    end
+  end
+  list[#list + 1] = {
+    title = "time",
+    right = true,
+    value = function(candidate)
+      return candidate.time
+    end,
+    cell = function(candidate)
+      return candidate.time and units.time(candidate.time) or ""
+    end,
+  }
+  return list
+end
+
+---@param search hmem.Search
+---@return hmem.HtmlColumn[]
+function leaderboard.finalist_columns(search)
+  local list = leaderboard.candidate_columns(search)
+  local function add(title, right, cell)
+    list[#list + 1] = { title = title, right = right, cell = cell }
+  end
+  add("ratio", true, function(finalist)
+    return finalist.vs_default and units.ratio(finalist.vs_default.ratio) or ""
+  end)
+  add("99%", true, function(finalist)
+    local versus = finalist.vs_default
+    return versus and (versus.rounds or 0) >= stats.MIN_ROUNDS and units.interval(versus) or ""
+  end)
+  add("verdict", false, function(finalist)
+    return finalist.is_default and "default" or (finalist.vs_default or {}).verdict or ""
+  end)
+  add("notes", false, function(finalist)
+    local notes = { finalist == search.finalists[1] and "winner" or nil }
+    notes[#notes + 1] = not finalist.verified and "unverified" or nil
+    return text.join(notes)
+  end)
+  return list
+end
+
+---@param search hmem.Search
+---@return string
+function leaderboard.verdict(search)
+  local winner = search.finalists[1]
+  local missing = search.shards and shards.missing(search.shards)
+  if not winner then
+    return missing and ("No candidate works so far: %s."):format(missing) or "No candidate works."
+  end
+  local versus = winner.vs_default
+  local gain = winner.is_default and "the default"
+    or versus and ("%s the default's time (%s)"):format(units.ratio(versus.ratio), versus.verdict)
+    or "where the default fails"
+  return ("%s is %s: %s, %s%s."):format(
+    missing and ("The best so far (%s)"):format(missing) or "The winner",
+    winner.label,
+    units.time(winner.time),
+    gain,
+    winner.verified and "" or "; unverified"
+  )
+end
+
+---@param search hmem.Search
+---@return string[]
+local function influence_sentences(search)
+  local mattered, hardly, unknown, sentences = {}, {}, {}, {}
+  for _, tunable in ipairs(search.influence) do
+    local factor = tunable.factor
+    table.insert(not factor and unknown or factor < MATTERS and hardly or mattered, tunable)
+  end
+  table.sort(mattered, function(a, b)
+    return a.factor > b.factor or a.factor == b.factor and a.name < b.name
+  end)
+  local function add(lead, list)
+    local words = {}
+    for i, tunable in ipairs(list) do
+      words[i] = tunable.name .. (list == mattered and " " .. units.ratio(tunable.factor) or "")
+    end
+    sentences[#sentences + 1] = words[1] and ("%s: %s."):format(lead, text.join(words))
+  end
+  add("What mattered, as its worst value's time over its best's", mattered)
+  add(("What hardly mattered, at under %s"):format(units.ratio(MATTERS)), hardly)
+  add("Never varied alone", #unknown < #search.influence and unknown or {})
+  return sentences
+end
+
+---The counts, the first of each kind of fault, and which tunables mattered.
+---@param search hmem.Search
+---@return string[]
+function leaderboard.remarks(search)
+  local sentences = {
+    ("Tried %d of %d in %s%s: %d wrong, %d failed to build or run."):format(
+      #search.attempts,
+      search.total,
+      units.time(search.seconds * 1e9),
+      search.shards and search.shards[2] and (" over %d shards"):format(#search.shards) or "",
+      search.wrong,
+      search.failed
+    ),
+  }
+  local shown = {}
+  for _, attempt in ipairs(search.attempts) do
+    local kind = not attempt.time and (attempt.wrong and "wrong one" or "to fail")
+    if kind and not shown[kind] then
+      local reason = (attempt.reason or ""):gsub("^wrong result: ", ""):gsub("%s*\n%s*", " ")
+      shown[kind] = true
+      sentences[#sentences + 1] = ("The first %s is %s: %s"):format(kind, attempt.label, reason)
+    end
+  end
+  local influence = influence_sentences(search)
+  return table.move(influence, 1, #influence, #sentences + 1, sentences)
+end
+
+---The lines that follow a search's title in a terminal.
+---@param search hmem.Search
+---@return string
+function leaderboard.for_terminal(search)
+  local lines = {}
+  for _, column in ipairs(search.finalists[1] and leaderboard.finalist_columns(search) or {}) do
+    local cells, width = { text.printable(column.title) }, 0
+    for i, finalist in ipairs(search.finalists) do
+      cells[i + 1] = text.printable(column.cell(finalist))
+      width = math.max(width, text.width(cells[i + 1]))
+    end
+    for i, cell in ipairs(width > 0 and cells or {}) do
+      local padded = text.pad(cell, math.max(width, text.width(cells[1])), column.right)
+      lines[i] = (lines[i] or "") .. INDENT .. padded
+    end
+  end
+  local sentences = leaderboard.remarks(search)
+  sentences[#sentences + 1] = leaderboard.verdict(search)
+  for _, sentence in ipairs(sentences) do
+    lines[#lines + 1] = text.wrap(INDENT .. text.printable(sentence), WIDTH, INDENT:rep(2))
+  end
+  return (table.concat(lines, "\n"):gsub(" +\n", "\n"))
+end
+
+---Every candidate that was tried, with the fields that a row has, for CSV.
+---@param search hmem.Search
+---@return { case: table, status: "winner"|"finalist"|"screened"|"wrong"|"failed" }[]
+function leaderboard.cases(search)
+  local cases, listed = {}, {}
+  local function add(candidate, status)
+    local values = {}
+    for name, value in pairs(candidate.values) do
+      values[name] = type(value) == "table" and Space.show(value) or value
+    end
+    local case = {
+      name = ("%s [%s]"):format(search.case, candidate.label),
+      scenario = search.scenario,
+      device = search.device,
+      params = search.params,
+      set = search.set,
+      tuning = values,
+      verified = candidate.verified,
+      [search.clock == "wall" and "cpu_time" or "real_time"] = candidate.time,
+      time_unit = candidate.time and "ns",
+      clock = search.clock,
+      vs_baseline = candidate.vs_default,
+      reason = candidate.reason,
+      notes = { candidate.is_default and "the default" or nil },
+    }
+    cases[#cases + 1], listed[candidate.label] = { case = case, status = status }, true
+  end
+  for i, finalist in ipairs(search.finalists) do
+    add(finalist, i == 1 and "winner" or "finalist")
+  end
+  for _, attempt in ipairs(search.attempts) do
+    if not listed[attempt.label] then
+      add(attempt, attempt.time and "screened" or attempt.wrong and "wrong" or "failed")
+    end
+  end
+  return cases
+end
+
+return leaderboard

@@ -1,0 +1,195 @@
+-- A search as the result document has it: who won, what mattered, and how shards become one search.
+-- docs/tuning.md describes each field.
+local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
+local shards = require "hmem.results.shards"
+local stats = require "hmem.results.stats"
+
+local searches = {}
+
+---What screening found of one candidate.
+---@class hmem.Attempt
+---@field label string such as "TILE=8 group=64"
+---@field values hmem.Tunables
+---@field time? number nanoseconds
+---@field reason? string why it has no time
+---@field wrong? boolean it ran, and failed a check
+---@field seconds number what trying it cost
+
+---A candidate that was measured as a row is, beside the default.
+---@class hmem.Finalist
+---@field label string
+---@field values hmem.Tunables
+---@field time number nanoseconds
+---@field verified boolean
+---@field is_default boolean
+---@field vs_default? hmem.Comparison
+
+---It also has the fields of its winner, if there is one.
+---@class hmem.Search
+---@field key hmem.TuningKey
+---@field case string the name of the case that was measured
+---@field scenario string
+---@field device string
+---@field params table<string, hmem.Value>
+---@field set? table<string, string>
+---@field clock "device"|"wall"
+---@field tunables string[]
+---@field total integer the candidates of all shards
+---@field seconds number
+---@field built_ahead integer programs that other processes built
+---@field shards? string[]
+---@field attempts hmem.Attempt[]
+---@field finalists hmem.Finalist[] the winner first
+---@field wrong integer
+---@field failed integer
+---@field influence { name: string, factor?: number }[]
+---@field [string] any
+
+local WINNER_FIELDS = { "label", "values", "time", "verified", "is_default", "vs_default" }
+
+-- A tunable's influence is the median over this many sets of candidates, so one noisy time is outvoted.
+local COMPARED_SETS = 3
+
+---Sorts finalists, the winner first.
+---
+---The ratio to the default decides where all have one, because each shard measured the default beside
+---its own finalists, and that cancels what differed between their machines. An unverified finalist
+---cannot beat a verified one, unless it is the default, which the others may have been checked against.
+---@param finalists hmem.Finalist[]
+function searches.rank(finalists)
+  local by_ratio, any_verified = true, false
+  for _, finalist in ipairs(finalists) do
+    by_ratio = by_ratio and (finalist.is_default or finalist.vs_default ~= nil)
+    any_verified = any_verified or finalist.verified == true
+  end
+  local function is_doubtful(finalist)
+    return any_verified and not finalist.verified and not finalist.is_default
+  end
+  local function cost(finalist)
+    return by_ratio and (finalist.is_default and 1 or finalist.vs_default.ratio) or finalist.time
+  end
+  table.sort(finalists, function(a, b)
+    if is_doubtful(a) ~= is_doubtful(b) then
+      return is_doubtful(b)
+    end
+    return cost(a) < cost(b) or cost(a) == cost(b) and a.label < b.label
+  end)
+end
+
+---The slowest time over the fastest, among candidates that differ in this tunable alone. The fastest
+---such sets are taken, as what matters among hopeless candidates is of no interest.
+---@param search hmem.Search
+---@param tunable string
+---@return number? factor nil if no two timed candidates differ in it alone
+local function influence_of(search, tunable)
+  local sets, compared = {}, {}
+  for _, attempt in ipairs(search.attempts) do
+    if attempt.time then
+      local others = {}
+      for i, name in ipairs(search.tunables) do
+        others[i] = name ~= tunable and attempt.values[name] or false
+      end
+      local key = json.encode_raw(others)
+      local set = sets[key] or { fastest = math.huge, slowest = 0, size = 0 }
+      set.fastest = math.min(set.fastest, attempt.time)
+      set.slowest = math.max(set.slowest, attempt.time)
+      sets[key], set.size = set, set.size + 1
+      compared[#compared + 1] = set.size == 2 and set or nil
+    end
+  end
+  table.sort(compared, function(a, b)
+    return a.fastest < b.fastest
+  end)
+  local factors = {}
+  for i = 1, math.min(#compared, COMPARED_SETS) do
+    factors[i] = compared[i].slowest / math.max(compared[i].fastest, 1)
+  end
+  return factors[1] and stats.median(factors)
+end
+
+---Fills in all that follows from a search's attempts and finalists.
+---@param search hmem.Search
+---@return hmem.Search search
+function searches.conclude(search)
+  searches.rank(search.finalists)
+  for _, field in ipairs(WINNER_FIELDS) do
+    search[field] = (search.finalists[1] or {})[field]
+  end
+  search.wrong, search.failed, search.influence = 0, 0, {}
+  for _, attempt in ipairs(search.attempts) do
+    if not attempt.time then
+      local count = attempt.wrong and "wrong" or "failed"
+      search[count] = search[count] + 1
+    end
+  end
+  for i, name in ipairs(search.tunables) do
+    search.influence[i] = { name = name, factor = influence_of(search, name) }
+  end
+  return search
+end
+
+---Adds the items whose labels are new. Every shard has the default.
+---@param list { label: string }[]
+---@param more { label: string }[]
+---@return table[]
+local function union(list, more)
+  local seen, all = {}, {}
+  for _, each in ipairs { list, more } do
+    for _, item in ipairs(each) do
+      all[#all + 1] = not seen[item.label] and item or nil
+      seen[item.label] = true
+    end
+  end
+  return all
+end
+
+---@param whole hmem.Search
+---@param part hmem.Search
+---@return boolean
+local function is_another_shard(whole, part)
+  local function identity(search)
+    local count = shards.count(search.shards[1])
+    return json.encode_sorted { search.key, search.device, search.tunables, search.total, count }
+  end
+  if not (whole.shards and part.shards and identity(whole) == identity(part)) then
+    return false
+  end
+  for _, name in ipairs(part.shards) do
+    if lists.find(whole.shards, name) then
+      return false
+    end
+  end
+  return true
+end
+
+---Joins the shards of each search. A shard that comes twice starts another search, so nothing is lost.
+---@param list hmem.Search[] the first of each search's shards is changed
+---@return hmem.Search[]
+function searches.join_shards(list)
+  local joined = {}
+  for _, part in ipairs(list) do
+    local whole
+    for _, known in ipairs(joined) do
+      whole = whole or is_another_shard(known, part) and known
+    end
+    if whole then
+      local names = table.move(whole.shards, 1, #whole.shards, 1, {})
+      whole.shards = table.move(part.shards, 1, #part.shards, #names + 1, names)
+      whole.attempts = union(whole.attempts, part.attempts)
+      whole.finalists = union(whole.finalists, part.finalists)
+      whole.seconds = whole.seconds + part.seconds
+      whole.built_ahead = (whole.built_ahead or 0) + (part.built_ahead or 0)
+    else
+      joined[#joined + 1] = part
+    end
+  end
+  for _, search in ipairs(joined) do
+    if search.shards and search.shards[2] then
+      searches.conclude(search)
+    end
+  end
+  return joined
+end
+
+return searches
