@@ -1,4 +1,4 @@
-local advise = require "hmem.cli.advise.adviser"
+local advise = require "hmem.cli.advise.run_battery"
 local battery = require "hmem.cli.advise.battery"
 local fixtures = require "tests.support.fixtures"
 local plans = require "hmem.run.plan"
@@ -23,7 +23,13 @@ local function measured(params, ratio, doubt)
 end
 
 local function answer(scenario, rows, fields)
-  local document = fixtures.document(rows, fields)
+  local document, baseline = fixtures.document(rows, fields), nil
+  for _, row in ipairs(rows) do
+    baseline = row.is_baseline and row or baseline
+    if row.vs_baseline then
+      row.vs_baseline.baseline = baseline.name
+    end
+  end
   for _, experiment in ipairs(battery) do
     if experiment.scenario == scenario then
       local facts = document.context.devices[1]
@@ -56,13 +62,38 @@ describe("advice", function()
     assert.matches("svm 0.50× (0.49–0.51, faster)", streaming(0.5, 0.8).text, 1, true)
   end)
 
-  it("goes by ease where the evidence is same or unclear, and says so", function()
-    assert.same({ "buffer", "ease", 1.001 }, decision(streaming(1.002, 1.001)))
-    assert.matches("same.*choose for ease", streaming(1.002, 1.001).text)
-    assert.same({ "buffer", "ease", 0.8 }, decision(streaming(0.8, 0.9, 0.3)))
-    assert.matches("unclear.*choose for ease", streaming(0.8, 0.9, 0.3).text)
+  it("tells equal ways from noise, and from one that is slightly faster but harder", function()
+    local function check(expected, tie, sentence, advice)
+      assert.same(expected, decision(advice))
+      assert.equal(tie, advice.tie)
+      assert.matches(sentence, advice.text, 1, true)
+    end
+    local equal =
+      "Measured equal: buffer is within 0.7% of accessor and svm. So choose for ease: every"
+    check({ "buffer", "ease", 1.001 }, "equal", equal, streaming(1.002, 1.001))
+    local noisy = "Too noisy to tell: buffer may differ from svm and accessor by up to 2.00×"
+    check({ "buffer", "ease", 0.8 }, "noisy", noisy, streaming(0.8, 0.9, 0.3))
     assert.matches("may well favour svm", streaming(0.8, 0.9, 0.3).text)
-    assert.same({ "accessor", "ease", 0.502 }, decision(streaming(0.5, 0.502)))
+    local slight = "Slightly faster but harder to use: svm, by at most 4%"
+    check({ "buffer", "ease", 0.97 }, "slight", slight, streaming(0.97, 1))
+    check({ "accessor", "ease", 0.52 }, "slight", "harder to use: svm", streaming(0.5, 0.52))
+    check(
+      { "accessor", "ease", 0.502 },
+      "noisy",
+      "accessor may differ from svm",
+      streaming(0.5, 0.502)
+    )
+  end)
+
+  it("rests on no row that has no interval", function()
+    local svm, accessor = measured({ memory = "svm" }, 0.1), measured({ memory = "accessor" }, 0.5)
+    svm.vs_baseline = { ratio = 0.1, rounds = 1, verdict = "unclear" }
+    local advice = answer("triad", { measured { memory = "buffer" }, svm, accessor })
+    assert.same({ "accessor", "speed", 0.5 }, decision(advice))
+    assert.matches("svm has too few samples", advice.text)
+    advice = answer("triad", { measured { memory = "buffer" }, svm })
+    assert.same({ nil, "none" }, decision(advice))
+    assert.matches("^Too few samples", advice.text)
   end)
 
   it("takes no easy way that may well be much slower", function()
@@ -86,6 +117,7 @@ describe("advice", function()
     assert.same({ "pinned from 1 GiB", "speed", 0.2 }, pinning(0.9, 1.2, 0.2))
     assert.same({ "pinned from 1 MiB to 1 MiB", "speed", 0.5 }, pinning(1, 0.5, 1.5))
     assert.same({ "pageable at every size", "ease", 1 }, pinning(1, 1, 1))
+    assert.same({ "pageable at every size", "ease", 0.97 }, pinning(1, 1, 0.97))
     assert.same({ "pageable at every size", "speed", 2 }, pinning(2, 2, 2))
   end)
 

@@ -55,7 +55,7 @@ local for_pointers = pick(ways("memory", {
 
 local host_memory = ways("memory", {
   { "pageable", "pageable", "any host memory will do" },
-  { "pinned", "pinned", "" },
+  { "pinned", "pinned", "a driver copies it directly" },
 })
 
 local fold = pick(function(row)
@@ -87,12 +87,12 @@ local local_memory = pick(ways("variant", {
   { "global", "global memory", "it needs no local array" },
   { "direct", "global memory", "it needs no local array and no barrier" },
   { "local", "local memory", "it needs no scratch buffer" },
-  { "padded", "padded local tiles", "" },
+  { "padded", "padded local tiles", "every access is coalesced" },
 }))
 
 local table_space = pick(ways("space", {
   { "global", "global memory", "it has no size limit" },
-  { "constant", "constant memory", "" },
+  { "constant", "constant memory", "it needs only a qualifier" },
 }))
 
 local pixels = pick(ways("source", {

@@ -1,12 +1,17 @@
--- From compared rows to advice. Speed decides where the evidence is clear, and ease where it is not.
-local stats = require "hmem.results.stats"
-local text = require "hmem.base.text"
+-- From compared rows to advice. Speed decides where a way is clearly ahead by enough to matter.
+-- Otherwise the easiest way wins, and the advice says why speed did not decide.
+local evidence = require "hmem.results.findings.evidence"
 local units = require "hmem.base.units"
+local words = require "hmem.results.findings.words"
 
 local decide = {}
 
--- An unclear row that measured this much slower is too much of a risk to choose for ease.
+-- A way that is faster by no more than this is not worth being harder to use.
+local SLIGHT = 1.05
+-- A way that measured this much slower is too much of a risk to choose, even if that is unclear.
 local TOLERABLE = 1.1
+
+---@alias hmem.Tie "equal"|"noisy"|"slight"
 
 ---@class hmem.Advice docs/advise.md describes each field
 ---@field id? string
@@ -16,6 +21,7 @@ local TOLERABLE = 1.1
 ---@field command? string
 ---@field choice? string
 ---@field basis "speed"|"ease"|"none"
+---@field tie? hmem.Tie
 ---@field text string
 ---@field ratio? number
 ---@field low? number
@@ -23,8 +29,15 @@ local TOLERABLE = 1.1
 ---@field verdict? string
 ---@field row? string
 
----One way to do the work: its name, and what makes it easy.
+---One way to do the work: its name, what makes it easy, and its place by ease, the easiest lowest.
 ---@alias hmem.Way { name: string, ease: string, rank: integer }
+
+---@type table<hmem.Tie, string>
+decide.TIES = {
+  equal = "measured equal",
+  noisy = "too noisy to tell",
+  slight = "another is slightly faster but harder to use",
+}
 
 ---@param advice hmem.Advice
 ---@param row hmem.Row the one whose ratio the advice rests on
@@ -40,55 +53,119 @@ end
 ---Such as "1.02× (0.99–1.04, unclear)".
 ---@param row hmem.Row
 ---@return string
-local function evidence(row)
+local function ratio_of(row)
   local versus = row.vs_baseline --[[@as hmem.Comparison]]
-  local few = versus.rounds < stats.MIN_ROUNDS
-  local interval = few and "too few samples" or units.interval(versus)
-  return ("%s (%s, %s)"):format(units.ratio(versus.ratio), interval, versus.verdict)
+  return ("%s (%s, %s)"):format(units.ratio(versus.ratio), units.interval(versus), versus.verdict)
 end
 
 ---@param rows hmem.Row[]
 ---@return hmem.Row? baseline
----@return hmem.Row[] compared
+---@return hmem.Row[] compared those that are verified and have an interval
+---@return hmem.Row[] unmeasured those that have too few samples for one
 local function split(rows)
-  local baseline, compared = nil, {}
+  local baseline, compared, unmeasured = nil, {}, {}
   for _, row in ipairs(rows) do
     baseline = row.is_baseline and row or baseline
-    compared[#compared + 1] = row.verified and row.vs_baseline and row or nil
-  end
-  return baseline, compared
-end
-
----The rows that the quickest is not clearly ahead of.
----@param baseline hmem.Row
----@param compared hmem.Row[] quickest first
----@return hmem.Row[]
-local function contenders(baseline, compared)
-  local list, best = {}, nil
-  for _, row in ipairs(compared) do
-    local versus = row.vs_baseline --[[@as hmem.Comparison]]
-    if versus.verdict == "faster" then
-      best = best or versus
-      local close = versus.low <= best.high and versus.ratio <= TOLERABLE * best.ratio
-      list[#list + 1] = close and row or nil
+    if row.verified and row.vs_baseline then
+      table.insert(evidence.versus_baseline(row) and compared or unmeasured, row)
     end
   end
-  for _, row in ipairs(best and {} or compared) do
-    local versus = row.vs_baseline --[[@as hmem.Comparison]]
-    list[#list + 1] = versus.verdict ~= "slower" and versus.ratio <= TOLERABLE and row or nil
+  return baseline, compared, unmeasured
+end
+
+---@param unmeasured hmem.Row[]
+---@return hmem.Advice?
+local function no_advice(unmeasured)
+  local sentence = "Too few samples to tell; run the command with a longer --time."
+  return unmeasured[1] and { basis = "none", text = sentence }
+end
+
+---@param row hmem.Row
+---@param other hmem.Row of the same comparison
+---@return hmem.Comparison
+local function compare(row, other)
+  return (assert(evidence.compare(row, other)))
+end
+
+---@param versus hmem.Comparison of a way with another
+---@return boolean
+local function is_beaten(versus)
+  return versus.verdict == "slower" and versus.ratio > SLIGHT
+end
+
+---The ways that none beats by more than a little, the easiest first.
+---@param all hmem.Row[] the quickest first
+---@param way_of fun(row: hmem.Row): hmem.Way
+---@return hmem.Row[]
+local function contenders(all, way_of)
+  local list = {}
+  for _, row in ipairs(all) do
+    -- The baseline is what users have, and it takes clear evidence to move them from it.
+    local out = not row.is_baseline and evidence.time(row) > TOLERABLE * evidence.time(all[1])
+    for _, other in ipairs(all) do
+      out = out or other ~= row and is_beaten(compare(row, other))
+    end
+    list[#list + 1] = not out and row or nil
   end
-  list[#list + 1] = not best and baseline or nil
+  list[1] = list[1] or all[1]
+  table.sort(list, function(a, b)
+    return way_of(a).rank < way_of(b).rank
+  end)
   return list
 end
 
----Whether a row's verdict is unclear although much is at stake, so that it is worth more samples.
+---Why speed did not decide, from the verdicts of the other ways beside the chosen one.
+---@param comparisons hmem.Comparison[]
+---@return hmem.Tie? tie nil if all of them are clearly slower
+---@return integer[] places of the comparisons that make the tie
+local function find_tie(comparisons)
+  for _, case in ipairs { { "faster", "slight" }, { "unclear", "noisy" }, { "same", "equal" } } do
+    local places = {}
+    for i, versus in ipairs(comparisons) do
+      places[#places + 1] = versus.verdict == case[1] and i or nil
+    end
+    if places[1] then
+      return case[2], places
+    end
+  end
+  return nil, {}
+end
+
+local EXPLANATIONS = {
+  equal = "Measured equal: %{chosen} is within %{bound} of %{rivals}",
+  noisy = "Too noisy to tell: %{chosen} may differ from %{rivals} by up to %{bound}",
+  slight = "Slightly faster but harder to use: %{rivals}, by at most %{bound}",
+}
+
+---Advice to take a way: for its speed, or for its ease if another ties with it.
+---@param way hmem.Way
+---@param ratios string the sentence on what was measured
+---@param comparisons hmem.Comparison[] of each rival with the way
+---@param names string[] of the rivals
+---@return hmem.Advice
+local function choose(way, ratios, comparisons, names)
+  local tie, places = find_tie(comparisons)
+  if not tie then
+    return { choice = way.name, basis = "speed", text = ratios }
+  end
+  local tied, bound = {}, 1
+  for i, place in ipairs(places) do
+    tied[i], bound = names[place], math.max(bound, evidence.bound(comparisons[place]))
+  end
+  local parts = { chosen = way.name, rivals = words.list(tied), bound = words.bound(bound) }
+  local reason = EXPLANATIONS[tie]:gsub("%%{(%a+)}", parts)
+  local text = ("%s %s. So choose for ease: %s."):format(ratios, reason, way.ease)
+  return { choice = way.name, basis = "ease", tie = tie, text = text }
+end
+
+---Whether more samples could change the advice: a row has no interval, or is unclear by much.
 ---@param row hmem.Row
 ---@return boolean
 function decide.is_open(row)
   local versus = row.vs_baseline
   return versus ~= nil
     and versus.verdict == "unclear"
-    and math.max(versus.ratio, 1 / versus.ratio) > TOLERABLE
+    and (not evidence.versus_baseline(row) or math.max(versus.ratio, 1 / versus.ratio) > TOLERABLE)
 end
 
 ---Chooses among the rows of one comparison.
@@ -96,48 +173,49 @@ end
 ---@param way_of fun(row: hmem.Row): hmem.Way
 ---@return hmem.Advice?
 function decide.pick(rows, way_of)
-  local baseline, compared = split(rows)
+  local baseline, compared, unmeasured = split(rows)
   if not baseline or not compared[1] then
-    return nil
+    return no_advice(unmeasured)
   end
-  table.sort(compared, function(a, b)
-    return a.vs_baseline.ratio < b.vs_baseline.ratio
-  end)
-  local tied, clauses, doubt = contenders(baseline, compared), {}, false
-  table.sort(tied, function(a, b)
-    return way_of(a).rank < way_of(b).rank
-  end)
+  compared = evidence.by_time(compared)
+  local all, ratios = evidence.by_time { baseline, table.unpack(compared) }, {}
   for i, row in ipairs(compared) do
-    clauses[i] = way_of(row).name .. " " .. evidence(row)
-    doubt = doubt or row.vs_baseline.verdict == "unclear"
+    ratios[i] = way_of(row).name .. " " .. ratio_of(row)
   end
-  local chosen, names = tied[1], {}
-  for i, row in ipairs(tied) do
-    names[i] = way_of(row).name
+  for _, row in ipairs(unmeasured) do
+    ratios[#ratios + 1] = way_of(row).name .. " has too few samples"
   end
-  local words = ("Time against %s: %s."):format(way_of(baseline).name, text.join(clauses, "; "))
-  local by_ease = tied[2] ~= nil or (chosen == baseline and doubt)
-  if by_ease then
-    local among = text.join(names):gsub(", ([^,]*)$", " and %1")
-    words = ("%s %s, so choose for ease: %s."):format(
-      words,
-      tied[2] and "That does not separate " .. among or "Nothing is clearly faster",
-      way_of(chosen).ease
-    )
+  local chosen, comparisons, names = contenders(all, way_of)[1], {}, {}
+  for _, row in ipairs(all) do
+    if row ~= chosen then
+      comparisons[#comparisons + 1], names[#names + 1] = compare(row, chosen), way_of(row).name
+    end
   end
-  if
-    compared[1] ~= chosen
-    and compared[1].vs_baseline.ratio < 1
-    and decide.is_open(compared[1])
-  then
-    words = ("%s A longer --time on a quiet machine may well favour %s."):format(
-      words,
-      way_of(compared[1]).name
-    )
+  local text = ("Time against %s: %s."):format(way_of(baseline).name, table.concat(ratios, "; "))
+  local advice = choose(way_of(chosen), text, comparisons, names)
+  if all[1] ~= chosen and decide.is_open(all[1]) then
+    local hint = "%s A longer --time on a quiet machine may well favour %s."
+    advice.text = hint:format(advice.text, way_of(all[1]).name)
   end
-  local advice =
-    { choice = way_of(chosen).name, basis = by_ease and "ease" or "speed", text = words }
   return resting_on(advice, chosen == baseline and compared[1] or chosen)
+end
+
+---The latest stretch of sizes at which the other way wins. An unclear gain does not end it.
+---@param compared hmem.Row[] by rising size
+---@return integer? first
+---@return integer? last
+---@return boolean ended before the largest size
+local function winning_stretch(compared)
+  local first, last, ended = nil, nil, false
+  for i, row in ipairs(compared) do
+    local versus = row.vs_baseline --[[@as hmem.Comparison]]
+    if versus.verdict == "faster" and 1 / versus.ratio > SLIGHT then
+      first, last, ended = not ended and first or i, i, false
+    elseif versus.verdict == "same" or versus.ratio >= 1 then
+      ended = true
+    end
+  end
+  return first, last, ended
 end
 
 ---Finds the size from which the other way beats the baseline's.
@@ -146,9 +224,9 @@ end
 ---@param way_of fun(row: hmem.Row): hmem.Way
 ---@return hmem.Advice?
 function decide.crossover(rows, axis, way_of)
-  local baseline, compared = split(rows)
+  local baseline, compared, unmeasured = split(rows)
   if not baseline or not compared[1] then
-    return nil
+    return no_advice(unmeasured)
   end
   table.sort(compared, function(a, b)
     return a.params[axis] < b.params[axis]
@@ -156,42 +234,26 @@ function decide.crossover(rows, axis, way_of)
   local function size(row)
     return units.bytes(row.params[axis] --[[@as number]])
   end
-  local first, last -- of the latest stretch of wins, which only a loss or a tie ends
-  local ended, losses = false, 0
-  for i, row in ipairs(compared) do
-    local versus = row.vs_baseline --[[@as hmem.Comparison]]
-    if versus.verdict == "faster" then
-      first, last, ended = not ended and first or i, i, false
-    elseif versus.verdict ~= "unclear" or versus.ratio >= 1 then
-      ended = true
-    end
-    losses = losses + (versus.verdict == "slower" and 1 or 0)
-  end
-  local clauses, usual, other = {}, way_of(baseline), way_of(compared[1])
+  local first, last, ended = winning_stretch(compared)
+  local usual, other, ratios = way_of(baseline), way_of(compared[1]), {}
+  local comparisons, names = {}, {}
   for i, row in ipairs(compared) do
     local telling = i == #compared or i == (first or 1) or i + 1 == first or i == last
-    clauses[#clauses + 1] = telling and ("%s at %s"):format(evidence(row), size(row)) or nil
+    ratios[#ratios + 1] = telling and ("%s at %s"):format(ratio_of(row), size(row)) or nil
+    comparisons[i], names[i] = row.vs_baseline, ("%s at %s"):format(other.name, size(row))
   end
-  local words = ("Time of %s against %s: %s."):format(
+  local text = ("Time of %s against %s: %s."):format(
     other.name,
     usual.name,
-    text.join(clauses, "; ")
+    table.concat(ratios, "; ")
   )
   if first then
     local choice = ("%s from %s"):format(other.name, size(compared[first]))
       .. (ended and " to " .. size(compared[last]) or "")
-    return resting_on({ choice = choice, basis = "speed", text = words }, compared[last])
+    return resting_on({ choice = choice, basis = "speed", text = text }, compared[last])
   end
-  local by_ease = losses < #compared
-  local advice = {
-    choice = usual.name .. " at every size",
-    basis = by_ease and "ease" or "speed",
-    text = words
-      .. (
-        by_ease and " It is clearly faster at no size, so choose for ease: " .. usual.ease .. "."
-        or ""
-      ),
-  }
+  local advice = choose(usual, text, comparisons, names)
+  advice.choice = usual.name .. " at every size"
   return resting_on(advice, compared[#compared])
 end
 

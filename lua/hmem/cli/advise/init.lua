@@ -1,7 +1,8 @@
 -- hmem advise
 local Progress = require "hmem.output.progress"
-local advise = require "hmem.cli.advise.adviser"
+local advise = require "hmem.cli.advise.run_battery"
 local battery = require "hmem.cli.advise.battery"
+local decide = require "hmem.cli.advise.decide"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
@@ -25,7 +26,7 @@ local TIMEOUT_SECONDS = 60
 function command.configure(parser)
   options.device(parser)
   parser:option("--only", "run only these scenarios of the battery"):argname "A,B"
-  parser:flag("-q --quiet", "print no guide and no progress")
+  parser:flag("-q --quiet", "print no advice and no progress")
   options.outputs(parser, { "json", "html" })
 end
 
@@ -66,7 +67,7 @@ local function show(file, facts, document)
     file:write(
       paint("bold", advice.question .. ": "),
       paint(STYLES[advice.basis], advice.choice or "no advice"),
-      advice.basis == "ease" and ", for ease\n" or "\n",
+      advice.tie and (", for ease (%s)\n"):format(decide.TIES[advice.tie]) or "\n",
       paragraph(advice.text, INDENT),
       paint("dim", INDENT .. advice.command),
       "\n\n"
@@ -97,7 +98,7 @@ local function advise_on(facts, experiments, command_line, quiet)
     local status, message = supervisor.run(job, function(record)
       progress:add(record)
       part:add(record)
-      -- A scenario's findings are about its whole sweep, of which this is a corner.
+      -- The advice takes the place of the scenario's own findings.
       if record.kind ~= "finding" then
         whole:add(record)
       end
@@ -112,12 +113,12 @@ local function advise_on(facts, experiments, command_line, quiet)
     )
     return status ~= 130 and part.results or nil
   end)
-  local name_device, guide = facts.index ~= devices.select("")[1].index, {}
+  local name_device, advice = facts.index ~= devices.select("")[1].index, {}
   for _, attempt in ipairs(attempts) do
     local answers = advise.answer(attempt, facts, name_device)
-    table.move(answers, 1, #answers, #guide + 1, guide)
+    table.move(answers, 1, #answers, #advice + 1, advice)
   end
-  whole.results.advice = guide
+  whole.results.advice = advice
   return whole.results, worst
 end
 

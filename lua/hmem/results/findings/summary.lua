@@ -25,13 +25,8 @@ end
 ---@return string unit of the rate that the table shows, with no prefix; empty if it shows none
 ---@return number speed in that unit, or else the reciprocal of the time
 local function shown_speed(row)
-  local rate = units.row_rate(row)
-  for unit, field in pairs { FLOP = "flops", B = "bytes", item = "items" } do
-    if rate:find(unit .. "/s$") then
-      return unit, row[field .. "_per_second"]
-    end
-  end
-  return row.per or "", 1 / evidence.time(row)
+  local value, unit = units.shown_rate(row)
+  return unit or "", value and not row.per and value or 1 / evidence.time(row)
 end
 
 ---The range of the rates, among the rows that show the same unit as the first.

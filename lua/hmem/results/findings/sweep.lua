@@ -4,9 +4,10 @@ local results = require "hmem.results"
 
 local sweep = {}
 
----@param rows hmem.Row[]
+---@generic T: hmem.Row|hmem.Unmeasured
+---@param rows T[]
 ---@param wanted table<string, hmem.Value> axis values
----@return hmem.Row[]
+---@return T[]
 function sweep.where(rows, wanted)
   local kept = {}
   for _, row in ipairs(rows) do

@@ -58,7 +58,7 @@ function words.caveats(row)
   local caveats = {}
   caveats[#caveats + 1] = row.verified == false and "unverified" or nil
   caveats[#caveats + 1] = row.near_launch_floor and "near the launch floor" or nil
-  local cached = row.fits_in_cache and units.row_rate(row):find "B/s$"
+  local cached = row.fits_in_cache and select(2, units.shown_rate(row)) == "B"
   caveats[#caveats + 1] = cached and "from the cache" or nil
   return caveats[1] and (" (%s)"):format(table.concat(caveats, ", ")) or ""
 end

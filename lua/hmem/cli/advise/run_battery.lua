@@ -2,6 +2,7 @@
 local core = require "hmem.core"
 local decide = require "hmem.cli.advise.decide"
 local lists = require "hmem.base.lists"
+local sweep = require "hmem.results.findings.sweep"
 local text = require "hmem.base.text"
 
 local advise = {}
@@ -73,7 +74,7 @@ function advise.measure(experiments, facts, run)
   end
   for index, first in ipairs(attempts) do
     local affordable = core.now() + LONGER * first.seconds < deadline
-    -- A failure is never measured away.
+    -- A second run would replace the first, and could hide a failure that comes and goes.
     if affordable and has_open_row(first.results) and not first.results.failed[1] then
       if not attempt(index, LONGER * first.options.time) then
         break
@@ -98,22 +99,6 @@ local function command_of(attempt, name_device)
   return ("%s --time %g"):format(table.concat(words, " "), options.time)
 end
 
----@generic T: hmem.Row|hmem.Unmeasured
----@param cases T[]
----@param question hmem.Question
----@return T[]
-local function relevant(cases, question)
-  local list = {}
-  for _, case in ipairs(cases) do
-    local fits = true
-    for name, wanted in pairs(question.where or {}) do
-      fits = fits and case.params[name] == wanted
-    end
-    list[#list + 1] = fits and case or nil
-  end
-  return list
-end
-
 ---Answers an experiment's questions.
 ---@param attempt hmem.BatteryRun
 ---@param facts hmem.DeviceFacts
@@ -122,9 +107,10 @@ end
 function advise.answer(attempt, facts, name_device)
   local document, answers = attempt.results, {}
   for i, question in ipairs(attempt.experiment.questions) do
-    local failed = relevant(document.failed, question)[1]
-    local absent = failed or relevant(document.skipped, question)[1]
-    local advice = question.decide(relevant(document.benchmarks, question))
+    local where = question.where or {}
+    local failed = sweep.where(document.failed, where)[1]
+    local absent = failed or sweep.where(document.skipped, where)[1]
+    local advice = question.decide(sweep.where(document.benchmarks, where))
     if not advice then
       local reason = absent and absent.reason or "nothing was compared"
       advice = { basis = "none", text = ("Not measured: %s."):format(reason) }
