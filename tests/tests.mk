@@ -1,6 +1,6 @@
 # The programs that specs run, and the fuzzer.
 
-TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,layer.so nvml.so starved api threads)
+TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,layer.so profile.so nvml.so starved api threads)
 LINK_TEST = $(COMPILE) $(LDFLAGS) $(filter-out %.h,$^) $(LUA_LIBS) $(LIBS) -o $@
 
 .PHONY: test-programs
@@ -13,6 +13,9 @@ $(BUILD)/tests/layer.so: tests/faults/layer.c tests/faults/calls.h
 	$(COMPILE) $(LDFLAGS) -fPIC -shared $< -o $@
 
 $(BUILD)/tests/nvml.so: tests/faults/nvml.c
+	$(COMPILE) $(LDFLAGS) -fPIC -shared $< -o $@
+
+$(BUILD)/tests/profile.so: tests/vendors/profile.c
 	$(COMPILE) $(LDFLAGS) -fPIC -shared $< -o $@
 
 $(BUILD)/tests/starved: tests/faults/starved.c $(BUILD)/libhmem.a

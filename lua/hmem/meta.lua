@@ -22,6 +22,11 @@
 ---@field extensions string
 ---@field type "gpu"|"cpu"|"accelerator"
 ---@field opencl integer 120 for OpenCL 1.2
+---@field board string the product, where `name` is only an instruction set
+---@field vendor_id integer
+---@field execution_units? integer of an Intel GPU
+---@field clock_works? boolean known once a scenario has run on it
+---@field measured_cache_bytes? integer likewise, where no table has the last cache
 ---@field compute_units integer
 ---@field clock_mhz integer
 ---@field float_width integer the native vector width
@@ -204,7 +209,7 @@
 ---@field now fun(): number
 ---@field set_scope fun(scope?: table): table?
 ---@field leave_scope fun(object: hmem.Object)
----@field list_devices fun(): hmem.DeviceFacts[]
+---@field list_devices fun(): (hmem.DeviceFacts|string)[]
 ---@field open_device fun(place: integer): hmem.Device
 ---@field device_facts fun(device: hmem.Device): hmem.DeviceFacts
 ---@field device_owned fun(device: hmem.Device): table<string, hmem.Program>
@@ -240,6 +245,7 @@
 ---@field transfers fun(device: hmem.Device): table
 ---@field allocated_bytes fun(device: hmem.Device): integer
 ---@field start_trace fun(device: hmem.Device)
+---@field distrust_clock fun(device: hmem.Device)
 ---@field take_trace fun(device: hmem.Device): hmem.Interval[], integer
 ---@field terminal_width fun(file: file*): integer?
 ---@field sync fun(file: file*): boolean?, string?

@@ -24,7 +24,9 @@ static void push_memory_kinds(lua_State *L, const DeviceFacts *facts) {
 static void push_facts(lua_State *L, const DeviceFacts *facts) {
     lua_newtable(L);
     set_string(L, "name", facts->name);
+    set_string(L, "board", facts->board);
     set_string(L, "vendor", facts->vendor);
+    set_integer(L, "vendor_id", facts->vendor_id);
     set_string(L, "platform", facts->platform);
     set_string(L, "driver", facts->driver);
     set_string(L, "version", facts->version);
@@ -45,6 +47,8 @@ static void push_facts(lua_State *L, const DeviceFacts *facts) {
     set_integer(L, "constant_bytes", facts->constant_bytes);
     set_integer(L, "alignment", facts->alignment_bits / 8);
     set_integer(L, "timer_resolution", facts->timer_resolution);
+    if (facts->execution_units)
+        set_integer(L, "execution_units", facts->execution_units);
     if (facts->nvidia_major)
         set_integer(L, "compute_capability", 10 * facts->nvidia_major + facts->nvidia_minor);
     set_boolean(L, "unified_memory", facts->unified_memory);
@@ -65,7 +69,7 @@ void device_adopt(lua_State *L, Handle *handle, Device *device, const Error *err
     lua_setiuservalue(L, -2, DEVICE_OWNED);
 }
 
-/* list_devices() -> the facts of each */
+/* list_devices() -> the facts of each, or the reason why it gives none */
 static int list_devices(lua_State *L) {
     Error error;
     cl_device_id ids[MAX_DEVICES];
@@ -74,8 +78,10 @@ static int list_devices(lua_State *L) {
     DeviceFacts *facts = lua_newuserdatauv(L, sizeof *facts, 0);
     lua_newtable(L);
     for (size_t i = 0; i < count; i++) {
-        require_ok(L, platform_describe(ids[i], facts, &error), &error);
-        push_facts(L, facts);
+        if (platform_describe(ids[i], facts, &error))
+            push_facts(L, facts);
+        else
+            lua_pushstring(L, error.message);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
     return 1;

@@ -95,6 +95,12 @@ static int transfers(lua_State *L) {
     return 1;
 }
 
+/* distrust_clock(device): its timestamps are ignored from now on */
+static int distrust_clock(lua_State *L) {
+    finished_device(L)->timeline.clock_is_useless = true;
+    return 0;
+}
+
 static int allocated_bytes(lua_State *L) {
     lua_pushinteger(L, (lua_Integer)self(L)->allocated_bytes);
     return 1;
@@ -120,10 +126,15 @@ static int take_trace(lua_State *L) {
 
 void open_timeline(lua_State *L) {
     static const luaL_Reg functions[] = {
-        {"begin_sample", begin_sample},       {"end_sample", end_sample},
-        {"sample_chain", sample_chain},       {"transfers", transfers},
-        {"allocated_bytes", allocated_bytes}, {"start_trace", start_trace},
-        {"take_trace", take_trace},           {NULL, NULL},
+        {"begin_sample", begin_sample},
+        {"end_sample", end_sample},
+        {"sample_chain", sample_chain},
+        {"transfers", transfers},
+        {"allocated_bytes", allocated_bytes},
+        {"start_trace", start_trace},
+        {"take_trace", take_trace},
+        {"distrust_clock", distrust_clock},
+        {NULL, NULL},
     };
     luaL_setfuncs(L, functions, 0);
 }

@@ -29,7 +29,7 @@ struct CommandBuffer {
     Object object;
     BufferCalls calls;
     DriverBuffer *handle;
-    Queue *queue; /* without profiling, as the times of a replay's event are unreliable */
+    Queue *queue; /* never timed, as the times of a replay's event are unreliable */
     Use *uses;
     size_t use_count, kernel_count;
     Kernel *kernels[];
@@ -106,7 +106,9 @@ CommandBuffer *command_buffer_create(Launch *launches, size_t launch_count, size
     CommandBuffer *buffer =
         object_create(&command_buffer_class, device, launch_count * sizeof(Kernel *), error);
     if (buffer && find_calls(device, &buffer->calls, error))
-        buffer->queue = queue_create(device, 0, error);
+        buffer->queue = queue_create(device, device->facts.command_buffer_properties, error);
+    if (buffer && buffer->queue)
+        buffer->queue->profiling = false;
     if (buffer && buffer->queue && hold(buffer, launches, launch_count, error) &&
         record(buffer, launches, count, error))
         return buffer;

@@ -175,8 +175,29 @@ bool event_poll(Event *event, bool *complete, Error *error) {
 bool event_times(Event *event, Times *times, Error *error) {
     if (!event->queue->profiling)
         return FAIL(error, ERROR_MISUSE, "the event has no times: its queue has profiling off");
+    if (event->object.device->timeline.clock_is_useless)
+        return FAIL(error, ERROR_UNSUPPORTED, "the device's timestamps do not measure time");
     return event_wait(event, error) && read_start(event, true, times, error) &&
            read_finish(event, times, error);
+}
+
+/* Mesa 22's clFinish returns at once from a queue that has been flushed, so each queue's newest
+ * command is asked whether it is done. `finished_at` moves on if one had to be waited for. */
+static bool await_unfinished(Device *device, const Queue *only, uint64_t *finished_at,
+                             Error *error) {
+    uint64_t stamp = ++device->stamp;
+    for (Event *event = device->newest; event; event = event->older) {
+        cl_int status = CL_COMPLETE;
+        bool newest = event->queue->stamp != stamp && (!only || event->queue == only);
+        event->queue->stamp = stamp;
+        if (newest && !ask_status(event, &status, error))
+            return false;
+        if (status > CL_COMPLETE && !CALL(error, clWaitForEvents, 1, &event->handle))
+            return false;
+        if (status > CL_COMPLETE && finished_at)
+            *finished_at = host_nanoseconds();
+    }
+    return true;
 }
 
 bool events_finish(Device *device, uint64_t *finished_at, Error *error) {
@@ -189,11 +210,14 @@ bool events_finish(Device *device, uint64_t *finished_at, Error *error) {
     }
     if (finished_at)
         *finished_at = host_nanoseconds();
+    ok = ok && await_unfinished(device, NULL, finished_at, error);
     return retire_through(device, NULL, NULL, ok, error);
 }
 
 bool events_finish_queue(Queue *queue, Error *error) {
-    return retire_through(queue->object.device, queue, NULL, drain(queue, error), error);
+    Device *device = queue->object.device;
+    bool ok = drain(queue, error) && await_unfinished(device, queue, NULL, error);
+    return retire_through(device, queue, NULL, ok, error);
 }
 
 bool events_collect(Device *device, Error *error) {

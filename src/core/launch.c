@@ -104,6 +104,9 @@ static bool enqueue_launch(const void *details, const Slot *slot, Error *error) 
                         "the work-group is too large: %zu work-items, where %s allows %zu (%s)",
                         size, kernel->name, kernel->max_group, status_name(status));
     }
+    if (status == CL_INVALID_GLOBAL_WORK_SIZE) /* ROCm's limit is 2^32 - 1 in a dimension */
+        return FAIL(error, ERROR_UNSUPPORTED, "the global size is more than the device allows (%s)",
+                    status_name(status));
     return succeeded(error, status, "clEnqueueNDRangeKernel");
 }
 

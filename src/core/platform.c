@@ -57,47 +57,82 @@ bool facts_have_extension(const DeviceFacts *facts, const char *name) {
 #define ASK(parameter, field)                                                                      \
     CALL(error, clGetDeviceInfo, id, parameter, sizeof facts->field, &facts->field, NULL)
 
+/* A driver that does not know the query leaves the field as it is. */
+static bool ask_if_known(cl_device_id id, cl_device_info which, size_t size, void *value,
+                         Error *error) {
+    cl_int status = clGetDeviceInfo(id, which, size, value, NULL);
+    return status == CL_INVALID_VALUE || succeeded(error, status, "clGetDeviceInfo");
+}
+
+#define TRY(parameter, field) ask_if_known(id, parameter, sizeof facts->field, &facts->field, error)
+
 static bool ask_required(cl_device_id id, DeviceFacts *facts, Error *error) {
     return CALL(error, clGetDeviceInfo, id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id),
                 &facts->platform_id, NULL) &&
            CALL(error, clGetPlatformInfo, facts->platform_id, CL_PLATFORM_NAME,
                 sizeof facts->platform, facts->platform, NULL) &&
-           ASK(CL_DEVICE_NAME, name) && ASK(CL_DEVICE_VENDOR, vendor) &&
-           ASK(CL_DRIVER_VERSION, driver) && ASK(CL_DEVICE_VERSION, version) &&
-           ASK(CL_DEVICE_OPENCL_C_VERSION, c_version) && ASK(CL_DEVICE_EXTENSIONS, extensions) &&
-           ASK(CL_DEVICE_TYPE, type) && ASK(CL_DEVICE_MAX_COMPUTE_UNITS, compute_units) &&
-           ASK(CL_DEVICE_MAX_CLOCK_FREQUENCY, clock_mhz) &&
-           ASK(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, float_width) &&
-           ASK(CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE, double_width) &&
-           ASK(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE, cache_line) &&
+           ASK(CL_DEVICE_NAME, name) && ASK(CL_DEVICE_VERSION, version) &&
+           ASK(CL_DEVICE_EXTENSIONS, extensions) && ASK(CL_DEVICE_TYPE, type) &&
+           ASK(CL_DEVICE_MAX_COMPUTE_UNITS, compute_units) &&
            ASK(CL_DEVICE_MEM_BASE_ADDR_ALIGN, alignment_bits) &&
            ASK(CL_DEVICE_MAX_WORK_GROUP_SIZE, max_group) &&
            ASK(CL_DEVICE_MAX_WORK_ITEM_SIZES, max_group_sizes) &&
-           ASK(CL_DEVICE_PROFILING_TIMER_RESOLUTION, timer_resolution) &&
            ASK(CL_DEVICE_GLOBAL_MEM_SIZE, global_bytes) &&
            ASK(CL_DEVICE_MAX_MEM_ALLOC_SIZE, max_allocation) &&
-           ASK(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, cache_bytes) &&
            ASK(CL_DEVICE_LOCAL_MEM_SIZE, local_bytes) &&
-           ASK(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, constant_bytes) &&
-           ASK(CL_DEVICE_IMAGE_SUPPORT, images) &&
-           ASK(CL_DEVICE_HOST_UNIFIED_MEMORY, unified_memory) &&
            ASK(CL_DEVICE_QUEUE_PROPERTIES, queue_properties);
 }
 
+static bool ask_dispensable(cl_device_id id, DeviceFacts *facts, Error *error) {
+    return TRY(CL_DEVICE_VENDOR, vendor) && TRY(CL_DEVICE_VENDOR_ID, vendor_id) &&
+           TRY(CL_DRIVER_VERSION, driver) && TRY(CL_DEVICE_OPENCL_C_VERSION, c_version) &&
+           TRY(CL_DEVICE_MAX_CLOCK_FREQUENCY, clock_mhz) &&
+           TRY(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, float_width) &&
+           TRY(CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE, double_width) &&
+           TRY(CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE, cache_line) &&
+           TRY(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, cache_bytes) &&
+           TRY(CL_DEVICE_PROFILING_TIMER_RESOLUTION, timer_resolution) &&
+           TRY(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, constant_bytes) &&
+           TRY(CL_DEVICE_IMAGE_SUPPORT, images) &&
+           TRY(CL_DEVICE_HOST_UNIFIED_MEMORY, unified_memory);
+}
+
 /* A query from a version or an extension that the device lacks is an error, so none is made. */
-static bool ask_optional(cl_device_id id, DeviceFacts *facts, Error *error) {
+static bool ask_extensions(cl_device_id id, DeviceFacts *facts, Error *error) {
+    enum { COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES = 0x12aa }; /* older headers lack it */
     if (facts->opencl >= 200 &&
-        !(ASK(CL_DEVICE_SVM_CAPABILITIES, svm) &&
-          ASK(CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES, device_queue_properties)))
+        !(TRY(CL_DEVICE_SVM_CAPABILITIES, svm) &&
+          TRY(CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES, device_queue_properties)))
         return false;
     if (facts_have_extension(facts, "cl_intel_unified_shared_memory") &&
-        !(ASK(CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, usm_device) &&
-          ASK(CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL, usm_host) &&
-          ASK(CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, usm_shared)))
+        !(TRY(CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, usm_device) &&
+          TRY(CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL, usm_host) &&
+          TRY(CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, usm_shared)))
+        return false;
+    if (facts_have_extension(facts, "cl_khr_command_buffer") &&
+        !TRY(COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES, command_buffer_properties))
+        return false;
+    if (facts_have_extension(facts, "cl_amd_device_attribute_query") &&
+        !TRY(CL_DEVICE_BOARD_NAME_AMD, board))
         return false;
     return !facts_have_extension(facts, "cl_nv_device_attribute_query") ||
-           (ASK(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, nvidia_major) &&
-            ASK(CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, nvidia_minor));
+           (TRY(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, nvidia_major) &&
+            TRY(CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, nvidia_minor));
+}
+
+/* Intel's GPUs count execution units, but a work-group and its local memory live on a sub-slice of
+ * several. That is what a compute unit means on every other device, and in every cost model. */
+static bool count_sub_slices(cl_device_id id, DeviceFacts *facts, Error *error) {
+    cl_uint each = 0;
+    if (facts->type & CL_DEVICE_TYPE_GPU &&
+        facts_have_extension(facts, "cl_intel_device_attribute_query") &&
+        !ask_if_known(id, CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL, sizeof each, &each, error))
+        return false;
+    if (each > 0) {
+        facts->execution_units = facts->compute_units;
+        facts->compute_units = (facts->compute_units + each - 1) / each;
+    }
+    return true;
 }
 
 /* The specification fixes the form: "OpenCL <major>.<minor> <vendor's text>". */
@@ -113,5 +148,9 @@ bool platform_describe(cl_device_id id, DeviceFacts *facts, Error *error) {
     if (!ask_required(id, facts, error))
         return false;
     facts->opencl = parse_version(facts->version);
-    return ask_optional(id, facts, error);
+    bool ok = ask_dispensable(id, facts, error) && ask_extensions(id, facts, error) &&
+              count_sub_slices(id, facts, error);
+    if (!facts->board[0])
+        memcpy(facts->board, facts->name, sizeof facts->board);
+    return ok;
 }

@@ -24,7 +24,8 @@ static void add_to_sample(Sample *sample, const Interval *interval, size_t place
 
 void timeline_add(Timeline *timeline, const Interval *interval, size_t place) {
     const Times *times = &interval->times;
-    bool possible = times->start != 0 && times->start <= times->finish;
+    bool possible =
+        !timeline->clock_is_useless && times->start != 0 && times->start <= times->finish;
     if (is_transfer(interval->activity)) {
         bool upload = interval->activity == ACTIVITY_UPLOAD;
         TransferTotal *total = upload ? &timeline->uploads : &timeline->downloads;
@@ -35,7 +36,7 @@ void timeline_add(Timeline *timeline, const Interval *interval, size_t place) {
     if (!possible) {
         /* Drivers leave hints and empty maps unstamped; only real work must have a time. */
         bool unstamped = times->finish == 0 && interval->activity != ACTIVITY_KERNEL;
-        timeline->sample.impossible |= place && !unstamped;
+        timeline->sample.impossible |= place && !unstamped && !timeline->clock_is_useless;
         return;
     }
     if (place)

@@ -43,7 +43,8 @@ typedef struct {
 typedef struct {
     TransferTotal uploads, downloads;
     Sample sample;
-    Interval *trace; /* NULL unless tracing */
+    bool clock_is_useless; /* the device's timestamps do not follow the wall clock */
+    Interval *trace;       /* NULL unless tracing */
     size_t trace_count, trace_dropped;
 } Timeline;
 

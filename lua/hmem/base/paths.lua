@@ -71,6 +71,14 @@ function paths.bundled_kernel(name)
   return paths.kernels .. "/" .. name
 end
 
+---Where hmem keeps what it has learnt of this machine. It need not exist.
+---@return string
+function paths.user_cache()
+  local cache = os.getenv "XDG_CACHE_HOME" or ""
+  -- The XDG specification has a relative path ignored.
+  return (cache:sub(1, 1) == "/" and cache or (os.getenv "HOME" or "") .. "/.cache") .. "/hmem"
+end
+
 ---The script that hmem was asked to run, while it runs.
 ---@type string?
 paths.running_script = nil

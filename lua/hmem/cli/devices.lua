@@ -19,8 +19,10 @@ end
 ---@param chosen boolean
 ---@return string
 local function describe(facts, chosen)
+  local name = facts.board == facts.name and facts.name
+    or ("%s (%s)"):format(facts.board, facts.name)
   local lines = {
-    ("%s%2d  %s  %s"):format(chosen and "*" or " ", facts.index, facts.type, facts.name),
+    ("%s%2d  %s  %s"):format(chosen and "*" or " ", facts.index, facts.type, name),
     ("     %s, driver %s, OpenCL %d.%d"):format(
       facts.platform,
       facts.driver,
@@ -41,7 +43,10 @@ end
 ---@param arguments table
 ---@return integer status
 function command.main(arguments)
-  local list = devices.list()
+  local list, silent = devices.survey()
+  for _, device in ipairs(silent) do
+    io.stderr:write(("hmem: device %d is left out: %s\n"):format(device.index, device.reason))
+  end
   local chosen = devices.select(arguments.device, list)
   if arguments.json then
     output.write(arguments.json, json.encode(list, true) .. "\n")

@@ -3,6 +3,7 @@ local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
+local vendors = require "hmem.device.vendors"
 
 local devices = {}
 
@@ -23,22 +24,56 @@ devices.borrowed = nil
 ---@type table<integer, hmem.Device>
 local shared = {}
 
----Every device's facts, with its `index` from 0. Empty if there is none.
+---@alias hmem.SilentDevice { index: integer, reason: string }
+
+---The devices that describe themselves, and apart from them those whose driver fails to.
+---@return hmem.DeviceFacts[]
+---@return hmem.SilentDevice[]
+function devices.survey()
+  local list, silent = {}, {}
+  for place, facts in ipairs(core.list_devices()) do
+    if type(facts) == "string" then
+      silent[#silent + 1] = { index = place - 1, reason = facts }
+    else
+      list[#list + 1], facts.index = facts, place - 1
+    end
+  end
+  return list, silent
+end
+
+---Every usable device's facts, with its `index` from 0. Empty if there is no device at all.
 ---@return hmem.DeviceFacts[]
 function devices.list()
-  local list = core.list_devices()
-  for place, facts in ipairs(list) do
-    facts.index = place - 1
+  local list, silent = devices.survey()
+  if silent[1] and not list[1] then
+    errors.runtime("%s", silent[1].reason)
   end
   return list
 end
 
----Platform order is not portable, so "best" goes by type, own memory and size.
+---Whether Mesa offers this device while its maker's own driver offers one too.
+---@param facts hmem.DeviceFacts
+---@param candidates hmem.DeviceFacts[]
+---@return boolean
+local function is_second_choice(facts, candidates)
+  local function from_mesa(each)
+    return (vendors.driver_of(each) or {}).second_choice
+  end
+  for _, other in ipairs(from_mesa(facts) and candidates or {}) do
+    if other.vendor_id == facts.vendor_id and other.type == facts.type and not from_mesa(other) then
+      return true
+    end
+  end
+  return false
+end
+
+---Platform order is not portable, so "best" goes by type, driver, own memory and size.
 ---@param candidates hmem.DeviceFacts[]
 ---@return hmem.DeviceFacts
 local function best(candidates)
   local function merit(facts)
-    local rank = ({ gpu = 4, cpu = 2 })[facts.type] or 0
+    local rank = ({ gpu = 8, cpu = 4 })[facts.type] or 0
+    rank = rank + (is_second_choice(facts, candidates) and 0 or 2)
     rank = rank + (facts.unified_memory and 0 or 1)
     return rank * 2 ^ 40 + facts.compute_units * facts.clock_mhz
   end
@@ -60,7 +95,12 @@ local function fits(facts, wanted, count)
   elseif index and (index < count or #wanted < 3) then -- "4090" is part of a name
     return facts.index == index
   end
-  local names = ("%s\n%s\n%s"):format(facts.name, facts.vendor, facts.platform)
+  local names = ("%s\n%s\n%s\n%s"):format(
+    facts.name,
+    facts.board or "",
+    facts.vendor,
+    facts.platform
+  )
   return wanted == "all" or names:lower():find(wanted, 1, true) ~= nil
 end
 
@@ -80,8 +120,8 @@ function devices.select(selector, list)
   local wanted = text.trim(tostring(math.tointeger(selector) or selector)):lower()
   local found, known = {}, {}
   for _, facts in ipairs(list) do
-    found[#found + 1] = fits(facts, wanted, #list) and facts or nil
-    known[#known + 1] = ("%d (%s) %s"):format(facts.index, facts.type, facts.name)
+    found[#found + 1] = fits(facts, wanted, list[#list].index + 1) and facts or nil
+    known[#known + 1] = ("%d (%s) %s"):format(facts.index, facts.type, facts.board or facts.name)
   end
   if not found[1] then
     errors.input('no device matches "%s"; there is: %s', selector, text.join(known, "; "))
@@ -144,6 +184,10 @@ local FEATURES = {
   double = { "cl_khr_fp64" },
   half = { "cl_khr_fp16" },
   command_buffer = { "cl_khr_command_buffer" },
+  -- An array inside an argument that is passed by value, indexed at run time.
+  indexed_arguments = function()
+    return true
+  end,
   sub_groups = { "cl_khr_subgroups", "cl_intel_subgroups" },
 }
 for _, name in ipairs { "images", "out_of_order", "device_enqueue" } do
@@ -157,7 +201,9 @@ end
 ---@return boolean
 function devices.supports(device, feature)
   local facts, test = core.device_facts(device), FEATURES[feature]
-  if lists.find(core.memory_kinds, feature) then
+  if ((vendors.driver_of(facts) or {}).lacks or {})[feature] then
+    return false
+  elseif lists.find(core.memory_kinds, feature) then
     return feature == "host" or lists.find(facts.memory_kinds, feature) ~= nil
   elseif type(test) == "function" then
     return test(facts)
@@ -187,14 +233,21 @@ function devices.require(device, feature)
   end
 end
 
--- NVIDIA reports the sum of its L1 caches. These are the smallest L2 of each compute capability.
-local NVIDIA_L2_MIB = { [70] = 4.5, [80] = 24, [89] = 12, [90] = 50, [100] = 126, [120] = 24 }
+---The size of the last cache, where the driver or a table tells it. AMD's driver reports the first
+---cache, and Mesa's none.
+---@param facts hmem.DeviceFacts|hmem.Device
+---@return number? bytes
+function devices.known_cache_bytes(facts)
+  local nvidia = vendors.NVIDIA[facts.compute_capability]
+  local reported = facts.type ~= "gpu" or (vendors.driver_of(facts) or {}).reports_last_cache
+  return nvidia and nvidia.l2_mib * 2 ^ 20 or reported and facts.cache_bytes or nil
+end
 
 ---A working set of at most this size fits in the last cache.
 ---@param facts hmem.DeviceFacts|hmem.Device
 ---@return number bytes
 function devices.cache_bytes(facts)
-  return math.max(facts.cache_bytes, (NVIDIA_L2_MIB[facts.compute_capability] or 0) * 2 ^ 20)
+  return devices.known_cache_bytes(facts) or facts.measured_cache_bytes or facts.cache_bytes
 end
 
 return devices

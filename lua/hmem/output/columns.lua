@@ -88,7 +88,10 @@ function columns.of(scenario, all_axes)
     list[#list + 1] = (all_axes or #(axis.values or {}) ~= 1) and axis_column(axis) or nil
   end
   local by_wall = scenario.clock == "wall"
-  add("device", 7, by_wall and 4 or nil, field "real_time", units.time)
+  add("device", 7, by_wall and 4 or nil, function(row)
+    -- Where there are no timestamps, `real_time` only repeats the wall time.
+    return (row.clock ~= "wall" or row.real_time ~= row.cpu_time) and row.real_time or nil
+  end, units.time)
   add("wall", 7, not by_wall and 4 or nil, field "cpu_time", units.time)
   add("±", 4, 7, field "spread", function(spread, row)
     return row.iterations > 1 and ("%.0f%%"):format(math.min(100 * spread, 999))

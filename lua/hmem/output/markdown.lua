@@ -81,6 +81,8 @@ local function render_section(document, scenario, device)
   for _, search in ipairs(results.select(document.problems or {}, scenario.name, device)) do
     blocks[#blocks + 1] = render_search(search)
   end
+  local settling = columns.settling(rows)
+  blocks[#blocks + 1] = settling and escape(settling) .. "."
   for _, outcome in ipairs { "Failed", "Skipped" } do
     local items = {}
     for i, case in ipairs(results.select(document[outcome:lower()], scenario.name, device)) do

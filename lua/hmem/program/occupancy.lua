@@ -1,27 +1,17 @@
 -- How many work-groups one NVIDIA multiprocessor can hold, by the rules of CUDA's calculator.
 local divide_up = require("hmem.base.integers").divide_up
+local vendors = require "hmem.device.vendors"
 
 local WARP, PARTITIONS, REGISTERS, REGISTER_UNIT = 32, 4, 65536, 256
 
----What a multiprocessor holds, by compute capability.
-local CAPACITY = {
-  [70] = { warps = 64, groups = 32, local_kib = 96 },
-  [75] = { warps = 32, groups = 16, local_kib = 64 },
-  [80] = { warps = 64, groups = 32, local_kib = 164 },
-  [86] = { warps = 48, groups = 16, local_kib = 100 },
-  [89] = { warps = 48, groups = 24, local_kib = 100 },
-  [90] = { warps = 64, groups = 32, local_kib = 228 },
-  [100] = { warps = 64, groups = 32, local_kib = 228 },
-}
-
----Nothing is returned for a compute capability that is not listed above.
+---Nothing is returned for a compute capability that vendors.NVIDIA does not list.
 ---@param capability integer 90 for Hopper
 ---@param kernel { registers: integer, local_bytes: integer, group: integer }
 ---@return number? occupancy resident warps over the most that fit
 ---@return integer? groups resident on one multiprocessor
 ---@return string? limited_by
 return function(capability, kernel)
-  local capacity = CAPACITY[capability]
+  local capacity = vendors.NVIDIA[capability]
   if not capacity then
     return nil
   end

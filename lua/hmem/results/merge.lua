@@ -15,7 +15,7 @@ local shards = require "hmem.results.shards"
 ---@field shard_count? integer
 ---@field cases table<string, boolean>
 
-local TRAITS = { "host", "index", "driver", "file", "number" }
+local TRAITS = { "board", "host", "index", "driver", "file", "number" }
 
 ---@generic T: table
 ---@param original T
@@ -38,7 +38,9 @@ local function find_source(sources, traits, facts, names, shard_count)
   for _, source in ipairs(sources) do
     local fits = source.facts.name == facts.name
     local is_shared = shard_count and source.shard_count == shard_count
-    for _, trait in ipairs(is_shared and { "driver" } or { "host", "index", "driver" }) do
+    for _, trait in
+      ipairs(is_shared and { "board", "driver" } or { "board", "host", "index", "driver" })
+    do
       fits = fits and source.traits[trait] == traits[trait]
     end
     for _, name in ipairs(fits and names or {}) do
@@ -124,6 +126,7 @@ local function place_devices(sources, document, path)
     local source = find_source(sources, {
       host = tostring(host),
       index = "device " .. tostring(facts.index),
+      board = tostring(facts.board or facts.name),
       driver = "driver " .. tostring(facts.driver),
       file = paths.base(path),
     }, facts, names[facts] or {}, shard_count)

@@ -1,5 +1,6 @@
 -- The runner: it turns a scenario into a stream of records. docs/architecture.md lists them.
 local Session = require "hmem.run.session"
+local calibration = require "hmem.run.calibration"
 local core = require "hmem.core"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
@@ -86,6 +87,7 @@ end
 ---@return hmem.Device[]
 function runner.open_devices(options)
   if type(options.device) == "userdata" then
+    calibration.ensure(options.device --[[@as hmem.Device]])
     return { options.device }
   end
   local opened = {}
@@ -93,6 +95,7 @@ function runner.open_devices(options)
     ipairs(devices.select(options.device --[[@as string?]]))
   do
     opened[i] = devices.open(facts)
+    calibration.ensure(opened[i])
   end
   return opened
 end
@@ -105,10 +108,13 @@ end
 local function start_record(scenario, opened, planned)
   local record =
     { kind = "start", scenario = scenarios.describe(scenario), devices = {}, total = 0 }
+  local any_clock = false
   for i, device in ipairs(opened) do
+    any_clock = any_clock or device.clock_works
     record.devices[i], record.total = core.device_facts(device), record.total + planned[i].count
   end
   record.scenario.baseline = planned[1].baseline
+  record.scenario.clock = any_clock and scenario.clock or "wall"
   for _, axis in ipairs(record.scenario.axes) do
     local seen = {}
     axis.values = {}
@@ -260,6 +266,12 @@ function runner.start(scenario, options, emit)
     emit { kind = "notice", text = "there are fewer comparisons than shards, and this one has none" }
   end
   remark_on_slips(scenario, asked, emit)
+  for _, device in ipairs(opened) do
+    if not device.clock_works then
+      local remark = "%s's timestamps do not measure time, so its times are by the wall clock"
+      emit { kind = "notice", text = remark:format(device.name) }
+    end
+  end
   emit(start)
   core.set_seed(options.seed or 1)
   return opened, planned

@@ -40,6 +40,9 @@ Session.__index = Session
 ---@param emit fun(record: hmem.Record)
 ---@return hmem.Session
 function Session.new(scenario, options, device, emit)
+  if device.clock_works == false then
+    scenario = setmetatable({ clock = "wall" }, { __index = scenario })
+  end
   -- Neither sampling nor waiting may be what takes a case past its deadline.
   local most = (options.timeout or math.huge) / 5
   local budget = math.min(options.time or scenario.time or BUDGET_SECONDS, most)

@@ -64,6 +64,7 @@ local function circumstances(documents)
     add("input seed", context.seed)
     for _, facts in ipairs(context.devices) do
       add("device", facts.name)
+      add("board", facts.board ~= facts.name and facts.board or nil)
       add("driver", facts.driver)
     end
     for name, checksum in pairs(context.inputs or {}) do

@@ -1,10 +1,10 @@
 -- Follows the way from a card to a running kernel, and says where it breaks.
-local DRIVERS = require "hmem.cli.doctor.drivers"
 local absence = require "hmem.cli.doctor.absence"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
 local read_registry = require "hmem.cli.doctor.registry"
 local text = require "hmem.base.text"
+local vendors = require "hmem.device.vendors"
 local worker = require "hmem.cli.doctor.worker"
 
 local doctor = {}
@@ -71,7 +71,7 @@ local function is_served(driver, list)
 end
 
 ---@param machine hmem.Machine
----@param try fun(libraries: string[]): table<string, hmem.DoctorOutcome> runs hmem.doctor.worker
+---@param try fun(libraries: string[]): table<string, hmem.DoctorOutcome> runs worker.lua
 ---@return hmem.Diagnosis[]
 ---@return hmem.DeviceFacts[]
 function doctor.examine(machine, try)
@@ -96,13 +96,20 @@ function doctor.examine(machine, try)
     problem("listing the devices", listing.reason, fix)
     return findings, list
   end
-  for _, driver in ipairs(DRIVERS) do
+  for _, driver in ipairs(vendors.DRIVERS) do
     findings[#findings + 1] = not is_served(driver, list)
         and absence(driver, machine, registry, broken)
       or nil
   end
   for _, facts in ipairs(list) do
     findings[#findings + 1] = judge_device(facts, outcomes[worker.running(facts)].reason)
+  end
+  for _, device in ipairs((outcomes[worker.SILENT] or {}).value or {}) do
+    problem(
+      "device " .. device.index,
+      "it does not describe itself: " .. device.reason,
+      "update its driver"
+    )
   end
   local wanted = machine.getenv "HMEM_DEVICE"
   local found, refusal = errors.try(devices.select, wanted or "", list)

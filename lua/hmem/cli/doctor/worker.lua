@@ -14,7 +14,7 @@ local worker = {}
 ---@field libraries string[]
 ---@field outcomes table<string, hmem.DoctorOutcome> of the steps so far, by name
 
-worker.LISTING = "devices"
+worker.LISTING, worker.SILENT = "devices", "silent devices"
 
 ---@param library string
 ---@return string
@@ -60,7 +60,13 @@ function worker.work(job, emit)
     end
     return job.outcomes[name].value
   end
-  for _, facts in ipairs(step(worker.LISTING, devices.list) or {}) do
+  local list = step(worker.LISTING, devices.list)
+  if list then
+    step(worker.SILENT, function()
+      return select(2, devices.survey())
+    end)
+  end
+  for _, facts in ipairs(list or {}) do
     step(worker.running(facts), run_kernel, facts)
   end
   -- Last, as one driver can keep another from loading, and only the loader's order shows which.

@@ -6,9 +6,11 @@ local files = require "hmem.base.files"
 local findings = require "hmem.results.findings"
 local gnuplot = require "hmem.output.plot.gnuplot"
 local key = require "hmem.output.key"
+local leaderboard = require "hmem.output.leaderboard"
 local merge = require "hmem.results.merge"
 local paths = require "hmem.base.paths"
 local plot = require "hmem.output.plot"
+local render_search = require "hmem.output.page.search"
 local results = require "hmem.results"
 local roofline = require "hmem.output.plot.roofline"
 local tables = require "hmem.output.page.tables"
@@ -107,14 +109,25 @@ function Page:scenario_findings(scenario)
     end
     item("unclear", group.key, unverified > 0 and unverified .. " unverified: nothing checks them.")
   end
-  item("quiet", nil, not rows[1] and "No case was measured.")
+  local searches = results.select(document.problems or {}, scenario.name)
+  for _, search in ipairs(searches) do
+    local sentence = ("%s. %s"):format(leaderboard.title(search.key), leaderboard.verdict(search))
+    item(search.finalists[1] and "finding" or "failed", search.device, sentence)
+  end
+  item("quiet", nil, not rows[1] and not searches[1] and "No case was measured.")
   self:raw "</ul>"
 end
 
 function Page:findings()
   self:advice()
   for _, scenario in ipairs(self.document.context.scenarios) do
-    self:scenario_findings(scenario)
+    local function has(list)
+      return results.select(self.document[list] or {}, scenario.name)[1]
+    end
+    -- Advice rests on a corner of a scenario, which says nothing more by itself.
+    if not has "advice" or has "findings" or has "failed" then
+      self:scenario_findings(scenario)
+    end
   end
 end
 
@@ -131,7 +144,9 @@ function Page:charts(list)
 end
 
 function Page:plots()
-  if not gnuplot.is_installed() then
+  if not self.document.benchmarks[1] then
+    return self:raw '<p class="quiet">There are no rows to draw.</p>'
+  elseif not gnuplot.is_installed() then
     io.stderr:write("hmem: the page has no plots: ", gnuplot.MISSING, "\n")
     return self:add('<p class="quiet">There are none: %s.</p>', gnuplot.MISSING)
   end
@@ -151,6 +166,9 @@ end
 function Page:device_tables(scenario, device)
   local rows = results.select(self.document.benchmarks, scenario.name, device)
   local parts = { rows[1] and tables.rows(scenario, rows) }
+  for _, search in ipairs(results.select(self.document.problems or {}, scenario.name, device)) do
+    parts[#parts + 1] = render_search(search)
+  end
   for _, outcome in ipairs { "failed", "skipped" } do
     local cases = results.select(self.document[outcome], scenario.name, device)
     local details = "<details%s><summary>%d %s</summary>%s</details>"
@@ -246,7 +264,8 @@ return function(document)
   local fields = {
     title = escape(("%s on %s"):format(subject, where)),
     summary = escape(
-      ("%d measured, %d skipped, %d failed · hmem %s"):format(
+      ("%s%d measured, %d skipped, %d failed · hmem %s"):format(
+        document.problems and #document.problems .. " searched, " or "",
         #document.benchmarks,
         #document.skipped,
         #document.failed,

@@ -65,7 +65,7 @@ end
 ---@param items any[]
 ---@param legend? string
 ---@return string
-local function render(list, items, legend)
+function tables.render(list, items, legend)
   local head, lines, constant, pinned = {}, {}, {}, 0
   for i in ipairs(items) do
     lines[i] = {}
@@ -166,7 +166,9 @@ function tables.rows(scenario, rows)
       return text.join(marks)
     end,
   }
-  local markup = render(list, rows, columns.ratio_legend(scenario))
+  local markup = tables.render(list, rows, columns.ratio_legend(scenario))
+  local settling = columns.settling(rows)
+  markup = markup .. (settling and ('<p class="quiet">%s.</p>'):format(escape(settling)) or "")
   return markup .. (notes[1] and '<ol class="quiet">' .. table.concat(notes) .. "</ol>" or "")
 end
 
@@ -198,7 +200,7 @@ function tables.devices_side_by_side(scenario, comparison, colours)
   local sizes = text.join(lists.sorted_keys(comparison.own_axes))
   local legend = "each device's speed, and its time for the same work over the fastest's"
     .. (sizes ~= "" and "; each has its own " .. sizes or "")
-  return render(list, comparison.cases, legend)
+  return tables.render(list, comparison.cases, legend)
 end
 
 ---@param advice hmem.Advice[]
@@ -218,7 +220,7 @@ function tables.advice_side_by_side(advice, groups, colours)
     end
     list[i + 1] = { title = device.key, heading = tables.device(device.key, colours), cell = cell }
   end
-  return render(
+  return tables.render(
     list,
     results.group(advice, function(answer)
       return answer.question
@@ -233,7 +235,7 @@ function tables.unmeasured(cases)
     return (results.split_name(case.name))
   end
   local case = { title = "case", cell = name, prose = true }
-  return render({ case, field_column("reason", "reason") }, cases)
+  return tables.render({ case, field_column("reason", "reason") }, cases)
 end
 
 ---@param facts table a device's
@@ -246,6 +248,7 @@ function tables.facts(facts)
     end
   end
   add("machine", facts.host_name)
+  add("board", facts.board ~= facts.name and facts.board or nil)
   add("type", facts.type)
   add("platform", facts.platform)
   add("version", facts.version)

@@ -1,0 +1,103 @@
+-- What is known of each vendor's drivers and devices beyond what they report. It is all data.
+local vendors = {}
+
+---@class hmem.KnownDriver
+---@field name string
+---@field library string the start of its file's name
+---@field platform string part of its platform's name
+---@field pci_vendor? string of the GPUs that it drives
+---@field nodes? string[] the device files that it opens, as wildcards
+---@field hidden_by? string[] variables that choose among its devices
+---@field install? string
+---@field advice? string for when it loads and still gives no device
+---@field reports_last_cache? boolean its GPUs' `cache_bytes` is their last cache, as a CPU's always is
+---@field lacks? table<string, boolean> features that it reports or should have, but crashes on
+---@field second_choice? boolean the maker's own driver is the default for a card that both serve
+
+---@type hmem.KnownDriver[]
+vendors.DRIVERS = {
+  {
+    name = "NVIDIA",
+    library = "libnvidia-opencl.so",
+    platform = "NVIDIA",
+    pci_vendor = "0x10de",
+    nodes = { "/dev/nvidiactl", "/dev/nvidia[0-9]*", "/dev/nvidia-uvm" },
+    hidden_by = { "CUDA_VISIBLE_DEVICES" },
+    install = "apt install nvidia-driver nvidia-opencl-icd; start a container with --gpus all",
+    advice = "see that nvidia-smi works; after a driver's update, restart the machine",
+  },
+  {
+    name = "AMD",
+    library = "libamdocl64.so",
+    platform = "AMD",
+    pci_vendor = "0x1002",
+    nodes = { "/dev/kfd", "/dev/dri/renderD*" },
+    hidden_by = { "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL" },
+    install = "install ROCm's rocm-opencl-runtime",
+    advice = "see that rocminfo lists the card",
+  },
+  {
+    name = "Intel GPU",
+    library = "libigdrcl.so",
+    platform = "Graphics",
+    pci_vendor = "0x8086",
+    nodes = { "/dev/dri/renderD*" },
+    install = "apt install intel-opencl-icd",
+    reports_last_cache = true,
+  },
+  { name = "Intel CPU", library = "libintelocl.so", platform = "Intel(R) OpenCL" },
+  {
+    name = "PoCL",
+    library = "libpocl.so",
+    platform = "Portable Computing Language",
+    hidden_by = { "POCL_DEVICES" },
+    advice = "POCL_DEBUG=all hmem devices shows why",
+  },
+  {
+    name = "Rusticl",
+    library = "libRusticlOpenCL.so",
+    platform = "rusticl",
+    advice = "set RUSTICL_ENABLE to the card's Mesa driver, such as radeonsi or iris",
+    lacks = { indexed_arguments = true },
+    second_choice = true,
+  },
+  { name = "Clover", library = "libMesaOpenCL.so", platform = "Clover", second_choice = true },
+  {
+    name = "Oclgrind",
+    library = "liboclgrind-rt",
+    platform = "Oclgrind",
+    reports_last_cache = true,
+  },
+}
+
+---@class hmem.NvidiaArchitecture
+---@field l2_mib number the smallest L2 of its cards; the driver reports the sum of the L1 caches
+---@field warps integer that one multiprocessor holds
+---@field groups integer
+---@field local_kib integer
+
+---By compute capability.
+---@type table<integer, hmem.NvidiaArchitecture>
+vendors.NVIDIA = {
+  [70] = { l2_mib = 4.5, warps = 64, groups = 32, local_kib = 96 },
+  [75] = { l2_mib = 1, warps = 32, groups = 16, local_kib = 64 },
+  [80] = { l2_mib = 24, warps = 64, groups = 32, local_kib = 164 },
+  [86] = { l2_mib = 2, warps = 48, groups = 16, local_kib = 100 },
+  [87] = { l2_mib = 2, warps = 48, groups = 16, local_kib = 164 },
+  [89] = { l2_mib = 12, warps = 48, groups = 24, local_kib = 100 },
+  [90] = { l2_mib = 50, warps = 64, groups = 32, local_kib = 228 },
+  [100] = { l2_mib = 126, warps = 64, groups = 32, local_kib = 228 },
+  [120] = { l2_mib = 24, warps = 48, groups = 24, local_kib = 100 },
+}
+
+---@param facts hmem.DeviceFacts|hmem.Device
+---@return hmem.KnownDriver?
+function vendors.driver_of(facts)
+  for _, driver in ipairs(vendors.DRIVERS) do
+    if (facts.platform or ""):find(driver.platform, 1, true) then
+      return driver
+    end
+  end
+end
+
+return vendors
