@@ -78,6 +78,51 @@ describe("an image", function()
     assert.same({ 0, 1, 2, 10, 11, 12 }, out:read())
   end)
 
+  it("may have layers, or lie over a buffer", function()
+    local gather = dev
+      :program({
+        source = [[
+        constant sampler_t nearest = CLK_NORMALIZED_COORDS_FALSE | CLK_FILTER_NEAREST | CLK_ADDRESS_NONE;
+        kernel void gather(global float4 *out, image1d_array_t lines, image2d_array_t planes,
+                           image3d_t volume, image1d_buffer_t flat) {
+            *out = (float4)(read_imagef(lines, nearest, (int2)(3, 1)).x,
+                            read_imagef(planes, nearest, (int4)(3, 1, 1, 0)).x,
+                            read_imagef(volume, nearest, (int4)(0, 2, 1, 0)).x, read_imagef(flat, 5).x);
+        }]],
+      })
+      :kernel "gather"
+    local numbers, values = dev:array("float4", 24), {}
+    for i = 1, 24 do
+      values[i] = { i - 1, 0, 0, 0 }
+    end
+    local flat = dev:image("float4", 24, { buffer = numbers })
+    numbers:write(values)
+    local lines = dev:image("float4", { 2, 12 }, { layered = true }):copy(numbers)
+    local planes = dev:image("float4", { 2, 3, 4 }, { layered = true }):copy(numbers)
+    local volume, out = dev:image("float4", { 2, 3, 4 }):copy(numbers), dev:array("float", 4)
+    numbers:close()
+    gather:bind(out, lines, planes, volume, flat):launch { global = 1 }
+    assert.same({ 15, 19, 20, 5 }, out:read())
+    assert.same(values, dev:array("float4", 24):copy(planes):read())
+    raises("must be a layered 2-D image, not a 3-D image", function()
+      gather:set("planes", volume)
+    end)
+  end)
+
+  it("takes any of OpenCL's formats, by name or by number", function()
+    local bytes = dev:array("uchar4", 1):write { { 0, 51, 255, 255 } }
+    for _, format in ipairs {
+      { order = "bgra", channel = "CL_UNORM_INT8" },
+      { order = 0x10B6, channel = 0x10D2 },
+    } do
+      local image = dev:image(nil, { 1, 1 }, format):copy(bytes)
+      assert.near(1, sample(image, nil, { 0.5, 0.5 })[1], 1e-6)
+    end
+    raises("has 4 bytes, and float4 16", function()
+      dev:image("float4", { 1, 1 }, { order = "rgba", channel = "unorm_int8" })
+    end)
+  end)
+
   it("refuses pixels and shapes that no image has", function()
     for _, refused in ipairs {
       { "not float3", "float3", { 2, 2 } },
@@ -86,6 +131,9 @@ describe("an image", function()
       { "none is empty", "float", { 0, 2 } },
       { "1 to 3 dimensions", "float", { 1, 1, 1, 1 } },
       { "1 to 3 dimensions", "float", {} },
+      { "a layered image has 2 or 3", "float", 4, { layered = true } },
+      { "choose from a, abgr", "float", 4, { order = "cmyk" } },
+      { "array of 16 bytes", "float", 4, { buffer = dev:array("float", 3) } },
       { "the image is too large", "float", { 1, 1 << 24 } },
       { "did you mean normalized", "float", 1, { normalised = true } },
     } do

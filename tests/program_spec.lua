@@ -102,6 +102,29 @@ describe("a program", function()
     end
   end)
 
+  it("says in one sentence that CUDA is not for it, unless the file is OpenCL C too", function()
+    local cuda = support.file("a.CU", "__global__ void kernel(float *y) { y[threadIdx.x] = 1; }")
+    raises("is CUDA, and hmem runs only OpenCL C", function()
+      dev:program { file = cuda }
+    end)
+    local both = support.file("b.cu", "kernel void k(global int *y) {}")
+    assert.same({ "k" }, dev:program({ file = both }):kernels())
+  end)
+
+  it("gives notice, once, that a whole real becomes an integer", function()
+    local script = [[
+      local dev = require("hmem").device()
+      local source = "kernel void k(global float *y) { *y = 1 / SPACING + TILE + HALF; }"
+      for _ = 1, 2 do
+        local y, defines = dev:array("float", 1), { SPACING = 2.0, TILE = 4, HALF = 0.5 }
+        dev:program({ source = source, defines = defines }):kernel("k"):bind(y):launch { global = 1 }
+        print(y:read()[1])
+      end]]
+    local run = support.hmem(support.file("whole.lua", script))
+    assert.equal("4.5\n4.5\n", run.stdout)
+    assert.matches('^hmem: the define SPACING is the real 2.0[^\n]*"2.0f"[^\n]*\n$', run.stderr)
+  end)
+
   it("blanks comments and nothing else", function()
     local code = 'a /* b\nc */ "/*\\"" \'"\' // d\\\ne\nf / g'
     assert.equal('a     \n     "/*\\"" \'"\'      \n \nf / g', source.without_comments(code))

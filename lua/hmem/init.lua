@@ -161,6 +161,7 @@ local methods = {
     signatures = programs.signatures,
     binary = programs.binary,
     text = programs.text,
+    expand = programs.expand,
   },
   view = { touch = host_loops.touch },
 }

@@ -58,6 +58,7 @@ static void read_declaration(lua_State *L, int table, Parameter *parameter) {
     push_option(L, table, "space");
     parameter->space = (AddressSpace)check_choice(L, -1, "a parameter's space", space_names);
     parameter->read_only = option_flag(L, table, "const", false);
+    parameter->signless = option_flag(L, table, "signless", false);
     lua_pop(L, 4);
 }
 
@@ -125,13 +126,22 @@ static const Type *without_rows(const Type *type) {
     return type;
 }
 
+/* In the list of scalars, each unsigned integer follows its signed one. */
+static Scalar unsigned_twin(Scalar scalar) {
+    return scalar_is_real(scalar) ? scalar : (Scalar)(scalar | 1U);
+}
+
 /* float and float4 are the same data, and vectorised kernels take one for the other. */
-static bool array_fits(const Array *array, const Type *declared) {
-    const Type *held = without_rows(array->type), *wanted = without_rows(declared);
+static bool array_fits(const Array *array, const Binding *binding) {
+    const Type *held = without_rows(array->type), *wanted = without_rows(binding->type);
     if (!wanted || type_equals(held, wanted))
         return true;
-    return type_is_dense(held) && type_is_dense(wanted) && held->scalar == wanted->scalar &&
-           array->memory->bytes % wanted->size == 0;
+    bool alike = held->scalar == wanted->scalar ||
+                 (binding->parameter.signless && held->scalar == unsigned_twin(wanted->scalar));
+    bool same_vectors =
+        held->kind == TYPE_VECTOR && wanted->kind == TYPE_VECTOR && held->count == wanted->count;
+    return alike && (same_vectors || (type_is_dense(held) && type_is_dense(wanted) &&
+                                      array->memory->bytes % wanted->size == 0));
 }
 
 /* No type needs more than the largest power of two that divides its size, or than a double16. */
@@ -156,7 +166,7 @@ static void bind_array(lua_State *L, const Binding *binding) {
     const Array *array = &handle->array;
     if (array->memory->object.device != self(L)->object.device)
         refuse(L, binding, "an array of the kernel's device", "one of another device");
-    if (!array_fits(array, binding->type))
+    if (!array_fits(array, binding))
         refuse(L, binding, lua_pushfstring(L, "an array of %s", binding->type->name),
                lua_pushfstring(L, "one of %I %s", (lua_Integer)array->count, array->type->name));
     size_t alignment = safe_alignment(without_rows(binding->type));
@@ -219,12 +229,26 @@ static void bind_bytes(lua_State *L, const Binding *binding) {
 
 static void bind_value(lua_State *L, const Binding *binding) {
     const Type *type = binding->type;
+    Scalar twin = unsigned_twin(type->scalar);
+    const Type as_unsigned = {.kind = TYPE_SCALAR, .size = type->size, .scalar = twin};
+    if (binding->parameter.signless && type->kind == TYPE_SCALAR &&
+        lua_tonumber(L, binding->value) > 0)
+        type = &as_unsigned;
     Site site = {NULL, push_label(L, binding), 0};
     char small[sizeof(cl_double16)] = {0};
     char *data = type->size <= sizeof small ? small : push_bytes(L, type->size);
     value_store(L, binding->value, type, data, NULL, &site);
     Error error;
     require_ok(L, kernel_set_value(self(L), binding->index, data, type->size, &error), &error);
+}
+
+static _Noreturn void refuse_untyped(lua_State *L, const Binding *binding, int reason) {
+    const char *label = push_label(L, binding);
+    if (binding->parameter.kind == PARAMETER_OPAQUE)
+        raise_misuse(L, "%s cannot be set: hmem has no value of that type", label);
+    bool explained = lua_type(L, reason) == LUA_TSTRING;
+    raise_misuse(L, "%s can only be set to hmem.bytes(string)%s%s", label, explained ? ": " : "",
+                 explained ? lua_tostring(L, reason) : "");
 }
 
 static void bind_one(lua_State *L, size_t index, int value) {
@@ -250,8 +274,7 @@ static void bind_one(lua_State *L, size_t index, int value) {
     else if (kind == PARAMETER_VALUE && binding.type)
         bind_value(L, &binding);
     else
-        raise_misuse(L, "%s cannot be set: %s", push_label(L, &binding),
-                     luaL_tolstring(L, top + 2, NULL));
+        refuse_untyped(L, &binding, top + 2);
     lua_pushvalue(L, value);
     lua_rawseti(L, top + 1, (lua_Integer)index + 1);
     lua_settop(L, top);

@@ -125,6 +125,18 @@ static int pointer_type(lua_State *L) {
     return 1;
 }
 
+/* Each byte is counted once: by the first field that holds it, or a larger one that starts there.
+ */
+static void shadow_overlaps(Type *type) {
+    Field *last = type->fields;
+    for (Field *field = last + 1; field < type->fields + type->count; field++) {
+        bool replaces = field->offset == last->offset && field->type->size > last->type->size;
+        last->shadowed = replaces;
+        field->shadowed = !replaces && field->offset < last->offset + last->type->size;
+        last = field->shadowed ? last : field;
+    }
+}
+
 /* struct_type(name, size, { { name, offset, type }, ... }, is_union) */
 static int struct_type(lua_State *L) {
     const char *name = check_text(L, 1, "a struct's name");
@@ -148,6 +160,8 @@ static int struct_type(lua_State *L) {
         anchor(L, 5);
         lua_settop(L, 5);
     }
+    if (type->is_union)
+        shadow_overlaps(type);
     return 1;
 }
 

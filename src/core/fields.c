@@ -5,9 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A union's members are the same bytes, so its first stands for all. */
 static size_t member_count(const Type *type) {
-    return type->kind != TYPE_STRUCT ? 0 : type->is_union ? 1 : type->count;
+    return type->kind == TYPE_STRUCT ? type->count : 0;
 }
 
 static bool has_items(const Type *type) {
@@ -19,7 +18,7 @@ static size_t field_count(const Type *type) {
         return field_count(type->element);
     size_t count = type->kind == TYPE_SCALAR;
     for (size_t i = 0; i < member_count(type); i++)
-        count += field_count(type->fields[i].type);
+        count += type->fields[i].shadowed ? 0 : field_count(type->fields[i].type);
     return count;
 }
 
@@ -46,6 +45,8 @@ static void visit_elements(const Walk *walk, const Type *type, size_t field, siz
             visit_elements(walk, type->element, field, offset, type->count);
         for (size_t m = 0, next = field; m < member_count(type); m++) {
             const Field *member = &type->fields[m];
+            if (member->shadowed)
+                continue;
             visit_elements(walk, member->type, next, offset + member->offset, 1);
             next += field_count(member->type);
         }
@@ -66,7 +67,7 @@ void fields_describe(const Type *type, size_t offset, char *text, size_t size) {
             offset %= type->size;
         } else {
             const Field *member = &type->fields[member_count(type) - 1];
-            while (member > type->fields && member->offset > offset)
+            while (member > type->fields && (member->shadowed || member->offset > offset))
                 member--;
             snprintf(text + used, size - used, ".%s", member->name);
             offset -= member->offset;

@@ -21,6 +21,7 @@ typedef struct {
     ParameterKind kind;
     AddressSpace space;
     bool read_only;
+    bool signless; /* its integers may be signed or not */
 
     bool bound;
     Memory *memory;

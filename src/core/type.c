@@ -32,10 +32,9 @@ const Field *type_field(const Type *type, const char *name) {
 static bool visit_element(const Type *type, size_t offset, RunVisitor visit, void *context) {
     if (type->kind == TYPE_VECTOR || type->kind == TYPE_LIST)
         return type_each_run(type->element, offset, type->count, visit, context);
-    /* A union's members are the same bytes, so its first stands for all. */
-    size_t fields = type->kind != TYPE_STRUCT ? 0 : type->is_union ? 1 : type->count;
-    for (size_t i = 0; i < fields; i++)
-        if (!type_each_run(type->fields[i].type, offset + type->fields[i].offset, 1, visit,
+    for (size_t i = 0; type->kind == TYPE_STRUCT && i < type->count; i++)
+        if (!type->fields[i].shadowed &&
+            !type_each_run(type->fields[i].type, offset + type->fields[i].offset, 1, visit,
                            context))
             return false;
     return true;

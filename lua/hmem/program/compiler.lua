@@ -1,8 +1,12 @@
 -- Hands code to the driver's compiler, around two faults of NVIDIA's (driver 580).
+local c_text = require "hmem.program.c_text"
 local core = require "hmem.core"
-local source = require "hmem.program.source"
+local signature = require "hmem.program.signature"
 
 local compiler = {}
+
+---Spent in the driver's compiler so far.
+compiler.seconds = 0
 
 ---Every build goes through this. `hmem tune` puts a function here that has other processes build ahead.
 compiler.driver_build = core.build_program
@@ -12,7 +16,7 @@ compiler.driver_build = core.build_program
 ---@param code string
 ---@return string
 function compiler.fill_empty_kernels(code)
-  local bare, parts, copied = source.without_comments(code), {}, 0
+  local bare, parts, copied = c_text.without_comments(code), {}, 0
   for start, header in bare:gmatch "()%f[%w_]_?_?kernel(%s[^;{]*)" do
     local name_end, inside = header:match "%f[%w_]void%s+[%w_]+%s*()(%b())"
     if inside and (inside:match "^%(%s*%)$" or inside:match "^%(%s*void%s*%)$") then
@@ -45,17 +49,30 @@ function compiler.restore_lines(log, code)
   end))
 end
 
+---A log in the names and lines of the user's files.
+---@param log string
+---@param code string
+---@return string
+function compiler.tidy_log(log, code)
+  local plain = log:gsub(" <Spelling=[^\n]-_builtin_renames%.h[%d:]*>", "")
+  return compiler.restore_lines(signature.as_written(plain), code)
+end
+
 ---@param device hmem.Device
 ---@param code string
 ---@param options string
----@param binary? string built in place of the code
+---@param form? "source"|"spirv"|"binary" what the code is
 ---@return hmem.Program? program nil if the build failed
 ---@return string? log of a failed build
-function compiler.build(device, code, options, binary)
-  local input = binary or device.compute_capability and compiler.fill_empty_kernels(code) or code
-  local program, log =
-    compiler.driver_build(device, input, options, binary and "binary" or "source")
-  return program, log and compiler.restore_lines(log, code)
+function compiler.build(device, code, options, form)
+  form = form or "source"
+  local filled = form == "source"
+    and device.compute_capability
+    and compiler.fill_empty_kernels(code)
+  local started = core.now()
+  local program, log = compiler.driver_build(device, filled or code, options, form)
+  compiler.seconds = compiler.seconds + core.now() - started
+  return program, log and compiler.tidy_log(log, form == "source" and code or "")
 end
 
 return compiler

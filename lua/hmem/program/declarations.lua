@@ -1,31 +1,51 @@
--- Finds the names of a source's types and fields. What they are, and where they lie, is asked of
--- the compiler in layout.lua, so this needs to understand very little C.
+-- Finds the names of a source's types, fields and kernel parameters, in text whose macros are already
+-- expanded. What each is, and where it lies, is asked of the compiler in layout.lua, so this needs to
+-- understand very little C.
+local c_text = require "hmem.program.c_text"
+local signature = require "hmem.program.signature"
+
 local declarations = {}
 
+---What a declaration says before its names.
+---@class hmem.Specifiers
+---@field base? string such as "unsigned int", "Row" or "struct Node"
+---@field body? hmem.Body a struct or union that is defined on the spot
+---@field has table<string, boolean> its qualifiers, without leading underscores
+
 ---@class hmem.Declarator
----@field name string
----@field pointer boolean
----@field dimensions integer
----@field body? hmem.Body a struct defined on the spot
----@field base? string the last word of its type
+---@field name? string
+---@field specifiers hmem.Specifiers
+---@field dimensions string[] the text of each, as far as the first pointer
+---@field pointers integer
+---@field rows? string[] the dimensions of what it points to
+---@field parameters? hmem.Declarator[] of a function
 
 ---@class hmem.Body
----@field fields hmem.Declarator[]
----@field union boolean
----@field unreadable? boolean a macro or something stranger hides its fields
+---@field fields hmem.Declarator[] those of a nameless struct or union inside it too
+---@field union boolean some fields share their bytes
 
-local OPENERS = { ["("] = ")", ["["] = "]", ["{"] = "}" }
+---@class hmem.Declarations each by its name as the user wrote it
+---@field types table<string, hmem.Declarator> typedefs, and tags such as "struct Node"
+---@field kernels table<string, hmem.Declarator[]>
 
----Splits comment-free source into its directives and the code between them.
----@param code string
----@return fun(): string?, string?, string? # the text; for a directive also its word and the rest
-function declarations.segments(code)
-  local next_line = code:gsub("\\\n", ""):gmatch "([^\n]*)\n"
-  return function()
-    local line = next_line()
-    return line, (line or ""):match "^%s*#%s*(%a*)(.*)"
+---@param words string
+---@return table<string, boolean>
+local function set_of(words)
+  local set = {}
+  for word in words:gmatch "%S+" do
+    set[word] = true
   end
+  return set
 end
+
+local CLOSERS = { ["("] = ")", ["["] = "]", ["{"] = "}" }
+local IGNORED = set_of "__attribute__ __attribute __declspec _Pragma _Alignas _Static_assert"
+local BASIC = set_of "void char short int long signed unsigned float double half bool"
+local TAGS = set_of "struct union enum"
+local OPERATORS = set_of "_Atomic typeof __typeof __typeof__"
+local QUALIFIERS =
+  set_of [[typedef kernel const volatile restrict static extern inline extension pipe
+  global local constant private generic read_only write_only read_write]]
 
 ---@param tokens string[]
 ---@param position integer of an opening bracket
@@ -34,149 +54,253 @@ local function skip_group(tokens, position)
   local opener, depth = tokens[position], 0
   repeat
     local token = tokens[position]
-    depth = depth + (token == opener and 1 or token == OPENERS[opener] and -1 or 0)
+    depth = depth + (token == opener and 1 or token == CLOSERS[opener] and -1 or 0)
     position = position + 1
   until depth == 0 or not token
   return position
 end
 
 ---@param code string
----@param active fun(branch: integer): boolean
 ---@return string[] tokens without attributes
----@return table<string, boolean> macros that hold whole declarations
-local function tokenise(code, active)
-  local tokens, attributes, hiding = {}, { __attribute__ = true }, {}
-  local branches, count = {}, 0
-  for line, directive, rest in declarations.segments(code) do
-    if directive == "endif" or (directive or ""):match "^el" then
-      table.remove(branches)
-    end
-    if declarations.opens_branch(directive) then
-      count = count + 1
-      table.insert(branches, count)
-    elseif not branches[1] or active(branches[#branches]) then
-      local macro = directive == "define" and rest and rest:match "^%s*([%w_]+)"
-      if macro then
-        attributes[macro] = line:find "__attribute__" or rest:match "^%s*[%w_]+%s*$"
-        hiding[macro] = line:find ";" ~= nil
-      elseif not directive then
-        for word, mark in line:gsub("'\\?.'", "0"):gsub('"[^"]*"', "0"):gmatch "([%w_]*)([^%w_]?)" do
-          tokens[#tokens + 1] = word ~= "" and word or nil
-          tokens[#tokens + 1] = mark:match "%S"
-        end
-      end
-    end
+local function tokenise(code)
+  local tokens, kept, position = {}, {}, 1
+  for word, mark in c_text.without_literals(code):gmatch "([%w_$\128-\255]*)(.?)" do
+    tokens[#tokens + 1] = word ~= "" and word or nil
+    tokens[#tokens + 1] = mark:match "%S"
   end
-  local kept, position = {}, 1
   while tokens[position] do
-    local token = tokens[position]
-    local is_attribute = attributes[token]
-    kept[#kept + 1] = not is_attribute and token or nil
-    position = is_attribute and tokens[position + 1] == "(" and skip_group(tokens, position + 1)
-      or position + 1
+    local ignored = IGNORED[tokens[position]] and tokens[position + 1] == "("
+    kept[#kept + 1] = not ignored and tokens[position] or nil
+    position = ignored and skip_group(tokens, position + 1) or position + 1
   end
-  return kept, hiding
+  return kept
 end
 
----@param directive? string
+---@param token? string
 ---@return boolean
-function declarations.opens_branch(directive)
-  return directive ~= nil and (directive:match "^if" or directive:match "^el") ~= nil
+local function is_name(token)
+  return token ~= nil and token:find "^[%a_$\128-\255]" ~= nil
+end
+
+---@param token? string
+---@return string? qualifier "global" for __global too
+local function qualifier(token)
+  local word = token and (token:match "^__(.-)_?_?$" or token)
+  return QUALIFIERS[word] and word or nil
 end
 
 ---@class hmem.DeclarationParser
 ---@field tokens string[]
 ---@field position integer
----@field hiding table<string, boolean>
----@field found hmem.Declarator[]
+---@field found hmem.Declarations
 local Parser = {}
 Parser.__index = Parser
 
----At `struct` or `union`: reads its body, if it has one here.
----@return hmem.Body?
----@return boolean? anonymous
-function Parser:body()
-  local tokens, start = self.tokens, self.position
-  local tagged = tokens[start + 1] ~= "{"
-  local brace = start + (tagged and 2 or 1)
-  if tokens[brace] ~= "{" then
-    return nil
-  end
-  local body, stop = { fields = {}, union = tokens[start] == "union" }, skip_group(tokens, brace)
-  self.position = brace + 1
-  while self.position < stop - 1 do
-    local fields, merged = self:declaration()
-    body.unreadable = body.unreadable or not fields
-    body.union = body.union or merged == true
-    table.move(fields or {}, 1, #(fields or {}), #body.fields + 1, body.fields)
+---@return string?
+function Parser:peek()
+  return self.tokens[self.position]
+end
+
+---Passes a token, or a bracket with all that it holds.
+---@return string passed
+function Parser:next()
+  local start = self.position
+  self.position = CLOSERS[self:peek()] and skip_group(self.tokens, start) or start + 1
+  return table.concat(self.tokens, " ", start, math.min(self.position - 1, #self.tokens))
+end
+
+---Reads what is between a pair of brackets, one item after another.
+---@param read_item fun()
+function Parser:inside(read_item)
+  local stop = skip_group(self.tokens, self.position)
+  self.position = self.position + 1
+  while self.position < stop - 1 and self:peek() do
+    read_item()
   end
   self.position = stop
-  body.unreadable = body.unreadable or not body.fields[1]
-  if tagged then
-    local name = tokens[start] .. " " .. tokens[start + 1]
-    table.insert(self.found, { name = name, pointer = false, dimensions = 0, body = body })
-  end
-  return body, not tagged
 end
 
----Reads up to a semicolon.
----@return hmem.Declarator[]? nil if it cannot be understood
----@return boolean? merged they are the members of a nameless union
-function Parser:declaration()
-  local tokens, list, readable = self.tokens, {}, true
-  local body, anonymous, base
-  local current = { pointer = false, dimensions = 0 }
+---@param union boolean
+---@return hmem.Body
+function Parser:body(union)
+  local body = { fields = {}, union = union }
+  self:inside(function()
+    local fields, specifiers = self:declaration()
+    if not fields[1] and specifiers.body and not specifiers.base then
+      fields, body.union = specifiers.body.fields, body.union or specifiers.body.union
+    end
+    table.move(fields, 1, #fields, #body.fields + 1, body.fields)
+  end)
+  return body
+end
+
+---At `struct`, `union` or `enum`.
+---@param specifiers hmem.Specifiers
+function Parser:tagged(specifiers)
+  local keyword = self:next()
+  specifiers.base = is_name(self:peek()) and keyword .. " " .. self:next() or nil
+  if self:peek() == "{" and keyword == "enum" then
+    self:next()
+    specifiers.base = specifiers.base or "int"
+  elseif self:peek() == "{" then
+    specifiers.body = self:body(keyword == "union")
+    local name = specifiers.base
+    if name then
+      self.found.types[signature.as_written(name)] =
+        { name = name, specifiers = specifiers, dimensions = {}, pointers = 0 }
+    end
+  end
+end
+
+---@return hmem.Specifiers
+function Parser:specifiers()
+  local specifiers = { has = {} }
   while true do
-    local token = tokens[self.position]
-    if (token == "struct" or token == "union") and not body then
-      body, anonymous = self:body()
-      token = tokens[self.position]
-    end
-    if token == "," or token == ";" or token == "}" or not token then
-      current.body, current.base = body, base
-      list[#list + 1] = current.name and current or nil
-      current = { pointer = false, dimensions = 0 }
-    elseif token == "[" then
-      current.dimensions = current.dimensions + 1
-    elseif token == "*" then
-      current.pointer = true
-    elseif token:match "^[%a_]" and not self.hiding[token] then
-      base, current.name = current.name or base, token
-    elseif token ~= "{" then -- an enum's body is harmless
-      readable = false
-    end
-    self.position = OPENERS[token] and skip_group(tokens, self.position) or self.position + 1
-    if token == ";" or token == "}" or not token then
-      break
+    local token = self:peek()
+    if qualifier(token) then
+      specifiers.has[qualifier(self:next())] = true
+    elseif BASIC[token] then
+      specifiers.base = (specifiers.base and specifiers.base .. " " or "") .. self:next()
+    elseif specifiers.base or specifiers.body or not is_name(token) then
+      return specifiers
+    elseif TAGS[token] then
+      self:tagged(specifiers)
+    else
+      specifiers.base = self:next()
+      if OPERATORS[token] and self:peek() == "(" then
+        specifiers.base = token .. self:next():gsub("^%( (.*) %)$", "(%1)")
+      end
     end
   end
-  if body and anonymous and not list[1] then
-    return not body.unreadable and body.fields or nil, body.union
-  end
-  return readable and (body or base or not list[1]) and list or nil
 end
 
----The typedefs and the tagged structs and unions at file scope.
----@param code string without comments
----@param active fun(branch: integer): boolean whether the compiler takes the nth conditional branch
 ---@return hmem.Declarator[]
-function declarations.find(code, active)
-  local tokens, hiding = tokenise(code, active)
-  local parser =
-    setmetatable({ tokens = tokens, position = 1, hiding = hiding, found = {} }, Parser)
-  while tokens[parser.position] do
-    local token = tokens[parser.position]
-    if token == "typedef" then
-      parser.position = parser.position + 1
-      for _, declarator in ipairs(parser:declaration() or {}) do
-        table.insert(parser.found, declarator)
+function Parser:parameters()
+  local list = {}
+  self:inside(function()
+    list[#list + 1] = self:declarator(self:specifiers())
+    self:next()
+  end)
+  local first = list[1]
+  return first and first.specifiers.base == "void" and first.pointers == 0 and {} or list
+end
+
+---Reads a name with its stars, parentheses and dimensions.
+---@param specifiers hmem.Specifiers
+---@return hmem.Declarator
+function Parser:declarator(specifiers)
+  local stars = 0
+  while self:peek() == "*" or qualifier(self:peek()) do
+    stars = stars + (self:next() == "*" and 1 or 0)
+  end
+  local declarator = { specifiers = specifiers, dimensions = {}, pointers = 0 }
+  if self:peek() == "(" then
+    local stop = skip_group(self.tokens, self.position)
+    self.position = self.position + 1
+    declarator, self.position = self:declarator(specifiers), stop
+  elseif is_name(self:peek()) then
+    declarator.name = self:next()
+  end
+  declarator.rows = declarator.pointers > 0 and {} or nil
+  while self:peek() == "[" do
+    table.insert(declarator.rows or declarator.dimensions, (self:next():gsub(" ", "")))
+  end
+  if self:peek() == "(" then
+    declarator.parameters = self:parameters()
+  end
+  declarator.pointers = declarator.pointers + stars
+  return declarator
+end
+
+---Reads up to a semicolon, or to the end of a function.
+---@return hmem.Declarator[] named
+---@return hmem.Specifiers
+function Parser:declaration()
+  local specifiers, list = self:specifiers(), {}
+  while true do
+    local declarator = self:declarator(specifiers)
+    list[#list + 1] = declarator.name and declarator or nil
+    local token
+    repeat
+      token = self:peek()
+      self:next()
+      local ends_function = token == "{" and declarator.parameters
+      if token == ";" or token == "}" or not token or ends_function then
+        return list, specifiers
       end
-    elseif not ((token == "struct" or token == "union") and parser:body()) then
-      parser.position = OPENERS[token] and skip_group(tokens, parser.position)
-        or parser.position + 1
+    until token == ","
+  end
+end
+
+---@param code string with its macros expanded
+---@return hmem.Declarations
+function declarations.find(code)
+  local found = { types = {}, kernels = {} }
+  local parser = setmetatable({ tokens = tokenise(code), position = 1, found = found }, Parser)
+  while parser:peek() do
+    local list, specifiers = parser:declaration()
+    for _, declarator in ipairs(list) do
+      local name = signature.as_written(declarator.name)
+      if specifiers.has.typedef then
+        found.types[name] = found.types[name] or declarator
+      elseif specifiers.has.kernel then
+        found.kernels[name] = declarator.parameters
+      end
     end
   end
-  return parser.found
+  return found
+end
+
+---The typedef or the tagged struct that a declarator's type is named after.
+---@param found hmem.Declarations
+---@param declarator hmem.Declarator
+---@return hmem.Declarator?
+function declarations.origin(found, declarator)
+  local base = not declarator.specifiers.body and declarator.specifiers.base
+  local origin = base and found.types[signature.as_written(base)]
+  return origin ~= declarator and origin or nil
+end
+
+---The name that is left when typedefs that only rename a type have been followed.
+---@param found hmem.Declarations
+---@param name string
+---@return string
+function declarations.underlying(found, name)
+  local declarator = found.types[name]
+  while declarator and declarator.pointers == 0 and not declarator.dimensions[1] do
+    name = declarator.specifiers.base or name
+    declarator = declarations.origin(found, declarator)
+  end
+  return name
+end
+
+---A kernel's parameter in the words that a driver would use, for the drivers that say nothing.
+---@param found hmem.Declarations
+---@param declarator hmem.Declarator
+---@return { name?: string, type: string, space?: string, const?: boolean, access?: string }
+function declarations.parameter(found, declarator)
+  local parameter, each = { name = declarator.name }, declarator --[[@as hmem.Declarator?]]
+  while each do
+    local has, base = each.specifiers.has, each.specifiers.base or "struct"
+    for _, space in ipairs { "global", "constant", "local" } do
+      parameter.space = has[space] and space or parameter.space
+    end
+    for _, access in ipairs { "read_only", "write_only", "read_write" } do
+      parameter.access = has[access] and access or parameter.access
+    end
+    -- As a parameter, an array is a pointer to its first row.
+    local rows = each.dimensions[1] and table.concat(each.dimensions, "", 2)
+    if not parameter.type and (rows or each.pointers > 0) then
+      local stars = ("*"):rep(each.pointers - (rows and 0 or 1))
+      parameter.type = base .. stars .. (rows or table.concat(each.rows or {})) .. "*"
+    end
+    parameter.const = parameter.const or parameter.type and has.const
+    each = declarations.origin(found, each)
+  end
+  local pipe = declarator.specifiers.has.pipe and "pipe " or ""
+  parameter.type = parameter.type or pipe .. (declarator.specifiers.base or "struct")
+  parameter.access = parameter.access or "read_only"
+  return parameter
 end
 
 return declarations

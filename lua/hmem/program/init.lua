@@ -2,11 +2,15 @@
 local compiler = require "hmem.program.compiler"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
-local layout = require "hmem.program.layout"
+local interface = require "hmem.program.interface"
+local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
+local macros = require "hmem.program.macros"
 local signature = require "hmem.program.signature"
 local source = require "hmem.program.source"
+local spirv = require "hmem.program.spirv"
 local text = require "hmem.base.text"
+local types = require "hmem.program.types"
 local validate = require "hmem.base.validate"
 
 local programs = {}
@@ -14,27 +18,32 @@ local programs = {}
 ---@class hmem.ProgramSpec
 ---@field file? string
 ---@field source? string
+---@field spirv? string the bytes of a module
 ---@field defines? table<string, string|number|boolean>
 ---@field options? string compiler options
 ---@field include? string[] more directories for #include
+---@field signatures? hmem.Signatures in place of the program's own
+---@field types? table<string, hmem.Layout> likewise
 
 ---@class hmem.ProgramDetails
 ---@field name string
 ---@field code string as compiled
+---@field form "source"|"spirv"
 ---@field options string
 ---@field log string
 ---@field kernel_names string
 ---@field last_used number
 ---@field edit? fun(binary: string): string what made it from the code's binary
 ---@field verbose_log? string
----@field declared? hmem.Declarator[]
----@field signatures hmem.Signatures those asked for so far
----@field types table<string, hmem.Pending>
+---@field interface hmem.Interface
 
 local MAX_CACHED = 64
 
----Seconds spent in the compiler so far. Rows report their share of it.
-programs.compile_seconds = 0
+setmetatable(programs, {
+  __index = function(_, key)
+    return key == "compile_seconds" and compiler.seconds or nil
+  end,
+})
 
 ---The program behind each kernel.
 ---@type table<hmem.Kernel, hmem.ProgramDetails>
@@ -54,23 +63,26 @@ local function by_recency(cache)
 end
 
 ---@param device hmem.Device
----@param code string
----@param options string
----@param name string
+---@param recipe { name: string, code: string, form: string, options: string, interface: hmem.Interface }
 ---@param binary? string built in place of the code
 ---@return hmem.Program
-local function compile(device, code, options, name, binary)
-  local started = core.now()
-  local program, log = compiler.build(device, code, options, binary)
-  programs.compile_seconds = programs.compile_seconds + core.now() - started
+local function compile(device, recipe, binary)
+  local program, log = compiler.build(
+    device,
+    binary or recipe.code,
+    recipe.options,
+    binary and "binary" or recipe.form
+  )
   if not program then
-    errors.misuse("%s failed to build (CL_BUILD_PROGRAM_FAILURE):\n%s", name, text.trim(log or ""))
+    local cause = text.trim(log or "")
+    errors.misuse("%s failed to build (CL_BUILD_PROGRAM_FAILURE):\n%s", recipe.name, cause)
   end
   ---@cast program hmem.Program
   core.leave_scope(program) -- the device owns it, not the case that asked first
   local details = core.program_details(program)
-  details.name, details.code, details.options, details.types = name, code, options, {}
-  details.signatures, details.last_used = {}, started
+  details.name, details.code, details.form = recipe.name, recipe.code, recipe.form
+  details.options, details.interface, details.last_used =
+    recipe.options, recipe.interface, core.now()
   return program
 end
 
@@ -92,31 +104,118 @@ local function cached(device, key, make)
   return core.share_program(cache[key])
 end
 
+---@param program hmem.Program
+---@return string[]
+function programs.kernel_names(program)
+  local names = {}
+  for name in core.program_details(program).kernel_names:gmatch "[^;]+" do
+    names[#names + 1] = name
+  end
+  return names
+end
+
+---@param program hmem.Program
+---@param name string
+local function check_kernel_name(program, name)
+  local names, details = programs.kernel_names(program), core.program_details(program)
+  validate.type(name, "string", "the kernel's name")
+  if not lists.find(names, name) then
+    errors.misuse('%s has no kernel "%s"%s', details.name, name, text.suggest(name, names))
+  end
+end
+
+---The defines that have had the notice below.
+---@type table<string, boolean>
+local noticed = {}
+
+---Scripts rely on `TILE = n / 2` being an integer, but `1 / SPACING` is then 0 for a SPACING of 2.0.
+---@param defines table<string, any>
+local function notice_whole_reals(defines)
+  for _, name in ipairs(lists.sorted_keys(defines)) do
+    local whole = math.type(defines[name]) == "float" and math.tointeger(defines[name])
+    if whole and not noticed[name] then
+      noticed[name] = true
+      local notice = "hmem: the define %s is the real %d.0, but the kernel gets the integer %d. For a "
+        .. 'real, give it as the text "%d.0f"; for an integer, use // or math.floor.\n'
+      io.stderr:write(notice:format(name, whole, whole, whole))
+    end
+  end
+end
+
+---@param spec hmem.ProgramSpec
+local function check_spec(spec)
+  validate.fields(spec, {
+    file = "string|nil",
+    source = "string|nil",
+    spirv = "string|nil",
+    defines = "table|nil",
+    options = "string|nil",
+    include = "table|nil",
+    signatures = "table|nil",
+    types = "table|nil",
+  }, "program")
+  if (spec.file and 1 or 0) + (spec.source and 1 or 0) + (spec.spirv and 1 or 0) ~= 1 then
+    errors.misuse "program takes either `file` or `source`, or `spirv`"
+  end
+  for _, directory in ipairs(spec.include or {}) do
+    validate.type(directory, "string", "each of `include`")
+  end
+  local dangling = (" " .. (spec.options or "")):match "%s(%-[DI])%s*$"
+  if dangling then -- PoCL would crash
+    errors.misuse("the compiler option %s needs a value", dangling)
+  end
+  for name in pairs(spec.types or {}) do
+    validate.type(name, "string", "each key of `types`")
+    types.maker(spec.types):make(name)
+  end
+end
+
+---@param device hmem.Device
+---@param code string a module
+---@param name string
+---@return hmem.InterfaceData
+local function read_spirv(device, code, name)
+  local data, taken = spirv.read(code, name), text.trim(core.spirv_versions(device))
+  local version = spirv.version(code)
+  if not taken:find("SPIR-V", 1, true) then
+    errors.unsupported(
+      "the device's runtime does not take SPIR-V; give it the OpenCL C of %s",
+      name
+    )
+  elseif not taken:find("SPIR-V_" .. version, 1, true) then
+    errors.unsupported("%s is SPIR-V %s, and the device takes %s", name, version, taken)
+  end
+  return data
+end
+
 ---@param device hmem.Device
 ---@param spec hmem.ProgramSpec
 ---@return hmem.Program
 function programs.build(device, spec)
   core.device_owned(device)
-  validate.fields(spec, {
-    file = "string|nil",
-    source = "string|nil",
-    defines = "table|nil",
-    options = "string|nil",
-    include = "table|nil",
-  }, "program")
-  if (spec.file == nil) == (spec.source == nil) then
-    errors.misuse "program takes either `file` or `source`"
-  end
-  for _, directory in ipairs(spec.include or {}) do
-    validate.type(directory, "string", "each of `include`")
-  end
-  local code, name = source.assemble(spec)
+  check_spec(spec)
+  local given =
+    { signatures = signature.from_script(spec.signatures or {}), layouts = spec.types or {} }
   local options = text.trim("-cl-kernel-arg-info " .. (spec.options or ""))
-  if options:match "%s%-[DI]$" then -- PoCL would crash
-    errors.misuse("the compiler option %s needs a value", options:sub(-2))
-  end
-  return cached(device, options .. "\0" .. code, function()
-    return compile(device, code, options, name)
+  local code, name, form = source.assemble(spec, function(start)
+    return macros.marked {
+      device = device,
+      code = start,
+      options = options,
+      name = spec.file or "source",
+    }
+  end)
+  notice_whole_reals(spec.defines or {})
+  local described = (spec.signatures or spec.types) and json.encode_raw(given) or ""
+  return cached(device, table.concat({ options, code, described }, "\0"), function()
+    local recipe = { device = device, name = name, code = code, form = form, options = options }
+    local own = form == "spirv" and read_spirv(device, code, name) or recipe
+    recipe.interface = interface.new(name, own, given)
+    local program = compile(device, recipe)
+    for kernel in pairs(given.signatures) do
+      check_kernel_name(program, kernel)
+    end
+    return program
   end)
 end
 
@@ -128,9 +227,8 @@ end
 ---@return hmem.Program
 function programs.edit_binary(program, label, edit)
   local details, device = core.program_details(program), program.device
-  local code, options = details.code, details.options
-  return cached(device, table.concat({ label, options, code }, "\0"), function()
-    local edited = compile(device, code, options, details.name, edit(core.program_binary(program)))
+  return cached(device, table.concat({ label, details.options, details.code }, "\0"), function()
+    local edited = compile(device, details, edit(core.program_binary(program)))
     core.program_details(edited).edit = edit
     return edited
   end)
@@ -143,11 +241,26 @@ end
 ---@param more_options string
 ---@return string
 function programs.trial_log(device, details, more_code, more_options)
-  local code, options = details.code .. more_code, details.options .. " " .. more_options
-  local program <close> = compile(device, code, options, details.name)
+  local recipe = setmetatable({
+    code = details.code .. (details.form == "source" and more_code or ""),
+    options = details.options .. " " .. more_options,
+  }, { __index = details })
+  local program <close> = compile(device, recipe)
   local binary = details.edit and details.edit(core.program_binary(program))
-  local edited <close> = binary and compile(device, code, options, details.name, binary)
+  local edited <close> = binary and compile(device, recipe, binary)
   return programs.log(edited or program)
+end
+
+---@param offered hmem.Interface
+---@param name string
+---@return hmem.Type? # nil if the program declares none of that name
+local function declared_type(offered, name)
+  local declared = offered:declared_name(name)
+  if not declared then
+    return nil
+  end
+  local type, why = offered:type(declared)
+  return type or errors.misuse("%s", why)
 end
 
 ---@param program hmem.Program
@@ -156,7 +269,9 @@ end
 function programs.type(program, name)
   local details = core.program_details(program)
   validate.type(name, "string", "the type's name")
-  return layout.type(details, program.device, name)
+  return types.builtin(name)
+    or declared_type(details.interface, name)
+    or errors.misuse('%s declares no type "%s"', details.name, name)
 end
 
 ---The type of that name in the device's most recently used program that declares one.
@@ -164,40 +279,26 @@ end
 ---@param name string
 ---@return hmem.Type
 function programs.find_type(device, name)
-  local type = layout.builtin(name)
-  local cache = core.device_owned(device)
-  for _, key in ipairs(not type and name:match "^[%a_][%w_ ]*$" and by_recency(cache) or {}) do
-    local details = core.program_details(cache[key])
-    if
-      key:find("%f[%w_]" .. name .. "%f[^%w_]") and layout.declared_name(details, device, name)
-    then
-      return layout.type(details, device, name)
+  local type, cache = types.builtin(name), core.device_owned(device)
+  local keys = not type and name:match "^[%a_][%w_ ]*$" and by_recency(cache) or {}
+  for _, pasted in ipairs { false, true } do
+    for _, key in ipairs(keys) do
+      local offered = core.program_details(cache[key]).interface
+      type = type or offered:may_declare(name, pasted) and declared_type(offered, name) or nil
     end
   end
-  if not type then
-    errors.misuse(
+  return type
+    or errors.misuse(
       'unknown element type "%s": use one of OpenCL C\'s, such as "float" or "uint4", or first build the program that declares it',
       name
     )
-  end
-  return type --[[@as hmem.Type]]
-end
-
----@param program hmem.Program
----@return string[]
-function programs.kernel_names(program)
-  local names = {}
-  for name in core.program_details(program).kernel_names:gmatch "[^;]+" do
-    names[#names + 1] = name
-  end
-  return names
 end
 
 ---@param program hmem.Program
 ---@return string
 function programs.log(program)
   local details = core.program_details(program)
-  return compiler.restore_lines(details.log, details.code)
+  return compiler.tidy_log(details.log, programs.text(program) or "")
 end
 
 ---@param program hmem.Program
@@ -214,23 +315,26 @@ end
 ---@param program hmem.Program
 ---@return string? source as compiled, with its defines and includes
 function programs.text(program)
-  return core.program_details(program).code
+  local details = core.program_details(program)
+  return details.form == "source" and details.code or nil
 end
 
+---A text with its macros expanded, as the compiler would at the end of the source.
 ---@param program hmem.Program
----@param name string
----@return hmem.Parameter[]
-local function signature_of(program, name)
-  local signatures = core.program_details(program).signatures
-  if not signatures[name] then
-    local parameters = core.reported_parameters(program, name)
-    for i, reported in ipairs(parameters) do
-      reported.type = (reported.pipe and "pipe " or "") .. reported.type
-      parameters[i] = signature.parameter(reported, i)
-    end
-    signatures[name] = parameters
+---@param words string
+---@return string
+function programs.expand(program, words)
+  local details = core.program_details(program)
+  validate.type(words, "string", "the text to expand")
+  if words:find "[\r\n\0]" or words:find "\\%s*$" then
+    errors.misuse "the text to expand must be one whole line"
+  elseif details.form ~= "source" then
+    return words
   end
-  return signatures[name]
+  local code = ("%s\n#pragma hmem expand %s\n"):format(details.code, words)
+  local build =
+    { device = program.device, code = code, options = details.options, name = details.name }
+  return signature.as_written(macros.marked(build)[1] or "")
 end
 
 ---@param parameters hmem.Parameter[]
@@ -248,7 +352,7 @@ end
 function programs.signatures(program)
   local signatures = {}
   for _, name in ipairs(programs.kernel_names(program)) do
-    signatures[name] = copy_of(signature_of(program, name))
+    signatures[name] = copy_of(core.program_details(program).interface:signature(program, name))
   end
   return signatures
 end
@@ -257,44 +361,21 @@ end
 ---@return hmem.Parameter[]
 function programs.parameters(kernel)
   validate.type(kernel, "userdata", "the kernel")
-  return copy_of(programs.origins[kernel].signatures[kernel.name])
-end
-
----@param program hmem.Program
----@param parameter hmem.Parameter
----@return hmem.Type|true|string # a type, true if it needs none, or why it is not known
-local function accepted_by(program, parameter)
-  local name = signature.element_name(parameter)
-  if not name then
-    return parameter.kind ~= "opaque" or "hmem has no value of that type"
-  end
-  local ok, result =
-    errors.try(layout.type, core.program_details(program), program.device, name, true)
-  if not ok and result.kind ~= "misuse" then
-    errors.rethrow(result)
-  end
-  return ok and result or result.cause
+  return copy_of(programs.origins[kernel].interface.signatures[kernel.name])
 end
 
 ---@param program hmem.Program
 ---@param name string
 ---@return hmem.Kernel
 function programs.kernel(program, name)
-  local names = programs.kernel_names(program)
-  validate.type(name, "string", "the kernel's name")
-  if not lists.find(names, name) then
-    errors.misuse(
-      '%s has no kernel "%s"%s',
-      core.program_details(program).name,
-      name,
-      text.suggest(name, names)
-    )
-  end
-  local parameters = signature_of(program, name)
+  check_kernel_name(program, name)
+  local details = core.program_details(program)
+  local parameters = details.interface:signature(program, name)
+  local elements = details.interface:element_types(parameters)
   local kernel, takes = core.create_kernel(program, name, parameters)
-  programs.origins[kernel] = core.program_details(program)
-  for i, parameter in ipairs(parameters) do
-    takes[-i] = accepted_by(program, parameter)
+  programs.origins[kernel] = details
+  for i, element in ipairs(elements) do
+    takes[-i] = element
   end
   return kernel
 end

@@ -14,6 +14,7 @@ local signature = {}
 ---@field space "private"|"global"|"constant"|"local"
 ---@field const boolean the kernel cannot write it
 ---@field access? "read_only"|"write_only"|"read_write" of an image
+---@field signless? boolean its integers may be signed or not, as SPIR-V does not say
 
 ---@alias hmem.Signatures table<string, hmem.Parameter[]> by the kernel's name
 
@@ -61,7 +62,7 @@ local function kind_of(type_name, space)
 end
 
 ---Fills in all that follows from a parameter's type.
----@param given { type: string, name?: string, space?: string, const?: boolean, access?: string }
+---@param given { type: string, name?: string, space?: string, const?: boolean, access?: string, signless?: boolean }
 ---@param number integer its place in the list
 ---@return hmem.Parameter
 function signature.parameter(given, number)
@@ -76,6 +77,7 @@ function signature.parameter(given, number)
     space = space,
     const = given.const == true or space == "constant" or access == "read_only",
     access = access or nil,
+    signless = given.signless or nil,
   }
 end
 
@@ -87,7 +89,7 @@ function signature.element_name(parameter)
     or parameter.kind == "array"
     or parameter.kind == "scratch"
   local name = parameter.type:gsub("%*$", "")
-  return typed and name ~= "void" and name or nil
+  return typed and name ~= "void" and name ~= "bytes" and name or nil
 end
 
 ---@param value? string
@@ -117,6 +119,7 @@ function signature.from_script(given)
         space = "string|nil",
         const = "boolean|nil",
         access = "string|nil",
+        signless = "boolean|nil",
       }, what)
       check_choice(parameter.space, SPACES, "the space of " .. what)
       check_choice(parameter.access, ACCESSES, "the access of " .. what)

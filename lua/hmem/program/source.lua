@@ -1,26 +1,19 @@
--- Turns a kernel file and its includes into one text. Compilers differ in how they search and in
--- how they take paths with spaces, and their caches miss a changed header; this way none of it matters.
-local core = require "hmem.core"
+-- Finds a kernel file, and turns it, its defines and its includes into the one text that is compiled.
+local c_text = require "hmem.program.c_text"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
+local includes = require "hmem.program.includes"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
-local text = require "hmem.base.text"
+local spirv = require "hmem.program.spirv"
 
 local source = {}
 
-local MAX_BYTES, MAX_DEPTH = 16 << 20, 64
+source.without_comments, source.line_marker = c_text.without_comments, c_text.line_marker
 
----@param name string
----@param directories string[]
----@return string?
-local function search(name, directories)
-  for _, directory in ipairs(directories) do
-    if paths.is_file(paths.join(directory, name)) then
-      return paths.join(directory, name)
-    end
-  end
-end
+local MAX_SPIRV_BYTES = 256 << 20
+
+local search = includes.search
 
 ---A bundled kernel's name with its family's folder, such as "triad/triad.cl" for "triad.cl".
 ---@param name string
@@ -47,114 +40,6 @@ function source.locate(name)
   return path --[[@as string]]
 end
 
----The same text and lines, with each comment turned to spaces.
----@param code string
----@return string
-function source.without_comments(code)
-  local parts, position = {}, 1
-  while true do
-    local start = code:find("[/\"']", position)
-    if not start then
-      return table.concat(parts) .. code:sub(position)
-    end
-    local opener, stop = code:sub(start, start + 1), start
-    local comment = opener == "//" or opener == "/*"
-    if opener == "//" then
-      stop = code:find("[^\\]\n", start) or #code
-    elseif opener == "/*" then
-      stop = select(2, code:find("*/", start + 2, true)) or #code
-    elseif opener:sub(1, 1) ~= "/" then
-      repeat
-        local escaped = code:sub(stop, stop) == "\\"
-        stop = code:find("[\\\n" .. opener:sub(1, 1) .. "]", stop + (escaped and 2 or 1))
-          or #code + 1
-      until code:sub(stop, stop) ~= "\\"
-    end
-    parts[#parts + 1] = code:sub(position, start - 1)
-    parts[#parts + 1] = comment and code:sub(start, stop):gsub("[^\n]", " ")
-      or code:sub(start, stop)
-    position = stop + 1
-  end
-end
-
----@param number integer
----@param name string
----@return string
-function source.line_marker(number, name)
-  return ('#line %d "%s"'):format(number, text.printable(name):gsub('[\\"?]', "\\%0"))
-end
-
----@class hmem.Expansion
----@field lines string[]
----@field bytes integer
----@field open table<string, boolean> the files being expanded
----@field depth integer
----@field search string[]
-
-local expand
-
----@param expansion hmem.Expansion
----@param path string
-local function expand_file(expansion, path)
-  local identity = core.real_path(path) or path
-  if expansion.open[identity] then -- its include guard would have made it empty
-    return
-  elseif expansion.depth == MAX_DEPTH then
-    errors.input("%s is more than %d includes deep", path, MAX_DEPTH)
-  end
-  expansion.open[identity], expansion.depth = true, expansion.depth + 1
-  expand(expansion, files.read_code(path, MAX_BYTES), path, { paths.directory(path) }, identity)
-  expansion.open[identity], expansion.depth = nil, expansion.depth - 1
-end
-
----@param expansion hmem.Expansion
----@param code string
----@param name string
----@param beside string[] where its includes are looked for first
----@param identity string the same for every path to one file
-function expand(expansion, code, name, beside, identity)
-  local lines = expansion.lines
-  expansion.bytes = expansion.bytes + #code + 100
-  if expansion.bytes > MAX_BYTES then
-    errors.input("with its includes, the source is larger than %d bytes", MAX_BYTES)
-  end
-  local bare = source.without_comments(code)
-  local once = ("\n" .. bare):find "\n[ \t]*#[ \t]*pragma[ \t]+once"
-  if once then
-    local guard = "HMEM_ONCE_" .. text.hash(identity)
-    lines[#lines + 1] = ("#ifndef %s\n#define %s"):format(guard, guard)
-  end
-  lines[#lines + 1] = source.line_marker(1, name)
-  local number, included, next_line = 0, false, code:gmatch "([^\n]*)\n?"
-  for bare_line in bare:gmatch "([^\n]*)\n?" do
-    number = number + 1
-    local line = next_line()
-    local directive, rest = bare_line:match "^%s*#%s*(%a+)%s*(.*)"
-    local header = directive == "include" and rest:match '^["<]([^">]+)[">]'
-    -- One that is not found may be the compiler's own, or sit in an inactive branch.
-    local path = header and (search(header, beside) or search(header, expansion.search))
-    -- A comment that begins or ends on a replaced line must still do so.
-    local before = line:sub(1, (bare_line:find "#" or 1) - 1)
-    local opens_comment = directive and line:find "/%*" and not line:match(".*/%*(.*)"):find "%*/"
-    local after = opens_comment and " /*" or ""
-    if path then
-      lines[#lines + 1] = before
-      expand_file(expansion, path)
-      lines[#lines + 1] = source.line_marker(number, name) .. "\n" .. after
-      included = true
-    elseif directive == "pragma" and rest:match "^once" then
-      lines[#lines + 1] = before .. after
-    else
-      lines[#lines + 1] = line
-      -- Markers inside a skipped branch are skipped with it.
-      if included and (directive == "endif" or directive == "else") and not opens_comment then
-        lines[#lines + 1] = source.line_marker(number + 1, name)
-      end
-    end
-  end
-  lines[#lines + 1] = once and "\n#endif" or ""
-end
-
 ---@param name any
 ---@param value any
 ---@return string
@@ -175,7 +60,7 @@ local function definition(name, value)
     type(value) ~= "string"
     or value:find "[\r\n\0]"
     or value:gsub("%?%?/", "\\"):find "\\%s*$" -- the trigraph is a backslash too
-    or source.without_comments(value .. "\n#"):sub(-1) ~= "#"
+    or c_text.without_comments(value .. "\n#"):sub(-1) ~= "#"
   then
     errors.misuse(
       "the define %s must be a finite number, a boolean or one whole line of text",
@@ -185,36 +70,89 @@ local function definition(name, value)
   return ("#define %s %s"):format(name, value)
 end
 
----The whole text to compile. Defines go in as lines, so their text never becomes compiler options.
+---The directories of -I options. Their headers are put in like any other, so that their types are known.
+---@param options string
+---@return string[]
+local function option_directories(options)
+  local directories = {}
+  for rest in (" " .. options):gmatch "%s%-I%s*()" do
+    local from = options:sub(rest --[[@as integer]] - 1)
+    directories[#directories + 1] = from:match '^"([^"]*)"' or from:match "^%S+"
+  end
+  return directories
+end
+
+---A .cu file may still be OpenCL C, written with macros for both languages.
+---@param path string
+---@param code string
+local function refuse_cuda(path, code)
+  local bare = path:lower():match "%.cuh?$" and c_text.without_comments(code)
+  if bare and not (bare:find "%f[%w_]__kernel%f[^%w_]" or bare:find "%f[%w_]kernel%s+void") then
+    errors.input("%s is CUDA, and hmem runs only OpenCL C and SPIR-V", path)
+  end
+end
+
 ---@param spec hmem.ProgramSpec
+---@param path? string
+---@return string? bytes nil unless the program is SPIR-V
+local function spirv_module(spec, path)
+  local bytes = spec.spirv
+  if path then
+    local file <close>, size = files.open(path)
+    local start = file:read(4) or ""
+    if spirv.is_module(start) and size > MAX_SPIRV_BYTES then
+      errors.input("%s is too large: %d bytes, where the limit is %d", path, size, MAX_SPIRV_BYTES)
+    end
+    bytes = (spirv.is_module(start) or path:lower():match "%.spv$")
+      and start .. (file:read(MAX_SPIRV_BYTES) or "")
+  end
+  if not bytes then
+    return nil
+  elseif not spirv.is_module(bytes) then
+    errors.input("%s is not a SPIR-V module; assemble text with spirv-as first", path or "`spirv`")
+  elseif next(spec.defines or {}) then
+    errors.misuse(
+      "%s is SPIR-V, which is already compiled and takes no defines",
+      path or "the program"
+    )
+  elseif path and files.code_read then
+    files.code_read[path] = bytes
+  end
+  return spirv.in_host_order(bytes)
+end
+
+---The whole text to compile, or a SPIR-V module. Defines go in as lines, so their text never becomes
+---compiler options.
+---@param spec hmem.ProgramSpec
+---@param expand? hmem.MacroExpander without it, an include that a macro names is not put in
 ---@return string code
 ---@return string name
-function source.assemble(spec)
-  local search_path = table.move(spec.include or {}, 1, #(spec.include or {}), 1, {})
-  search_path[#search_path + 1] = paths.kernels
-  local expansion = {
-    lines = { source.line_marker(1, "defines") },
-    bytes = 0,
-    open = {},
-    depth = 0,
-    search = search_path,
-  }
+---@return "source"|"spirv" form
+function source.assemble(spec, expand)
+  local path = spec.file and source.locate(spec.file)
+  local module = spirv_module(spec, path)
+  if module then
+    return module, path or "the SPIR-V module", "spirv"
+  end
+  local prelude, directories = { c_text.line_marker(1, "defines") }, {}
   for _, name in ipairs(lists.sorted_keys(spec.defines or {})) do
-    table.insert(expansion.lines, definition(name, spec.defines[name]))
+    table.insert(prelude, definition(name, spec.defines[name]))
   end
-  local name = spec.file and source.locate(spec.file) or "source"
-  if spec.file then
-    expand_file(expansion, name)
-  else
-    expand(
-      expansion,
-      files.clean_text(spec.source, "the source"),
-      name,
-      paths.script_directories(),
-      name
-    )
+  for _, list in ipairs {
+    spec.include or {},
+    option_directories(spec.options or ""),
+    { paths.kernels },
+  } do
+    table.move(list, 1, #list, #directories + 1, directories)
   end
-  return table.concat(expansion.lines, "\n") .. "\n", name
+  local code = includes.flatten({
+    prelude = prelude,
+    search = directories,
+    path = path,
+    code = not path and files.clean_text(spec.source, "the source") or nil,
+  }, expand)
+  refuse_cuda(path or "", code)
+  return code, path or "source", "source"
 end
 
 return source

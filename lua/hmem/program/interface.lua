@@ -1,0 +1,219 @@
+-- What a program offers: its kernels' signatures and its types' layouts. Both are plain data. A
+-- script or a SPIR-V module gives them at the start; for source they are filled in when first needed.
+local core = require "hmem.core"
+local declarations = require "hmem.program.declarations"
+local errors = require "hmem.base.errors"
+local layout = require "hmem.program.layout"
+local macros = require "hmem.program.macros"
+local signature = require "hmem.program.signature"
+local types = require "hmem.program.types"
+
+local interface = {}
+
+---@class hmem.InterfaceData
+---@field signatures hmem.Signatures
+---@field layouts table<string, hmem.Layout>
+
+---@class hmem.Interface: hmem.InterfaceData
+---@field name string
+---@field claimed hmem.Signatures a script's, which replace the real ones once they are checked
+---@field unknown table<string, string> why each of these types has no layout
+---@field maker hmem.TypeMaker
+---@field source? hmem.Build
+---@field declared? hmem.Declarations
+local Interface = {}
+Interface.__index = Interface
+
+---A type that cannot be worked out must not keep a kernel from being made, as bytes still bind.
+---@param action function
+---@return boolean ok
+---@return any result or the cause of a misuse; any other error goes on
+local function try(action, ...)
+  local ok, result = errors.try(action, ...)
+  if not ok and result.kind ~= "misuse" then
+    errors.rethrow(result)
+  end
+  return ok, ok and result or result.cause
+end
+
+---@param name string
+---@param own hmem.Build|hmem.InterfaceData the source, or what a SPIR-V module says of itself
+---@param given hmem.InterfaceData by the script
+---@return hmem.Interface
+function interface.new(name, own, given)
+  local layouts = own.layouts or {}
+  for type_name, each in pairs(given.layouts) do
+    layouts[type_name] = each
+  end
+  local self = setmetatable({
+    name = name,
+    signatures = own.signatures or {},
+    claimed = given.signatures,
+    layouts = layouts,
+    unknown = {},
+    maker = types.maker(layouts),
+    source = own.code and own or nil,
+  }, Interface)
+  -- A fault in a script's layout is reported at once, and later changes to its table have no effect.
+  for type_name in pairs(given.layouts) do
+    self.maker:make(type_name)
+  end
+  return self
+end
+
+---@return hmem.Declarations
+function Interface:declarations()
+  self.declared = self.declared
+    or declarations.find(self.source and macros.file_scope(self.source) or "")
+  return self.declared
+end
+
+---Clover and some drivers of OpenCL 1.1 give no types, so there the source is read.
+---@param kernel string
+---@return table[]?
+function Interface:declared_parameters(kernel)
+  local found, parameters = self:declarations(), {}
+  for i, declarator in ipairs(found.kernels[kernel] or {}) do
+    parameters[i] = declarations.parameter(found, declarator)
+  end
+  return found.kernels[kernel] and parameters
+end
+
+---Drivers report a typedef by its own name, even that of an image or a sampler.
+---@param given table as for signature.parameter
+---@param number integer
+---@return hmem.Parameter
+function Interface:resolve(given, number)
+  local parameter = signature.parameter(given, number)
+  if parameter.kind ~= "value" or types.builtin(parameter.type) then
+    return parameter
+  end
+  local ok, found = try(self.declarations, self)
+  given.type = ok and declarations.underlying(found, parameter.type) or given.type
+  local underlying = signature.parameter(given, number)
+  if underlying.kind == "value" then
+    return parameter
+  elseif self.source.device.platform == "Portable Computing Language" then
+    -- Its versions 3.1 and 7.1 take both for buffers, and read wrong pixels or crash.
+    errors.unsupported(
+      "PoCL misreads a parameter whose type is a typedef of %s; write that in place of %s",
+      underlying.type,
+      parameter.type
+    )
+  end
+  return underlying
+end
+
+---@param program hmem.Program
+---@param kernel string
+---@return hmem.Parameter[]?
+function Interface:compiled_signature(program, kernel)
+  local parameters = core.reported_parameters(program, kernel) --[[@as table[]?]]
+  if parameters and parameters[1] and parameters[1].type == "" then
+    parameters = self:declared_parameters(kernel)
+  end
+  for i, given in ipairs(parameters or {}) do
+    given.type = (given.pipe and "pipe " or "") .. given.type
+    parameters[i] = self:resolve(given, i)
+  end
+  return parameters
+end
+
+---@param program hmem.Program
+---@param kernel string
+---@return hmem.Parameter[]
+function Interface:signature(program, kernel)
+  local real = self.signatures[kernel] or self:compiled_signature(program, kernel)
+  local claimed = self.claimed[kernel]
+  if claimed and real then
+    signature.check_against(kernel, claimed, real)
+  end
+  self.signatures[kernel], self.claimed[kernel] = claimed or real, nil
+  return self.signatures[kernel]
+    or errors.unsupported(
+      "the driver does not say what the parameters of %s are, and %s does not show it; give dev:program its `signatures`",
+      kernel,
+      self.name
+    )
+end
+
+---Asks the compiler, in one build, about those of some types that it has not been asked about.
+---@param names string[]
+function Interface:measure(names)
+  local missing = {}
+  for _, name in ipairs(names) do
+    local base = types.named_in(name)
+    missing[#missing + 1] = base and not self.layouts[base] and not self.unknown[base] and base
+      or nil
+  end
+  local ok, measured = try(function()
+    return missing[1] and self.source and layout.measure(self.source, self:declarations(), missing)
+      or {}
+  end)
+  for _, name in ipairs(missing) do
+    self.layouts[name] = ok and measured[name] or nil
+    self.unknown[name] = not ok and measured
+      or not measured[name] and ("%s gives no layout for %s that the host can hold"):format(
+        self.name,
+        name
+      )
+      or nil
+  end
+end
+
+---@param name string which the program is known to declare
+---@return hmem.Type?
+---@return string? why not
+function Interface:type(name)
+  self:measure { name }
+  local why = self.unknown[types.named_in(name)]
+  if why then
+    return nil, why
+  end
+  local ok, made = try(self.maker.make, self.maker, name)
+  return ok and made or nil, not ok and made or nil
+end
+
+---What each parameter's value or elements must be.
+---@param parameters hmem.Parameter[]
+---@return (hmem.Type|true|string)[] # a type, true if it needs none, or why it is not known
+function Interface:element_types(parameters)
+  local names, elements = {}, {}
+  for _, parameter in ipairs(parameters) do
+    names[#names + 1] = signature.element_name(parameter)
+  end
+  self:measure(names)
+  for i, parameter in ipairs(parameters) do
+    local name, element, why = signature.element_name(parameter), nil, nil
+    if name then
+      element, why = self:type(name)
+    end
+    elements[i] = element or why or true
+  end
+  return elements
+end
+
+---The name under which the program declares a type, if it does: "Node" finds "struct Node" too.
+---@param name string
+---@return string?
+function Interface:declared_name(name)
+  for _, spelling in ipairs { name, "struct " .. name, "union " .. name } do
+    if self.layouts[spelling] or self:declarations().types[spelling] then
+      return spelling
+    end
+  end
+end
+
+---Whether the program could declare a type of that name, told without asking the compiler.
+---@param name string
+---@param pasted boolean only a macro that pastes tokens could make the name
+---@return boolean
+function Interface:may_declare(name, pasted)
+  local text = self.source and self.source.code .. " " .. self.source.options
+  if not text or self.layouts[name] then
+    return true
+  end
+  return text:find(pasted and "##" or "%f[%w_]" .. name:match "[%w_]*$" .. "%f[^%w_]") ~= nil
+end
+
+return interface

@@ -1,0 +1,81 @@
+-- Asks a device's compiler about a source, by building it with one more kernel and running that.
+local c_text = require "hmem.program.c_text"
+local compiler = require "hmem.program.compiler"
+local core = require "hmem.core"
+local signature = require "hmem.program.signature"
+
+local probe = {}
+
+---All that decides how a source compiles.
+---@class hmem.Build
+---@field device hmem.Device
+---@field code string
+---@field options string
+---@field name string for messages
+
+local PARAMETERS = { signature.parameter({ type = "long*" }, 1) }
+
+---Every name of a probe's own starts with `hmem_probe`. This gives a function that lengthens those
+---names in a text until the user's code has none of them.
+---@param build hmem.Build
+---@return fun(text: string): string
+function probe.renamer(build)
+  local prefix = "hmem_probe"
+  while build.code:find(prefix, 1, true) or build.options:find(prefix, 1, true) do
+    prefix = prefix .. "0"
+  end
+  return function(text)
+    return (text:gsub("hmem_probe", prefix))
+  end
+end
+
+---Lines that take the user's macros off the words of a probe. Compilers own the names that start
+---with two underscores or with cl_.
+---@param build hmem.Build
+---@param text string
+---@return string
+local function undefine(build, text)
+  local defined, lines = {}, {}
+  for _, line in ipairs(c_text.logical_lines(build.code)) do
+    local word, rest = c_text.directive(line)
+    defined[word == "define" and rest:match "^[%w_]*" or ""] = true
+  end
+  for name in (" " .. build.options):gmatch "%s%-D%s*([%w_]+)" do
+    defined[name] = true
+  end
+  for word in text:gmatch "[%a_][%w_]*" do
+    if defined[word] and not word:match "^__" and not word:match "^cl_" then
+      lines[#lines + 1], defined[word] = "#undef " .. word, nil
+    end
+  end
+  return table.concat(lines, "\n")
+end
+
+---Builds a kernel that writes to `__global long *hmem_probe_answers`.
+---@param build hmem.Build
+---@param code string what comes before the kernel
+---@param body string
+---@return hmem.Kernel?
+---@return string? log if it does not build
+function probe.kernel(build, code, body)
+  local rename = probe.renamer(build)
+  local tail =
+    rename(("__kernel void hmem_probe(__global long *hmem_probe_answers) {\n%s\n}\n"):format(body))
+  local whole =
+    table.concat({ code, c_text.line_marker(1, "probe"), undefine(build, tail), tail }, "\n")
+  -- The user's -Werror is not meant for a probe.
+  local program <close>, log = compiler.build(build.device, whole, build.options .. " -w")
+  return program and (core.create_kernel(program, rename "hmem_probe", PARAMETERS)), log
+end
+
+---Runs a probe's kernel once. Each answer starts as the number of answers that there is room for.
+---@param kernel hmem.Kernel
+---@param count integer
+---@return hmem.Array answers
+function probe.run(kernel, count)
+  local answers = kernel.device:array("long", count):fill(count)
+  local _ <close> = kernel:bind(answers):launch { global = 1 }
+  return answers
+end
+
+return probe
