@@ -22,12 +22,17 @@ end
 local function best_rates(topic, rows)
   local parts = {}
   for _, op in ipairs(OPS) do
-    local best
+    local best, highest = nil, 0
     for _, row in ipairs(findings.where(rows, { op = op })) do
       local better = not best or row.bytes_per_second > best.bytes_per_second
       best = better and findings.uncertainty(row) and row or best
+      highest = math.max(highest, row.bytes_per_second)
     end
-    parts[#parts + 1] = best and ("%s %s"):format(op, findings.rate(best))
+    if best then
+      -- A row with too few samples for an interval may have been quicker.
+      local at_least = highest > best.bytes_per_second and " at least" or ""
+      parts[#parts + 1] = ("%s%s %s"):format(op, at_least, findings.rate(best))
+    end
   end
   return { parts[1] and ("%s: %s."):format(topic, table.concat(parts, ", ")) }
 end

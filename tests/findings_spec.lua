@@ -337,7 +337,7 @@ describe("the findings of", function()
     made_up.starve { rows[4] }
     assert.matches(
       "Bandwidth over 1 KiB: read 10.0 GB/s ±0.2%.\n"
-        .. "Measured peak of device memory, over 4 MiB: read 4.00 GB/s ±0.2%.",
+        .. "Measured peak of device memory, over 4 MiB: read at least 4.00 GB/s ±0.2%.",
       text_of("bandwidth", rows),
       1,
       true
