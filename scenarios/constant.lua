@@ -24,6 +24,9 @@ return hmem.scenario {
   baseline = { space = "constant", reads = "broadcast" },
   run = function(case, p)
     local dev, spread = case.device, SPREADS[p.reads]
+    if p.space == "by_value" and not dev:supports "indexed_arguments" then
+      case:skip "the device's driver crashes on an array passed by value"
+    end
     local coefficients, output = dev:array("uint", TABLE_WORDS):random(1), dev:array("uint", p.n)
     local words = coefficients:read()
     local defines = { SPREAD = spread, COEFFICIENTS = table.concat(words, "U,") .. "U" }

@@ -59,6 +59,7 @@
 ---@field load fun(self: hmem.Device, path: string, memory?: string|hmem.LoadOptions, options?: hmem.LoadOptions): hmem.Array
 ---@field program fun(self: hmem.Device, spec: hmem.ProgramSpec): hmem.Program
 ---@field queue fun(self: hmem.Device, options?: { out_of_order?: boolean, profiling?: boolean }): hmem.Queue
+---@field last_cache_bytes fun(self: hmem.Device): number
 ---@field supports fun(self: hmem.Device, feature: string): boolean
 ---@field require fun(self: hmem.Device, feature: string)
 ---@field transfers fun(self: hmem.Device): { upload: hmem.TransferTotal, download: hmem.TransferTotal }
@@ -117,6 +118,7 @@
 ---@field slice fun(self: hmem.Array, first?: integer, count?: integer): hmem.Array
 ---@field as fun(self: hmem.Array, type: string|hmem.Type, shape?: hmem.Sizes): hmem.Array
 ---@field summary fun(self: hmem.Array): { min: number, max: number, sum: number }
+---@field tally fun(self: hmem.Array, bins: integer): hmem.Array?, string?
 ---@field matches fun(self: hmem.Array, expected: hmem.Array|number|any[]|function, options?: hmem.MatchOptions): boolean?, string?, integer|"undecided"|nil
 ---@field save fun(self: hmem.Array, path: string): hmem.Array
 
@@ -129,6 +131,7 @@
 ---@class hmem.View: hmem.Object
 ---@operator len: integer
 ---@field [integer] any
+---@field touch fun(self: hmem.View)
 ---@field get fun(self: hmem.View, index: integer): any
 ---@field copy fun(self: hmem.View, source: hmem.Array|hmem.View, options?: hmem.CopyOptions): hmem.View, hmem.Event
 
@@ -201,6 +204,7 @@
 ---@field set_seed fun(seed: integer): integer the one before
 ---@field cancelled fun(): boolean
 ---@field tally fun(samples: hmem.Array, counts: hmem.Array)
+---@field node_bytes integer
 ---@field link_nodes fun(pool: hmem.View, structure: string)
 ---@field flatten_nodes fun(pool: hmem.View, flat: hmem.View)
 ---@field walk_nodes fun(pool: hmem.View, structure: string, queries: hmem.View, steps: integer)
