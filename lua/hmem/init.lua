@@ -26,7 +26,7 @@ local hmem = {
   scenario = require("hmem.run.scenario").new,
   kernel_scenario = require "hmem.run.kernel_scenario",
   stepper = require "hmem.stepper",
-  units = require "hmem.base.units",
+  units = {},
 }
 
 ---The arrays that an embedding application has shared, by name.
@@ -172,6 +172,9 @@ for class, added in pairs(methods) do
 end
 for name, value in pairs(hmem) do
   hmem[name] = type(value) == "function" and core.public(value) or value
+end
+for name, value in pairs(require "hmem.base.units") do
+  hmem.units[name] = type(value) == "function" and core.public(value) or value
 end
 core.set_type_resolver(programs.find_type)
 

@@ -21,28 +21,39 @@ State *state_of(lua_State *L) {
     return state;
 }
 
-/* hmem's own Lua is passed over: the user needs the line that they can change. */
-static void push_script_position(lua_State *L) {
+static bool is_library(lua_State *L, const lua_Debug *frame) {
     size_t length = 0;
     lua_rawgetp(L, LUA_REGISTRYINDEX, &library_key);
     const char *library = lua_tolstring(L, -1, &length);
     lua_pop(L, 1);
+    return library && strncmp(frame->source, library, length) == 0;
+}
+
+/* hmem's own Lua is passed over: the user needs the line that they can change. Says whether any
+ * was. */
+static bool push_script_position(lua_State *L) {
     lua_Debug frame;
+    bool passed = false;
     for (int level = 1; lua_getstack(L, level, &frame); level++) {
         lua_getinfo(L, "Sl", &frame);
-        if (frame.currentline > 0 && !(library && strncmp(frame.source, library, length) == 0)) {
+        if (frame.currentline > 0 && !is_library(L, &frame)) {
             const char *file = frame.source[0] == '@' ? frame.source + 1 : frame.short_src;
             lua_pushfstring(L, "%s:%d: ", file, frame.currentline);
-            return;
+            return passed;
         }
+        passed |= frame.currentline > 0;
     }
     lua_pushliteral(L, "");
+    return passed;
 }
 
 /* Errors stay plain strings for scripts. The runner gets the kind from `classify`. */
-static _Noreturn void raise_cause_on_top(lua_State *L, ErrorKind kind) {
+static _Noreturn void raise_cause_on_top(lua_State *L, ErrorKind kind, const char *position) {
     int cause = lua_gettop(L);
-    push_script_position(L);
+    if (position)
+        lua_pushstring(L, position);
+    else
+        push_script_position(L);
     lua_pushvalue(L, cause);
     lua_concat(L, 2);
     lua_createtable(L, 3, 0);
@@ -65,7 +76,7 @@ void raise_error(lua_State *L, ErrorKind kind, const char *format, ...) {
     va_end(arguments);
     luaL_checkstack(L, 8, NULL);
     lua_pushstring(L, cause);
-    raise_cause_on_top(L, kind);
+    raise_cause_on_top(L, kind, NULL);
 }
 
 const char *describe_value(lua_State *L, int index) {
@@ -87,15 +98,17 @@ const char *describe_value(lua_State *L, int index) {
     }
 }
 
-/* raise(kind, cause) */
+/* raise(kind, cause, position); the position is the script's line by default. */
 static int raise_from_lua(lua_State *L) {
     ErrorKind kind = (ErrorKind)luaL_checkoption(L, 1, NULL, kind_names);
     luaL_checkstring(L, 2);
-    lua_settop(L, 2);
-    raise_cause_on_top(L, kind);
+    const char *position = luaL_optstring(L, 3, NULL);
+    lua_pushvalue(L, 2);
+    raise_cause_on_top(L, kind, position);
 }
 
-/* classify(error) -> kind, cause; nothing unless it is hmem's latest error, perhaps rethrown. */
+/* classify(error) -> kind, cause, position; nothing unless it is hmem's latest error, perhaps
+ * rethrown. */
 static int classify(lua_State *L) {
     if (lua_type(L, 1) != LUA_TSTRING ||
         lua_rawgetp(L, LUA_REGISTRYINDEX, &last_error_key) != LUA_TTABLE)
@@ -103,14 +116,36 @@ static int classify(lua_State *L) {
     int record = lua_gettop(L);
     for (int i = 1; i <= 3; i++)
         lua_rawgeti(L, record, i);
-    return strstr(lua_tostring(L, 1), lua_tostring(L, record + 1)) ? 2 : 0;
+    const char *message = lua_tostring(L, record + 1);
+    lua_pushlstring(L, message, lua_rawlen(L, record + 1) - lua_rawlen(L, record + 3));
+    return strstr(lua_tostring(L, 1), message) ? 3 : 0;
+}
+
+static int call_upvalue(lua_State *L);
+
+/* An argument that no check foresaw ends in one of Lua's own errors, somewhere in the library. This
+ * message handler puts the script's line before such an error, and leaves the others alone. */
+static int add_script_position(lua_State *L) {
+    lua_Debug raiser;
+    if (lua_type(L, 1) != LUA_TSTRING || !lua_getstack(L, 1, &raiser))
+        return 1;
+    lua_getinfo(L, "nf", &raiser);
+    bool deliberate = lua_tocfunction(L, -1) == call_upvalue ||
+                      (raiser.name && strcmp(raiser.name, "error") == 0) || classify(L) > 0;
+    bool in_library = push_script_position(L);
+    lua_pushvalue(L, 1);
+    if (in_library && !deliberate)
+        lua_concat(L, 2);
+    return 1;
 }
 
 static int call_upvalue(lua_State *L) {
+    lua_pushcfunction(L, add_script_position);
     lua_pushvalue(L, lua_upvalueindex(1));
-    lua_insert(L, 1);
-    lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
-    return lua_gettop(L);
+    lua_rotate(L, 1, 2);
+    if (lua_pcall(L, lua_gettop(L) - 2, LUA_MULTRET, 1) != LUA_OK)
+        return lua_error(L);
+    return lua_gettop(L) - 1;
 }
 
 /* public(f) -> f as a C function. A tail call to a Lua function would erase the caller's line. */

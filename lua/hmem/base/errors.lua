@@ -9,6 +9,7 @@ local errors = {}
 ---@class hmem.Problem
 ---@field kind hmem.ErrorKind
 ---@field cause string without the script's line
+---@field position? string the script's line, such as "a.lua:3: "
 ---@field message string what to show
 
 ---@param kind hmem.ErrorKind
@@ -37,13 +38,14 @@ end
 ---@param thrown any
 ---@return hmem.Problem
 function errors.problem(thrown)
-  local kind, cause = core.classify(thrown)
+  local kind, cause, position = core.classify(thrown)
   local message = tostring(thrown)
-  -- A script's line does not help someone whose file or device is the cause.
-  local impersonal = kind == "input" or kind == "unsupported" or kind == "cancelled"
+  -- A script's line does not help someone whose file is the cause.
+  local impersonal = kind == "input" or kind == "cancelled"
   return {
     kind = kind or "script",
     cause = cause or message,
+    position = position ~= "" and position or nil,
     message = impersonal and cause or message,
   }
 end
@@ -70,7 +72,7 @@ function errors.rethrow(problem)
   if problem.kind == "script" then
     error(problem.message, 0)
   end
-  core.raise(problem.kind, problem.cause)
+  core.raise(problem.kind, problem.cause, problem.position)
 end
 
 ---The command's exit status for a problem.
