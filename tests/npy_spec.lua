@@ -102,15 +102,112 @@ describe("an array file", function()
     assert.is_true(dev:load(path):matches(large, { tolerance = 0 }))
   end)
 
+  it("loads a last axis as the lanes of vectors, in either order", function()
+    local columns = npy("|u1", "(2, 3)", "\1\4\2\5\3\6", "True")
+    assert.same({ { 1, 2, 3 }, { 4, 5, 6 } }, dev:load(columns, { type = "int3" }):read())
+    local grid = require("hmem.core").list_type(dev:array("int3", 0).element, 2)
+    local saved = support.directory() .. "/grid.npy"
+    dev:load(columns, { type = grid }):save(saved)
+    assert.same(
+      { { 2, 3 }, { 1, 2, 3, 4, 5, 6 } },
+      { dev:load(saved).shape, dev:load(saved):read() }
+    )
+    support.each_kind(function(kind)
+      local pairs = dev:load(npy("|u1", "(2, 2)", "\1\3\2\4", "True"), kind, "float2")
+      assert.same({ { 2 }, { { 1, 2 }, { 3, 4 } } }, { pairs.shape, pairs:read() })
+    end)
+    raises("(2, 3), which does not end in 4", function()
+      dev:load(columns, { type = "float4" })
+    end)
+  end)
+
+  it("holds complex numbers as float2 and double2", function()
+    local path = npy(">c16", "(2, 2)", string.pack(">dddddddd", 1, -1, 3, -3, 2, -2, 4, -4), "True")
+    local values = { { 1, -1 }, { 2, -2 }, { 3, -3 }, { 4, -4 } }
+    local loaded, saved = dev:load(path), support.directory() .. "/out.npy"
+    assert.same({ "double2", { 2, 2 }, values }, { loaded.type, loaded.shape, loaded:read() })
+    dev:load(path, { type = "float2" }):save(saved)
+    assert.same({ type = "float2", dtype = "<c8", shape = { 2, 2 } }, hmem.inspect(saved))
+    assert.same(values, dev:load(saved):read())
+    dev:array("float2", 4):write(values):save(saved)
+    assert.same({ type = "float", dtype = "<f4", shape = { 4, 2 } }, hmem.inspect(saved))
+    dev:array("double2", 4):write(values):save(saved, { complex = true })
+    assert.equal("<c16", hmem.inspect(saved).dtype)
+    raises("it has a complex number for float, which is one number", function()
+      dev:load(path, { type = "float" })
+    end)
+  end)
+
+  describe("of structs", function()
+    local function particle_type()
+      local source = [[
+        typedef struct Particle {
+            char flag; float3 position; global struct Particle *next;
+            union { short low; int id; }; struct { uchar on; } parts[2]; int3 cells[2];
+        } Particle;]]
+      return dev:program({ source = source }):type "Particle"
+    end
+
+    it("keeps the file's layout, unless a type is given, which is filled by name", function()
+      local descr = "[('cells', '|u1', (2, 3)), (('title', 'id'), '>i2'), ('unused', '|S2'), ('', '|V1'), "
+        .. "('position', [('x', '<f8'), ('y', '<f8'), ('z', '<f8'), ('padding0', '<f8')]), "
+        .. "('parts', [('on', '|b1')], (2,)), ('flag', '<i4')]"
+      local record = "\1\2\3\4\5\6\1\2hi?" .. string.pack("<ddddBBi4", 1, 2, 3, 0, 9, 0, -7)
+      local path = npy(descr, "(3000,)", record:rep(3000))
+      local own = dev:load(path)
+      assert.same(
+        { #record, 258, 2 },
+        { own.element.size, own:read()[3000].id, own:read()[1].position.y }
+      )
+      assert.same({
+        flag = -7,
+        position = { 1, 2, 3 },
+        next = false,
+        low = 258,
+        id = 258,
+        parts = { { on = 1 }, { on = 0 } },
+        cells = { { 1, 2, 3 }, { 4, 5, 6 } },
+      }, dev:load(path, { type = particle_type() }):read()[3000])
+      for cause, other in pairs {
+        ["it has no field for Particle.position"] = "[('flag', '<i8')]",
+        ["it has 7 values for Particle.position, which is 3"] = "[('flag', '|i1'), ('position', '|i1', (7,))]",
+      } do
+        raises(cause, function()
+          dev:load(npy(other, "(1,)", "12345678"), { type = particle_type() })
+        end)
+      end
+    end)
+
+    it("is saved with its fields and padding, and loads again", function()
+      local path = support.directory() .. "/out.npy"
+      local particles = dev:array(particle_type(), { 2, 3 }):random(1):save(path)
+      assert.matches(
+        "[('flag', '|i1'), ('', '|V15'), ('position', '<f4', (3,)), ('', '|V12'), ('id', '<i4'), "
+          .. "('parts', [('on', '|u1')], (2,)), ('', '|V2'), ('cells', '<i4', (2, 4))]",
+        support.read(path),
+        1,
+        true
+      )
+      local again = dev:load(path, { type = particle_type() })
+      assert.same({ { 2, 3 }, particles:read() }, { again.shape, again:read() })
+    end)
+  end)
+
   it("is refused with the cause", function()
     local function refused(cause, path)
       raises(cause, function()
         dev:load(path)
       end)
     end
-    refused("its dtype is <c8", npy("<c8", "(1,)", ("\0"):rep(8)))
+    refused("its dtype is <c32", npy("<c32", "(1,)", ("\0"):rep(32)))
     refused("its dtype is <f16", npy("<f16", "(1,)", ("\0"):rep(16)))
-    refused("structured", npy("[('a', '<f4')]", "(1,)", "1234"))
+    refused("its dtype holds <U1", npy("[('a', '<U1')]", "(1,)", "1234"))
+    refused("its dtype holds |O", npy("[('a', '|O')]", "(1,)", "12345678"))
+    refused("larger than 1 GiB", npy("[('a', '<f4', (65536, 65536))]", "(0,)", ""))
+    refused(
+      "nested too deeply",
+      npy(("[('a', "):rep(40) .. "'<f4'" .. (")]"):rep(40), "(1,)", "1234")
+    )
     refused(
       "truncated: its shape needs 8 bytes of data, and it has 7",
       npy("<f4", "(2,)", "1234567")

@@ -194,8 +194,49 @@ static void push_fields(lua_State *L, const Type *type) {
     }
 }
 
+/* The type as lua/hmem/program/types.lua describes one. */
+static void push_layout(lua_State *L, const Type *type, bool without_shadowed) {
+    luaL_checkstack(L, 4, NULL);
+    if (type->kind != TYPE_LIST && type->kind != TYPE_STRUCT) {
+        lua_pushstring(L, type->kind == TYPE_POINTER ? "void*" : type->name);
+        return;
+    }
+    lua_newtable(L);
+    if (type->kind == TYPE_LIST) {
+        set_integer(L, "count", type->count);
+        push_layout(L, type->element, without_shadowed);
+        lua_setfield(L, -2, "element");
+        return;
+    }
+    set_string(L, "name", type->name);
+    set_integer(L, "size", type->size);
+    set_boolean(L, "union", type->is_union);
+    lua_newtable(L);
+    for (const Field *field = type->fields; field < type->fields + type->count; field++) {
+        if (field->shadowed && without_shadowed)
+            continue;
+        lua_createtable(L, 0, 3);
+        set_string(L, "name", field->name);
+        set_integer(L, "offset", field->offset);
+        push_layout(L, field->type, without_shadowed);
+        lua_setfield(L, -2, "type");
+        lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+    }
+    lua_setfield(L, -2, "fields");
+}
+
+/* type_layout(type, without_shadowed) */
+static int type_layout(lua_State *L) {
+    push_layout(L, class_check(L, 1, &type_class), lua_toboolean(L, 2));
+    return 1;
+}
+
 static int type_index(lua_State *L) {
     const Type *type = lua_touserdata(L, 1);
+    if (lua_type(L, 2) == LUA_TSTRING && strcmp(lua_tostring(L, 2), "layout") == 0) {
+        push_layout(L, type, false);
+        return 1;
+    }
     lua_newtable(L);
     set_string(L, "name", type->name);
     set_integer(L, "size", type->size);
@@ -240,6 +281,7 @@ void open_type(lua_State *L) {
         {"set_type_resolver", set_type_resolver},
         {"element_type", element_type},
         {"type_runs", type_runs},
+        {"type_layout", type_layout},
         {NULL, NULL},
     };
     class_open(L, &type_class);

@@ -2,20 +2,24 @@
 
 #include "core/mapping.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+enum { BATCH_BYTES = 1 << 16 };
 
 typedef struct {
     const Array *array;
     FILE *file;
     const Encoding *encoding;
+    size_t batch;  /* how many records are read at a time */
+    char *records; /* room for them */
 } Decoder;
 
-static void normalise(const Encoding *encoding, unsigned char *data, size_t count) {
-    size_t size = scalars[encoding->scalar].size;
-    for (size_t i = 0; encoding->boolean && i < count; i++)
+static void normalise(const Move *move, unsigned char *data, size_t count) {
+    size_t size = scalars[move->stored].size;
+    for (size_t i = 0; move->boolean && i < count; i++)
         data[i] = data[i] != 0;
-    for (unsigned char *value = data; encoding->swapped && value < data + count * size;
-         value += size)
+    for (unsigned char *value = data; move->swapped && value < data + count * size; value += size)
         for (size_t low = 0, high = size - 1; low < high; low++, high--) {
             unsigned char byte = value[low];
             value[low] = value[high];
@@ -49,33 +53,67 @@ static bool convert(Scalar to, void *output, Scalar from, const void *input, siz
     return true;
 }
 
+/* Where a move's numbers lie: `count` side by side, in each of many records or elements. */
+typedef struct {
+    char *start;
+    size_t size, count, stride;
+} Strided;
+
+/* Copies the numbers from `first` on between there and a place where they lie side by side. */
+static void exchange(Strided spread, size_t first, size_t count, void *packed, bool gather) {
+    bool dense = spread.count * spread.size == spread.stride;
+    for (size_t done = 0, run = 0; done < count; done += run) {
+        size_t record = (first + done) / spread.count, lane = (first + done) % spread.count;
+        run = dense || count - done < spread.count - lane ? count - done : spread.count - lane;
+        char *far = spread.start + record * spread.stride + lane * spread.size;
+        char *near = (char *)packed + done * spread.size;
+        memcpy(gather ? near : far, gather ? far : near, run * spread.size);
+    }
+}
+
+static bool apply(const Decoder *decoder, const Move *move, char *elements, size_t records,
+                  Error *error) {
+    Strided from = {decoder->records + move->from, scalars[move->stored].size, move->count,
+                    decoder->encoding->record_size};
+    Strided to = {elements + move->to, scalars[move->wanted].size, move->count,
+                  decoder->array->type->size};
+    uint64_t stored[SCALAR_BLOCK], wanted[SCALAR_BLOCK];
+    for (size_t done = 0, total = records * move->count; done < total; done += SCALAR_BLOCK) {
+        size_t n = total - done < SCALAR_BLOCK ? total - done : SCALAR_BLOCK;
+        exchange(from, done, n, stored, true);
+        normalise(move, (unsigned char *)stored, n);
+        if (!convert(move->wanted, wanted, move->stored, stored, n, error))
+            return false;
+        exchange(to, done, n, wanted, false);
+    }
+    return true;
+}
+
 static bool decode_block(void *context, void *block, size_t first, size_t count, Error *error) {
     (void)first;
     const Decoder *decoder = context;
-    const Type *type = decoder->array->type;
-    Scalar from = decoder->encoding->scalar;
-    unsigned char stored[SCALAR_BLOCK * sizeof(double)];
-    for (size_t done = 0; done < count; done += SCALAR_BLOCK) {
-        size_t n = count - done < SCALAR_BLOCK ? count - done : SCALAR_BLOCK;
-        if (fread(stored, scalars[from].size, n, decoder->file) != n)
+    const Encoding *encoding = decoder->encoding;
+    for (size_t done = 0; done < count; done += decoder->batch) {
+        size_t n = count - done < decoder->batch ? count - done : decoder->batch;
+        char *elements = (char *)block + done * decoder->array->type->size;
+        if (fread(decoder->records, encoding->record_size, n, decoder->file) != n)
             return FAIL(error, ERROR_INPUT, "it is truncated");
-        normalise(decoder->encoding, stored, n);
-        if (!convert(type->scalar, (char *)block + done * type->size, from, stored, n, error))
-            return false;
+        for (size_t i = 0; i < encoding->move_count; i++)
+            if (!apply(decoder, &encoding->moves[i], elements, n, error))
+                return false;
     }
     return true;
 }
 
 /* Walks the file in its own order, with an odometer whose first axis turns fastest. */
-static bool scatter_columns(Decoder *decoder, char *data, Error *error) {
+static bool scatter_columns(Decoder *decoder, char *values, char *data, Error *error) {
     const Array *array = decoder->array;
     size_t size = array->type->size, place = 0;
     size_t index[MAX_RANK] = {0}, stride[MAX_RANK];
     for (size_t axis = array->rank, step = size; axis-- > 0; step *= array->shape[axis])
         stride[axis] = step;
-    char values[SCALAR_BLOCK * sizeof(double)];
-    for (size_t done = 0; done < array->count; done += SCALAR_BLOCK) {
-        size_t n = array->count - done < SCALAR_BLOCK ? array->count - done : SCALAR_BLOCK;
+    for (size_t done = 0; done < array->count; done += decoder->batch) {
+        size_t n = array->count - done < decoder->batch ? array->count - done : decoder->batch;
         if (!decode_block(decoder, values, done, n, error))
             return false;
         for (size_t i = 0; i < n; i++) {
@@ -92,11 +130,25 @@ static bool scatter_columns(Decoder *decoder, char *data, Error *error) {
     return true;
 }
 
+static bool decode_columns(Decoder *decoder, Error *error) {
+    Memory *memory = decoder->array->memory;
+    char *values = allocate(decoder->batch, decoder->array->type->size, error);
+    Mapping *mapping =
+        values ? mapping_open(memory, ACCESS_DISCARD, 0, memory->bytes, error) : NULL;
+    bool ok =
+        mapping &&
+        mapping_close_after(mapping, scatter_columns(decoder, values, mapping->data, error), error);
+    free(values);
+    return ok;
+}
+
 bool decode_file(const Array *array, FILE *file, const Encoding *encoding, Error *error) {
-    Decoder decoder = {array, file, encoding};
-    if (!encoding->column_major || array->rank < 2)
-        return array_write_blocks(array, decode_block, &decoder, error);
-    Mapping *mapping = mapping_open(array->memory, ACCESS_DISCARD, 0, array->memory->bytes, error);
-    return mapping &&
-           mapping_close_after(mapping, scatter_columns(&decoder, mapping->data, error), error);
+    size_t size = array->type->size, record_size = encoding->record_size;
+    size_t batch = 1 + BATCH_BYTES / (size > record_size ? size : record_size);
+    Decoder decoder = {array, file, encoding, batch, allocate(batch, record_size, error)};
+    bool ok = decoder.records && (encoding->column_major && array->rank >= 2
+                                      ? decode_columns(&decoder, error)
+                                      : array_write_blocks(array, decode_block, &decoder, error));
+    free(decoder.records);
+    return ok;
 }

@@ -7,7 +7,8 @@ local function check(start)
   if not header then
     return assert(utf8.len(fault) and not fault:find "%c", "the fault is not printable")
   end
-  local bytes = core.builtin_type(header.type).size + 0.0
+  local structured = type(header.type) ~= "string"
+  local bytes = (structured and header.type or core.builtin_type(header.type)).size + 0.0
   for _, length in ipairs(header.shape) do
     assert(math.type(length) == "integer" and length >= 0, "a length is no count")
     bytes = bytes * length
@@ -16,7 +17,9 @@ local function check(start)
   assert(header.offset <= #start and #header.shape <= 64, "a limit was passed")
   local again = assert(npy.parse_header(npy.format_header(header.type, header.shape)))
   assert(table.concat(again.shape, " ") == table.concat(header.shape, " "), "the shape changed")
-  assert(again.type == header.type and again.offset % 64 == 0, "the written header is wrong")
+  assert(structured or again.type == header.type, "the type changed")
+  assert(again.record.size == header.record.size, "the size changed")
+  assert(again.offset % 64 == 0, "the data is not aligned")
 end
 
 return function(input)

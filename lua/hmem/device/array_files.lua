@@ -1,5 +1,6 @@
 -- Arrays to and from .npy and raw binary files.
 local core = require "hmem.core"
+local dtype = require "hmem.device.dtype"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local npy = require "hmem.device.npy"
@@ -10,9 +11,13 @@ local array_files = {}
 
 local BLOCK_BYTES = 4 << 20
 
+---The arrays that came from files of complex numbers, and so are saved as such.
+---@type table<hmem.Array, boolean>
+local complex = setmetatable({}, { __mode = "k" })
+
 ---A .npy file's element type and shape, without loading it.
 ---@param path string
----@return { type: string, dtype: string, shape: integer[] }
+---@return { type: string|hmem.Type, dtype: string, shape: integer[] }
 function array_files.inspect(path)
   validate.type(path, "string", "the path")
   local file <close>, size = files.open(path)
@@ -40,6 +45,57 @@ end
 ---@field type? string|hmem.Type what a raw file holds, or what a .npy file's values become
 ---@field shape? integer|integer[]
 
+---@param array hmem.Array
+---@param file file*
+---@param header hmem.NpyHeader
+local function decode(array, file, header)
+  local moves = dtype.moves(header.record, array.element)
+  core.decode(array, file, moves, header.record.size, header.column_major)
+end
+
+---The pattern of a vector of three, which takes the room of four.
+---@param element hmem.Type
+---@return string lanes
+---@return string padding
+local function three_lanes(element)
+  return ("."):rep(element.size // 4 * 3), ("."):rep(element.size // 4)
+end
+
+---In a file of numbers, the items of a list and the lanes of a vector are more axes.
+---@param element hmem.Type
+---@return integer[] axes
+---@return hmem.Type? innermost the scalar or the vector that it is made of
+local function inner_axes(element)
+  local axes, layout = {}, element.layout
+  while layout.element do
+    axes[#axes + 1], layout = layout.count, layout.element
+  end
+  local innermost = type(layout) == "string" and core.builtin_type(layout) or nil
+  axes[#axes + 1] = innermost and innermost.lanes > 1 and innermost.lanes or nil
+  return innermost and axes or {}, innermost
+end
+
+---Fills an array of vectors or lists from a file of numbers.
+---@param array hmem.Array
+---@param file file*
+---@param header hmem.NpyHeader
+---@param innermost hmem.Type
+local function decode_items(array, file, header, innermost)
+  local padded = innermost.lanes == 3
+  local numbers <close> = padded and array.device:array(innermost.scalar, header.shape, "host")
+    or array:as(innermost.scalar, header.shape)
+  decode(numbers, file, header)
+  if padded then
+    local vectors <close> = array:as(innermost)
+    local lanes, padding = three_lanes(innermost)
+    local step = BLOCK_BYTES // innermost.size
+    for first = 1, #vectors, step do
+      local block = numbers:tobytes(3 * first - 2, 3 * math.min(step, #vectors - first + 1))
+      vectors:write(block:gsub(lanes, "%0" .. ("\0"):rep(#padding)), first)
+    end
+  end
+end
+
 ---@param device hmem.Device
 ---@param file file*
 ---@param size integer
@@ -48,21 +104,23 @@ end
 ---@return hmem.Array
 local function load_npy(device, file, size, path, options)
   local header = npy.read_header(file, size, path)
-  local shape = options.shape
-  if
-    shape and text.join(type(shape) == "table" and shape or { shape }) ~= text.join(header.shape)
-  then
-    errors.input("cannot load %s: its shape is (%s)", path, text.join(header.shape))
+  local element = core.element_type(device, options.type or header.type)
+  local axes, innermost = inner_axes(element)
+  local rank = #header.shape - (header.record.scalar and #axes or 0)
+  local shape, in_items = table.move(header.shape, 1, rank, 1, {}), rank < #header.shape
+  if in_items and (rank < 0 or table.concat(header.shape, ", ", rank + 1) ~= text.join(axes)) then
+    local fault = "cannot load %s as %s: its shape is (%s), which does not end in %s"
+    errors.input(fault, path, element.name, text.join(header.shape), text.join(axes))
   end
-  local array = device:array(options.type or header.type, header.shape, options.memory)
+  local stated = options.shape
+  if stated and text.join(type(stated) == "table" and stated or { stated }) ~= text.join(shape) then
+    errors.input("cannot load %s: its shape is (%s)", path, text.join(shape))
+  end
+  local array = device:array(element, shape, options.memory)
+  complex[array] = header.record.complex and (element.name == "float2" or element.name == "double2")
   return filled(array, path, function()
-    if array.element.lanes ~= 1 then
-      errors.misuse(
-        "a .npy file loads as scalars, not %s; convert afterwards with array:as",
-        array.type
-      )
-    end
-    core.decode(array, file, assert(core.builtin_type(header.type)), header.encoding)
+    local fill = in_items and decode_items or decode
+    fill(array, file, header, innermost)
   end)
 end
 
@@ -73,8 +131,7 @@ end
 ---@param options hmem.LoadOptions
 ---@return hmem.Array
 local function load_raw(device, file, size, path, options)
-  local sample <close> = device:array(options.type, 0, "host")
-  local element = sample.element
+  local element = core.element_type(device, options.type)
   local array = device:array(element, options.shape or size // element.size, options.memory)
   return filled(array, path, function()
     if array.bytes ~= size then
@@ -126,25 +183,40 @@ function array_files.load(device, path, memory, options)
   return load_raw(device, file, size, path, options)
 end
 
+---@param array hmem.Array
+---@param as_complex? boolean
+---@return string
+local function npy_header(array, as_complex)
+  local element, shape = array.element, array.shape
+  local axes, innermost = inner_axes(element)
+  if as_complex and element.name ~= "float2" and element.name ~= "double2" then
+    errors.misuse("complex numbers are float2 or double2, not %s", element.name)
+  elseif as_complex or element.fields then
+    return npy.format_header(element, shape)
+  elseif not innermost then
+    errors.misuse("a .npy file cannot hold %s; save its bytes to a .raw or .bin file", element.name)
+  end
+  return npy.format_header(innermost.scalar, table.move(axes, 1, #axes, #shape + 1, shape))
+end
+
 ---Writes .npy, or the bare bytes to a path that ends in .raw or .bin.
 ---@param array hmem.Array
 ---@param path string
+---@param options? { complex?: boolean } by default, whether it was loaded from complex numbers
 ---@return hmem.Array
-function array_files.save(array, path)
+function array_files.save(array, path, options)
   core.check_array(array)
   validate.type(path, "string", "the path")
-  local element, shape = array.element, array.shape
-  local raw = path:lower():match "%.raw$" or path:lower():match "%.bin$"
-  if not raw and not element.scalar then
-    errors.misuse("a .npy file cannot hold %s; save its bytes to a .raw or .bin file", element.name)
+  options = options or {}
+  validate.fields(options, { complex = "boolean|nil" }, "save")
+  local element, header, unpadded = array.element, "", nil
+  if not (path:lower():match "%.raw$" or path:lower():match "%.bin$") then
+    local _, innermost = inner_axes(element)
+    header = npy_header(array, options.complex or options.complex == nil and complex[array])
+    unpadded = innermost and innermost.lanes == 3 and ("(%s)%s"):format(three_lanes(innermost))
   end
-  shape[#shape + 1] = element.lanes ~= 1 and element.lanes or nil
-  -- A three-lane vector takes the room of four.
-  local unpadded = not raw
-    and element.lanes == 3
-    and ("(%s)%s"):format(("."):rep(element.size // 4 * 3), ("."):rep(element.size // 4))
   files.replace(path, function(write)
-    write(raw and "" or npy.format_header(element.scalar, shape))
+    write(header)
     local step = math.max(BLOCK_BYTES // element.size, 1)
     for first = 1, #array, step do
       local block = array:tobytes(first, math.min(step, #array - first + 1))

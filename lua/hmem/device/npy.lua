@@ -1,57 +1,121 @@
 -- The header of NumPy's .npy format, versions 1 to 3.
+local core = require "hmem.core"
+local dtype = require "hmem.device.dtype"
 local errors = require "hmem.base.errors"
-local text = require "hmem.base.text"
 
 local npy = {}
 
 npy.MAGIC = "\x93NUMPY"
 
-local MAX_HEADER, MAX_RANK, MAX_BYTES = 1 << 16, 64, 1 << 48
-
-local TYPES = {
-  b1 = "uchar",
-  i1 = "char",
-  u1 = "uchar",
-  i2 = "short",
-  u2 = "ushort",
-  i4 = "int",
-  u4 = "uint",
-  i8 = "long",
-  u8 = "ulong",
-  f2 = "half",
-  f4 = "float",
-  f8 = "double",
-}
-
-local NATIVE = string.pack("=I2", 1):byte() == 1 and "<" or ">"
+local MAX_HEADER, MAX_RANK, MAX_BYTES, MAX_NESTING = 1 << 16, 64, 1 << 48, 100
 
 ---@class hmem.NpyHeader
----@field type string OpenCL C's name for it
+---@field type string|hmem.Type OpenCL C's name for it, or a struct with the file's own layout
 ---@field dtype string NumPy's, such as "<f4"
+---@field record hmem.Record
 ---@field shape integer[]
 ---@field bytes integer of the data
 ---@field offset integer where the data starts
----@field encoding { boolean: boolean, swapped: boolean, column_major: boolean }
+---@field column_major boolean
 
----@param tuple string what is between the parentheses
----@param size integer of an element
----@return integer[]? shape
----@return integer|string bytes or the fault
-local function parse_shape(tuple, size)
-  local shape, bytes, extent = {}, size, size
-  for item in text.trim(tuple):gsub(",$", ""):gmatch "[^,]*" do
-    local digits = text.trim(item):match "^(%d+)L?$" -- Python 2 wrote 3L
-    if digits then
-      local length = tonumber(digits) --[[@as integer]]
-      if #shape == MAX_RANK or length > MAX_BYTES // extent then
-        return nil, "its shape is too large"
-      end
-      shape[#shape + 1], bytes, extent = length, bytes * length, extent * math.max(length, 1)
-    elseif tuple:find "%S" then
-      return nil, "its header has a malformed shape"
-    end
+local CLOSERS = { ["("] = ")", ["["] = "]", ["{"] = "}" }
+local WORDS = { True = true, False = false }
+
+---@param header string
+---@param position integer of the opening quote
+---@return string? value
+---@return integer? position after it
+local function read_string(header, position)
+  local quote, stop = header:sub(position, position), position
+  repeat
+    stop = header:find("[\\" .. quote .. "]", stop + (header:sub(stop, stop) == "\\" and 2 or 1))
+  until not stop or header:sub(stop, stop) == quote
+  local value = stop
+    and header:sub(position + 1, stop - 1):gsub("\\(.)(%x?%x?)", function(mark, digits)
+      return mark == "x" and #digits == 2 and string.char(tonumber(digits, 16)) or mark .. digits
+    end)
+  return value, stop and stop + 1
+end
+
+---Reads one Python literal. A tuple and a list are both a list.
+---@param header string
+---@param position integer
+---@param depth integer
+---@return any value nil if it is malformed
+---@return integer? position after it
+local function read_literal(header, position, depth)
+  local start, opener = header:match("^%s*()(.?)", position)
+  if opener == "'" or opener == '"' then
+    return read_string(header, start)
+  elseif not CLOSERS[opener] or depth > MAX_NESTING then
+    local word, after = header:match("^(%-?%w*)()", start)
+    return tonumber(word:match "^(%-?%d+)L?$") or WORDS[word], after -- Python 2 wrote 3L
   end
-  return shape, bytes
+  local items, closing = {}, "^%s*%" .. CLOSERS[opener] .. "()"
+  position = start + 1
+  while not header:match(closing, position) do
+    local key, value, after = #items + 1, read_literal(header, position, depth + 1)
+    if opener == "{" then
+      after = type(value) == "string" and header:match("^%s*:()", after)
+      key, value, after = value, read_literal(header, after or #header + 1, depth + 1)
+    end
+    position = value ~= nil
+      and (header:match("^%s*,()", after) or header:match(closing, after) and after)
+    if not position then
+      return nil
+    end
+    items[key] = value
+  end
+  return items, header:match(closing, position)
+end
+
+---@param shape any[]
+---@param size integer of an element
+---@return integer? bytes
+---@return string? fault
+local function data_bytes(shape, size)
+  local bytes, extent = size, size
+  for axis, length in ipairs(shape) do
+    if type(length) ~= "number" or length < 0 then
+      return nil, "its header has a malformed shape"
+    elseif axis > MAX_RANK or length > MAX_BYTES // extent then
+      return nil, "its shape is too large"
+    end
+    bytes, extent = bytes * length, extent * math.max(length, 1)
+  end
+  return bytes
+end
+
+---@param text string
+---@param offset integer where the data starts
+---@return hmem.NpyHeader?
+---@return string? fault
+local function parse_dictionary(text, offset)
+  local keys = read_literal(text, 1, 0)
+  if
+    type(keys) ~= "table"
+    or not keys.descr
+    or type(keys.shape) ~= "table"
+    or type(keys.fortran_order) ~= "boolean"
+  then
+    return nil, "its header is malformed"
+  end
+  local ok, record = pcall(dtype.from_descr, keys.descr)
+  if not ok then
+    return nil, type(record) == "table" and record.fault or error(record, 0)
+  end
+  local bytes, fault = data_bytes(keys.shape, record.size)
+  local element = bytes and dtype.to_type(record)
+  return element and {
+    type = record.fields and element or element.name,
+    dtype = record.fields and "|V" .. record.size or keys.descr,
+    record = record,
+    shape = keys.shape,
+    bytes = bytes,
+    offset = offset,
+    column_major = keys.fortran_order,
+  },
+    fault
 end
 
 ---Reads the start of a file, of which 64 KiB and 12 bytes are always enough.
@@ -76,35 +140,13 @@ function npy.parse_header(start)
   elseif #start < first - 1 + length then
     return nil, "it is truncated in its header"
   end
-  local header = start:sub(first, first - 1 + length):gsub('"', "'"):gsub("%s+", " ")
-  local dtype = header:match "'descr' ?: ?'([^']*)'"
-  local order = header:match "'fortran_order' ?: ?(%a+)"
-  local tuple = header:match "'shape' ?: ?%(([^()]*)%)"
-  if header:match "'descr' ?: ?[%[(]" then
-    return nil, "its dtype is structured; only booleans, integers and 16- to 64-bit floats load"
-  elseif not dtype or not tuple or (order ~= "True" and order ~= "False") then
-    return nil, "its header is malformed"
+  local text = start:sub(first, first - 1 + length)
+  if version < 3 then -- the names of fields are in Latin-1
+    text = text:gsub("[\128-\255]", function(byte)
+      return utf8.char(byte:byte())
+    end)
   end
-  local endian, code = dtype:match "^([<>|=]?)(.*)$"
-  if not TYPES[code] then
-    return nil,
-      ("its dtype is %s; only booleans, integers and 16- to 64-bit floats load"):format(
-        text.printable(dtype:sub(1, 40))
-      )
-  end
-  local shape, bytes = parse_shape(tuple, tonumber(code:sub(2)) --[[@as integer]])
-  if not shape then
-    return nil, bytes --[[@as string]]
-  end
-  local swapped = (endian == "<" or endian == ">") and endian ~= NATIVE
-  return {
-    type = TYPES[code],
-    dtype = dtype,
-    shape = shape,
-    bytes = bytes --[[@as integer]],
-    offset = first - 1 + length,
-    encoding = { boolean = code == "b1", swapped = swapped, column_major = order == "True" },
-  }
+  return parse_dictionary(text, first - 1 + length)
 end
 
 ---Reads and checks the header, and leaves the file at its data.
@@ -129,22 +171,25 @@ function npy.read_header(file, size, path)
   return header
 end
 
----@param scalar string
+---@param element string|hmem.Type a scalar, a struct, or float2 or double2 for complex numbers
 ---@param shape integer[]
 ---@return string
-function npy.format_header(scalar, shape)
-  local dtype
-  for code, name in pairs(TYPES) do
-    if name == scalar and code ~= "b1" then
-      dtype = (code:sub(2) == "1" and "|" or NATIVE) .. code
-    end
+function npy.format_header(element, shape)
+  local record =
+    dtype.from_type(type(element) == "string" and core.builtin_type(element) or element)
+  local header = ("{'descr': %s, 'fortran_order': False, 'shape': %s, }"):format(
+    dtype.to_descr(record),
+    dtype.format_shape(shape)
+  )
+  if #header + 64 >= MAX_HEADER then
+    errors.misuse("%s has too many fields for a .npy file; save it to a .raw or .bin file", element)
   end
-  local tuple = text.join(shape) .. (#shape == 1 and "," or "")
-  local header = ("{'descr': '%s', 'fortran_order': False, 'shape': (%s), }"):format(dtype, tuple)
-  -- The data starts at a multiple of 64 bytes.
+  -- Version 3 has names in UTF-8. The data starts at a multiple of 64 bytes.
+  local unicode = header:find "[\128-\255]"
+  local padded = header .. (" "):rep(-(#header + (unicode and 13 or 11)) % 64) .. "\n"
   return npy.MAGIC
-    .. "\1\0"
-    .. string.pack("<s2", header .. (" "):rep(-(#header + 11) % 64) .. "\n")
+    .. (unicode and "\3\0" or "\1\0")
+    .. string.pack(unicode and "<s4" or "<s2", padded)
 end
 
 return npy
