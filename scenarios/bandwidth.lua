@@ -109,7 +109,9 @@ return hmem.scenario {
     for _, row in ipairs(rows) do
       smallest = math.min(smallest, row.params.size)
     end
-    local size, bytes = largest[1].params.size, hmem.units.bytes
+    local size, bytes =
+      largest[1].params.size, --[[@as integer]]
+      hmem.units.bytes
     -- A cache still serves a good part of a working set that is only a little larger.
     local peak = size > 2 * dev:last_cache_bytes() and "Measured peak of device memory, over "
       or "Bandwidth, which a cache may help, over "

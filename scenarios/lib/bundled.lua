@@ -20,7 +20,8 @@ end
 ---@return hmem.Measurement
 ---@return fun(): table<string, hmem.Value> finish runs the rest, and returns what it records
 function bundled.measurement(name, case, p)
-  local recorded, stand_in = {}, { device = case.device, set = case.set }
+  local recorded, stand_in = {}, {}
+  stand_in.device, stand_in.set = case.device, case.set
   for _, method in ipairs { "skip", "note", "tuned" } do
     stand_in[method] = function(_, ...)
       return case[method](case, ...)

@@ -68,6 +68,7 @@ return function(spec)
   local names, list, by_name, help = {}, {}, {}, {}
   for i, entry in ipairs(spec.experiments) do
     local name, experiment = next(entry)
+    assert(name and experiment, "an experiment is a table such as { stride = { 1, 2 } }")
     names[i], list[i], by_name[name] = name, experiment, experiment
     help[i] = ("%s: %s"):format(name, table.concat(experiment, ", "))
   end

@@ -13,10 +13,12 @@ return function(case, spec, name, feature)
     or dev.opencl >= 200 and "-cl-std=CL2.0"
     or nil
   local program <close> = dev:program(spec)
-  for _, declared in ipairs(program:kernels()) do
-    if declared == name then
-      return program:kernel(name)
-    end
+  local declared = false
+  for _, kernel in ipairs(program:kernels()) do
+    declared = declared or kernel == name
   end
-  return case:skip("the device lacks " .. feature)
+  if not declared then
+    case:skip("the device lacks " .. feature)
+  end
+  return program:kernel(name)
 end

@@ -183,7 +183,7 @@ end
 ---@param versus hmem.Comparison
 ---@return number
 function evidence.bound(versus)
-  return math.max(versus.high, 1 / versus.low)
+  return math.max(1 / versus.low, versus.high or math.huge)
 end
 
 ---@param rows hmem.Row[]

@@ -206,7 +206,7 @@ return function(rows, axis, options)
   local axes = type(axis) == "table" and axis or { axis }
   local free = table.move(axes, 1, #axes, 1, {})
   free[#free + 1] = options.best_of
-  local topic = options.topic or "Fastest " .. table.concat(axes, " and ")
+  local topic = options.topic or ("Fastest " .. table.concat(axes, " and "))
   local other_axes, sentences = sweep.varying(rows, free), {}
   for _, family in ipairs(families(rows, other_axes, options.label)) do
     local contests = {}

@@ -6,15 +6,15 @@ local sweep = require "hmem.results.findings.sweep"
 local words = require "hmem.results.findings.words"
 
 ---The rows at one value of the axis, which differ only in their memory.
----@alias hmem.Point { key: number, [integer]: hmem.Row }
+---@alias hmem.AxisPoint { key: number, [integer]: hmem.Row }
 
 ---@class hmem.Stretch
 ---@field kinds string[] those that nothing clearly beats, anywhere along it
----@field points hmem.Point[]
+---@field points hmem.AxisPoint[]
 
 ---@param rows hmem.Row[] each with an interval
 ---@param axis string
----@return hmem.Point[] # by rising value; only those where there is something to compare
+---@return hmem.AxisPoint[] # by rising value; only those where there is something to compare
 local function points_along(rows, axis)
   local points = {}
   for _, point in
@@ -31,7 +31,7 @@ local function points_along(rows, axis)
 end
 
 ---A new stretch starts only where none of the last one's kinds is still among the best.
----@param points hmem.Point[]
+---@param points hmem.AxisPoint[]
 ---@return hmem.Stretch[]
 local function stretches(points)
   local list = {}
