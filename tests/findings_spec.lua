@@ -3,6 +3,7 @@ local bundled = require "lib.bundled"
 local findings = require "hmem.results.findings"
 local levels = require "lib.cache_levels"
 local made_up = require "tests.support.made_up_rows"
+local scripts = require "hmem.run.script"
 local stats = require "hmem.results.stats"
 local support = require "tests.support"
 
@@ -90,7 +91,7 @@ describe("a contrast", function()
 
   it("names the rows that stand out, of many only the extremes, and bounds the rest", function()
     assert.equal(
-      "S: stride=4 takes 3.00× as long as stride=1 (2.90–3.10); stride=2 is within 12% of stride=1.",
+      "S: stride=4 takes 3.00× as long as stride=1 (2.90–3.10); stride=2 is too noisy to tell from stride=1 (within 12%).",
       sentence { 1, 3 }
     )
     assert.equal(
@@ -98,7 +99,10 @@ describe("a contrast", function()
       sentence { 0.5, 2, 9, 8, 7 }
     )
     assert.matches("stride=4 takes 3.00× %(0.50–5.50, unclear%)", sentence({ 4, 3 }, 2.5))
-    assert.equal("S: stride=2 and stride=4 are within 18% of stride=1.", sentence { 1.05, 0.95 })
+    assert.equal(
+      "S: stride=2 and stride=4 are within 5% of stride=1.",
+      sentence({ 1.01, 0.99 }, 0.03)
+    )
   end)
 
   it("tells sizes apart, and says nothing with no baseline", function()
@@ -325,8 +329,28 @@ end)
 
 describe("the findings of", function()
   local function text_of(name, rows)
-    return table.concat(bundled.scenario(name).findings(rows, DEVICE), "\n")
+    local found = bundled.scenario(name).findings(rows, DEVICE)
+    return type(found) == "table" and table.concat(found, "\n") or found
   end
+
+  it("every bundled scenario say something sound of any part of its sweep", function()
+    math.randomseed(11)
+    for _, name in ipairs(scripts.bundled()) do
+      local function sweep()
+        return made_up.part_of_sweep(bundled.scenario(name), support.device())
+      end
+      for _ = 1, 12 do
+        local text = text_of(name, sweep())
+        assert.matches("%.$", text)
+        assert.not_matches("%f[%a]nil%f[%A]", text)
+        assert.not_matches("%f[%a][in][na][fn]%f[%A]", text)
+        text = text_of(name, made_up.starve(sweep()))
+        assert.matches("too few samples", text)
+        assert.not_matches("×", text)
+        assert.not_matches("/s%f[%A]", text)
+      end
+    end
+  end)
 
   it("bandwidth take the peak from the largest set, unless a cache may help there", function()
     local function row(size, width, time)

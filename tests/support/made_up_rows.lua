@@ -1,4 +1,5 @@
 -- Rows whose times and intervals a spec chooses, for the findings and the advice.
+local plans = require "hmem.run.plan"
 local stats = require "hmem.results.stats"
 
 local made_up = {}
@@ -58,6 +59,31 @@ function made_up.starve(rows)
     row.samples, row.wall_samples = { row.real_time }, { row.cpu_time }
     local versus = row.vs_baseline or {}
     versus.rounds, versus.verdict, versus.low, versus.high = 1, "unclear", nil, nil
+  end
+  return rows
+end
+
+---Random rows for some of a scenario's default cases, as skips and failures would leave them.
+function made_up.part_of_sweep(scenario, device)
+  local plan, kept, rows = plans.new(scenario, {}, {}, device, ""), math.random(), {}
+  for _, group in ipairs(plan.groups) do
+    local first, baseline = #rows + 1, nil
+    for _, case in ipairs(group) do
+      if math.random() < kept or not rows[1] and case == group[#group] then
+        local row = made_up.row({}, 100 * 1.05 ^ math.random(0, 6))
+        row.name, row.params, row.figures = case.name, case.params, { links = "indices" }
+        row.time_per_item = row.real_time
+        rows[#rows + 1], baseline = row, case.is_baseline and row or baseline
+      end
+    end
+    for i = first, #rows do
+      if baseline and rows[i] ~= baseline then
+        made_up.compare(rows[i], baseline, 0.1 * math.random())
+      end
+    end
+    if math.random() < 0.2 then
+      made_up.starve(table.move(rows, first, #rows, 1, {}))
+    end
   end
   return rows
 end

@@ -50,13 +50,13 @@ local function describe(compared, label)
     local ratio = words.ratio(row.vs_baseline, i == 1 and "as long as " .. baseline or nil)
     clauses[i] = ("%s takes %s"):format(label(row, axes), ratio)
   end
-  clauses[#clauses + 1] = close[1]
-    and ("%s %s within %s of %s"):format(
-      words.list(sweep.labels(close, axes, label)),
-      close[2] and "are" or "is",
-      words.bound(bound),
-      baseline
-    )
+  if close[1] then
+    local standing = bound <= evidence.NOISY
+        and ("within %s of %s"):format(words.bound(bound), baseline)
+      or ("too noisy to tell from %s (within %s)"):format(baseline, words.bound(bound))
+    local names = words.list(sweep.labels(close, axes, label))
+    clauses[#clauses + 1] = ("%s %s %s"):format(names, close[2] and "are" or "is", standing)
+  end
   clauses[#clauses + 1] = unmeasured[1] and words.too_few(sweep.labels(unmeasured, axes, label))
   return table.concat(clauses, "; ")
 end

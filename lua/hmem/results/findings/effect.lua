@@ -5,9 +5,6 @@ local sweep = require "hmem.results.findings.sweep"
 local validate = require "hmem.base.validate"
 local words = require "hmem.results.findings.words"
 
--- An interval that leaves a larger factor than this possible says too little to call a tie.
-local NOISY = 1.1
-
 ---@alias hmem.Contrast { row: hmem.Row, baseline: hmem.Row, versus: hmem.Comparison }
 
 ---Among many comparisons, one will exclude a ratio of 1 by chance. So a difference counts here
@@ -85,7 +82,9 @@ return function(rows, axis, subject)
     for _, row in ipairs(compared) do
       local versus = evidence.versus_baseline(row)
       if versus then
-        local list = matters(versus) and clear or evidence.bound(versus) <= NOISY and close or noisy
+        local list = matters(versus) and clear
+          or evidence.bound(versus) <= evidence.NOISY and close
+          or noisy
         list[#list + 1] = { row = row, baseline = compared.baseline, versus = versus }
         all_same = all_same and versus.verdict == "same"
       else

@@ -14,6 +14,9 @@ local DRIFT = 0.03
 -- For rows that do not say what their run counted as `same`.
 local MARGIN = 0.01
 
+---An interval that leaves a larger factor than this possible says too little to call a tie.
+evidence.NOISY = 1.1
+
 ---A median, and how far the truth may be from it: from value / factor to value * factor.
 ---@alias hmem.Estimate { value: number, factor: number }
 

@@ -55,7 +55,7 @@ end
 ---@param stretch hmem.Stretch
 ---@return string # such as ", taking down to 0.52× the time of buffer (0.50–0.54)"
 local function largest_lead(stretch)
-  local least, rival_kind
+  local least, kinds
   for _, point in ipairs(stretch.points) do
     local leader, rival
     for _, row in ipairs(evidence.by_time(point)) do
@@ -67,11 +67,16 @@ local function largest_lead(stretch)
     end
     local versus = rival and evidence.compare(leader, rival)
     if versus and (not least or versus.high < least.high) then
-      least, rival_kind = versus, rival.params.memory
+      least, kinds = versus, { leader.params.memory, rival.params.memory }
     end
   end
-  local start = stretch.points[2] and ", taking down to " or ", taking "
-  return least and start .. words.ratio(least, "the time of " .. rival_kind) or ""
+  return least
+      and (", %staking %s%s"):format(
+        stretch.kinds[2] and ("with %s "):format(kinds[1]) or "",
+        stretch.points[2] and "down to " or "",
+        words.ratio(least, "the time of " .. kinds[2])
+      )
+    or ""
 end
 
 ---@param stretch hmem.Stretch

@@ -6,6 +6,8 @@ local words = {}
 
 -- A longer list ends with the count of the rest.
 local MOST_LISTED = 4
+-- From this factor on, a percentage would mislead: it is not the same upward and downward.
+local LARGE = 1.5
 
 ---Such as "a, b and c".
 ---@param items string[]
@@ -34,7 +36,7 @@ end
 ---@return string
 function words.bound(factor)
   local percent = 100 * (factor - 1) - 1e-9
-  return factor >= 2 and units.ratio(factor)
+  return factor >= LARGE and units.ratio(factor)
     or percent > 2 and ("%d%%"):format(math.ceil(percent))
     or ("%.1f%%"):format(math.max(math.ceil(10 * percent), 1) / 10)
 end
@@ -45,7 +47,7 @@ end
 function words.rate(row)
   local factor, rate = evidence.uncertainty(row), units.row_rate(row)
   return factor
-    and (factor < 2 and "%s ±%s" or "%s, within %s"):format(
+    and (factor < LARGE and "%s ±%s" or "%s, within %s"):format(
       rate ~= "" and rate or units.time(evidence.time(row)),
       words.bound(factor)
     )
@@ -58,8 +60,11 @@ function words.caveats(row)
   local caveats = {}
   caveats[#caveats + 1] = row.verified == false and "unverified" or nil
   caveats[#caveats + 1] = row.near_launch_floor and "near the launch floor" or nil
-  local cached = row.fits_in_cache and select(2, units.shown_rate(row)) == "B"
-  caveats[#caveats + 1] = cached and "from the cache" or nil
+  -- The wall clock also times transfers and the host, which no cache of the device speeds up.
+  local cached = row.fits_in_cache
+    and row.clock ~= "wall"
+    and select(2, units.shown_rate(row)) == "B"
+  caveats[#caveats + 1] = cached and "fits in the cache" or nil
   return caveats[1] and (" (%s)"):format(table.concat(caveats, ", ")) or ""
 end
 
