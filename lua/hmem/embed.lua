@@ -29,7 +29,7 @@ function Host:call(method, ...)
   if ok then
     return 0, result
   end
-  -- Outside a script, only the application can have misused something.
+  -- Outside a script, a misuse is the application's own bad argument, which is status 2.
   return method ~= "run" and result.kind == "misuse" and 2 or errors.status(result), result.message
 end
 

@@ -89,7 +89,7 @@ static int close_method(lua_State *L) {
     return 0;
 }
 
-/* A finalizer has nobody to tell of a failure. */
+/* A finalizer cannot report an error, so a failure to close is ignored. */
 static int collect(lua_State *L) {
     Error ignored;
     handle_close(class_check(L, 1, upvalue_class(L)), &ignored);

@@ -43,7 +43,8 @@ static bool list_waits(const Command *command, const Order *order, Slot *slot, E
     return true;
 }
 
-/* Forgets the pending uses that `use` stands for from now on, which keeps the lists short. */
+/* Drops the pending uses that `use` comes after and covers. Later commands need only wait for
+ * `use`, so the lists stay short. */
 static void supersede(const Use *use) {
     const Event *event = use->event;
     for (Use **link = &use->memory->root->pending; *link;) {

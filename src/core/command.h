@@ -1,4 +1,4 @@
-/* The one enqueue path. Ordering, lifetimes, timing and traces all hang on command_submit. */
+/* The one enqueue path. Ordering, lifetimes, timing and traces are all done in command_submit. */
 #ifndef HMEM_CORE_COMMAND_H
 #define HMEM_CORE_COMMAND_H
 

@@ -133,7 +133,7 @@ bool command_buffer_replay(CommandBuffer *buffer, Event **event, Error *error) {
                        .owner = buffer,
                        .enqueue = enqueue_replay,
                        .details = buffer};
-    /* The script cannot name this queue, so the replay takes its turn on every array. */
+    /* The script cannot name this queue, so hmem orders the replay with all work on its arrays. */
     Order order = {.queue = buffer->queue, .implicit = true};
     return runtime_may_continue(buffer->object.runtime, error) &&
            events_finish_queue(buffer->queue, error) &&

@@ -46,7 +46,7 @@ static bool read_finish(const Event *event, Times *times, Error *error) {
     return ask_time(event, event->handle, end, &times->finish, error);
 }
 
-/* With `waiting`, also the times before the start. */
+/* With `waiting`, it also reads when the command was queued and submitted. */
 static bool read_start(const Event *event, bool waiting, Times *times, Error *error) {
     cl_event first = event->first ? event->first : event->handle;
     return ask_time(event, first, CL_PROFILING_COMMAND_START, &times->start, error) &&
@@ -86,7 +86,8 @@ static bool record(const Event *event, Error *error) {
     return true;
 }
 
-/* Asking for a time can cost half a launch, and a long run of kernels needs only its two ends. */
+/* Whether the event is in the middle of a run of kernels, of which only the first start and the
+ * last finish are needed. Reading a timestamp can cost half as much as a launch. */
 static bool is_inside_run(const Event *event, const Event *next) {
     const Timeline *timeline = &event->object.device->timeline;
     const Queue *queue = event->queue;
@@ -125,7 +126,8 @@ static bool retire_through(Device *device, const Queue *queue, const Event *last
     return ok;
 }
 
-/* After a failed wait the command may still run, so its memory is not let go before one more. */
+/* After a failed wait a command may still be running, so this waits again before its memory is
+ * released. */
 static bool drain(const Queue *queue, Error *error) {
     if (CALL(error, clFinish, queue->handle))
         return true;

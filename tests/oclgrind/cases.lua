@@ -19,6 +19,16 @@ local function probes()
   program:kernel("control"):bind(1):launch { global = 1 }
 end
 
+local function cache_size()
+  local dev = hmem.device()
+  local program = dev:program { file = "runner/cache_size.cl" }
+  local chain, place = dev:array("uint", 8 * 32), dev:array("uint", 1):fill(0)
+  program:kernel("link_lines"):bind(chain, 8):launch { global = 8 }
+  program:kernel("touch_lines"):bind(chain):launch { global = 8 }
+  program:kernel("follow_lines"):bind(chain, place, 8):launch { global = 1 }
+  assert(place:read()[1] == 0, "the chain is not one loop")
+end
+
 local function stepping()
   local script = "tests/support/step_races.lua"
   assert(loadfile(script, "t", setmetatable({ arg = { [0] = script } }, { __index = _G })))()
@@ -29,6 +39,7 @@ local GEMM = "naive,tiled,tuned"
 return {
   { peaks },
   { probes },
+  { cache_size },
   { stepping },
   { "saxpy", n = 100 },
   { "triad", n = 1003 },

@@ -62,7 +62,8 @@ function files.read_code(path, limit)
   return code
 end
 
----Where new content goes first. A device or a pipe is written directly; a link is followed.
+---The file to replace, and the temporary one that is written first. A device
+---or a pipe is written directly; a link is followed.
 ---@param path string
 ---@return string target
 ---@return string draft
@@ -74,7 +75,7 @@ local function plan_replacement(path)
     return path, path
   end
   local target = core.real_path(path) or path
-  -- The table's address tells apart two states in one process.
+  -- The name has a table's address in it, so that two Lua states in one process do not collide.
   return target, ("%s/.hmem-%d-%p"):format(paths.directory(target), core.machine().pid, files)
 end
 
@@ -108,7 +109,7 @@ function files.check_writable(path)
   end
 end
 
----As check_writable, for what a scenario saves from its inputs.
+---Like check_writable, and also refuses a path that is one of the inputs.
 ---@param path string
 ---@param inputs string[]
 function files.check_output(path, inputs)

@@ -28,7 +28,7 @@ function paths.is_file(path)
   return core.file_kind(path) == "file"
 end
 
----The way to an existing file from a directory. An absolute path stays as it is.
+---The relative path from a directory to an existing file. An absolute path stays as it is.
 ---@param path string
 ---@param directory string
 ---@return string
@@ -75,7 +75,7 @@ end
 ---@return string
 function paths.user_cache()
   local cache = os.getenv "XDG_CACHE_HOME" or ""
-  -- The XDG specification has a relative path ignored.
+  -- The XDG specification says to ignore a relative path.
   return (cache:sub(1, 1) == "/" and cache or (os.getenv "HOME" or "") .. "/.cache") .. "/hmem"
 end
 

@@ -42,7 +42,7 @@ local function distance(a, b)
   return previous[#b]
 end
 
----The candidate that `word` is most likely a slip for, if any is close.
+---The candidate that `word` is most likely a misspelling of, if any is close.
 ---@param word string
 ---@param candidates any[]
 ---@return string?
@@ -58,7 +58,7 @@ function text.nearest(word, candidates)
   return best
 end
 
----The end of a complaint about `word`: the nearest candidate, or else all of them.
+---Text to append to an error about `word`: "; did you mean ...?", or else the list of candidates.
 ---@param word any
 ---@param candidates any[]
 ---@return string
@@ -116,7 +116,7 @@ function text.valid_utf8(value)
   end
 end
 
----One line that cannot move a terminal's cursor.
+---The value as one line, with its control characters escaped so that a terminal only shows them.
 ---@param value any
 ---@return string
 function text.printable(value)

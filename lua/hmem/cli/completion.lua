@@ -19,7 +19,7 @@ local function scenario_among(words)
   return { axes = {}, options = {} }
 end
 
----NAME=, and after that the last of a list of its values.
+---Completes NAME=VALUE,VALUE: first the name, then the value after the last comma.
 ---@param entries { name: string, choices?: any[], default?: any[] }[]
 ---@param partial string
 ---@return string[]

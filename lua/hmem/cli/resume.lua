@@ -93,7 +93,7 @@ return function(records, job, collector, path)
     refuse "content of an input file"
   end
   for _, case in ipairs(collector.results.skipped) do
-    -- A skip for time no longer holds once the case is asked for.
+    -- A case that was skipped as too slow is tried again, because -a may now ask for it.
     history.settled[case.name] = not case.reason:match "^over budget" or nil
   end
   job.history = history

@@ -10,7 +10,7 @@ local results = require "hmem.results"
 
 local output = {}
 
--- A slip of completion must not cost a kernel.
+-- Shell completion easily offers a source file as the output, so those are never overwritten.
 local SOURCES = { ".cl", ".h", ".lua", ".npy" }
 
 ---@class hmem.Format
@@ -126,7 +126,7 @@ function Outputs:add(record)
   end
 end
 
----Writes each output. One that fails does not cost the others.
+---Writes each output. If one fails, the others are still written.
 ---@param document table
 ---@return table<string, hmem.Problem> problems by format
 function Outputs:write(document)

@@ -8,7 +8,8 @@ local paths = require "hmem.base.paths"
 local results = require "hmem.results"
 local text = require "hmem.base.text"
 
--- The file is rewritten this seldom, and at most a twentieth of the time, however large it grows.
+-- The result file is rewritten at most this often. A large one is rewritten less often, so that
+-- writing takes at most a twentieth of the run.
 local SAVE_SECONDS, PATIENCE = 5, 20
 
 ---@class hmem.Journal
@@ -77,7 +78,7 @@ function Journal:recover()
     end
   end
   self.resumed = true
-  -- A journal is whole by itself, and newer than a file that may be from another run.
+  -- The journal has every row of its run, and the result file may be older, so it is the fallback.
   if not records[1] and core.file_kind(self.path) then
     append_records(results.read(self.path), records)
   end

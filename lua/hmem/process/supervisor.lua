@@ -7,29 +7,29 @@ local results = require "hmem.results"
 local supervisor = {}
 
 local POLL_MILLISECONDS = 50
--- How long an interrupted worker may take to end by itself, which a script's own files need.
+-- After Ctrl-C a worker gets this long to end by itself, so that a script can close its own files.
 local GRACE_SECONDS = 0.3
--- Outside a case, the deadline starts after this long, in which the driver loads.
+-- Outside a case, the deadline is extended by this much, because the driver must load first.
 local STARTUP_SECONDS = 2
 
----One worker's life.
----@class hmem.Watch
+---Follows one worker process from its start to its end.
+---@class hmem.Monitor
 ---@field job hmem.Job
 ---@field consume fun(record: hmem.Record)
 ---@field case? table the one in hand
 ---@field since number when its turn began, or the last case ended
 ---@field spent table<string, number> seconds in earlier turns, by case name
 ---@field described table<string, table> the cases that have begun and have no outcome, by name
----@field ending? hmem.Record the worker's last word
+---@field ending? hmem.Record the worker's `end` record
 ---@field measuring? boolean
 ---@field lost? string why the worker's device can no longer be used
-local Watch = {}
-Watch.__index = Watch
+local Monitor = {}
+Monitor.__index = Monitor
 
 ---@param record hmem.Record
-function Watch:note(record)
+function Monitor:note(record)
   local now, history = core.now(), self.job.history --[[@as hmem.History]]
-  if self.lost or record.kind == "lost" then -- what it says after that is only an echo
+  if self.lost or record.kind == "lost" then -- later failures only repeat the loss of the device
     self.lost = self.lost or record.reason
     return
   elseif record.kind == "begin" then
@@ -57,7 +57,7 @@ function Watch:note(record)
 end
 
 ---@return boolean
-function Watch:overdue()
+function Monitor:overdue()
   local timeout, elapsed = self.job.options.timeout or math.huge, core.now() - self.since
   if self.case then
     return (self.spent[self.case.name] or 0) + elapsed > timeout
@@ -68,7 +68,7 @@ end
 ---@param process hmem.Process
 ---@return "exit"|"signal"|"timeout"|"interrupt"|"lost" how it ended
 ---@return integer|string|nil detail the status, the signal's name, or the driver's error
-function Watch:follow(process)
+function Monitor:follow(process)
   local channel, interrupted_at = Channel.new(process), nil
   local how, detail
   channel:send(self.job)
@@ -81,7 +81,7 @@ function Watch:follow(process)
       interrupted_at = core.now()
       process:interrupt()
     end
-    -- Only once it has exited and all that it sent has been read is the story whole.
+    -- A worker may exit with records still in the pipe, so they are read before this returns.
     if how and (silent or not records) and not self.lost then
       return interrupted_at and "interrupt" or how, detail
     elseif self.lost then
@@ -122,29 +122,31 @@ end
 function supervisor.run(job, consume, keep_stdout_clear)
   job.history = job.history or { rows = {}, settled = {}, excluded = {} }
   while true do
-    local watch = { job = job, consume = consume, since = core.now(), spent = {}, described = {} }
-    setmetatable(watch, Watch)
+    local monitor = { job = job, consume = consume, since = core.now(), spent = {}, described = {} }
+    setmetatable(monitor, Monitor)
     io.stdout:flush()
     local process <close> = core.spawn(keep_stdout_clear, "/proc/self/exe", "--worker")
-    local how, detail = watch:follow(process)
+    local how, detail = monitor:follow(process)
     if how == "interrupt" then
       return 130, "interrupted"
-    elseif watch.ending and watch.ending.status == 0 and how == "exit" and detail ~= 0 then
+    elseif monitor.ending and monitor.ending.status == 0 and how == "exit" and detail ~= 0 then
       -- A sanitizer reports at exit, through the status.
       return detail, --[[@as integer]]
         ("the worker finished its job, then exited with status %d"):format(detail)
-    elseif watch.ending and (how == "exit" or watch.measuring or watch.ending.status ~= 0) then
-      return watch.ending.status, watch.ending.message
-    elseif how == "exit" and not watch.measuring then
+    elseif
+      monitor.ending and (how == "exit" or monitor.measuring or monitor.ending.status ~= 0)
+    then
+      return monitor.ending.status, monitor.ending.message
+    elseif how == "exit" and not monitor.measuring then
       return detail --[[@as integer]] -- the script called os.exit
     elseif how == "signal" and detail == "Broken pipe" then
       return 1
-    elseif not watch.case then
+    elseif not monitor.case then
       return 1, explain(job, how, detail)
     end
-    watch.case.reason = explain(job, how, detail)
-    job.history.excluded[watch.case.name] = true
-    consume { kind = "failed", case = watch.case }
+    monitor.case.reason = explain(job, how, detail)
+    job.history.excluded[monitor.case.name] = true
+    consume { kind = "failed", case = monitor.case }
   end
 end
 

@@ -58,7 +58,7 @@ function worker.main()
   end
   local function emit(record)
     io.stdout:flush() -- what the script printed comes before what the supervisor prints of this
-    if not channel:send(record) then -- the supervisor died before it could take this one along
+    if not channel:send(record) then -- the supervisor has died, so nobody will stop this process
       os.exit(1)
     end
   end

@@ -164,7 +164,7 @@ function results.select(list, scenario, device)
   return selected
 end
 
--- Rows never change, and a long sweep's file is written many times.
+-- Each row's JSON is cached, because a long sweep's file is written many times.
 local encoded = setmetatable({}, { __mode = "k" })
 
 ---A row a line, so that the files diff and grep well.

@@ -55,7 +55,8 @@ local function check_self(self)
   end
 end
 
----Hands the case to the runner. It returns, with the row, only in the last call of `run`.
+---Hands the case to the runner. `run` is called afresh for each round, and this returns the row only
+---in the last of those calls. In the others it never returns.
 ---@param measurement hmem.Measurement
 ---@return hmem.Row
 function Case:measure(measurement)

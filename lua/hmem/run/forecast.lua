@@ -3,7 +3,7 @@ local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
 local units = require "hmem.base.units"
 
--- One run of this many budgets is far over.
+-- A case is skipped if one run of it is expected to take this many budgets.
 local FAR = 3
 
 ---@class hmem.Forecast

@@ -43,7 +43,7 @@ function Session.new(scenario, options, device, emit)
   if device.clock_works == false then
     scenario = setmetatable({ clock = "wall" }, { __index = scenario })
   end
-  -- Neither sampling nor waiting may be what takes a case past its deadline.
+  -- Sampling and waiting each get at most a fifth of --timeout, so that neither causes a time-out.
   local most = (options.timeout or math.huge) / 5
   local budget = math.min(options.time or scenario.time or BUDGET_SECONDS, most)
   local probes = Probes.new(device)

@@ -46,7 +46,7 @@ function differences.of_rows(old, new, control_ratio)
   return notes
 end
 
----Every value that one side's files have for each circumstance.
+---The devices, drivers, machines, seeds and inputs that one side's files were measured with.
 ---@param documents hmem.Results[]
 ---@return table<string, string>
 local function circumstances(documents)

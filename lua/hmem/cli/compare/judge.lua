@@ -61,7 +61,7 @@ local function names_not_in(devices, others)
   return names
 end
 
----A device that only goes, or only comes, just has missing or added rows.
+---A device that only one side has is no error: its rows count as missing or added.
 ---@param old table<string, hmem.DeviceFacts>
 ---@param new table<string, hmem.DeviceFacts>
 ---@param allowed? boolean
@@ -80,7 +80,7 @@ local function pair_devices(old, new, allowed)
   return { [come[1]] = gone[1] }
 end
 
----The value of each axis for a file from before that axis existed.
+---The default of each axis, which stands in for it in files written before the axis existed.
 ---@param documents hmem.Results[]
 ---@return table<string, table<string, table>> axes by scenario and name
 local function axes_of(documents)
@@ -195,7 +195,7 @@ local function judge_case(old, new, devices, options)
     return change_of(new.case, "unverified", true, "its result is no longer checked")
   end
   local before, after = devices.old[old.case.device], devices.new[new.case.device]
-  -- What another device or driver does to the control kernel is a real change, and no excuse.
+  -- On another device or driver a slower control kernel is a real change, not a sign of contention.
   local alike = before.name == after.name and before.driver == after.driver
   local control_ratio = alike and noise.control_ratio(old.row, new.row) or nil
   local device_type = after.type == "cpu" and "cpu" or before.type

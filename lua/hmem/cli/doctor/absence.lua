@@ -1,4 +1,5 @@
--- Why a driver gives no device, from the card upwards: the first missing link is the one to mend.
+-- Why a driver gives no device. It checks the card, then the kernel module, the library and the
+-- device files, and reports the first that is missing.
 local paths = require "hmem.base.paths"
 local text = require "hmem.base.text"
 

@@ -69,7 +69,8 @@ function worker.work(job, emit)
   for _, facts in ipairs(list or {}) do
     step(worker.running(facts), run_kernel, facts)
   end
-  -- Last, as one driver can keep another from loading, and only the loader's order shows which.
+  -- The libraries are loaded last. One driver can keep another from loading, so the ICD loader must
+  -- load them first, in its own order.
   for _, library in ipairs(job.libraries) do
     step(worker.loading(library), load_driver, library)
   end
