@@ -82,7 +82,11 @@ end
 ---@return string? word such as "include", if the line is a directive
 ---@return string rest
 function c_text.directive(line)
-  return line:match "^%s*#%s*([%w_]*)%s*(.*)"
+  local after = line:match "^%s*#()" or line:match "^%s*%%:()"
+  if after then
+    return line:match("^%s*([%w_]*)%s*(.*)", after)
+  end
+  return nil, ""
 end
 
 ---How a directive changes the number of open conditionals.

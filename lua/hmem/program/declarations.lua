@@ -39,12 +39,12 @@ local function set_of(words)
 end
 
 local CLOSERS = { ["("] = ")", ["["] = "]", ["{"] = "}" }
+local DIGRAPHS = { ["<%"] = "{", ["%>"] = "}", ["<:"] = "[", [":>"] = "]" }
 local IGNORED = set_of "__attribute__ __attribute __declspec _Pragma _Alignas _Static_assert"
 local BASIC = set_of "void char short int long signed unsigned float double half bool"
 local TAGS = set_of "struct union enum"
 local OPERATORS = set_of "_Atomic typeof __typeof __typeof__"
-local QUALIFIERS =
-  set_of [[typedef kernel const volatile restrict static extern inline extension pipe
+local QUALIFIERS = set_of [[typedef kernel const volatile restrict static extern inline pipe
   global local constant private generic read_only write_only read_write]]
 
 ---@param tokens string[]
@@ -64,8 +64,9 @@ end
 ---@return string[] tokens without attributes
 local function tokenise(code)
   local tokens, kept, position = {}, {}, 1
-  for word, mark in c_text.without_literals(code):gmatch "([%w_$\128-\255]*)(.?)" do
-    tokens[#tokens + 1] = word ~= "" and word or nil
+  local plain = c_text.without_literals(code):gsub("<[%%:]", DIGRAPHS):gsub("[%%:]>", DIGRAPHS)
+  for word, mark in plain:gmatch "([%w_$\128-\255]*)(.?)" do
+    tokens[#tokens + 1] = word ~= "" and word ~= "__extension__" and word or nil
     tokens[#tokens + 1] = mark:match "%S"
   end
   while tokens[position] do
@@ -257,7 +258,8 @@ end
 ---@return hmem.Declarator?
 function declarations.origin(found, declarator)
   local base = not declarator.specifiers.body and declarator.specifiers.base
-  local origin = base and found.types[signature.as_written(base)]
+  local origin = base
+    and found.types[signature.as_written(base:match "^_?_?typeof_?_?%((.*)%)$" or base)]
   return origin ~= declarator and origin or nil
 end
 

@@ -25,6 +25,7 @@ local REPEAT_BYTES = 1 << 20
 
 ---@class hmem.Header
 ---@field code string
+---@field bare string the same without comments
 ---@field identity string the same for every path to one file
 ---@field guard? string the macro that makes all of it empty
 ---@field once boolean it has #pragma once
@@ -84,7 +85,7 @@ local function new_header(code, identity)
   local bare = c_text.without_comments(code)
   local once = ("\n" .. bare):find "\n[ \t]*#[ \t]*pragma[ \t]+once" ~= nil
   local guard = once and "HMEM_ONCE_" .. text.hash(identity) or include_guard(bare)
-  return { code = code, identity = identity, guard = guard, once = once }
+  return { code = code, bare = bare, identity = identity, guard = guard, once = once }
 end
 
 ---@param line string
@@ -169,7 +170,62 @@ end
 ---@return string after
 local function comment_ends(line, bare)
   local opens = line:find "/%*" and not line:match(".*/%*(.*)"):find "%*/"
-  return line:sub(1, (bare:find "#" or 1) - 1), opens and " /*" or ""
+  return line:sub(1, (bare:find "%S" or 1) - 1), opens and " /*" or ""
+end
+
+---Puts in what an #include names, if that is found or may yet be.
+---@param operand string
+---@param beside string[]
+---@param marker string the #line that names the directive
+---@return boolean replaced
+function Inclusion:include(operand, beside, marker)
+  local computed = self.answers ~= nil and operand:match "^%s*[%a_]" ~= nil
+  local expanded = not computed and operand or self:ask(operand)
+  local path = expanded and self:find(expanded, beside)
+  if path then
+    self:add_file(path)
+  elseif computed and expanded then
+    self:add(marker .. "\n#include " .. expanded)
+  end
+  return computed or path ~= nil
+end
+
+---A file that is being read.
+---@class hmem.IncludeCursor
+---@field name string
+---@field beside string[] where its includes are looked for first
+---@field number integer of the current line
+---@field included boolean whether a file has been put into it
+
+---@param file hmem.IncludeCursor
+---@param line string
+---@param bare string the same without comments
+function Inclusion:add_directive(file, line, bare)
+  local word, rest = c_text.directive(bare)
+  local before, after = comment_ends(line, bare)
+  self.conditionals = self.conditionals + c_text.nesting(word)
+  if word == "include" then
+    local marker = c_text.line_marker(file.number, file.name)
+    self:add(before)
+    if self:include(rest, file.beside, marker) then
+      self:add(marker .. "\n" .. after)
+      file.included = true
+    else
+      self.lines[#self.lines] = line
+    end
+  elseif word == "pragma" and rest:match "^once" then
+    self:add(before .. after)
+  elseif word == "if" or word == "elif" then
+    self:add(self:answer_has_include(line, file.beside))
+  else
+    self:add(line)
+  end
+  if word == "undef" then
+    self.undefined[rest:match "^[%w_]*"] = true
+  elseif file.included and (word == "endif" or word == "else") and after == "" then
+    -- Markers inside a skipped branch are skipped with it.
+    self:add(c_text.line_marker(file.number + 1, file.name))
+  end
 end
 
 ---@param header hmem.Header
@@ -185,45 +241,22 @@ function Inclusion:add_text(header, name, beside)
     self.conditionals = self.conditionals + 1
   end
   self:add(c_text.line_marker(1, name))
-  local next_line = header.code:gmatch "([^\n]*)\n?"
-  local next_bare = c_text.without_comments(header.code):gmatch "([^\n]*)\n?"
-  local number, included, continued = 0, false, false
+  local file, continued = { name = name, beside = beside, number = 0, included = false }, false
+  local next_line, next_bare = header.code:gmatch "([^\n]*)\n?", header.bare:gmatch "([^\n]*)\n?"
   for line in next_line do
     local bare = next_bare()
-    local word, rest = c_text.directive(continued and "" or bare)
-    number = number + 1
+    local word = not continued and c_text.directive(bare)
+    file.number = file.number + 1
     while word == "include" and line:sub(-1) == "\\" do
-      line, rest = line:sub(1, -2) .. (next_line() or ""), rest:sub(1, -2) .. (next_bare() or "")
-      number = number + 1
+      line, bare = line:sub(1, -2) .. (next_line() or ""), bare:sub(1, -2) .. (next_bare() or "")
+      file.number = file.number + 1
+    end
+    if word then
+      self:add_directive(file, line, bare)
+    else
+      self:add(line)
     end
     continued = line:sub(-1) == "\\"
-    self.conditionals = self.conditionals + c_text.nesting(word)
-    local before, after = comment_ends(word and line or "", bare)
-    local computed = word == "include" and self.answers and rest:match "^%s*[%a_]"
-    local path = word == "include" and self:find(rest, beside)
-    if path or computed then
-      self:add(before)
-      local operand = computed and self:ask(rest)
-      path = path or operand and self:find(operand, beside)
-      if path then
-        self:add_file(path)
-      elseif operand then
-        self:add(c_text.line_marker(number, name) .. "\n#include " .. operand)
-      end
-      self:add(c_text.line_marker(number, name) .. "\n" .. after)
-      included = true
-    elseif word == "pragma" and rest:match "^once" then
-      self:add(before .. after)
-    else
-      self:add((word == "if" or word == "elif") and self:answer_has_include(line, beside) or line)
-      if word == "undef" then
-        self.undefined[rest:match "^[%w_]*"] = true
-      end
-      -- Markers inside a skipped branch are skipped with it.
-      if included and (word == "endif" or word == "else") and after == "" then
-        self:add(c_text.line_marker(number + 1, name))
-      end
-    end
   end
   self:add(header.once and "\n#endif" or "")
   self.conditionals = self.conditionals - (header.once and 1 or 0)

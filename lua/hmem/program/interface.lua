@@ -113,6 +113,10 @@ function Interface:compiled_signature(program, kernel)
     parameters = self:declared_parameters(kernel)
   end
   for i, given in ipairs(parameters or {}) do
+    -- A compiler drops a typedef that has a qualifier, even if the struct has no other name.
+    local nameless = given.type:find "%(unnamed" or given.type:find "%(anonymous"
+    local declared = nameless and self:declared_parameters(kernel)
+    given.type = declared and declared[i] and declared[i].type or given.type
     given.type = (given.pipe and "pipe " or "") .. given.type
     parameters[i] = self:resolve(given, i)
   end
