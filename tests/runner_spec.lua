@@ -70,14 +70,14 @@ end)
 
 describe("the runner", function()
   it("gives verified rows with both clocks, rates and a ratio", function()
-    local results = hmem.run(saxpy(), { time = 100 })
+    local results = hmem.run(saxpy(), { time = 100, samples = 90 })
     local base, row = table.unpack(results.benchmarks)
     assert.same(
       { "test/n:64/variant:b", { n = 64, variant = "b" }, true },
       { row.name, row.params, row.verified }
     )
     assert.same(
-      { 10, 90, 90, 15, 15 },
+      { 10, 90, 90, 30, 30 },
       { row.warmup, row.iterations, #row.samples, row.vs_baseline.rounds, row.allocations }
     )
     assert.is_true(0 < row.real_time and row.real_time < row.cpu_time)
@@ -105,11 +105,11 @@ describe("the runner", function()
       { samples = 15, warmup = 0 }
     )
     local firsts = {}
-    for i = 3, #order, 2 do -- after the two checked runs
+    for i = 5, #order, 2 do -- after each case's checked run and first run
       assert.not_equal(order[i], order[i + 1])
       firsts[order[i]] = true
     end
-    assert.same({ 32, { a = true, b = true } }, { #order, firsts })
+    assert.same({ 34, { a = true, b = true } }, { #order, firsts })
   end)
 
   it("gives a wrong result no time, and then no ratio against it", function()

@@ -6,15 +6,15 @@ local text = require "hmem.base.text"
 
 local quote = text.shell_quote
 
--- Case 3 meets the fate that $FATE names. Each case that is opened is logged beside the script.
+-- Case 3 meets the fate that $FATE names. Each case that is opened is logged once beside the script.
 local SCRIPT = [[
 local hmem = require "hmem"
 local SOURCE = "kernel void spin(volatile global int *x) { while (*x) {} }"
   .. "kernel void stray(global int *x) { *(volatile global int *)(ulong)*x = 1; }"
-local fate = os.getenv "FATE"
+local fate, logged = os.getenv "FATE", {}
 return hmem.scenario { name = "s", axes = { { n = { 1, 2, 3, 4 } } }, run = function(case, p)
   local log <close> = io.open(arg[0] .. ".log", "a")
-  log:write(p.n):flush()
+  logged[p.n] = logged[p.n] or log:write(p.n):flush()
   local x, launch = case.device:array("int", 1):fill(8), os.time
   if p.n == 3 and fate == "signal" then
     local parent = io.open("/proc/self/stat"):read("a"):match "%) . (%d+)"

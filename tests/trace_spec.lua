@@ -47,8 +47,8 @@ describe("--trace", function()
     assert.same({ "cases", "cases" }, { categories.case, categories.host })
     assert.matches("^queue %d", categories.kernel)
     assert.matches("^queue %d", categories.upload)
-    assert.equal(4, #by_name.saxpy) -- the checked run, and the samples
-    local sampling, launch = by_name.sample[1], by_name.saxpy[3]
+    assert.equal(5, #by_name.saxpy) -- the checked run, the first run, and the samples
+    local sampling, launch = by_name.sample[1], by_name.saxpy[4]
     assert.is_true(sampling.ts < launch.ts and launch.ts < sampling.finish)
   end)
 

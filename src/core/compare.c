@@ -95,10 +95,14 @@ static Limits limits_of(const Reference *reference, Scalar scalar) {
     return limits;
 }
 
+static bool is_wide_integer(Scalar scalar) {
+    return scalar == SCALAR_LONG || scalar == SCALAR_ULONG;
+}
+
 /* Adds `factor` times what each 64-bit integer lost when it became the double in `rounded`. */
 static void add_remainders(Scalar scalar, const char *data, const double *rounded, double factor,
                            double *sums, size_t count) {
-    if (scalar != SCALAR_LONG && scalar != SCALAR_ULONG)
+    if (!is_wide_integer(scalar))
         return;
     uint64_t bits[SCALAR_BLOCK];
     scalar_load_integers(scalar, data, bits, count);
@@ -130,6 +134,23 @@ static void print_real(char *text, size_t size, Scalar scalar, double value, dou
     snprintf(text, size, "%.*Lg", digits, (long double)value + remainder);
 }
 
+/* The usual case, in a loop with no branch, so that compilers vectorise it. */
+static bool all_right(const Reference *reference, Limits limits, const double *actual,
+                      const double *source, const double *plus, size_t count) {
+    double scale = reference->scale, offset = reference->offset;
+    uint64_t signs = 0;
+    for (size_t i = 0; i < count; i++) {
+        double scaled = scale * source[i], size = fabs(scaled) + fabs(plus[i]) + fabs(offset);
+        double error = fabs(actual[i] - (scaled + plus[i] + offset));
+        double slack = limits.absolute + limits.right * size - error;
+        uint64_t bits;
+        memcpy(&bits, &slack, sizeof bits);
+        /* The top bit is set by a negative slack, or by the carry from that of an Inf or a NaN. */
+        signs |= bits | (bits + (UINT64_C(1) << 52));
+    }
+    return signs >> 63 == 0;
+}
+
 static void compare_reals(const Comparison *comparison, size_t field, size_t offset, Scalar scalar,
                           size_t count) {
     const Reference *reference = comparison->reference;
@@ -138,9 +159,16 @@ static void compare_reals(const Comparison *comparison, size_t field, size_t off
     load_reals(&comparison->source, scalar, offset, source, count);
     load_reals(&comparison->plus, scalar, offset, plus, count);
 
-    double actual_rest[SCALAR_BLOCK], expected_rest[SCALAR_BLOCK];
+    Limits limits = limits_of(reference, scalar);
     double offset_rest =
         reference->whole ? (double)((long double)reference->whole_offset - reference->offset) : 0;
+    bool rounded = offset_rest != 0 || is_wide_integer(scalar) ||
+                   is_wide_integer(term_scalar(&comparison->source, scalar)) ||
+                   is_wide_integer(term_scalar(&comparison->plus, scalar));
+    if (!rounded && all_right(reference, limits, actual, source, plus, count))
+        return;
+
+    double actual_rest[SCALAR_BLOCK], expected_rest[SCALAR_BLOCK];
     for (size_t i = 0; i < count; i++) {
         actual_rest[i] = 0;
         expected_rest[i] = offset_rest;
@@ -150,7 +178,6 @@ static void compare_reals(const Comparison *comparison, size_t field, size_t off
                         expected_rest, count);
     add_term_remainders(&comparison->plus, scalar, offset, plus, 1, expected_rest, count);
 
-    Limits limits = limits_of(reference, scalar);
     double least_size = comparison->typical_sizes ? comparison->typical_sizes[field] : 0;
     for (size_t i = 0; i < count; i++) {
         double scaled = reference->scale * source[i];

@@ -151,13 +151,14 @@ static bool enqueue_image_copy(const void *details, const Slot *slot, Error *err
     static const size_t origin[MAX_IMAGE_RANK] = {0};
     const ImageCopy *copy = details;
     const Memory *array = copy->array;
-    cl_mem image = copy->image->buffer;
+    size_t offset = 0;
+    cl_mem image = copy->image->buffer, buffer = memory_buffer_for_regions(array, &offset);
     if (array->kind->api == API_BUFFER && copy->to_image)
-        return CALL(error, clEnqueueCopyBufferToImage, slot->queue, array->buffer, image, 0, origin,
+        return CALL(error, clEnqueueCopyBufferToImage, slot->queue, buffer, image, offset, origin,
                     copy->region, SLOT_EVENTS(slot));
     if (array->kind->api == API_BUFFER)
-        return CALL(error, clEnqueueCopyImageToBuffer, slot->queue, image, array->buffer, origin,
-                    copy->region, 0, SLOT_EVENTS(slot));
+        return CALL(error, clEnqueueCopyImageToBuffer, slot->queue, image, buffer, origin,
+                    copy->region, offset, SLOT_EVENTS(slot));
     if (copy->to_image)
         return CALL(error, clEnqueueWriteImage, slot->queue, image, CL_FALSE, origin, copy->region,
                     0, 0, array->pointer, SLOT_EVENTS(slot));

@@ -83,6 +83,7 @@ function options.measuring(parser, time_help)
   parser:flag("--resources", "show each kernel's registers, spills, memory and occupancy")
   parser:option("--assembly", "keep each case's PTX or binary in this directory"):argname "DIR"
   options.tolerance(parser)
+  parser:flag("--energy", "measure the joules of a launch, on an NVIDIA GPU")
   parser:flag("--cold", "evict the caches before each sample")
   parser
     :option("--seed", "the seed of random inputs (1)")
@@ -138,6 +139,7 @@ function options.for_runner(arguments)
     run[name] = arguments[name]
   end
   run.resources, run.tolerance = arguments.resources, arguments.tolerance
+  run.energy = arguments.energy
   run.assembly, run.shard = arguments.assembly, arguments.shard and shards.parse(arguments.shard)
   return run
 end

@@ -1,7 +1,21 @@
 -- Medians, and the interval and verdict of a ratio. docs/method.md gives the reasoning.
 local stats = {}
 
-stats.MIN_ROUNDS, stats.MAX_ROUNDS = 5, 15
+stats.MIN_ROUNDS = 5
+
+-- One round in this many is set aside at either end. Setting aside more costs coverage.
+local TRIM = 10
+
+-- Trimming, and stopping once an interval is narrow, each make it a little too narrow. With this
+-- factor it misses about 1 time in 100 in the simulations of tests/stats_spec.lua.
+local WIDENING = 1.05
+
+-- Sampling may stop once an interval reaches no farther than this part of the margin, or than this
+-- part of the difference itself.
+local SHARP_OF_MARGIN, SHARP_OF_DIFFERENCE = 1 / 4, 1 / 10
+
+-- The normal distribution at 99.5%.
+local Z_99 = 2.5758
 
 -- Student's t at 99.5%, by degrees of freedom.
 local T_99 = {
@@ -62,11 +76,16 @@ function stats.mean_variance(values)
   return mean, squares / (#values - 1)
 end
 
----The two-sided 99% point of Student's t. Past the table, its last entry errs on the wide side.
+---The two-sided 99% point of Student's t. Past the table, Fisher's expansion is within 0.001.
 ---@param freedom integer
 ---@return number
 function stats.t99(freedom)
-  return T_99[math.min(freedom, #T_99)]
+  local z = Z_99
+  return T_99[freedom]
+    or z
+      + (z ^ 3 + z) / (4 * freedom)
+      + (5 * z ^ 5 + 16 * z ^ 3 + 3 * z) / (96 * freedom ^ 2)
+      + (3 * z ^ 7 + 19 * z ^ 5 + 17 * z ^ 3 - 15 * z) / (384 * freedom ^ 3)
 end
 
 ---@param low number
@@ -89,8 +108,95 @@ end
 ---@field margin number
 ---@field clock? "device"|"wall"
 ---@field baseline? string
+---@field bound? string of an unclear verdict, what the interval does show: "within 4%"
+---@field settle_time? number of an unclear verdict, the --time that would probably settle it
 
----A paired t interval on the logarithms of each round's ratio.
+---The mean of the values without their highest and lowest tenth, and Yuen's standard error of it.
+---@param values number[] at least two
+---@return number mean
+---@return number error
+---@return integer freedom
+local function trimmed_mean(values)
+  local count, sorted = #values, table.move(values, 1, #values, 1, {})
+  table.sort(sorted)
+  local cut = count // TRIM
+  local kept, clamped = table.move(sorted, cut + 1, count - cut, 1, {}), {}
+  for i, value in ipairs(sorted) do
+    clamped[i] = math.min(math.max(value, kept[1]), kept[#kept])
+  end
+  local _, variance = stats.mean_variance(clamped)
+  local squared_error = variance * (count - 1) / (#kept * (#kept - 1))
+  return (stats.mean_variance(kept)), math.sqrt(squared_error), #kept - 1
+end
+
+---@param differences number[] at least two
+---@return number centre
+---@return number reach of the 99% interval, to either side
+local function interval_of(differences)
+  local centre, standard_error, freedom = trimmed_mean(differences)
+  return centre, stats.t99(freedom) * standard_error * (#differences >= TRIM and WIDENING or 1)
+end
+
+---@param ratios number[]
+---@return number[]
+local function logarithms_of(ratios)
+  local logarithms = {}
+  for i, ratio in ipairs(ratios) do
+    logarithms[i] = math.log(ratio)
+  end
+  return logarithms
+end
+
+---One round's logarithm of a case's time over its baseline's. Where the two took turn for turn, each
+---sample is set against the one nearest in time, which cancels all but the quickest drift.
+---@param own number[]
+---@param base number[]
+---@return number
+function stats.round_difference(own, base)
+  if #own ~= #base then
+    return math.log(stats.median(own) / stats.median(base))
+  end
+  local differences = {}
+  for i, time in ipairs(own) do
+    differences[i] = math.log(time / base[i])
+  end
+  return stats.median(differences)
+end
+
+---The stopping rule. It asks how wide the interval is, not whether it excludes 1, so looking often
+---gives chance no more openings to pass for a difference.
+---@param differences number[] each round's logarithm
+---@param shift number to be added to each
+---@param margin number
+---@return boolean
+function stats.is_sharp(differences, shift, margin)
+  if #differences < stats.MIN_ROUNDS then
+    return false
+  end
+  local centre, reach = interval_of(differences)
+  return reach <= math.max(SHARP_OF_MARGIN * margin, SHARP_OF_DIFFERENCE * math.abs(centre + shift))
+end
+
+---Each look is a chance to stop on an interval that is narrow by luck, so they are few.
+---@param rounds integer at this look
+---@return integer
+function stats.next_look(rounds)
+  return rounds + rounds // 2
+end
+
+---@param low number
+---@param high number
+---@return string
+local function bound_in_words(low, high)
+  local factor = math.max(high, 1 / low)
+  if factor >= 2 then
+    return ("within %g×"):format(math.ceil(10 * factor) / 10)
+  end
+  local percent = 100 * (factor - 1)
+  return ("within %g%%"):format(percent < 3 and math.ceil(10 * percent) / 10 or math.ceil(percent))
+end
+
+---A paired interval on the logarithms of each round's ratio.
 ---@param ratio number of the overall medians
 ---@param round_ratios number[]
 ---@param margin number
@@ -102,18 +208,30 @@ function stats.compare(ratio, round_ratios, margin, allowance)
   if rounds < 2 then
     return result
   end
-  local logarithms = {}
-  for i, round_ratio in ipairs(round_ratios) do
-    logarithms[i] = math.log(round_ratio)
-  end
-  local mean, variance = stats.mean_variance(logarithms)
-  local reach = stats.t99(rounds - 1) * math.sqrt(variance / rounds) + math.log(1 + allowance)
-  result.low = math.min(math.exp(mean - reach), ratio)
-  result.high = math.max(math.exp(mean + reach), ratio)
+  local centre, reach = interval_of(logarithms_of(round_ratios))
+  reach = reach + math.log(1 + allowance)
+  result.low = math.min(math.exp(centre - reach), ratio)
+  result.high = math.max(math.exp(centre + reach), ratio)
   if rounds >= stats.MIN_ROUNDS then
     result.verdict = stats.verdict(result.low, result.high, margin)
+    result.bound = result.verdict == "unclear" and bound_in_words(result.low, result.high) or nil
   end
   return result
+end
+
+---About how many rounds would give a verdict. An interval that reaches half the margin always does,
+---and one that reaches half the difference does unless that was chance.
+---@param round_ratios number[]
+---@param margin number
+---@return number
+function stats.rounds_to_settle(round_ratios, margin)
+  local least = 2 * stats.MIN_ROUNDS
+  if #round_ratios < stats.MIN_ROUNDS then
+    return least
+  end
+  local centre, standard_error = trimmed_mean(logarithms_of(round_ratios))
+  local reach = math.max(margin, math.abs(centre) - standard_error) / 2
+  return math.max(#round_ratios * (Z_99 * standard_error / reach) ^ 2, 2 * #round_ratios, least)
 end
 
 ---A generator of whole numbers from 1 to n, which leaves math.random to the script.

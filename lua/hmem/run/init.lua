@@ -27,6 +27,7 @@ local runner = {}
 ---@field time? number
 ---@field timeout? number only a supervisor can enforce it
 ---@field cold? boolean
+---@field energy? boolean measure the joules of a launch
 ---@field resources? boolean add what each timed kernel uses to its row
 ---@field seed? integer
 ---@field trace? boolean emit every command's times
@@ -46,6 +47,7 @@ local OPTIONS = {
   time = "number|nil",
   timeout = "number|nil",
   cold = "boolean|nil",
+  energy = "boolean|nil",
   resources = "boolean|nil",
   seed = "integer|nil",
   trace = "boolean|nil",

@@ -1,19 +1,20 @@
--- Measuring a group: its cases are held open together and sampled in shuffled rounds, each round on
--- fresh allocations, so that neither drift nor the luck of one allocation passes for a difference.
+-- Measuring a group: its cases are held open together and take short turns in random order, in
+-- rounds on fresh allocations, so that neither drift nor the luck of one allocation passes for a
+-- difference.
 local Trial = require "hmem.run.trial"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local schedules = require "hmem.run.schedule"
 local stats = require "hmem.results.stats"
 
 local measure = {}
 
-local SAMPLES, WARMUP = 90, 10
-
 ---@class hmem.Group
 ---@field session hmem.Session
 ---@field trials hmem.Trial[]
----@field compared boolean it has a baseline and something else
----@field fresh? boolean every round allocates anew
+---@field baseline? hmem.Trial
+---@field schedule hmem.Schedule
+---@field latest? hmem.Trial whose turn was the last
 ---@field crowded? boolean its cases do not fit in memory together, so each is open only in its turn
 local Group = {}
 Group.__index = Group
@@ -45,7 +46,10 @@ end
 ---@param action fun(trial: hmem.Trial)
 function Group:attempt(trial, action)
   self.session:begin(trial.planned)
+  local started, seconds, timeout = core.now(), trial.seconds, self.session.options.timeout
+  trial.deadline = timeout and started + timeout - seconds.spent
   local ok, problem = errors.try(action, trial)
+  seconds.spent = seconds.spent + core.now() - started
   if not ok then
     errors.try(trial.close, trial)
     if problem.kind == "cancelled" or problem.kind == "input" then
@@ -68,12 +72,18 @@ end
 function Group:calibrate()
   local device = self.session.device
   for _, trial in ipairs(self.trials) do
-    self:attempt(trial, function()
-      trial:calibrate()
-      if trial.runs[1] then
-        trial:finish()
-      end
-    end)
+    self:attempt(trial, Trial.inspect)
+    if is_live(trial) then
+      -- The checked run and the timed runs each have the whole time-out.
+      trial.seconds.spent = 0
+      self.session:begin(trial.planned, true)
+      self:attempt(trial, function()
+        trial:calibrate()
+        if trial.runs[1] then
+          trial:finish()
+        end
+      end)
+    end
     self.crowded = self.crowded or core.allocated_bytes(device) > device.global_bytes / 2
     if self.crowded then
       self:close_others()
@@ -81,64 +91,18 @@ function Group:calibrate()
   end
 end
 
----Decides the rounds and each case's samples, within the budget.
----@return integer rounds
-function Group:schedule()
-  local options, budget = self.session.options, self.session.budget
-  local live, reopening = 0, 0
+---@return hmem.Trial[]
+function Group:live()
+  local live = {}
   for _, trial in ipairs(self.trials) do
-    if is_live(trial) then
-      live, reopening = live + 1, reopening + trial.seconds.open + trial.seconds.run
-    end
+    live[#live + 1] = is_live(trial) and trial or nil
   end
-  -- Allocating again may take as long as sampling does.
-  local affordable =
-    math.floor(math.min(live * budget / math.max(reopening, 1e-9), stats.MAX_ROUNDS))
-  self.fresh = self.compared and affordable >= stats.MIN_ROUNDS
-  local rounds = not self.compared and 1 or self.fresh and affordable or stats.MAX_ROUNDS
-  if self.crowded then
-    self.fresh, rounds = true, math.min(rounds, math.max(affordable, stats.MIN_ROUNDS))
-  end
-  for _, trial in ipairs(self.trials) do
-    local runs = math.floor(math.min(budget / math.max(trial.seconds.run, 1e-9), SAMPLES + WARMUP))
-    local warmup = runs * WARMUP // (SAMPLES + WARMUP)
-    -- A verdict is worth up to twice the budget.
-    local least = self.compared and 2 * runs >= stats.MIN_ROUNDS and stats.MIN_ROUNDS or 1
-    trial.planned_warmup = options.warmup or warmup
-    trial.planned_samples = options.samples or math.max(runs - warmup, least)
-    trial.planned_rounds = math.min(rounds, trial.planned_samples)
-  end
-  return rounds
-end
-
----@param trial hmem.Trial
----@param round integer
-function Group:take_turn(trial, round)
-  if not trial.measurement then
-    trial:open()
-  end
-  local total, rounds = trial.planned_samples, trial.planned_rounds
-  local count = total * round // rounds - total * (round - 1) // rounds
-  -- New memory has not been touched, and other cases have had the caches since the last turn.
-  local rewarm = (trial.untouched or (round > 1 and count > 1)) and self.session.options.warmup ~= 0
-  local warmup = round == 1 and math.max(trial.planned_warmup - trial.warmup, 0) or 0
-  -- Waiting lets the cores and their caches go cold, so it comes before the warm-up.
-  trial:await_calm()
-  for _ = 1, math.max(warmup, rewarm and 1 or 0) do
-    trial:run()
-  end
-  trial.warmup = trial.warmup + warmup
-  trial:sample_round(round, count)
-  if round == rounds then
-    trial:finish()
-  elseif self.crowded then
-    trial:close()
-  end
+  return live
 end
 
 ---@param trials hmem.Trial[]
 ---@param action fun(trial: hmem.Trial)
-function Group:each_live(trials, action)
+function Group:in_random_order(trials, action)
   for _, trial in ipairs(stats.shuffled(trials, self.session.draw)) do
     if is_live(trial) then
       self:attempt(trial, action)
@@ -146,37 +110,148 @@ function Group:each_live(trials, action)
   end
 end
 
-function Group:sample()
-  local rounds = self:schedule()
-  for round = 1, rounds do
-    self.session:advance(#self.trials * (round - 1) / rounds)
-    if self.fresh and not self.crowded and round > 1 then
-      -- All close before any opens, or an allocator would hand each case its old addresses.
-      self:close_others()
-      self:each_live(self.trials, Trial.open)
-    end
-    self:each_live(self.trials, function(trial)
-      self:take_turn(trial, round)
-    end)
+---@param trial hmem.Trial
+local function reopen(trial)
+  trial:open()
+  if trial.ready_at_once then
+    trial:poison_outputs()
   end
 end
 
 ---@param trial hmem.Trial
----@param baseline hmem.Trial
+---@param round integer
+---@param count integer samples
+function Group:take_turn(trial, round, count)
+  if not trial.measurement then
+    reopen(trial)
+  end
+  local share = trial.share --[[@as hmem.Share]]
+  local warmup = math.max(share.warmup - trial.warmup, 0)
+  local untouched = trial.untouched and not trial.ready_at_once and self.session.options.warmup ~= 0
+  local cooled = share.rewarm and self.latest ~= trial
+  self.latest, trial.warmup = trial, trial.warmup + warmup
+  trial:take_turn(round, count, math.max(warmup, (untouched or cooled) and 1 or 0))
+end
+
+---@param round integer
+function Group:take_round(round)
+  if self.schedule.fresh and not self.crowded and round > 1 then
+    -- All close before any opens, or an allocator would hand each case its old addresses.
+    self:close_others()
+    self:in_random_order(self:live(), reopen)
+  end
+  local waiting, left = self:live(), {}
+  for _, trial in ipairs(waiting) do
+    left[trial] = schedules.samples_in(trial.share, round)
+  end
+  while waiting[1] do
+    local again = {}
+    self:in_random_order(waiting, function(trial)
+      local count = self.crowded and left[trial] or math.min(trial.share.turn, left[trial])
+      self:take_turn(trial, round, count)
+      left[trial] = left[trial] - count
+      if left[trial] > 0 then
+        again[#again + 1] = trial
+      elseif round == trial.share.rounds and self:ends_with_its_share(trial) then
+        trial:finish()
+      elseif self.crowded then
+        trial:close()
+      end
+    end)
+    waiting = again
+  end
+end
+
+---Whether a case can take no part in further rounds, and is best finished while it is open.
+---@param trial hmem.Trial
+---@return boolean
+function Group:ends_with_its_share(trial)
+  local schedule = self.schedule
+  return trial.share.rounds < schedule.rounds
+    or (self.crowded and schedule.most_rounds == schedule.rounds or false)
+end
+
+---The logarithm of a case's time over the baseline's, in each round that both took part in.
+---@param trial hmem.Trial
+---@return number[]
+function Group:differences(trial)
+  local differences = {}
+  for round, own in ipairs(trial.rounds) do
+    local other = self.baseline.rounds[round] or {}
+    differences[#differences + 1] = own[1] and other[1] and stats.round_difference(own, other)
+      or nil
+  end
+  return differences
+end
+
+---What turns a ratio of times into one of times for each item, where both cases ask for that.
+---@param own { per?: string, items?: number }
+---@param base { per?: string, items?: number }
+---@return number
+local function per_item(own, base)
+  return own.per and base.per and base.items / own.items or 1
+end
+
+---@return boolean
+function Group:is_sharp()
+  local baseline = self.baseline --[[@as hmem.Trial]]
+  for _, trial in ipairs(is_live(baseline) and self:live() or {}) do
+    local shift = math.log(per_item(trial.work, baseline.work))
+    if
+      trial ~= baseline and not stats.is_sharp(self:differences(trial), shift, self.session.margin)
+    then
+      return false
+    end
+  end
+  return true
+end
+
+---How much of its budget the group has used, of which waiting for calm is no part.
+---@return number fraction
+function Group:budget_used()
+  local live, seconds = self:live(), 0
+  for _, trial in ipairs(live) do
+    seconds = seconds + trial.seconds.spent - trial.seconds.wait
+  end
+  return live[1] and seconds / (#live * self.session.budget) or 1
+end
+
+function Group:sample()
+  local schedule, session = self.schedule, self.session
+  for round = 1, schedule.rounds do
+    session:advance(#self.trials * (round - 1) / schedule.rounds)
+    self:take_round(round)
+  end
+  local look = schedule.rounds
+  for done = schedule.rounds, schedule.most_rounds - 1 do
+    if self:budget_used() >= 1 or (done == look and self:is_sharp()) then
+      break
+    end
+    look = done == look and stats.next_look(done) or look
+    self:take_round(done + 1)
+  end
+  self:in_random_order(self:live(), Trial.finish)
+end
+
+---@param trial hmem.Trial
 ---@return hmem.Comparison
-function Group:compare(trial, baseline)
+function Group:compare(trial)
+  local baseline, margin = self.baseline, self.session.margin
+  ---@cast baseline hmem.Trial
   local row, base = trial.row, baseline.row --[[@as hmem.Row]]
   ---@cast row hmem.Row
-  local scale = row.per and base.per and base.items / row.items or 1
-  local ratios = {}
-  for round = 1, stats.MAX_ROUNDS do
-    local own, other = trial.rounds[round], baseline.rounds[round]
-    ratios[#ratios + 1] = own and other and own / other * scale or nil
+  local scale, ratios = per_item(row, base), {}
+  for i, difference in ipairs(self:differences(trial)) do
+    ratios[i] = math.exp(difference) * scale
   end
-  local key, margin = row.clock == "device" and "real_time" or "cpu_time", self.session.margin
+  local key = row.clock == "device" and "real_time" or "cpu_time"
   local ratio = math.max(row[key], 1) / math.max(base[key], 1) * scale
-  local comparison = stats.compare(ratio, ratios, margin, self.fresh and 0 or margin)
+  local comparison = stats.compare(ratio, ratios, margin, self.schedule.fresh and 0 or margin)
   comparison.clock, comparison.baseline = row.clock, base.name
+  if comparison.verdict == "unclear" and not self.session.options.samples then
+    comparison.settle_time =
+      schedules.budget_for({ trial, baseline }, stats.rounds_to_settle(ratios, margin))
+  end
   return comparison
 end
 
@@ -186,23 +261,23 @@ end
 ---@return hmem.Trial[]
 function measure.group(session, planned)
   local group <close> = setmetatable({ session = session, trials = {} }, Group)
-  local baseline
   for i, case in ipairs(planned) do
     group.trials[i] = Trial.new(session, case)
-    baseline = case.is_baseline and group.trials[i] or baseline
+    group.baseline = case.is_baseline and group.trials[i] or group.baseline
   end
   group:calibrate()
-  local usable = 0
+  local baseline, usable = group.baseline, 0
   for _, trial in ipairs(group.trials) do
     usable = usable + (trial.problem and 0 or 1)
   end
-  group.compared = baseline ~= nil and not baseline.problem and usable > 1
+  local compared = baseline ~= nil and not baseline.problem and usable > 1
+  group.schedule = schedules.plan(session, group:live(), compared, group.crowded)
   group:sample()
   for _, trial in ipairs(baseline and baseline.row and group.trials or {}) do
     if trial == baseline then
       trial.row.is_baseline = true
     elseif trial.row then
-      trial.row.vs_baseline = group:compare(trial, baseline)
+      trial.row.vs_baseline = group:compare(trial)
     end
   end
   return group.trials

@@ -1,0 +1,94 @@
+-- What it takes for a result to count as right. docs/method.md says what each check rules out.
+local core = require "hmem.core"
+local devices = require "hmem.device"
+local errors = require "hmem.base.errors"
+
+local checks = {}
+
+---@class hmem.WatchReport
+---@field fault? string the first thing that a kernel did wrong
+---@field guarded integer how many of the kernels' arrays had guard zones
+---@field inputs integer how many were checked to be unchanged
+---@field unguarded? string the names of those that kernels could write and that had no zones
+
+---@param why any
+local function fail(why)
+  error("wrong result: " .. tostring(why), 0)
+end
+
+---Fills an array with what no kernel would leave in it: NaN for reals, and for integers a pattern
+---that is neither 0 nor -1.
+---@param array hmem.Array
+function checks.poison(array)
+  local scalar = array.element.scalar
+  local integer = scalar and scalar ~= "half" and scalar ~= "float" and scalar ~= "double"
+  local wide = array.bytes % 4 == 0
+  local alias <close> = array:as(wide and "uint" or "uchar")
+  alias:fill((integer and 0xa5a5a5a5 or 0xffffffff) & (wide and 0xffffffff or 0xff))
+end
+
+---Calls `action` with guard zones around the arrays that it allocates. It raises an error if a
+---kernel wrote into one, or changed an input after core.protect_inputs.
+---@param device hmem.Device
+---@param action fun()
+---@return hmem.WatchReport
+function checks.watch(device, action)
+  local finished = false
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      -- The action's own error says more than one from ending the watch would.
+      if not finished then
+        errors.try(core.finish_watch, device)
+      end
+    end,
+  })
+  core.start_watch(device)
+  action()
+  finished = true
+  local report = core.finish_watch(device)
+  if report.fault then
+    fail(report.fault)
+  end
+  return report
+end
+
+---Calls a measurement's `verify`, and raises an error if the result is wrong.
+---@param measurement hmem.Measurement
+---@return string? doubt why the result is not known to be right
+function checks.verify(measurement)
+  if not measurement.verify then
+    return "the scenario has no `verify`"
+  end
+  local right, why, outcome = measurement.verify()
+  if right == nil and outcome == "undecided" then
+    return tostring(why)
+  elseif not right then
+    fail(why or "verify gave no reason")
+  elseif right ~= true then
+    fail "verify must return true, or false and why"
+  end
+end
+
+-- A second's work of one compute unit, each about twice what the best hardware does: bytes from
+-- its own cache, bytes from memory, and operations on the narrowest numbers.
+local CEILINGS = {
+  cpu = { cache = 1.5e12, memory = 200e9, flops = 3e12 },
+  gpu = { cache = 1.5e12, memory = 150e9, flops = 120e12 },
+}
+
+---Whether no device of this kind and size could do the row's declared work in that time.
+---@param row hmem.Row
+---@param seconds number
+---@param device hmem.Device
+---@return boolean
+function checks.is_too_fast(row, seconds, device)
+  local ceiling, unit_seconds =
+    CEILINGS[device.type] or CEILINGS.gpu, device.compute_units * seconds
+  local bytes = row.bytes or 0
+  local uncached = math.min(bytes, row.working_set) - devices.cache_bytes(device)
+  return bytes > ceiling.cache * unit_seconds
+    or uncached > ceiling.memory * unit_seconds
+    or (row.flops or 0) > ceiling.flops * unit_seconds
+end
+
+return checks

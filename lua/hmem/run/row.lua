@@ -1,0 +1,141 @@
+-- The row that a measured case becomes: its figures, and the caveats that go with them.
+local checks = require "hmem.run.check"
+local devices = require "hmem.device"
+local errors = require "hmem.base.errors"
+local json = require "hmem.base.json"
+local resources = require "hmem.program.resources"
+local stats = require "hmem.results.stats"
+
+---@class hmem.Row docs/results.md describes each field
+---@field name string
+---@field scenario string
+---@field device string
+---@field params table<string, hmem.Value>
+---@field verified boolean
+---@field iterations integer
+---@field real_time number
+---@field cpu_time number
+---@field clock "device"|"wall"
+---@field notes string[]
+---@field figures table<string, hmem.Value>
+---@field vs_baseline? hmem.Comparison
+---@field [string] any
+
+---The median time of each command of a short chain, and of the gap before it.
+---@param chains table[][]
+---@return table[]?
+local function summarise_chain(chains)
+  local summary = {}
+  for i, command in ipairs(chains[1] or {}) do
+    local times, gaps = {}, {}
+    for j, chain in ipairs(chains) do
+      if #chain ~= #chains[1] or chain[i].name ~= command.name then
+        return nil
+      end
+      times[j] = chain[i].finish - chain[i].start
+      gaps[j] = i > 1 and chain[i].start - chain[i - 1].finish or 0
+    end
+    summary[i] = { name = command.name, time = stats.median(times), gap = stats.median(gaps) }
+  end
+  return summary[1] and summary
+end
+
+---@param rounds number[][]
+---@return number[]? medians nil if there is one round, or a round with no sample
+local function round_times(rounds)
+  local medians = {}
+  for i, times in ipairs(rounds) do
+    if not times[1] then
+      return nil
+    end
+    medians[i] = stats.median(times)
+  end
+  return medians[2] and medians
+end
+
+-- No launch floor is anywhere near this, so slower rows need no probe.
+local FLOOR_BOUND_NS = 300e3
+
+---@param trial hmem.Trial
+---@param row hmem.Row
+---@param time number
+local function add_caveats(trial, row, time)
+  local session, case = trial.session, trial.case
+  local cached = trial.working_set > 0 and trial.working_set <= devices.cache_bytes(session.device)
+  row.fits_in_cache = cached and not session.options.cold
+  row.near_launch_floor = trial.runs[1].device ~= nil
+    and time < FLOOR_BOUND_NS
+    and time < 2 * session.probes:floor(row.clock)
+  if not row.verified then
+    case:note("unverified: " .. trial.doubt)
+  end
+  row.implausible = checks.is_too_fast(row, time * 1e-9, session.device) or nil
+  if row.implausible then
+    case:note "warning: no such device reaches this rate; the timed runs skip work, or less is done than is declared"
+  end
+  local throttled = session.sensors:describe(row, trial.clocks)
+  if throttled then
+    case:note(throttled)
+  end
+  if trial.checks.unguarded then
+    case:note("no guard zones, so a write past the end would go unseen: " .. trial.checks.unguarded)
+  end
+  if row.fits_in_cache then
+    case:note "the working set fits in the device's cache; --cold evicts it before each sample"
+  end
+  if row.near_launch_floor then
+    case:note "near the launch floor: under twice the time of an empty kernel"
+  end
+  if trial.runs[1].device == nil and row.clock == "device" then
+    case:note "timestamps do not cover the work, so the device time is the wall time"
+  end
+  if row.tuned then
+    case:note "with the values that `hmem tune` found; the row's `tuning` lists them"
+  end
+  if trial.dropped > 0 then
+    case:note "samples with impossible timestamps were dropped; the row's `dropped` counts them"
+  end
+end
+
+---@param trial hmem.Trial one that is open, and has been sampled
+---@return hmem.Row
+return function(trial)
+  if not trial.runs[1] then
+    errors.runtime("all %d samples had impossible timestamps", trial.dropped)
+  end
+  local session, measurement = trial.session, trial.measurement --[[@as hmem.Measurement]]
+  local on_device, on_wall, transfers = {}, {}, {}
+  for i, run in ipairs(trial.runs) do
+    on_device[i], on_wall[i], transfers[i] = run.device or run.wall, run.wall, run.transfer
+  end
+  local row = session:identify(trial.planned)
+  row.run_name, row.run_type, row.repetitions, row.threads = row.name, "iteration", 1, 1
+  row.verified, row.clock, row.cold = trial.verified, session.scenario.clock, session.options.cold
+  row.reference, row.checks = measurement.reference, trial.checks
+  row.iterations, row.warmup, row.dropped, row.allocations =
+    #trial.runs, trial.warmup, trial.dropped, trial.allocations
+  row.real_time, row.cpu_time, row.time_unit = stats.median(on_device), stats.median(on_wall), "ns"
+  row.samples, row.wall_samples = on_device, on_wall
+  row.round_times = round_times(trial.rounds)
+  row.spread = stats.spread(row.clock == "device" and on_device or on_wall)
+  row.control_time = trial.controls[1] and stats.median(trial.controls)
+  row.working_set, row.chain = trial.working_set, summarise_chain(trial.chains)
+  row.compile_time = math.floor(trial.seconds.compile * 1e9)
+  row.transfers, row.timed_transfer_time = trial.transfers, stats.median(transfers)
+  row.transfer_time = trial.transfers.upload.time
+  local time = math.max(row.clock == "device" and row.real_time or row.cpu_time, 1)
+  for _, work in ipairs { "bytes", "flops", "items" } do
+    row[work] = measurement[work]
+    row[work .. "_per_second"] = measurement[work] and measurement[work] / time * 1e9
+  end
+  if trial.energy then
+    row.energy, row.power = trial.energy.joules, trial.energy.watts
+  end
+  row.per, row.time_per_item = measurement.per, measurement.per and time / measurement.items
+  row.notes, row.figures, row.tuning =
+    trial.case.notes, json.object(trial.case.figures), trial.case.tuning
+  row.resources = session.options.resources and resources.of_timed(trial.case.scope) or nil
+  row.tuned = trial.case.tuned_values
+  add_caveats(trial, row, time)
+  return row
+end
