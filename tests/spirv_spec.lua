@@ -1,4 +1,3 @@
-local core = require "hmem.core"
 local hmem = require "hmem"
 local spirv = require "hmem.program.spirv"
 local support = require "tests.support"
@@ -56,7 +55,7 @@ local ADD = {
 
 describe("a SPIR-V module", function()
   local dev, module = support.device(), assemble(ADD)
-  local takes_spirv = core.spirv_versions(dev):find "SPIR%-V"
+  local takes_spirv = dev:supports "spirv"
 
   it("gives its own signatures and layouts", function()
     local data = spirv.read(module, "add.spv")

@@ -179,7 +179,7 @@ local function has_extension(facts, extension)
 end
 
 ---Features other than memory kinds and extensions. A list is the extensions that give one.
----@type table<string, string[]|fun(facts: hmem.DeviceFacts): boolean>
+---@type table<string, string[]|fun(facts: hmem.DeviceFacts, device: hmem.Device): boolean>
 local FEATURES = {
   double = { "cl_khr_fp64" },
   half = { "cl_khr_fp16" },
@@ -190,6 +190,9 @@ local FEATURES = {
   end,
   sub_groups = { "cl_khr_subgroups", "cl_intel_subgroups" },
 }
+FEATURES.spirv = function(_, device)
+  return core.spirv_versions(device):find("SPIR-V", 1, true) ~= nil
+end
 for _, name in ipairs { "images", "out_of_order", "device_enqueue" } do
   FEATURES[name] = function(facts)
     return facts[name]
@@ -206,7 +209,7 @@ function devices.supports(device, feature)
   elseif lists.find(core.memory_kinds, feature) then
     return feature == "host" or lists.find(facts.memory_kinds, feature) ~= nil
   elseif type(test) == "function" then
-    return test(facts)
+    return test(facts, device)
   elseif not test and not tostring(feature):match "^cl_" then
     local known = table.move(core.memory_kinds, 1, #core.memory_kinds, 1, {})
     table.move(lists.sorted_keys(FEATURES), 1, 99, #known + 1, known)

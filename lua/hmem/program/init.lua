@@ -39,12 +39,6 @@ local programs = {}
 
 local MAX_CACHED = 64
 
-setmetatable(programs, {
-  __index = function(_, key)
-    return key == "compile_seconds" and compiler.seconds or nil
-  end,
-})
-
 ---The program behind each kernel.
 ---@type table<hmem.Kernel, hmem.ProgramDetails>
 programs.origins = setmetatable({}, { __mode = "k" })
