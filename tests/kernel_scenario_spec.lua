@@ -135,7 +135,8 @@ describe("a kernel scenario", function()
     local results = run(scale(), { BIAS = "fmin(0.0f\\,1.0f),1e-3" })
     assert.same({ "default", "fmin(0.0f,1.0f)" }, column(results.benchmarks, "BIAS"))
     assert.same({ "1e-3" }, column(results.failed, "BIAS"))
-    assert.same({}, run(scale(), { BIAS = "1e-3" }, { tolerance = 0.01 }).failed)
+    local row = run(scale(), { BIAS = "1e-3" }, { tolerance = 0.01 }).benchmarks[2]
+    assert.same({ true, 0.01 }, { row.verified, row.tolerance })
   end)
 
   it("keeps each variant's compiled code", function()
@@ -194,6 +195,11 @@ describe("a kernel scenario", function()
   end)
 
   it("verifies nothing by an array on which two runs of the original disagree", function()
+    -- The kernel counts its launches in an input, which is the one portable way to make it drift.
+    local unprotected = stub(require "hmem.core", "protect_inputs")
+    finally(function()
+      unprotected:revert()
+    end)
     local spec = other(
       { { calls = { shape = 1, fill = 0 } }, { y = { shape = 1 } } },
       { kernel = "drift", "calls", "y", global = 1 }

@@ -48,6 +48,10 @@ local function measure(directory, script, ...)
   return require("dkjson").decode(succeeds(pages.shell(directory, command)).stdout)
 end
 
+local function table_of(directory, script)
+  return dofile(directory .. "/" .. script).launch_table
+end
+
 ---Oclgrind sees an access even one element out of bounds.
 local function stays_in_bounds(directory, script, n)
   if support.shell("command -v oclgrind").status == 0 and not os.getenv "ASAN_OPTIONS" then
@@ -71,9 +75,6 @@ describe("hmem new", function()
       "partial output float[(n + group - 1) // group]",
       "x in place float[n], random",
     })
-    local script = support.read(directory .. "/solver.lua")
-    assert.matches("x:copy(x_start)", script, 1, true)
-    assert.matches("-- CHECK", script, 1, true)
     local rows = measure(directory, "solver.lua", "-a", "n=1000").benchmarks
     assert.equal(3 * #support.device().memory_kinds, #rows)
     assert.is_false(rows[1].verified)
@@ -159,6 +160,129 @@ describe("hmem new", function()
     assert.is_true(rows[1].verified)
   end)
 
+  it("lets no flag be dropped or change something else", function()
+    local directory, run = project {
+      ["k.cl"] = [[
+        kernel void put(global float *distance, global const float *offer, int n) {
+            if (get_global_id(0) < n && offer[get_global_id(0)] >= 0)
+                distance[get_global_id(0)] = offer[get_global_id(0)];
+        }
+        kernel void escape(global const float *start, global int *counts, int maxiter) {
+            int i = 0;
+            for (float z = start[get_global_id(0)]; i < maxiter && z < 4; i++) z += z;
+            counts[get_global_id(0)] = i;
+        }
+        kernel void bounded(global int *ones, int limit) {
+            if (get_global_id(0) < limit) ones[get_global_id(0)] = 1;
+        }]],
+      ["start.npy"] = { type = "float", 1, 2, 3 },
+    }
+    local words =
+      "--input distance=start.npy --value maxiter=30 --value limit=100 --range offer=-1,1"
+    local made = succeeds(pages.shell(directory, "hmem new k.cl " .. words))
+    shows(made, { "put, over n work-items; n = 3", "bounded, over n work-items; n = 100" })
+    assert.is_true(tonumber(made.stdout:match "escape, over n work%-items; n = (%d+)") >= 4096)
+    local put, escape = table.unpack(table_of(directory, "k.lua").kernels)
+    assert.equal("start.npy", put.put.arrays[1].distance.file)
+    assert.same({ min = -1, max = 1 }, put.put.arrays[2].offer.random)
+    assert.equal(30, escape.escape.launches[1][3])
+    assert.matches("add --force", run("new", "k.cl").stderr, 1, true)
+  end)
+
+  it("says when a launch overlaps, writes nothing or leaves its arrays", function()
+    local directory = project {
+      ["k.cl"] = [[
+        kernel void brighten(global uchar *out, global const uchar *in, int step, int rows, int columns) {
+            int x = get_global_id(0), y = get_global_id(1);
+            if (x < columns && y < rows) out[y * step + x] = add_sat(in[y * step + x], (uchar)20);
+        }]],
+    }
+    local function new(words)
+      return pages.shell(directory, "hmem new k.cl --force " .. words)
+    end
+    shows(succeeds(new ""), { "work-items overlap", "step = 1", "hmem capture" })
+    assert.is_false(table_of(directory, "k.lua").bytes)
+    local sizes = "--value rows=20 --value columns=30 --global columns,rows --value step=columns+2 "
+    shows(succeeds(new "--value step=n --value rows=0"), { "it wrote nothing" })
+    shows(
+      succeeds(new "--value step=n --value rows=1 --value columns=n//n"),
+      { "reached no further" }
+    )
+    for cause, shapes in pairs {
+      ["it reads outside in"] = "--shape in=rows,columns --shape out=rows,step",
+      ["it writes outside out"] = "--shape in=rows,step --shape out=rows,columns",
+    } do
+      local made = new(sizes .. shapes)
+      shows(made, { cause })
+      assert.equal(1, made.status)
+    end
+    assert.is_nil(
+      succeeds(new(sizes .. "--shape in=rows,step --shape out=rows,step")).stdout:find "!"
+    )
+    assert.equal(
+      2 * 20 * 32,
+      measure(directory, "k.lua", "-a", "memory=buffer").benchmarks[1].bytes
+    )
+  end)
+
+  it("lets one large value excuse no other, and a sum that cancels pass", function()
+    local directory = project {
+      ["scale.cl"] = SCALE,
+      ["x.npy"] = { type = "float", 2e6, 2, 4, 1e-7, 6 },
+      ["right.npy"] = { type = "float", 1e6, 1, 2, 0, 3 },
+      ["wrong.npy"] = { type = "float", 1e6, 1, 2, 0, 3.01 },
+    }
+    local function new(words)
+      return pages.shell(directory, "hmem new scale.cl -f --input x=x.npy --expect y=" .. words)
+    end
+    succeeds(new "right.npy")
+    assert.matches("y: element 5 is 3 where 3.0", new("wrong.npy").stderr, 1, true)
+    succeeds(new "wrong.npy --tolerance 0.01")
+    local row = measure(directory, "scale.lua", "-a", "memory=buffer").benchmarks[1]
+    assert.same({ true, "expected" }, { row.verified, row.reference })
+  end)
+
+  it("starts a tunable at the source's default, and lets the launch follow it", function()
+    local directory = project {
+      ["k.cl"] = "#ifndef WIDE\n#define WIDE 32\n#endif\n#ifndef BIAS\n#define BIAS 0\n#endif\n#define FIXED 1\n"
+        .. SCALE,
+    }
+    succeeds(
+      pages.shell(
+        directory,
+        "hmem new k.cl --tune WIDE=16,32 --group WIDE --where 'WIDE>8' --where 'n>0'"
+      )
+    )
+    local spec = table_of(directory, "k.lua")
+    assert.same(
+      { { WIDE = 32 }, { "BIAS" }, "(WIDE>8) and (n>0)" },
+      { spec.defines, spec.macros, spec.where }
+    )
+    local rows = measure(directory, "k.lua", "-a", "n=100", "-a", "WIDE=16").benchmarks
+    assert.same({ 32, 16 }, { rows[1].resources[1].group, rows[2].resources[1].group })
+    local refused = pages.shell(directory, "hmem new k.cl -f --tune FIXED=2,3")
+    assert.matches("k.cl defines FIXED itself", refused.stderr, 1, true)
+  end)
+
+  it("takes 3-D and layered images", function()
+    local directory, run = project {
+      ["k.cl"] = [[
+        kernel void volume(read_only image3d_t in, global float *out, int n) {
+            int4 at = (int4)(get_global_id(0), get_global_id(1), get_global_id(2), 0);
+            out[(at.z * n + at.y) * n + at.x] = read_imagef(in, at).x;
+        }
+        kernel void layers(read_only image2d_array_t stack, write_only image2d_t sum) {
+            int2 at = (int2)(get_global_id(0), get_global_id(1));
+            write_imagef(sum, at, read_imagef(stack, (int4)(at, 0, 0)) + read_imagef(stack, (int4)(at, 1, 0)));
+        }]],
+      ["stack.npy"] = { type = "float", shape = { 2, 2, 2 }, 1, 2, 3, 4, 10, 20, 30, 40 },
+      ["sum.npy"] = { type = "float", shape = { 2, 2 }, 11, 22, 33, 44 },
+    }
+    local made = run("new", "k.cl", "--input", "stack=stack.npy", "--expect", "sum=sum.npy")
+    shows(succeeds(made), { "in input float4[n * n * n]", "out output float[n * n * n]" })
+    assert.is_true(measure(directory, "k.lua", "-a", "kernel=layers").benchmarks[1].verified)
+  end)
+
   it("asks for the sizes of a problem that has several", function()
     local directory, run = project {
       ["shapes.cl"] = support.read "tests/new/shapes.cl",
@@ -192,6 +316,7 @@ describe("hmem new", function()
       ["broken.cl"] = "\nkernel void k(global int *a) { a[0] = nonsense; }",
       ["empty.cl"] = "// nothing yet",
       ["kept.cl"] = SCALE,
+      ["scale.cu"] = "__global__ void scale() {}",
       ["kept.lua"] = "mine",
       ["x.csv"] = "1,2,3,4\n",
       ["starts.npy"] = { type = "int", 0, 1, 2 },
@@ -207,6 +332,13 @@ describe("hmem new", function()
       ['cannot be "2,5"'] = "scale.cl --value factor=2,5",
       ["must be .npy"] = "scale.cl --input x=x.csv",
       ["x is const"] = "scale.cl --expect x=starts.npy",
+      ["hmem runs only OpenCL C"] = "scale.cu",
+      ["names ITEMS, which has no value"] = "scale.cl --global n/ITEMS",
+      ["is no Lua expression"] = "scale.cl --where 'group<'",
+      ["big is no work-group size"] = "scale.cl --tune group=big",
+      ["factor is no array"] = "scale.cl --shape factor=3",
+      ["v2.cl: No such file"] = "scale.cl v2.cl",
+      ["kept.lua exists, and is left as it is; remove it"] = "kept.cl --force",
       ["no such directory"] = "scale.cl -I nowhere",
       ["Indices count from 0"] = "solver.cl -k spmv --input starts=starts.npy --input where=from_one.npy",
     } do

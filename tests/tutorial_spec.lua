@@ -3,7 +3,7 @@ local pages = require "tests.support.pages"
 local support = require "tests.support"
 
 describe("the tutorial", function()
-  it("leads from a kernel to a verdict", function()
+  it("leads from two kernels to a verdict, and from one to a winner", function()
     local directory, said = support.directory(), ""
     for _, block in ipairs(pages.blocks "docs/tutorial.md") do
       if block.file then
@@ -12,13 +12,23 @@ describe("the tutorial", function()
         local run = pages.shell(directory, "set -e\n" .. block.text)
         said = said .. run.stdout
         -- Whether two real runs agree is the machine's affair, so the gate may go either way.
-        local allowed = block.text:find "hmem compare" and run.stdout:find "smooth/" and 1 or 0
+        local allowed = block.text:find "hmem compare" and run.stdout:find "blocked/" and 1 or 0
         assert.is_true(run.status <= allowed, block.text .. run.stdout .. run.stderr)
       end
     end
-    for _, expected in ipairs { "unverified", "baseline", "FAILED", "4 verified" } do
+    for _, expected in ipairs {
+      "v2%.cl[^\n]*×",
+      "1 verified, 1 unverified",
+      "FAILED: wrong result: out: element 1 ",
+      "The winner is ITEMS=",
+    } do
       assert.matches(expected, said)
     end
-    assert.matches("<html", support.read(directory .. "/smooth.html"))
+    assert.matches("<html", support.read(directory .. "/blocked.html"))
+    local winner = require("dkjson").decode(support.read(directory .. "/after.json")).benchmarks[2]
+    assert.same(
+      { "yes", true, winner.params.ITEMS },
+      { winner.params.tuned, winner.verified, winner.tuning.ITEMS }
+    )
   end)
 end)

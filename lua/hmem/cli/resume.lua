@@ -80,6 +80,8 @@ return function(records, job, collector, path)
         refuse "--set"
       elseif record.kind == "row" and not case.cold ~= not job.options.cold then
         refuse "--cold"
+      elseif record.kind == "row" and case.tolerance ~= job.options.tolerance then
+        refuse "--tolerance"
       end
       history.settled[case.name] = record.kind == "row" or nil
       history.rows[#history.rows + 1] = record.kind == "row" and case or nil

@@ -1,300 +1,254 @@
--- What the command line says of a kernel's arguments: values, input files and expected files.
--- Files fix the size of the problem, so they must agree with each other and with the kernel.
+-- What the command line says of a launch and its arguments, put in place of the guesses.
+local contents = require "hmem.run.kernel_scenario.contents"
 local errors = require "hmem.base.errors"
+local expression = require "hmem.run.kernel_scenario.expression"
+local group = require "hmem.run.kernel_scenario.group"
 local lengths = require "hmem.cli.new.lengths"
 local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
-local given = {}
+local flags = {}
 
----@class hmem.DataFile
----@field path string
----@field type string what it is loaded as
----@field count integer of the argument's elements
----@field shape integer[]
----@field min? number
----@field max? number
+-- Expressions are tried at this size, at which halves and quarters are whole and a char holds n.
+local SAMPLE_N = 64
 
----Calls `action` on each argument that NAME or KERNEL.NAME stands for.
+---Calls `action` on each argument that an option's NAME or KERNEL.NAME stands for.
 ---@param plans hmem.KernelPlan[]
+---@param job hmem.NewJob
 ---@param option string
----@param settings table<string, string>
 ---@param action fun(argument: hmem.Argument, setting: string, plan: hmem.KernelPlan)
-local function each_named(plans, option, settings, action)
-  local known, used = {}, {}
-  for _, plan in ipairs(plans) do
-    for _, argument in ipairs(plan.arguments) do
-      local full = plan.name .. "." .. argument.name
-      known[#known + 1] = not used[argument.name] and argument.name or nil
-      used[argument.name], used[full] = true, true
-      if settings[full] or settings[argument.name] then
-        action(argument, settings[full] or settings[argument.name], plan)
-      end
+local function each_named(plans, job, option, action)
+  local settings, short, full = job[option], {}, {}
+  for argument, plan in lengths.each_argument(plans) do
+    local name = plan.name .. "." .. argument.name
+    short[argument.name], full[name] = true, true
+    if settings[name] or settings[argument.name] then
+      action(argument, settings[name] or settings[argument.name], plan)
     end
   end
   for name in pairs(settings) do
-    if not used[name] then
-      local candidates = name:find "%." and lists.sorted_keys(used) or known
-      errors.input('%s: there is no argument "%s"%s', option, name, text.suggest(name, candidates))
+    if not (short[name] or full[name]) then
+      local known = lists.sorted_keys(name:find "%." and full or short)
+      errors.input('--%s: there is no argument "%s"%s', option, name, text.suggest(name, known))
     end
   end
 end
 
----@param argument hmem.Argument
----@param setting string a number, or a vector's numbers with commas between
----@param device hmem.Device
----@return string literal
-local function parse_value(argument, setting, device)
-  local lanes, numbers = argument.kind == "value" and argument.element.lanes, {}
-  if not lanes then
-    local way = argument.content and "give it a file with --input" or "set it in the script"
-    errors.input("--value: %s is no number or vector; %s", argument.name, way)
+---An expression as the script will have it. A scalar argument's name stands for its value.
+---@param formula string
+---@param what string the option
+---@param plan hmem.KernelPlan
+---@return string
+---@return any value at a sample size
+function flags.formula(formula, what, plan)
+  for _ in ipairs(plan.arguments) do -- a value may name another, and that a third
+    formula = expression.substitute(formula, function(name)
+      for argument in lengths.each_argument { plan } do
+        if argument.name == name and argument.kind == "value" and name ~= "n" then
+          return argument.stated or argument.value
+        end
+      end
+    end)
   end
-  for word in setting:gmatch "[^,]*" do
-    word = text.trim(word):gsub("^([^x]*[%d.])[fF]$", "%1")
-    numbers[#numbers + 1] = tonumber(word) and tostring(math.tointeger(tonumber(word)) or word)
-      or "nil"
+  local ok, result = errors.try(lengths.evaluate, formula, SAMPLE_N, plan)
+  if not ok then
+    errors.input("%s: %s", what, result.cause)
   end
-  local literal = (numbers[2] and "{ %s }" or "%s"):format(table.concat(numbers, ", "))
-  local sample <close> = device:array(argument.element, 1, "host")
-  if #numbers ~= lanes or not pcall(sample.fill, sample, lengths.evaluate(literal, 1)) then
-    errors.input('--value: %s is a %s, which cannot be "%s"', argument.name, argument.type, setting)
-  end
-  return literal
+  plan.needs_group = plan.needs_group or formula:find "%f[%w_]group" ~= nil
+  return formula, result
 end
 
----Sets the values that a trial must know.
+---@param typed string
+---@param what string
+---@param plan hmem.KernelPlan
+---@return string[]
+local function size_formulas(typed, what, plan)
+  local formulas = expression.split(typed)
+  for d, size in ipairs(formulas) do
+    formulas[d] = flags.formula(size, what, plan)
+    local value = lengths.evaluate(formulas[d], 1 << 14, plan)
+    if type(value) ~= "number" or not (value > 0 and value < 2 ^ 62) then
+      errors.input("%s takes sizes above 0, such as 640,480 or n/2, not '%s'", what, typed)
+    end
+  end
+  return formulas
+end
+
+---A formula that must give a value of the argument's type.
+---@param formula string
+---@param argument hmem.Argument
+---@param plan hmem.KernelPlan
+---@param typed string
+---@return string
+local function value_formula(formula, argument, plan, typed)
+  local name, element = argument.name, argument.element --[[@as hmem.Type]]
+  local checked, value = flags.formula(formula, argument.given .. " " .. name, plan)
+  local sample <close> = plan.device:array(element, 1, "host")
+  local is_spread = argument.kind == "value" and type(value) ~= "table" and element.lanes ~= 1
+  if is_spread or not pcall(sample.fill, sample, value) then
+    errors.input('%s: %s is a %s, which cannot be "%s"', argument.given, name, element.name, typed)
+  end
+  return checked
+end
+
 ---@param plans hmem.KernelPlan[]
 ---@param job hmem.NewJob
----@param device hmem.Device
----@return table<hmem.Argument, string> sizes those that stay `n` during the trial
-function given.values(plans, job, device)
-  local sizes = {}
-  each_named(plans, "--value", job.values, function(argument, setting, plan)
-    local literal, others = parse_value(argument, setting, device), 0
-    for _, other in ipairs(plan.arguments) do
-      others = others + (other ~= argument and other.value == "n" and 1 or 0)
+local function apply_values(plans, job)
+  local guessed = {}
+  each_named(plans, job, "value", function(argument, typed)
+    if argument.kind == "scratch" or argument.kind == "sampler" then
+      local way = argument.element and "--shape gives its length" or "set it in the script"
+      errors.input("--value: %s takes none; %s", argument.name, way)
     end
-    if argument.value == "nonzeros" or argument.value == "n" and (job.global or others == 0) then
-      sizes[argument] = literal
+    local parts = expression.split(typed)
+    guessed[argument], argument.given = argument.value, "--value"
+    argument.value = parts[2] and "{ " .. text.join(parts) .. " }" or parts[1]
+  end)
+  each_named(plans, job, "value", function(argument, typed, plan)
+    if argument.kind == "array" and typed:lower() == "null" then
+      argument.value, argument.content, argument.length = "false", nil, nil
     else
-      argument.value = literal
+      argument.value = value_formula(argument.value, argument, plan, typed)
+      argument.content = argument.content and "random"
+      argument.min, argument.max = argument.value, argument.value
     end
   end)
-  return sizes
+  -- While one size is left to grow with n, a constant is only that argument's value.
+  local is_free = {}
+  for argument, plan in lengths.each_argument(plans) do
+    is_free[plan] = is_free[plan] or argument.kind == "value" and argument.value == "n"
+  end
+  for argument, plan in lengths.each_argument(plans) do
+    local was = guessed[argument]
+    if
+      (was == "nonzeros" or was == "n" and not is_free[plan])
+      and not expression.mentions(argument.value, "n")
+    then
+      argument.stated, argument.value = argument.value, was
+    end
+  end
 end
+
+---@param plan hmem.KernelPlan
+---@param job hmem.NewJob
+local function apply_group(plan, job)
+  local guessed, searched = plan.group, job.values_of.group
+  if group.canonical(job.group or "") == group.AUTO then
+    plan.group_given = {}
+  elseif job.group then
+    plan.needs_group, plan.group_given = true, size_formulas(job.group, "--group", plan)
+    plan.group = expression.sizes(plan.group_given, plan.macros, "--group")
+  elseif searched and not plan.required then
+    -- The original is one of the search's values, so that the search is of just what was asked.
+    plan.needs_group = true
+    plan.group = not lists.find(searched, group.label(guessed)) and group.sizes(searched[1])
+      or guessed
+  end
+  if plan.required and group.items(plan.group) ~= group.items(guessed) then
+    errors.input("--group: %s requires a work-group of %s", plan.name, group.label(guessed))
+  end
+  table.move({ 1, 1, 1 }, #plan.group + 1, #plan.global, #plan.group + 1, plan.group)
+end
+
+---@class hmem.DataFile
+---@field path string
+---@field count integer of the argument's elements
+---@field shape integer[]
+---@field max? number
 
 ---Loads a file once, so that its faults show now.
 ---@param argument hmem.Argument
 ---@param path string
 ---@param option string
----@param device hmem.Device
+---@param program hmem.Program
 ---@return hmem.DataFile
-local function inspect(argument, path, option, device)
-  local element, ending = argument.element, path:lower():match "%.(%w+)$"
-  local raw = ending == "bin" or ending == "raw"
+local function read_file(argument, path, option, program)
+  local name, is_npy = argument.name, path:lower():match "%.npy$"
   if not argument.content then
-    errors.input("%s: %s is no array; a number takes --value", option, argument.name)
-  elseif not raw and ending ~= "npy" then
+    errors.input("%s: %s is no array; a number takes --value", option, name)
+  elseif not is_npy and not contents.is_raw(path) then
     errors.input("%s: %s must be .npy, or bare bytes in a .bin or .raw file", option, path)
   end
-  ---@cast element hmem.Type
-  if not raw and (not element.scalar or element.lanes == 3) then
-    errors.input("%s: a .npy file cannot hold %s; use a .bin file", option, element.name)
-  end
-  local type = raw and element.name or element.scalar --[[@as string]]
-  local array <close> = device:load(path, { type = type, memory = "host" })
-  local shape, lanes = array.shape, raw and 1 or element.lanes
-  if argument.rank then
-    lanes = #shape > argument.rank and table.remove(shape) or 1
-    if raw or #shape ~= argument.rank or not lists.find({ 1, 2, 4 }, lanes) then
-      errors.input(
-        "%s: the image %s takes a %d-D .npy file, with perhaps a last axis of 2 or 4 channels",
-        option,
-        argument.name,
-        argument.rank
-      )
+  local shape = argument.image and (is_npy and require("hmem").inspect(path).shape or {})
+  if shape and (is_npy or not argument.shape_given) then
+    local lanes = #shape > #argument.shape and table.remove(shape) or 1
+    if #shape ~= #argument.shape or not lists.find({ 1, 2, 4 }, lanes) then
+      local wanted = "a %d-D .npy file, with perhaps a last axis of 2 or 4 channels"
+      errors.input("%s: the image %s takes " .. wanted, option, name, #argument.shape)
     end
-    argument.type = type .. (lanes > 1 and lanes or "")
+    if tonumber(argument.shape[1]) and not argument.shape_given then -- the guessed count of layers
+      argument.shape[1] = tostring(shape[1])
+      argument.length = expression.product(argument.shape)
+    end
+    argument.element = program:type(argument.element.scalar .. (lanes > 1 and lanes or ""))
   end
-  if #array == 0 or #array % lanes ~= 0 then
-    errors.input("%s: the %d values of %s make no array of %s", option, #array, path, element.name)
+  local ok, array = errors.try(contents.load, program.device, path, argument.element)
+  local _ <close> = ok and array or nil
+  if not ok or #array == 0 then
+    errors.input("%s: %s", option, ok and path .. " is empty" or array.cause)
   end
-  local range = element.scalar and array:summary() or {}
-  local count = #array // lanes
-  return { path = path, type = type, count = count, shape = shape, min = range.min, max = range.max }
+  local max = array.element.scalar and array:summary().max
+  return { path = path, count = #array, shape = shape or array.shape, max = max }
 end
 
 ---@param plans hmem.KernelPlan[]
 ---@param job hmem.NewJob
----@param device hmem.Device
-function given.files(plans, job, device)
-  each_named(plans, "--input", job.inputs, function(argument, path)
-    argument.input = inspect(argument, path, "--input", device)
+---@param program hmem.Program
+local function apply_files(plans, job, program)
+  each_named(plans, job, "input", function(argument, path)
+    if argument.given then
+      errors.input("%s cannot take both --input and %s", argument.name, argument.given)
+    end
+    argument.input = read_file(argument, path, "--input", program)
   end)
-  local writable = {}
-  each_named(plans, "--expect", job.expected, function(argument, path)
-    local file = inspect(argument, path, "--expect", device)
-    argument.expect, writable[path] =
-      not argument.const and file or nil, writable[path] or not argument.const
-    if argument.expect and argument.input and argument.input.count ~= file.count then
-      errors.input(
-        "%s and %s are both for %s, but differ in length",
-        argument.input.path,
-        path,
-        argument.name
-      )
+  local is_used = {}
+  each_named(plans, job, "expect", function(argument, path)
+    local file, input = read_file(argument, path, "--expect", program), argument.input
+    if input and input.count ~= file.count then
+      errors.input("%s and %s are for one array, but differ in length", input.path, path)
+    elseif not argument.const then
+      argument.expect, is_used[path] = file, true
     end
   end)
-  for name, path in pairs(job.expected) do
-    if not writable[path] then
+  for name, path in pairs(job.expect) do
+    if not is_used[path] then
       errors.input("--expect: %s is const, so no kernel writes it", name)
     end
   end
 end
 
----The largest n at which an array of that length is long enough.
----@param argument hmem.Argument
----@param plan hmem.KernelPlan
----@param count integer
----@return integer
-local function largest_fit(argument, plan, count)
-  local function fits(n)
-    return lengths.evaluate(argument.length, n + 0.0 --[[@as integer]], plan.group) <= count
-  end
-  local n, step = 0, 1 << 40
-  while step > 0 do
-    n, step = fits(n + step) and n + step or n, step // 2
-  end
-  return n
-end
-
----@class hmem.FixedSize
----@field n integer
----@field nonzeros? integer
-
----@param plans hmem.KernelPlan[]
----@return fun(): hmem.Argument?, hmem.DataFile, hmem.KernelPlan
-local function each_file(plans)
-  return coroutine.wrap(function()
-    for _, plan in ipairs(plans) do
-      for _, argument in ipairs(plan.arguments) do
-        if argument.input or argument.expect then
-          coroutine.yield(argument, argument.input or argument.expect, plan)
-        end
-      end
-    end
-  end)
-end
-
----The words that a problem of several sizes needs on the command line.
----@param plans hmem.KernelPlan[]
----@param sizes table<hmem.Argument, string>
----@return string
-local function missing_values(plans, sizes)
-  local words = {}
-  for _, plan in ipairs(plans) do
-    for _, argument in ipairs(plan.arguments) do
-      local word = (" --value %s=N"):format(argument.name)
-      words[#words + 1] = argument.value == "n"
-          and not sizes[argument]
-          and not lists.find(words, word)
-          and word
-        or nil
-    end
-  end
-  return table.concat(words)
-end
-
----Raises unless every file is as long as the kernel needs, and its indices are in range.
----@param plans hmem.KernelPlan[]
----@param size hmem.FixedSize
----@param advice string
-local function check_files(plans, size, advice)
-  for argument, file, plan in each_file(plans) do
-    local needed = lengths.evaluate(argument.length, size.n, plan.group, size.nonzeros)
-    local is_fixed = tonumber(argument.length) or argument.length == "nonzeros" and size.nonzeros
-    local is_oblong = plan.global[2]
-      and file.shape[2]
-      and file.shape[1] ~= file.shape[2]
-      and file.shape[2] > 4
-    if argument.length == "nonzeros" and not size.nonzeros then
-      errors.input(
-        "%s holds a sparse matrix's entries; give its row offsets with --input too",
-        file.path
-      )
-    elseif is_fixed and file.count < needed then
-      errors.input(
-        "%s has %d elements, and %s uses %d of %s",
-        file.path,
-        file.count,
-        plan.name,
-        needed,
-        argument.name
-      )
-    elseif not is_fixed and (file.count ~= needed or is_oblong) then
-      errors.input(
-        "%s has %s elements, where %s takes %s for %s, and n is %d. For a problem of several sizes, add%s",
-        file.path,
-        text.join(file.shape, " x "),
-        plan.name,
-        argument.length,
-        argument.name,
-        size.n,
-        advice
-      )
-    elseif argument.content == "indices" and argument.input and file.max >= size.n then
-      errors.input(
-        "%s holds the index %d, and n is %d. Indices count from 0; for a problem of several sizes, add%s",
-        file.path,
-        file.max,
-        size.n,
-        advice
-      )
-    end
-  end
-end
-
----The one size that the files and values fix, if they do. With --global they may have several,
----and n is then the largest, which bounds the arrays that have no file.
 ---@param plans hmem.KernelPlan[]
 ---@param job hmem.NewJob
----@param sizes table<hmem.Argument, string>
----@return hmem.FixedSize?
-function given.size(plans, job, sizes)
-  local missing, n, nonzeros =
-    missing_values(plans, sizes), job.global and math.max(table.unpack(job.global)), nil
-  if job.global and missing ~= "" then
-    errors.input("with --global, each size needs its value too: add%s", missing)
+---@param program hmem.Program
+function flags.apply(plans, job, program)
+  for _, plan in ipairs(plans) do
+    apply_group(plan, job)
   end
-  for argument, literal in pairs(sizes) do
-    n = argument.value == "n" and math.max(n or 1, math.tointeger(tonumber(literal)) or 1) or n
-    argument.value = literal
+  apply_values(plans, job)
+  for _, plan in ipairs(job.global and plans or {}) do
+    local global = size_formulas(job.global, "--global", plan)
+    plan[expression.mentions(text.join(global), "n") and "global" or "fixed_global"] = global
   end
-  local stated, loose = n, nil
-  for argument, file, plan in each_file(plans) do
-    nonzeros = argument.content == "offsets" and argument.input and math.tointeger(file.max)
-      or nonzeros
-    if not stated and lengths.mentions(argument.length, "n") then
-      local fit = largest_fit(argument, plan, file.count)
-      if argument.length == lengths.GROUPS then
-        loose = fit
-      else
-        n = math.min(n or fit, fit)
-      end
-    elseif job.global and argument.content == "indices" and argument.input then
-      n = math.max(n or 1, math.tointeger(file.max + 1) or 1)
+  each_named(plans, job, "shape", function(argument, typed, plan)
+    local shape = size_formulas(typed, "--shape " .. argument.name, plan)
+    if argument.kind == "scratch" then
+      argument.value = expression.product { tostring(argument.element.size), table.unpack(shape) }
+    elseif not argument.content or argument.image and #shape ~= #argument.shape then
+      errors.input("--shape: %s is no array of %d dimensions", argument.name, #shape)
+    else
+      argument.shape, argument.shape_given, argument.length = shape, true, expression.product(shape)
     end
-  end
-  local size = { n = math.max(n or loose or 1, 1), nonzeros = nonzeros }
-  if not job.global then
-    check_files(
-      plans,
-      size,
-      (" --global %s%s"):format(("N,"):rep(#plans[1].global):sub(1, -2), missing)
-    )
-  end
-  return (n or loose) and size
+  end)
+  each_named(plans, job, "range", function(argument, typed, plan)
+    local ends = expression.split(typed)
+    if not argument.content or argument.given or #ends ~= 2 then
+      errors.input "--range takes an array that has no --value, and two ends, as in x=0,n-1"
+    end
+    argument.content, argument.given = "random", "--range"
+    argument.min = value_formula(ends[1], argument, plan, ends[1])
+    argument.max = value_formula(ends[2], argument, plan, ends[2])
+  end)
+  apply_files(plans, job, program)
 end
 
-return given
+return flags

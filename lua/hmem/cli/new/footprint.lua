@@ -1,7 +1,10 @@
 -- A kernel on a small problem inside far larger arrays. It wrote an element if that changed, and it
 -- read one if changing that changes the result. So helper functions, macros and pointer arithmetic
 -- need no understanding.
+local Instance = require "hmem.run.kernel_scenario.instance"
+local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local expression = require "hmem.run.kernel_scenario.expression"
 local lengths = require "hmem.cli.new.lengths"
 
 -- Elements before and from the start that the kernel sees. Sub-buffers must be aligned.
@@ -19,35 +22,22 @@ local REPEATS = 3
 ---@field last_written integer 0 if none was
 
 ---@class hmem.Bench
----@field kernel hmem.Kernel
+---@field device hmem.Device
+---@field plan hmem.KernelPlan
+---@field n integer
 ---@field launch hmem.LaunchOptions
 ---@field probes hmem.Probe[]
 ---@field images { image: hmem.Image, pixels: hmem.Array }[] those that it writes
 ---@field owned hmem.Object[]
 ---@field result table<any, string> of the usual contents
-local Bench = {}
+local Bench = { __close = Instance.__close, own = Instance.own, new_image = Instance.new_image }
 Bench.__index = Bench
-
-function Bench:__close()
-  for i = #self.owned, 1, -1 do
-    self.owned[i]:close()
-  end
-end
-
----@generic T
----@param object T
----@return T
-function Bench:own(object)
-  table.insert(self.owned, object)
-  return object
-end
 
 ---@param array hmem.Array
 ---@param argument hmem.Argument
----@param n integer
 ---@param variant 0|1
----@param seed integer
-local function fill(array, argument, n, variant, seed)
+function Bench:fill(array, argument, variant)
+  local n, plan = self.n, self.plan
   array:fill(argument.content == "zeros" and variant or 0)
   if argument.content == "offsets" then
     local offsets = {}
@@ -61,24 +51,25 @@ local function fill(array, argument, n, variant, seed)
     offsets[#offsets] = offsets[#offsets] - variant
     array:write(offsets, FRONT + 1)
   elseif argument.content ~= "zeros" then
-    local max = lengths.evaluate(argument.max, n)
-    array:random(2 * seed + variant, { max = max })
+    local min, max =
+      argument.min and lengths.evaluate(argument.min, n, plan),
+      lengths.evaluate(argument.max, n, plan)
+    array:random(2 * (n + #self.probes) + variant, { min = min, max = max })
     -- The largest value reaches farthest when it is an index, so it must not be left to chance.
     if variant == 0 and argument.element.lanes == 1 and #array > FRONT + n then
-      array:write({ max == 1 and 0.999 or max }, FRONT + n // 2)
+      array:write({ max == 1 and not min and 0.999 or max }, FRONT + n // 2)
     end
   end
 end
 
 ---@param argument hmem.Argument
----@param n integer
 ---@return hmem.Array|hmem.Image
-function Bench:allocate(argument, n)
-  local device, element = self.kernel.device, argument.element --[[@as hmem.Type]]
-  if argument.rank then
-    local shape = table.move({ 4 * n, 4 * n, 4 * n }, 1, argument.rank, 1, {})
-    local pixels = self:own(device:array(element, shape)):random(n, { max = 1 })
-    local image = self:own(device:image(element, shape)):copy(pixels)
+function Bench:allocate(argument)
+  local device, element = self.device, argument.element --[[@as hmem.Type]]
+  if argument.image then
+    local shape = table.move({ 4 * self.n, 4 * self.n, 4 * self.n }, 1, #argument.shape, 1, {})
+    local pixels = self:own(device:array(element, shape)):random(self.n, { max = 1 })
+    local image = self:new_image(element, shape, argument.image):copy(pixels)
     self.images[#self.images + 1] = argument.written and { image = image, pixels = pixels } or nil
     return image
   end
@@ -90,8 +81,8 @@ function Bench:allocate(argument, n)
     probe[role] = self:own(device:array(element, count))
   end
   table.insert(self.probes, probe)
-  fill(probe.usual, argument, n, 0, n + #self.probes)
-  fill(probe.other, argument, n, 1, n + #self.probes)
+  self:fill(probe.usual, argument, 0)
+  self:fill(probe.other, argument, 1)
   return self:own(probe.live:copy(probe.usual):slice(FRONT + 1))
 end
 
@@ -109,7 +100,7 @@ end
 ---@return table<any, string>
 function Bench:run()
   errors.stop_if_cancelled()
-  self.kernel:launch(self.launch):close()
+  self.plan.kernel:launch(self.launch):close()
   local result = {}
   for _, probe in ipairs(self.probes) do
     local first, last = probe.first_written, probe.last_written
@@ -243,23 +234,27 @@ end
 ---@field overrun? string an array that it uses up to the end of the padding
 ---@field erratic? boolean its result varies by itself, so what it reads cannot be told
 
----@param kernel hmem.Kernel
 ---@param plan hmem.KernelPlan
 ---@param n integer
----@param offset integer
 ---@param spare_groups integer launched past the end of each dimension
 ---@return hmem.Reaches
-return function(kernel, plan, n, offset, spare_groups)
+return function(plan, n, spare_groups)
   local launch = { global = {}, group = plan.group, offset = {} }
   for d, size in ipairs(plan.global) do
-    launch.global[d] = lengths.evaluate(size, n) + spare_groups * plan.group[d]
-    launch.offset[d] = offset
+    launch.global[d] = expression.sizes(lengths.evaluate(size, n, plan), {}, "--global")[1]
+      + spare_groups * plan.group[d]
+    launch.offset[d] = plan.offset
   end
-  local bench <close> =
-    setmetatable({ kernel = kernel, launch = launch, probes = {}, images = {}, owned = {} }, Bench)
+  local bench <close> = setmetatable({ probes = {}, images = {}, owned = {} }, Bench)
+  bench.device, bench.launch, bench.plan, bench.n = plan.device, launch, plan, n
   for i, argument in ipairs(plan.arguments) do
-    local value = argument.value and lengths.evaluate(argument.value, n, plan.group)
-    kernel:set(i, value or bench:allocate(argument, n))
+    local value = argument.kind == "sampler" and core.sampler {}
+      or argument.content and bench:allocate(argument)
+      or lengths.evaluate(argument.value, n, plan)
+    plan.kernel:set(
+      i,
+      argument.kind == "scratch" and core.scratch(math.ceil(value --[[@as number]])) or value
+    )
   end
   bench:find_writes()
   local found = { of = {}, erratic = not bench:is_repeatable() }

@@ -1,9 +1,7 @@
 -- From a kernel's signature and text to a first plan of its launch and arguments.
 -- Lengths and values are Lua expressions in the problem size `n`, as the script will have them.
-local Writer = require "hmem.cli.new.writer"
-local core = require "hmem.core"
 local errors = require "hmem.base.errors"
-local layout = require "hmem.program.layout"
+local expression = require "hmem.run.kernel_scenario.expression"
 local lengths = require "hmem.cli.new.lengths"
 local lists = require "hmem.base.lists"
 
@@ -12,15 +10,19 @@ local guess = {}
 ---@class hmem.Argument
 ---@field name string
 ---@field kind "array"|"image"|"value"|"scratch"|"sampler"
----@field type? string the element's name
 ---@field element? hmem.Type
 ---@field const? boolean
 ---@field constant? boolean in constant memory
----@field rank? integer of an image
+---@field image? table|true the options of dev:image
 ---@field content? "random"|"indices"|"offsets"|"zeros"
----@field max? string of its random values
+---@field min? string of its random values
+---@field max? string
 ---@field length? string
----@field value? string
+---@field shape? string[] an image's, or what --shape said
+---@field shape_given? boolean
+---@field value? string of a scalar; the bytes of local memory; or what an array is filled with
+---@field given? "--value"|"--range" the option that set its value or contents
+---@field stated? string the constant that --value gave to a size, which stays `n` in the trial
 ---@field read? boolean its first contents reach the result
 ---@field written? boolean
 ---@field gaps? boolean a launch leaves some elements as they were
@@ -30,14 +32,23 @@ local guess = {}
 ---@class hmem.KernelPlan
 ---@field name string
 ---@field arguments hmem.Argument[]
----@field global string[]
+---@field kernel hmem.Kernel
+---@field device hmem.Device
+---@field hints hmem.Hints
+---@field macros hmem.Variables
+---@field global string[] in the trial
+---@field fixed_global? string[] what --global said, if it does not depend on n
 ---@field group integer[]
+---@field group_given? string[] what --group said
 ---@field needs_group boolean
+---@field required? integer[] the work-group that its attribute demands
 ---@field per_group boolean it asks which work-group it is in
 ---@field sparse boolean an argument holds row offsets
 ---@field offset? integer
 ---@field guarded? boolean it ignores work-items past n
----@field doubt? string why its lengths are only guesses
+---@field doubt? string why it is likely to be wrong
+---@field is_idle? boolean a larger launch would do no more
+---@field is_unsound? boolean it crashed, or left its arrays
 
 local REALS = { half = true, float = true, double = true }
 local DEFAULT_GROUPS = { [0] = { 1 }, { 256 }, { 16, 16 }, { 4, 4, 4 } }
@@ -77,7 +88,7 @@ local INTEGERS = {
 
 ---@param name string
 ---@param plan hmem.KernelPlan
----@param body hmem.Reading
+---@param body hmem.Hints
 ---@return string
 local function integer_value(name, plan, body)
   if is_nonzeros(name) then
@@ -106,14 +117,17 @@ local function literal(sample, name, integer)
     parts[i] = literal(item, name, integer)
   end
   for i, field in ipairs(parts[1] and {} or lists.sorted_keys(sample)) do
-    parts[i] = ("%s = %s"):format(Writer.key(field), literal(sample[field], field, integer))
+    parts[i] = (load("local " .. field) and "%s = %s" or "[%q] = %s"):format(
+      field,
+      literal(sample[field], field, integer)
+    )
   end
   return "{ " .. table.concat(parts, ", ") .. " }"
 end
 
 ---@param argument hmem.Argument
 ---@param arguments hmem.Argument[]
----@param body hmem.Reading
+---@param body hmem.Hints
 ---@return string content
 ---@return string? max
 local function content_of(argument, arguments, body)
@@ -135,39 +149,48 @@ local function content_of(argument, arguments, body)
   return indexes and "indices" or "random", indexes and "n - 1" or "255"
 end
 
+local LAYERS = "4"
+
+---Describes an image by its type, such as image2d_array_t, and by the function that reads it.
+---@param argument hmem.Argument
+---@param form string
+---@param plan hmem.KernelPlan
+---@return string pixel
+local function describe_image(argument, form, plan)
+  local options = { layered = form:find "array" and true, buffer = form:find "buffer" and true }
+  options.order = form:match "depth"
+  argument.image = next(options) and options or true
+  argument.shape = table.move({ "n", "n", "n" }, 1, tonumber(form:match "%d") or 1, 1, {})
+  if options.layered then
+    table.insert(argument.shape, 1, plan.global[#argument.shape + 1] and "n" or LAYERS)
+  end
+  local suffix = plan.hints.text:match("_image(%a+)%s*%(%s*" .. argument.name .. "%f[^%w_]")
+  return options.order and "float"
+    or ({ i = "int4", ui = "uint4", h = "half4" })[suffix]
+    or "float4"
+end
+
 ---@param parameter hmem.Parameter
 ---@param program hmem.Program
----@param body hmem.Reading
+---@param plan hmem.KernelPlan
 ---@return hmem.Argument
-local function classify(parameter, program, body)
-  local name = parameter.type:gsub("%s*%*$", "")
-  local argument = { name = parameter.name, const = parameter.const }
-  argument.rank = tonumber(name:match "^image([123])d_t$")
-  if name == "sampler_t" then
-    argument.kind, argument.value = "sampler", "hmem.sampler {}"
-    return argument
-  elseif argument.rank then
-    local suffix = body.text:match("_image(%a+)%s*%(%s*" .. parameter.name .. "%f[^%w_]")
-    name = ({ i = "int4", ui = "uint4", h = "half4" })[suffix] or "float4"
-  elseif name:match "^image%d" or name == "queue_t" then
-    errors.misuse("hmem has no value for its %s %s", name, parameter.name)
+local function classify(parameter, program, plan)
+  local argument = { name = parameter.name, kind = parameter.kind, const = parameter.const }
+  if parameter.kind == "opaque" then
+    errors.misuse("hmem has no value for its %s %s", parameter.type, parameter.name)
+  elseif parameter.kind == "image" then
+    argument.element = program:type(describe_image(argument, parameter.type, plan))
+  elseif parameter.kind ~= "sampler" then
+    local element, why = plan.kernel:type(#plan.arguments + 1)
+    argument.element = element or why and errors.misuse("%s", why) or program:type "uchar"
   end
-  argument.kind = argument.rank and "image"
-    or ({ private = "value", ["local"] = "scratch" })[parameter.space]
-    or "array"
-  argument.element = layout.type(
-    core.program_details(program),
-    program.device,
-    name == "void" and "uchar" or name,
-    true
-  )
-  argument.type, argument.constant = argument.element.name, parameter.space == "constant"
+  argument.constant = parameter.space == "constant"
   return argument
 end
 
 ---The usual work-group, cut down to the kernel's own local arrays and to the device's limit.
 ---@param kernel hmem.Kernel
----@param body hmem.Reading
+---@param body hmem.Hints
 ---@param dimensions integer
 ---@return integer[]
 local function choose_group(kernel, body, dimensions)
@@ -191,7 +214,7 @@ end
 ---One element for each work-item, or four where subscripts reach into a halo or a second half.
 ---@param argument hmem.Argument
 ---@param plan hmem.KernelPlan
----@param body hmem.Reading
+---@param body hmem.Hints
 ---@return string
 local function scratch_value(argument, plan, body)
   ---@type boolean|integer|nil
@@ -203,58 +226,44 @@ local function scratch_value(argument, plan, body)
         or other.kind == "value" and subscript:find("%f[%w_]" .. other.name .. "%f[^%w_]")
     end
   end
-  local items = ({ "group", "group[1] * group[2]", "group[1] * group[2] * group[3]" })[#plan.group]
-  return ("hmem.scratch(%s%s * %d)"):format(spare and "4 * " or "", items, argument.element.size)
-end
-
----A flat launch over a matrix compares its index with the product of two sizes.
----@param plan hmem.KernelPlan
----@param body hmem.Reading
----@return boolean
-local function is_flattened(plan, body)
-  local sizes = {}
-  for _, argument in ipairs(plan.arguments) do
-    sizes[argument.name] = argument.value == "n"
-  end
-  for a, b in body.text:gmatch "if%s*%(%s*[%w_]+%s*[<>]=?[%s(]*([%w_]+)%s*%*%s*([%w_]+)" do
-    if sizes[a] and sizes[b] then
-      return true
-    end
-  end
-  return false
+  return ("%d * group"):format((spare and 4 or 1) * argument.element.size)
 end
 
 ---@param program hmem.Program
----@param kernel hmem.Kernel
----@param body hmem.Reading
----@param asked { global?: integer[], group?: integer[] }
+---@param kernel_name string
+---@param body hmem.Hints
+---@param asked? integer the dimensions that the command line gives the launch
+---@param macros hmem.Variables
 ---@return hmem.KernelPlan
-function guess.plan(program, kernel, body, asked)
-  local required = kernel.required_group
-  local dimensions = #(asked.global or asked.group or {})
-  dimensions = dimensions > 0 and dimensions or body:dimensions()
+function guess.plan(program, kernel_name, body, asked, macros)
+  local kernel = program:kernel(kernel_name)
+  local required, dimensions = kernel.required_group, asked or body:dimensions()
   for d, size in ipairs(required or {}) do
     dimensions = size > 1 and math.max(dimensions, d) or dimensions
   end
   local count = math.max(dimensions, 1)
   local plan = {
-    name = kernel.name,
+    name = kernel_name,
+    kernel = kernel,
+    device = program.device,
     arguments = {},
+    hints = body,
+    macros = macros,
     global = dimensions == 0 and { "1" } or table.move({ "n", "n", "n" }, 1, count, 1, {}),
     group = required and table.move(required, 1, count, 1, {})
-      or asked.group
       or choose_group(kernel, body, dimensions),
-    needs_group = (required or asked.group) ~= nil or body:uses_groups(),
+    needs_group = required ~= nil or body:uses_groups(),
     per_group = body:has "get_group_id",
     sparse = false,
+    required = required,
   }
   for i, parameter in ipairs(kernel:parameters()) do
-    plan.arguments[i] = classify(parameter, program, body)
+    plan.arguments[i] = classify(parameter, program, plan)
   end
   for _, argument in ipairs(plan.arguments) do
     if argument.kind == "array" or argument.kind == "image" then
       argument.content, argument.max = content_of(argument, plan.arguments, body)
-      argument.read, argument.written = argument.const or not argument.rank, not argument.const
+      argument.read, argument.written = argument.const or not argument.image, not argument.const
       plan.sparse = plan.sparse or argument.content == "offsets"
     elseif argument.kind == "scratch" then
       argument.value, plan.needs_group = scratch_value(argument, plan, body), true
@@ -268,12 +277,8 @@ function guess.plan(program, kernel, body, asked)
         return argument.element.size == 1 and not value:match "^%d$" and "1" or value
       end)
     end
-  end
-  if dimensions == 1 and is_flattened(plan, body) then
-    plan.global = { "n * n" }
-  end
-  for _, argument in ipairs(plan.arguments) do
-    argument.length = argument.content and lengths.fallback(argument, plan)
+    argument.length = argument.shape and expression.product(argument.shape)
+      or argument.content and lengths.fallback(argument, plan)
   end
   return plan
 end

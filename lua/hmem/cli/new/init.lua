@@ -1,7 +1,11 @@
--- hmem new FILE.cl
+-- hmem new FILE.cl...
+local axis = require "hmem.run.axis"
 local core = require "hmem.core"
+local declarations = require "hmem.run.kernel_scenario.declaration"
 local errors = require "hmem.base.errors"
+local expression = require "hmem.run.kernel_scenario.expression"
 local files = require "hmem.base.files"
+local group = require "hmem.run.kernel_scenario.group"
 local lists = require "hmem.base.lists"
 local options = require "hmem.cli.options"
 local paths = require "hmem.base.paths"
@@ -12,41 +16,34 @@ local new = { summary = "write a scenario for the kernels of an OpenCL C file" }
 
 local STEP_SECONDS = 30
 
----@param option string
----@return fun(word: string): integer[]?, string?
-local function launch_sizes(option)
-  return function(word)
-    local sizes = {}
-    for part in word:gmatch "[^,xX]*" do
-      sizes[#sizes + 1] = math.tointeger(tonumber(part)) or 0
-    end
-    if #sizes > 3 or math.min(table.unpack(sizes)) < 1 then
-      return nil, ("%s takes one to three sizes, such as 640,480, not '%s'"):format(option, word)
-    end
-    return sizes
-  end
-end
+-- The options that may be given many times.
+local LISTS = {
+  { "-k --kernel", "NAME", "take only this kernel; by default, each in turn" },
+  { "-D --define", "NAME[=V]", "define a macro" },
+  { "-I --include", "DIR", "look for #include files here too" },
+  { "--options", "X", "compiler options, as in --options=-cl-std=CL2.0" },
+  { "--input", "ARG=F", "load an array from a .npy, .bin or .raw file" },
+  { "--expect", "ARG=F", "check an array against such a file" },
+  { "--value", "ARG=EXPR", "give an argument its value, such as 0.5 or 2*n" },
+  { "--shape", "ARG=EXPR", "give an array its length or shape, such as n*n or n,4" },
+  { "--range", "ARG=A,B", "make an array's random values lie from A to B" },
+  { "--tune", "NAME=VALUES", "a macro, or group, for `hmem tune` to search" },
+  { "--where", "EXPR", "search only where this holds, such as ITEMS*group<=1024" },
+}
 
 ---@param parser table
 function new.configure(parser)
-  parser:argument("FILE", "the kernels' source; the scenario is written beside it, as FILE.lua")
-  parser
-    :option("-k --kernel", "take only this kernel; by default, each in turn")
-    :argname("NAME")
-    :count "*"
+  parser:argument("FILE", "the kernels' source, then any other versions of it"):args "*"
+  for _, option in ipairs(LISTS) do
+    parser:option(option[1], option[3]):argname(option[2]):count "*"
+  end
   parser:flag("--chain", "launch the kernels in order, sharing the arguments of one name")
-  parser:option("-D --define", "define a macro"):argname("NAME[=V]"):count "*"
-  parser:option("-I --include", "look for #include files here too"):argname("DIR"):count "*"
-  parser:option("--options", "compiler options, as in --options=-cl-std=CL2.0"):argname "X"
-  parser:option("--input", "load an array from a .npy, .bin or .raw file"):argname("ARG=F"):count "*"
-  parser:option("--expect", "check an array against such a file"):argname("ARG=F"):count "*"
-  parser:option("--value", "give a scalar or a vector its value"):argname("ARG=V"):count "*"
-  parser
-    :option("--global", "the launch's size, for a problem of several sizes")
-    :argname("X,Y")
-    :convert(launch_sizes "--global")
-  parser:option("--group", "the work-group's size"):argname("X,Y"):convert(launch_sizes "--group")
-  parser:option("-o --output", "write the scenario here instead; - is standard output"):argname "F"
+  parser:option("--global", "the launch's size, such as n/ITEMS or 640,480"):argname "X,Y"
+  parser:option("--group", "the work-group's size, or auto"):argname "X,Y"
+  options.tolerance(parser)
+  parser:option("-o --output", "write here, not beside FILE; - is standard output"):argname "F"
+  parser:flag("-f --force", "replace a scenario that `hmem new` wrote")
+  parser:option("--from", "copy a bundled scenario, with its helpers and kernels"):argname "NAME"
   options.device(parser)
   parser
     :option("--timeout", ("give up a kernel's trial after this long (%d)"):format(STEP_SECONDS))
@@ -55,78 +52,99 @@ function new.configure(parser)
 end
 
 ---@param path string
-local function refuse_to_overwrite(path)
-  -- Unlike a look at the file, this also finds a link that leads nowhere.
-  if core.file_kind(path) or os.rename(path, path) then
-    errors.input("%s exists, and is left as it is; remove it, or name another with -o", path)
+---@param force? boolean
+local function refuse_to_overwrite(path, force)
+  local file <close> = paths.is_file(path) and io.open(path) or nil
+  local is_own = file and (file:read(1000) or ""):find "^%-%- Measures .- guessed"
+  -- Unlike a look at the file, a rename also finds a link that leads nowhere.
+  if (core.file_kind(path) or os.rename(path, path)) and not (force and is_own) then
+    local way = is_own and "add --force" or "remove it"
+    errors.input("%s exists, and is left as it is; %s, or name another with -o", path, way)
   end
 end
 
----@param arguments table
+---@param job hmem.NewJob
+local function read_tunables(job)
+  local typed = options.assignments(job.tune --[[@as string[] ]], "--tune")
+  for i, word in ipairs(job.tune) do
+    local name = text.trim(tostring(word):match "^[^=]*")
+    local values, fault = axis.parse(typed[name], name ~= "group")
+    for j, value in ipairs(name == "group" and values or {}) do
+      values[j] = group.canonical(value) or errors.input("--tune: %s is no work-group size", value)
+    end
+    if not values or name ~= "group" and not declarations.can_be_axis(name) then
+      errors.input("cannot tune %s: %s", word, fault or "a tunable is a macro, or group")
+    end
+    job.tune[i], job.values_of[name] = { [name] = values }, values
+  end
+end
+
+---The command's arguments, checked and parsed. Each option is a field of its own name.
+---@class hmem.NewJob: hmem.Job
+---@field directory string where the script goes
+---@field named string every expression on the command line
+---@field values_of table<string, hmem.Value[]> by tunable
+---@field macros string[] those that are left to the source's defaults
+---@field failures table<string, string> why a step ended an earlier worker, by its name
+
+---@param job table the arguments, which become the job
 ---@param target string
 ---@return hmem.NewJob
-local function make_job(arguments, target)
-  local defines = {}
-  for i, word in ipairs(arguments.define) do
-    defines[i] = word:find "=" and word or word .. "=1"
-  end
-  for _, directory in ipairs(arguments.include) do
+local function make_job(job, target)
+  for _, directory in ipairs(job.include) do
     if core.file_kind(directory) ~= "directory" then
       errors.input("-I %s: there is no such directory", directory)
     end
   end
-  for i, name in ipairs(arguments.kernel) do
-    if not arguments.chain and lists.find(arguments.kernel, name) < i then
+  for i, name in ipairs(job.kernel) do
+    if not job.chain and lists.find(job.kernel, name) < i then
       errors.input("--kernel names %s twice", name)
     end
   end
-  if arguments.global and arguments.group and #arguments.global ~= #arguments.group then
-    errors.input "--global and --group must have as many sizes as each other"
+  local sized_group = group.canonical(job.group or "") ~= group.AUTO and job.group or nil
+  local sizes = job.global or sized_group --[[@as string?]]
+  job.dimensions = sizes and #expression.split(sizes)
+  if
+    (job.dimensions or 0) > 3 or sized_group and #expression.split(sized_group) ~= job.dimensions
+  then
+    errors.input "--global and --group take one to three sizes, and as many as each other"
+  elseif (job.tolerance or 0) < 0 then
+    errors.input "the tolerance must be a number from 0 up"
   end
-  return {
-    task = "hmem.cli.new.worker",
-    options = { device = arguments.device, timeout = arguments.timeout or STEP_SECONDS },
-    file = arguments.FILE,
-    directory = paths.directory(target),
-    kernels = arguments.kernel,
-    chain = arguments.chain,
-    defines = options.assignments(defines, "-D"),
-    include = arguments.include,
-    compiler_options = arguments.options,
-    values = options.assignments(arguments.value, "--value"),
-    inputs = options.assignments(arguments.input, "--input"),
-    expected = options.assignments(arguments.expect, "--expect"),
-    global = arguments.global,
-    group = arguments.group,
-    failures = {},
-  }
-end
-
----What was guessed, so that a wrong guess is seen before it is measured.
----@param kernel { name: string, arguments: table[], doubt?: string }
----@return string
-local function describe(kernel)
-  local lines, name_width, use_width = { kernel.name }, 0, #"in place"
-  for _, argument in ipairs(kernel.arguments) do
-    name_width = math.max(name_width, #argument.name)
+  for i, word in ipairs(job.define) do
+    job.define[i] = word:find "=" and word or word .. "=1"
   end
-  for _, argument in ipairs(kernel.arguments) do
-    local name, use = text.pad(argument.name, name_width), text.pad(argument.use, use_width)
-    lines[#lines + 1] = text.printable(("  %s  %s  %s"):format(name, use, argument.what))
+  local conditions = job.where --[[@as string[] ]]
+  job.where = conditions[2] and "(" .. text.join(conditions, ") and (") .. ")" or conditions[1]
+  job.named = text.join { job.global or "", job.group or "", job.where or "" }
+  job.named =
+    text.join { job.named, text.join(job.value), text.join(job.shape), text.join(job.range) }
+  for _, name in ipairs { "define", "input", "expect", "value", "shape", "range" } do
+    job[name] = options.assignments(job[name], name == "define" and "-D" or "--" .. name)
   end
-  lines[#lines + 1] = kernel.doubt
-    and text.wrap("  ! " .. text.printable(kernel.doubt), 100, "    ")
-  return table.concat(lines, "\n")
+  job.compiler_options = job.options[1] and text.join(job.options, " ")
+  job.task, job.directory = "hmem.cli.new.worker", paths.directory(target)
+  job.options = { device = job.device, timeout = job.timeout or STEP_SECONDS }
+  job.values_of, job.macros, job.failures = {}, {}, {}
+  read_tunables(job)
+  return job
 end
 
 ---@param arguments table
 ---@return integer status
 function new.main(arguments)
-  local file = arguments.FILE
-  files.open(file):close()
+  local file = arguments.FILE[1]
+  if (file == nil) == (arguments.from == nil) then
+    errors.input "`hmem new` takes either kernel files, or --from and a bundled scenario's name"
+  elseif arguments.from then
+    return require("hmem.cli.new.copy").main(arguments)
+  end
+  for _, path in ipairs(arguments.FILE) do
+    files.open(path):close()
+  end
   local target = arguments.output or (file:match "^(.*[^/])%.[^./]*$" or file) .. ".lua"
   if target ~= "-" then
-    refuse_to_overwrite(target)
+    refuse_to_overwrite(target, arguments.force)
     files.check_writable(target)
   end
   local job, written, notices = make_job(arguments, target), nil, {}
@@ -141,32 +159,23 @@ function new.main(arguments)
   if status ~= 0 or not written then
     io.stderr:write("hmem: ", message or "failed", "\n")
     return status ~= 0 and status or 1
-  end
-  local screen = target == "-" and io.stderr or io.stdout
-  for _, kernel in ipairs(written.kernels) do
-    screen:write(describe(kernel), "\n")
-  end
-  if target == "-" then
+  elseif target == "-" then
+    io.stderr:write(written.summary)
     io.stdout:write(written.text)
   else
-    refuse_to_overwrite(target)
+    refuse_to_overwrite(target, arguments.force)
     files.replace(target, written.text)
-    local word =
-      text.shell_quote((target:find "^%-" or not target:find "[/.]") and "./" .. target or target)
-    screen:write(
-      ("\nWrote %s. %s: hmem %s\n"):format(
-        text.printable(target),
-        next(job.failures) and "Correct its guesses, then run"
-          or written.text:find "%-%- CHECK" and "Its check goes at CHECK. To run it"
-          or "To run it",
-        word
-      )
+    local word = (target:find "^%-" or not target:find "[/.]") and "./" .. target or target
+    local command = (job.tune[1] and "hmem tune " or "hmem ") .. text.shell_quote(word)
+    io.stdout:write(
+      written.summary,
+      ("\nWrote %s. Next: %s\n"):format(text.printable(target), command)
     )
   end
   if written.failure then
     io.stderr:write("hmem: the scenario failed its first run: ", written.failure, "\n")
   end
-  return next(job.failures) and 1 or 0
+  return (written.failure or written.is_unsound) and 1 or 0
 end
 
 return new

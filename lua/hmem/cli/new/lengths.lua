@@ -1,67 +1,61 @@
 -- Lengths as Lua expressions in `n`: evaluating them, and fitting one to what a trial measured.
+local expression = require "hmem.run.kernel_scenario.expression"
+local group = require "hmem.run.kernel_scenario.group"
+
 local lengths = {}
 
 ---The entries in each row of a made-up sparse matrix. An unusual number tells its arrays from others.
 lengths.PER_ROW = 7
 
-lengths.GROUPS = "(n + group - 1) // group"
-
 local POWERS = { "n", "n * n", "n * n * n", "n * n * n * n" }
 
----@param name string
----@return boolean
-function lengths.is_identifier(name)
-  return name:match "^[%a_][%w_]*$" ~= nil and load("local " .. name) ~= nil
+---@param plans hmem.KernelPlan[]
+---@return fun(): hmem.Argument, hmem.KernelPlan, hmem.DataFile?
+function lengths.each_argument(plans)
+  return coroutine.wrap(function()
+    for _, plan in ipairs(plans) do
+      for _, argument in ipairs(plan.arguments) do
+        coroutine.yield(argument, plan, argument.input or argument.expect)
+      end
+    end
+  end)
 end
 
----@param expression string
----@param n integer
----@param group? integer[]
+---@param formula string
+---@param n number
+---@param plan? hmem.KernelPlan gives the macros and the work-group
 ---@param nonzeros? integer
 ---@return any
-function lengths.evaluate(expression, n, group, nonzeros)
-  return assert(load("return " .. expression, "=" .. expression, "t", {
-    hmem = require "hmem",
-    math = math,
-    n = n,
-    nonzeros = nonzeros or lengths.PER_ROW * n,
-    group = group and (group[2] and group or group[1]),
-  }))()
+function lengths.evaluate(formula, n, plan, nonzeros)
+  local variables = group.with_variables(plan and plan.macros or {}, plan and plan.group)
+  variables.n, variables.nonzeros = n, nonzeros or lengths.PER_ROW * n
+  return expression.resolve(formula, variables)
 end
 
----@param expression string
----@param variable string
----@return boolean
-function lengths.mentions(expression, variable)
-  -- The key in "{ n = 1 }" is no variable.
-  return expression:gsub("[%w_]+ = ", ""):find("%f[%w_]" .. variable .. "%f[^%w_]") ~= nil
+---The length of an array with an element for each work-group of a 1-D launch.
+---@param plan hmem.KernelPlan
+---@return string
+function lengths.per_group(plan)
+  return ("(%s + group - 1) // group"):format(
+    plan.global[1] == "n" and "n" or "math.ceil(" .. plan.global[1] .. ")"
+  )
 end
 
 ---The power of n by which it grows.
----@param expression string
----@param group? integer[]
+---@param formula string
+---@param plan hmem.KernelPlan
 ---@return integer
-function lengths.degree(expression, group)
-  local ratio = lengths.evaluate(expression, 1 << 13, group)
-    / lengths.evaluate(expression, 1 << 12, group)
-  return math.floor(math.log(ratio, 2) + 0.5)
-end
-
----@param a integer
----@param b integer
----@return integer # the least
-function lengths.common_multiple(a, b)
-  local multiple = a
-  while multiple % b ~= 0 do
-    multiple = multiple + a
-  end
-  return multiple
+function lengths.degree(formula, plan)
+  local ratio = lengths.evaluate(formula, 2 ^ 17, plan) / lengths.evaluate(formula, 2 ^ 16, plan)
+  return ratio >= 1 and math.min(math.floor(math.log(ratio, 2) + 0.5), #POWERS) or 0
 end
 
 ---@param plan hmem.KernelPlan
 ---@return string # the number of rows or cells that the launch covers
-local function items(plan)
-  return table.concat(plan.global, " * "):match "n.*" or "n"
+---@return integer degree
+function lengths.items(plan)
+  local degree = math.max(lengths.degree(expression.product(plan.global), plan), 1)
+  return POWERS[degree], degree
 end
 
 ---The length of an array of which a trial has said nothing.
@@ -69,11 +63,10 @@ end
 ---@param plan hmem.KernelPlan
 ---@return string
 function lengths.fallback(argument, plan)
-  return POWERS[argument.rank]
-    or argument.content == "offsets" and "n + 1"
+  return argument.content == "offsets" and "n + 1"
     or argument.constant and "256"
     or plan.sparse and argument.const and not plan.global[2] and "nonzeros"
-    or items(plan)
+    or lengths.items(plan)
 end
 
 ---Terms of at most that degree whose sum covers both extents.
@@ -111,16 +104,20 @@ end
 ---@return string
 function lengths.fit(extents, n, plan, argument)
   local small, large = extents[1], extents[2]
-  local is_per_group = plan.per_group and items(plan) == "n" and plan.group[1] > 1
+  local is_per_group = plan.per_group and not plan.global[2] and plan.group[1] > 1
   if small == large then
     return tostring(small)
-  elseif is_per_group and small * plan.group[1] == n and large == 2 * small then
-    return lengths.GROUPS
+  elseif
+    is_per_group
+    and small == lengths.evaluate(lengths.per_group(plan), n, plan)
+    and large == 2 * small
+  then
+    return lengths.per_group(plan)
   end
   -- Where the data decide how far it reaches, other data may take it as far as seems natural.
   local is_linear = (large - small) % n == 0 and math.abs(2 * small - large) < n // 2
   local is_entries = large > 2 * n or argument.content == "indices"
-  local natural = plan.sparse and is_entries and "nonzeros" or items(plan)
+  local natural = plan.sparse and is_entries and "nonzeros" or lengths.items(plan)
   if
     not is_linear
     and small <= lengths.evaluate(natural, n)
@@ -128,7 +125,7 @@ function lengths.fit(extents, n, plan, argument)
   then
     return natural
   end
-  local degree = is_linear and 1 or lengths.degree(items(plan))
+  local degree = is_linear and 1 or select(2, lengths.items(plan))
   while degree < #POWERS and large > (2 * n) ^ degree and large > 1.5 * 2 ^ degree * small do
     degree = degree + 1
   end

@@ -2,21 +2,51 @@
 -- signature and a trial gives the lengths, so this needs to understand very little C.
 local source = require "hmem.program.source"
 
-local reading = {}
+local source_hints = {}
 
 local NAME = "%f[%w_]([%a_][%w_]*)"
 local MAX_EXPANSIONS = 8
 
----@class hmem.Reading
+---@class hmem.Hints
 ---@field text string the kernel's body, and every function and macro that it reaches
 ---@field macros table<string, string>
-local Reading = {}
-Reading.__index = Reading
+local Hints = {}
+Hints.__index = Hints
 
----@param code string as compiled
----@return fun(kernel: string): hmem.Reading
-function reading.of(code)
-  code = source.without_comments(code):gsub("\\\n", ""):gsub("__attribute__%s*%b()", "")
+-- With no text, as from SPIR-V, the launch is taken to be 1-D and to depend on its work-groups.
+local UNKNOWN_TEXT = "get_global_id(0) get_group_id(0)"
+
+---@param name string
+---@return string pattern
+local function word(name)
+  return "%f[%w_]" .. name .. "%f[^%w_]"
+end
+
+---The macros to which the source gives a default, so that they can be defined from outside.
+---@param code? string as compiled
+---@return fun(): string, string
+function source_hints.macro_defaults(code)
+  local pattern = "#%s*ifndef%s+([%w_]+)%s+#%s*define%s+%1[ \t]+([^\n]*[^%s\\])[ \t]*\n"
+  return source.without_comments(code or ""):gmatch(pattern)
+end
+
+---Why defining a macro from outside would do nothing, if that is so.
+---@param code string as compiled, with that definition at its top
+---@param name string
+---@return "unused"|"overridden"|nil
+function source_hints.futility(code, name)
+  local bare, mention = source.without_comments(code), word(name:match "[%w_]*")
+  local is_redefined = select(2, bare:gsub("#%s*define%s+" .. mention, "")) > 1
+  return select(2, bare:gsub(mention, "")) == 1 and "unused"
+    or is_redefined and not bare:find("#%s*if[^\n]*" .. mention) and "overridden"
+    or nil
+end
+
+---@param code? string as compiled
+---@return fun(kernel: string): hmem.Hints
+function source_hints.of(code)
+  code =
+    source.without_comments(code or UNKNOWN_TEXT):gsub("\\\n", ""):gsub("__attribute__%s*%b()", "")
   local macros, functions = {}, {}
   for name, body in code:gmatch "#%s*define%s+([%w_]+)([^\n]*)" do
     macros[name] = macros[name] or body -- a later one is a default under #ifndef
@@ -32,24 +62,18 @@ function reading.of(code)
         seen[name] = true
       end
     end
-    return setmetatable({ text = table.concat(parts, "\n"), macros = macros }, Reading)
+    return setmetatable({ text = table.concat(parts, "\n"), macros = macros }, Hints)
   end
-end
-
----@param name string
----@return string pattern
-local function word(name)
-  return "%f[%w_]" .. name .. "%f[^%w_]"
 end
 
 ---@param pattern string
 ---@return boolean
-function Reading:has(pattern)
+function Hints:has(pattern)
   return self.text:find(pattern) ~= nil
 end
 
 ---@return integer # 0 if it never asks which work-item it is
-function Reading:dimensions()
+function Hints:dimensions()
   local count = self:has "get_[%a_]+_id" and 1 or 0
   for index in self.text:gmatch "get_%a+_id%s*%(%s*([012])" do
     count = math.max(count, tonumber(index) + 1)
@@ -58,13 +82,24 @@ function Reading:dimensions()
 end
 
 ---@return boolean
-function Reading:uses_groups()
+function Hints:uses_groups()
   return self:has "get_local_" or self:has "get_group_" or self:has "barrier" or self:has "_group_"
+end
+
+---Whether a work-item does the same in a part of the launch as in the whole, and shares no sum.
+---@return boolean
+function Hints:is_divisible()
+  return not (
+    self:has "get_group_id"
+    or self:has "get_global_size"
+    or self:has "get_num_groups"
+    or self:has "%f[%w_]atom"
+  )
 end
 
 ---@param expression string such as "TILE + 1"
 ---@return integer?
-function Reading:constant(expression)
+function Hints:constant(expression)
   for _ = 1, MAX_EXPANSIONS do
     expression = expression:gsub(NAME, self.macros)
   end
@@ -75,7 +110,7 @@ end
 
 ---The shape of each array that it declares in local memory, where the sizes are plain.
 ---@return integer[][]
-function Reading:local_shapes()
+function Hints:local_shapes()
   local shapes = {}
   for brackets in self.text:gmatch "%f[%a]local%s[%w_%s]+(%[[^;,]*)" do
     local shape = {}
@@ -89,14 +124,14 @@ end
 
 ---@param array string
 ---@return fun(): string?
-function Reading:subscripts(array)
+function Hints:subscripts(array)
   return self.text:gmatch(word(array) .. "%s*(%b[])")
 end
 
 ---Whether it takes both array[i] and array[i + 1], and loops: the rows of a sparse matrix.
 ---@param array string
 ---@return boolean
-function Reading:takes_ranges_from(array)
+function Hints:takes_ranges_from(array)
   local seen = {}
   for subscript in self:subscripts(array) do
     seen[subscript:gsub("[%s%[%]]", "")] = true
@@ -113,7 +148,7 @@ end
 ---@param array string
 ---@param target string
 ---@return boolean
-function Reading:indexes(array, target)
+function Hints:indexes(array, target)
   local carriers = { array }
   for variable in self.text:gmatch(NAME .. "%s*=[^;=,]-" .. word(array) .. "%s*%[") do
     carriers[#carriers + 1] = variable
@@ -133,15 +168,15 @@ end
 
 ---@param array string
 ---@return boolean
-function Reading:counts_into(array)
+function Hints:counts_into(array)
   return self:has("%f[%w_]atom[%w_]*%s*%([%s&(]*" .. word(array))
 end
 
 ---Whether something is compared with it, as an index is with a size.
 ---@param scalar string
 ---@return boolean
-function Reading:bounds_with(scalar)
+function Hints:bounds_with(scalar)
   return self:has("[^<>-][<>]=?%s*" .. word(scalar))
 end
 
-return reading
+return source_hints

@@ -5,7 +5,6 @@ local errors = require "hmem.base.errors"
 local expression = require "hmem.run.kernel_scenario.expression"
 local json = require "hmem.base.json"
 local resources = require "hmem.program.resources"
-local text = require "hmem.base.text"
 local tunables = require "hmem.run.kernel_scenario.tunables"
 
 local kernel_case = {}
@@ -64,17 +63,18 @@ local function measurement_of(instance, reference)
     if outcome and outcome.start and #outcome.start == #slot.start then
       slot.live:copy(outcome.start)
     end
-    local changes = slot.writable and (reference.problem or outcome and outcome.changed)
+    local changes = slot.writable and (not reference.outcomes or outcome and outcome.changed)
     if not slot.start then
       outputs[#outputs + 1] = slot.live
     elseif changes or slot.writable and slot.declared.check == false then
       restores[#restores + 1] =
         { live = slot.live, start = instance:own(instance:snapshot(slot, "buffer")) }
     end
-    local in_place = changes
-      and slot.start
-      and not (slot.declared.image or outcome and outcome.start)
-    bytes = bytes + slot.live.bytes * (slot.uses + (in_place and 1 or 0))
+    -- What is restored is read and written, unless its contents only clear it.
+    local is_cleared = slot.declared.fill or slot.declared.image or outcome and outcome.start
+    bytes = bytes
+      + slot.bound_bytes
+      + (changes and slot.start and not is_cleared and slot.live.bytes or 0)
   end
   local workload, variables = instance.variant.workload, instance.launches[1].variables
   return {
@@ -124,8 +124,7 @@ function kernel_case.run(case, variant)
   elseif variant.params.tuned == "yes" then
     record_winner(case, variant)
   end
-  local differences = text.join(variant:differences())
-  local is_variant = differences ~= ""
+  local is_variant = variant:differences()[1] ~= nil
   if is_variant and not searching and not variant:is_allowed() then
     case:skip "the scenario's `where` excludes it"
   end
@@ -156,6 +155,7 @@ function kernel_case.run(case, variant)
     end
   end
   local row = case:measure(measurement)
+  row.tolerance = reference.tolerance
   if not searching then
     row.resources = row.resources or resources.of_timed(case.scope)
   end

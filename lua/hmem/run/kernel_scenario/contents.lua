@@ -1,5 +1,6 @@
 -- The first contents of arrays, and the files that hold expected ones, as host arrays.
 local array_files = require "hmem.device.array_files"
+local checks = require "hmem.run.check"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.run.kernel_scenario.expression"
@@ -51,16 +52,6 @@ function contents.load(device, path, element)
   local shape = values.shape
   local fills_last_axis = shape[2] and table.remove(shape) * values.element.size == element.size
   return values:as(element, fills_last_axis and shape or nil)
-end
-
----Reals become NaN; integers get a pattern that is neither 0 nor -1.
----@param array hmem.Array
-function contents.poison(array)
-  local scalar = array.element.scalar
-  local integer = scalar and scalar ~= "half" and scalar ~= "float" and scalar ~= "double"
-  local wide = array.bytes % 4 == 0
-  local alias <close> = array:as(wide and "uint" or "uchar")
-  alias:fill((integer and 0xa5a5a5a5 or 0xffffffff) & (wide and 0xffffffff or 0xff))
 end
 
 ---@param options table|boolean
@@ -143,7 +134,7 @@ function Cache:generated(array, element, shape, variables)
     elseif values then
       made:write(type(values) == "function" and values(variables) or values --[[@as any[] ]])
     else
-      contents.poison(made)
+      checks.poison(made)
     end
     return made
   end)

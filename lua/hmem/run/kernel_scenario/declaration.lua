@@ -72,8 +72,8 @@ local declaration = {}
 ---The original's value of a macro that is left to the source.
 declaration.UNDEFINED = "default"
 
----A macro of one of these names is defined, but is no axis and no variable.
-declaration.RESERVED = {
+-- A macro of one of these names is defined, but is no axis and no variable.
+local RESERVED = {
   "kernel",
   "n",
   "memory",
@@ -306,8 +306,8 @@ end
 
 ---@param name any
 ---@return boolean
-local function can_be_axis(name)
-  return tostring(name):match "^[%a_][%w_]*$" and not lists.find(declaration.RESERVED, name)
+function declaration.can_be_axis(name)
+  return tostring(name):match "^[%a_][%w_]*$" and not lists.find(RESERVED, name)
 end
 
 ---Gathers the macros that are axes. A tunable that has no value yet starts at its first.
@@ -317,12 +317,12 @@ local function declare_macros(self, undefined)
   self.macros = {}
   for name, value in pairs(self.defines) do
     validate.type(value, "number|string|boolean", "the define " .. tostring(name))
-    if can_be_axis(name) then
+    if declaration.can_be_axis(name) then
       self.macros[name] = math.type(value) == "float" and math.tointeger(value) or value
     end
   end
   local function add(name, value)
-    if not can_be_axis(name) then
+    if not declaration.can_be_axis(name) then
       errors.misuse('"%s" cannot be a macro to vary', name)
     elseif self.macros[name] == nil then
       self.macros[name] = value
@@ -344,7 +344,12 @@ local function declare_macros(self, undefined)
       values[j] = group.canonical(value)
         or errors.misuse('%s is no work-group size, such as 64, "16x16" or "auto"', value)
     end
-    self.tune[i] = { [name] = values }
+    self.tune[i] = { [name] = {} }
+    for _, value in ipairs(values) do
+      if not lists.find(self.tune[i][name], value) then
+        table.insert(self.tune[i][name], value)
+      end
+    end
   end
 end
 

@@ -12,19 +12,21 @@ local expression = {}
 
 local GROUP_NAMES = { group = true, group_x = true, group_y = true, group_z = true }
 
+---Replaces the variables of an expression. A table's key and a field of `math` are none.
 ---@param source string
----@param environment? table
----@return function? chunk
----@return string? fault
-local function compile(source, environment)
-  local chunk, fault = load("return (" .. source .. "\n)", "=", "t", environment)
-  return chunk, fault and (fault:gsub("^:%d+: ", ""))
-end
-
----@param source string
----@return string? fault why it is no expression
-function expression.syntax_fault(source)
-  return (select(2, compile(source)))
+---@param replace fun(name: string): string? nil leaves it as it is
+---@return string
+function expression.substitute(source, replace)
+  return (
+    source:gsub("(%.?%.?)%f[%w_]([%a_][%w_]*)(%s*=?=?)", function(dots, name, after)
+      local is_variable = dots ~= "."
+        and not after:match "^%s*=$"
+        and name ~= "math"
+        and load("local " .. name)
+      local value = is_variable and replace(name)
+      return value and dots .. (value:match "^[%w_.]+$" or ("(%s)"):format(value)) .. after or nil
+    end)
+  )
 end
 
 ---The variables that an expression names, in order.
@@ -32,12 +34,43 @@ end
 ---@return string[]
 function expression.names(source)
   local names = {}
-  local bare = source:gsub('%b""', " "):gsub("%b''", " "):gsub("math%s*%.%s*[%w_]+", " ")
-  for name in bare:gmatch "%f[%w_][%a_][%w_]*" do
-    local is_keyword = not load("local " .. name)
-    names[#names + 1] = not is_keyword and not lists.find(names, name) and name or nil
-  end
+  expression.substitute((source:gsub('%b""', " "):gsub("%b''", " ")), function(name)
+    names[#names + 1] = not lists.find(names, name) and name or nil
+  end)
   return names
+end
+
+---@param source string
+---@param variable string
+---@return boolean
+function expression.mentions(source, variable)
+  return lists.find(expression.names(source), variable) ~= nil
+end
+
+---@param factors string[]
+---@return string
+function expression.product(factors)
+  local parts = {}
+  for i, factor in ipairs(factors) do
+    parts[i] = factors[2] and factor:find "[^%w_ *]" and "(" .. factor .. ")" or factor
+  end
+  return table.concat(parts, " * ")
+end
+
+---The expressions of a list as a user types it: "n/2,math.max(n,4)", "640x480" or "1.5f,2u".
+---@param list string
+---@return string[]
+function expression.split(list)
+  local parts, depth, start = {}, 0, 1
+  list = (list:match "^%d[%dxX]*%d$" and list:gsub("[xX]", ",") or list) .. ","
+  for at, mark in list:gmatch "()([(){},])" do
+    depth = depth + (mark:find "[({]" and 1 or mark ~= "," and -1 or 0)
+    if mark == "," and (depth == 0 or at == #list) then
+      local part = text.trim(list:sub(start, at - 1))
+      parts[#parts + 1], start = part:match "^([+-]?[%d.]+[eE]?[+-]?%d*)[fFuUlL]+$" or part, at + 1
+    end
+  end
+  return parts
 end
 
 ---A macro's text as a number, if it is one of C's: "8", "0x10", "4u", "(0.5f)".
@@ -64,9 +97,10 @@ local function evaluate(source, variables)
     end
     return variables[name]
   end
-  local chunk, fault = compile(source, setmetatable({ math = math }, { __index = look_up }))
+  local environment = setmetatable({ math = math }, { __index = look_up })
+  local chunk, fault = load("return (" .. source .. "\n)", "=", "t", environment)
   if not chunk then
-    errors.misuse('"%s" is no Lua expression: %s', source, fault)
+    errors.misuse('"%s" is no Lua expression: %s', source, (tostring(fault):gsub("^:%d+: ", "")))
   end
   local ok, result = errors.try(chunk --[[@as function]])
   if not ok and result.kind == "script" then

@@ -9,6 +9,7 @@ local sweep = require "hmem.run.kernel_scenario.sweep"
 
 ---@class hmem.KernelScenario: hmem.Scenario
 ---@field launch_table table what the script gave
+---@field original fun(n?: integer): hmem.Variant that of its first kernel
 ---@field resolve fun(params: table<string, hmem.Value>): hmem.ResolvedVariant
 
 ---@param spec table see docs/kernel-scenarios.md
@@ -37,6 +38,9 @@ return function(spec)
   end
   function scenario.prepare(case)
     kernel_case.prepare(case, variant_of(case.params))
+  end
+  function scenario.original(n)
+    return variant_of({ kernel = declaration.workloads[1].name, n = n }):original()
   end
   function scenario.resolve(params)
     return variant_of(params):resolve()

@@ -1,10 +1,12 @@
 -- A variant made real on a device: its program built, its arrays filled and its kernels bound.
+local checks = require "hmem.run.check"
 local contents = require "hmem.run.kernel_scenario.contents"
 local core = require "hmem.core"
 local declarations = require "hmem.run.kernel_scenario.declaration"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.run.kernel_scenario.expression"
 local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
 local text = require "hmem.base.text"
 
 ---@class hmem.BoundLaunch
@@ -20,6 +22,7 @@ local text = require "hmem.base.text"
 ---@field variables hmem.Variables those of the first launch that takes it
 ---@field element? hmem.Type that of the first parameter that takes it
 ---@field uses integer how many arguments it is
+---@field bound_bytes integer the sum of their sizes
 ---@field writable? boolean a launch may write it
 ---@field live hmem.Array|hmem.Image
 ---@field start? hmem.Array its first contents, on the host; an output has none
@@ -57,7 +60,12 @@ function Instance.build(variant, device)
   local self =
     { variant = variant, device = device, launches = {}, slots = {}, slot_of = {}, owned = {} }
   setmetatable(self, Instance)
-  self.program = self:own(device:program(variant:program()))
+  local spec = variant:program()
+  -- A short name reads better in the compiler's log, and the driver's cache goes by it too.
+  if paths.script_directories()[1] == "." and paths.directory(spec.file) == core.real_path "." then
+    spec.file = paths.base(spec.file)
+  end
+  self.program = self:own(device:program(spec))
   return self
 end
 
@@ -86,7 +94,7 @@ function Instance:plan_launch(declared)
   end
   for d, side in ipairs(not kernel.uneven_groups and geometry.group or {}) do
     if geometry.global[d] % side ~= 0 then
-      errors.misuse(
+      errors.unsupported(
         "the launch of %s is `exact`, and its size %d is no multiple of the work-group's %d",
         kernel.name,
         geometry.global[d],
@@ -112,7 +120,7 @@ end
 ---Finds how the launches use each allocation.
 function Instance:find_uses()
   for _, array in ipairs(self.variant.workload.arrays) do
-    local slot = self.slot_of[array.view] or { declared = array, uses = 0 }
+    local slot = self.slot_of[array.view] or { declared = array, uses = 0, bound_bytes = 0 }
     self.slot_of[array.name], self.slots[#self.slots + 1] = slot, not array.view and slot or nil
   end
   for _, launch in ipairs(self.launches) do
@@ -136,11 +144,37 @@ function Instance:find_uses()
   end
 end
 
+---`hmem new` replaces this, to put margins around the arrays.
+---@param element hmem.Type
+---@param shape integer[]
+---@param memory string
+---@return hmem.Array
+function Instance:new_array(element, shape, memory)
+  return self:own(self.device:array(element, shape, memory))
+end
+
+---@param element hmem.Type
+---@param shape integer[]
+---@param declared table|boolean the options of dev:image, where `buffer` may be true
+---@return hmem.Image
+function Instance:new_image(element, shape, declared)
+  local options = {}
+  for name, value in
+    pairs(declared == true and {} or declared --[[@as table]])
+  do
+    options[name] = name == "buffer"
+        and value == true
+        and self:own(self.device:array(element, shape))
+      or value
+  end
+  return self:own(self.device:image(element, shape, options))
+end
+
 ---@param slot hmem.Slot
 ---@param cache hmem.ContentCache
 ---@param memory string
 function Instance:allocate(slot, cache, memory)
-  local array, device = slot.declared, self.device
+  local array = slot.declared
   local variables = slot.variables or self.launches[1].variables
   local element = array.type and self.program:type(array.type) or slot.element
   local shape = array.shape
@@ -168,11 +202,8 @@ function Instance:allocate(slot, cache, memory)
   if not slot.start and (declarations.contents_of(array) or array.image) then
     slot.start = cache:generated(array, element, shape, variables)
   end
-  slot.live = self:own(
-    array.image
-        and device:image(element, shape, array.image ~= true and array.image or nil --[[@as table?]])
-      or device:array(element, shape, array.memory or memory)
-  )
+  slot.live = array.image and self:new_image(element, shape, array.image)
+    or self:new_array(element, shape, array.memory or memory)
   if slot.start then
     slot.live:copy(slot.start)
   end
@@ -230,7 +261,9 @@ function Instance:argument(launch, index)
   if not given or type(given) == "userdata" then
     return given
   elseif takes_memory(parameter) then
-    return self:memory_argument(launch, index)
+    local memory, slot = self:memory_argument(launch, index), self.slot_of[given]
+    slot.bound_bytes = slot.bound_bytes + memory.bytes
+    return memory
   elseif parameter.kind == "scratch" then
     return core.scratch(
       expression.sizes(given, launch.variables, "the bytes of " .. parameter.name)[1]
@@ -260,6 +293,17 @@ function Instance:prepare(cache, memory)
   end
 end
 
+---Gives every array that a launch may write its first contents again.
+function Instance:restart()
+  for _, slot in ipairs(self.slots) do
+    if not slot.start then
+      checks.poison(slot.live --[[@as hmem.Array]])
+    elseif slot.writable then
+      slot.live:copy(slot.start)
+    end
+  end
+end
+
 function Instance:launch()
   for _, launch in ipairs(self.launches) do
     launch.kernel:launch(launch.options)
@@ -271,7 +315,7 @@ end
 ---@param memory string
 ---@return hmem.Array
 function Instance:snapshot(slot, memory)
-  return self.device:array(slot.live.element, slot.live.shape, memory):copy(slot.live)
+  return (self.device:array(slot.live.element, slot.live.shape, memory):copy(slot.live))
 end
 
 return Instance

@@ -1,5 +1,5 @@
 -- Runs the original, and finds what it does to each array that it may write.
-local contents = require "hmem.run.kernel_scenario.contents"
+local checks = require "hmem.run.check"
 local core = require "hmem.core"
 
 ---@class hmem.Outcome
@@ -23,13 +23,7 @@ end
 
 ---@param instance hmem.Instance
 local function run_afresh(instance)
-  for _, slot in ipairs(instance.slots) do
-    if not slot.start then
-      contents.poison(slot.live --[[@as hmem.Array]])
-    elseif slot.writable then
-      slot.live:copy(slot.start)
-    end
-  end
+  instance:restart()
   instance:launch()
   instance.device:finish()
 end
@@ -42,7 +36,7 @@ local function first_outcome(instance, slot, rule)
   local result = instance:snapshot(slot, "host")
   local poisoned <close> = not slot.start and instance:snapshot(slot, "host") or nil
   if poisoned then
-    contents.poison(poisoned)
+    checks.poison(poisoned)
   end
   local before = slot.start or poisoned --[[@as hmem.Array]]
   local telling = not before:matches(result, rule(slot.declared))

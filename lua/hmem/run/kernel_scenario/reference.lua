@@ -49,7 +49,7 @@ end
 ---Runs the original, unless that is done. If it cannot run, variants that have an `expect` file
 ---for all that they write can still be measured.
 function Reference:prepare()
-  if self.outcomes or self.problem then
+  if self.outcomes or self.problem or self.original.workload.verify then
     return
   end
   local ok, result = errors.try(self.run_original, self)

@@ -17,8 +17,6 @@ local text = require "hmem.base.text"
 local Sources = {}
 Sources.__index = Sources
 
-local SPIRV_MAGIC = { ["\3\2\35\7"] = true, ["\7\35\2\3"] = true }
-
 ---@return string[] # where headers are looked for, after the folder of the file that names them
 function Sources:include()
   local include = { table.unpack(self.declaration.include) }
@@ -27,23 +25,19 @@ function Sources:include()
   return include
 end
 
----A source's text with its includes, the same wherever the files lie; or the bytes of SPIR-V.
----@param path string
----@param include string[]
----@return string
-local function content(path, include)
-  local file <close> = files.open(path)
-  if SPIRV_MAGIC[file:read(4)] then
-    return file:read "a"
-  end
-  local code = "\n" .. source.assemble { file = path, include = include }
-  return (code:gsub("\n#line [^\n]*", ""):gsub("HMEM_ONCE_%x+", ""))
-end
-
+---A hash of a source with its includes, the same wherever the files lie.
 ---@param value string
 ---@return string
 function Sources:hash(value)
-  self.hashes[value] = self.hashes[value] or text.hash(content(self:path(value), self:include()))
+  if not self.hashes[value] then
+    local code = "\n"
+      .. source.assemble {
+        file = self:path(value),
+        include = self:include(),
+        options = self.declaration.options,
+      }
+    self.hashes[value] = text.hash((code:gsub("\n#line [^\n]*", ""):gsub("HMEM_ONCE_%x+", "")))
+  end
   return self.hashes[value]
 end
 

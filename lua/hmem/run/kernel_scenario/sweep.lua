@@ -92,7 +92,7 @@ end
 ---@param values hmem.Value[]
 ---@return hmem.Value[]
 local function spell(original, name, values)
-  local spelt, own = {}, original.params[name]
+  local spelt, seen, own = {}, {}, original.params[name]
   for _, value in ipairs(values) do
     if name == "source" then
       value = original.sources:adopt(tostring(value))
@@ -103,7 +103,9 @@ local function spell(original, name, values)
     if tostring(value) == tostring(own) then
       value = own
     end
-    add_once(spelt, value)
+    if not seen[value] then
+      spelt[#spelt + 1], seen[value] = value, true
+    end
   end
   return spelt
 end

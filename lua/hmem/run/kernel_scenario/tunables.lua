@@ -3,6 +3,7 @@ local group = require "hmem.run.kernel_scenario.group"
 local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 local tuning = require "hmem.run.tuned_values"
+local validate = require "hmem.base.validate"
 
 local tunables = {}
 
@@ -47,7 +48,7 @@ function tunables.spec(variant, device)
   end
   local space, default = {}, {}
   for i, entry in ipairs(declaration.tune or { { group = group_candidates(variant, device) } }) do
-    local name, values = next(entry)
+    local name, values = validate.named(entry, "`tune`")
     space[i], default[name] =
       { [name] = lists.find(changed, name) and { params[name] } or values }, params[name]
   end

@@ -77,7 +77,7 @@ function Variant:program()
     end
   end
   local options = { declaration.options }
-  options[#options + 1] = params.options ~= Variant.NO_OPTIONS and params.options or nil
+  options[#options + 1] = params.options ~= Variant.NO_OPTIONS and tostring(params.options) or nil
   return {
     file = self.sources:path(tostring(params.source)),
     defines = next(defines) and defines,
@@ -127,11 +127,11 @@ end
 ---@param required? integer[]
 ---@return hmem.Geometry
 function Variant:geometry(launch, required)
-  local sizes = self:group_of(launch, required)
-  local variables = group.with_variables(self:variables(), sizes)
+  local asked = self:group_of(launch, required)
+  local variables = group.with_variables(self:variables(), asked)
   local global = expression.sizes(launch.global, variables, "`global`")
-  local fitted = sizes and {}
-  for d = 1, sizes and math.max(#global, #sizes) or 0 do
+  local sizes, fitted = asked or {}, {}
+  for d = 1, asked and math.max(#global, #sizes) or 0 do
     local side = sizes[d] or 1
     if side < 1 then
       errors.misuse "`group` must be at least 1"
@@ -148,7 +148,7 @@ function Variant:geometry(launch, required)
     end
   end
   local offset = launch.offset and expression.sizes(launch.offset, variables, "`offset`")
-  return { global = global, group = fitted, offset = offset, variables = variables }
+  return { global = global, group = asked and fitted, offset = offset, variables = variables }
 end
 
 ---@class hmem.ResolvedVariant
