@@ -50,11 +50,13 @@ local function range(rows)
     local where = axes[1] and " at " .. sweep.assignments(row, axes) or ""
     return words.rate(row) .. where .. words.caveats(row)
   end
-  local body = slowest == quickest and describe(quickest)
-    or ("from %s to %s"):format(describe(slowest), describe(quickest))
+  local ends = { describe(slowest), describe(quickest) }
+  local is_time = unit == "" or quickest.per ~= nil
+  local body = slowest == quickest and ends[1]
+    or ("from %s to %s"):format(ends[is_time and 2 or 1], ends[is_time and 1 or 2])
   local rest = left_out[1]
     and "; " .. words.too_few(sweep.labels(left_out, axes, sweep.assignments))
-  return words.sentence(unit == "" and "Time" or "Speed", "", body .. (rest or ""))
+  return words.sentence(is_time and "Time" or "Speed", "", body .. (rest or ""))
 end
 
 ---@param rows hmem.Row[]

@@ -47,7 +47,7 @@ end
 function words.rate(row)
   local factor, rate = evidence.uncertainty(row), units.row_rate(row)
   return factor
-    and (factor < LARGE and "%s ±%s" or "%s, within %s"):format(
+    and (factor < LARGE and "%s ±%s" or "%s (within %s)"):format(
       rate ~= "" and rate or units.time(evidence.time(row)),
       words.bound(factor)
     )
