@@ -125,6 +125,19 @@ describe("the ratio of any two rows", function()
     assert.equal("unclear", findings.compare(rows[2], apart).verdict)
   end)
 
+  it("cancels a drift that two rows of a group went through together", function()
+    local rows = comparison({}, "x", "a", { { "b", 2, 0.5 }, { "c", 2.1, 0.5 } })
+    for i = 2, 3 do
+      rows[i].vs_baseline.clock, rows[i].round_times = "device", {}
+      for round = 1, 9 do
+        rows[i].round_times[round] = rows[i].real_time * (0.5 + round / 10)
+      end
+    end
+    local versus = findings.compare(rows[3], rows[2])
+    assert.equal("slower", versus.verdict)
+    assert.near(1.05, versus.low, 1e-6)
+  end)
+
   it("covers the truth 99 times in 100, though neighbouring samples are alike", function()
     math.randomseed(5)
     local function noisy(time)
@@ -168,10 +181,10 @@ describe("the fastest variant", function()
 
   it("is named at the largest size, with each rival's ratio, and where it loses", function()
     assert.same({
-      "Fastest kernel (n=3): tuned, at 1.00 GB/s ±0.2%; tiled takes 3.00× as long (2.91–3.10),"
-        .. " naive 20.0× (19.4–20.6).",
+      "Fastest kernel (n=3): tuned, at 1.00 GB/s ±0.2%; tiled takes 3.00× as long (2.90–3.10),"
+        .. " naive 20.0× (19.4–20.7).",
       "Elsewhere: tuned is beaten in 1 of 2 other settings: at n=1, where it takes 2.00× as long"
-        .. " as tiled (1.94–2.06).",
+        .. " as tiled (1.94–2.07).",
     }, fastest(products { { 90, 10, 20 }, { 900, 51, 50 }, { 2000, 300, 100 } }))
   end)
 

@@ -15,7 +15,7 @@ function made_up.row(axes, time)
   row.bytes, row.bytes_per_second = 100, 1e11 / time
   row.samples, row.wall_samples = {}, {}
   for i = 1, 10 do
-    row.samples[i] = time * (1 + 0.0015 * (-1) ^ i)
+    row.samples[i] = time * (1 + 0.0012 * (-1) ^ i)
     row.wall_samples[i] = 1.5 * row.samples[i]
   end
   return row

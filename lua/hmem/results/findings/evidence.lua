@@ -9,7 +9,8 @@ local evidence = {}
 -- Where a row has too few rounds, at most this many batches of consecutive samples stand for them.
 local BATCHES = 10
 -- Rows of different groups are not sampled in turn, so the device may have changed between them.
--- Their ratio's interval is widened by this much, and by any change in the control kernel's time.
+-- Their ratio's interval is widened by this much, by the spread of each row's samples, and by any
+-- change in the control kernel's time.
 local DRIFT = 0.03
 -- For rows that do not say what their run counted as `same`.
 local MARGIN = 0.01
@@ -31,7 +32,7 @@ local function batch_medians(samples)
   return medians
 end
 
----A t interval on logarithms, stretched so that it is centred on the median.
+---The interval that ratios get, stretched so that it is centred on the median.
 ---@param values number[] positive and independent
 ---@param median? number of the samples behind them
 ---@return hmem.Estimate?
@@ -39,14 +40,8 @@ function evidence.estimate(values, median)
   if #values < stats.MIN_ROUNDS then
     return nil
   end
-  local logarithms = {}
-  for i, value in ipairs(values) do
-    logarithms[i] = math.log(value)
-  end
   median = median or stats.median(values)
-  local mean, variance = stats.mean_variance(logarithms)
-  local reach = stats.t99(#values - 1) * math.sqrt(variance / #values)
-  return { value = median, factor = math.exp(reach + math.abs(mean - math.log(median))) }
+  return { value = median, factor = evidence.bound(stats.compare(median, values, 0, 0), median) }
 end
 
 ---@param samples number[] nanoseconds, in the order taken
@@ -139,7 +134,27 @@ function evidence.ratio(a, b, drift, margin)
   return comparison(ratio, ratio / factor, ratio * factor, margin)
 end
 
----Compares two rows through the baseline that both were sampled beside.
+---Compares two rows of one group round by round, as the runner compares each with the baseline.
+---@param row hmem.Row
+---@param other hmem.Row
+---@return hmem.Comparison? # nil unless both have the same rounds
+local function by_rounds(row, other)
+  local own, others, versus = row.round_times, other.round_times, row.vs_baseline
+  -- Only the runner's comparisons have a `clock`, and so prove that the rows took turns.
+  if
+    not (versus and versus.clock and other.vs_baseline.clock and own and #own == #(others or {}))
+  then
+    return nil
+  end
+  local ratio = evidence.time(row) / evidence.time(other)
+  local per_item, ratios = ratio * results.time(other) / results.time(row), {}
+  for i, time in ipairs(own) do
+    ratios[i] = per_item * time / others[i]
+  end
+  return stats.compare(ratio, ratios, versus.margin, row.allocations == 1 and versus.margin or 0)
+end
+
+---Compares two rows through the baseline that both were compared with.
 ---@param own hmem.Comparison
 ---@param other hmem.Comparison
 ---@return hmem.Comparison
@@ -161,7 +176,7 @@ function evidence.compare(row, other)
   elseif others and others.baseline == row.name then
     return comparison(1 / others.ratio, 1 / others.high, 1 / others.low, others.margin)
   elseif own and others and own.baseline == others.baseline then
-    return through_baseline(own, others)
+    return by_rounds(row, other) or through_baseline(own, others)
   end
   local own_factor, other_factor = evidence.uncertainty(row), evidence.uncertainty(other)
   if not own_factor or not other_factor then
@@ -171,7 +186,8 @@ function evidence.compare(row, other)
   return evidence.ratio(
     { value = math.max(evidence.time(row), 1e-9), factor = own_factor },
     { value = math.max(evidence.time(other), 1e-9), factor = other_factor },
-    (1 + DRIFT) * math.max(control or 1, 1 / (control or 1)),
+    (1 + DRIFT + (row.spread or 0) + (other.spread or 0))
+      * math.max(control or 1, 1 / (control or 1)),
     (own or others or {}).margin
   )
 end
@@ -184,9 +200,11 @@ end
 
 ---The largest factor, either way, that a comparison's interval leaves possible.
 ---@param versus hmem.Comparison
+---@param centre? number 1 by default
 ---@return number
-function evidence.bound(versus)
-  return math.max(1 / versus.low, versus.high or math.huge)
+function evidence.bound(versus, centre)
+  centre = centre or 1
+  return math.max(centre / versus.low, versus.high / centre)
 end
 
 ---@param rows hmem.Row[]
