@@ -79,6 +79,6 @@ print-flags:
 clean:
 	rm -rf $(BUILD)
 
-include install.mk tests/tests.mk
+include src/capture/capture.mk install.mk tests/tests.mk tests/capture/capture.mk
 -include tests/peers/peers.mk
 -include $(wildcard $(BUILD)/objects/*.d $(BUILD)/objects/*/*.d)

@@ -12,6 +12,7 @@ LUA_MODULEDIR = $(PREFIX)/lib/lua/5.4
 define FILES
 $(call $1,755,$(BUILD)/installed/hmem,$(BINDIR)/hmem)
 $(call $1,644,$(BUILD)/lib/hmem/core.so,$(LUA_MODULEDIR)/hmem/core.so)
+$(call $1,644,$(CAPTURE_LIBRARY),$(LUA_MODULEDIR)/hmem/capture.so)
 $(call $1,644,$(BUILD)/installed/$(SONAME),$(LIBDIR)/$(SONAME))
 $(call $1,644,$(BUILD)/installed/libhmem.a,$(LIBDIR)/libhmem.a)
 $(call $1,644,$(BUILD)/installed/hmem.pc,$(LIBDIR)/pkgconfig/hmem.pc)

@@ -44,6 +44,7 @@ int luaopen_hmem_core(lua_State *L) {
     class_open(L, &part_class);
     class_open(L, &queue_class);
     class_open(L, &view_class);
+    open_application(L);
     open_array_bulk(L);
     open_device(L);
     open_handles(L);

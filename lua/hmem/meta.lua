@@ -263,6 +263,8 @@
 ---@field lower_priority fun(): boolean?, string?
 ---@field machine fun(): { host_name: string, cpus: integer, pid: integer }
 ---@field spawn fun(stdout_to_stderr: boolean?, program: string, ...: string): hmem.Process
+---@field run_application fun(arguments: string[], environment: string[]): integer?, any, string?
+---@field make_link fun(target: string, path: string): boolean?, string?
 ---@field supervisor fun(): hmem.Process
 ---@field end_on_closed_pipe fun()
 ---@field sleep fun(milliseconds: integer)

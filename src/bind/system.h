@@ -10,4 +10,7 @@ void open_system(lua_State *L);
 /* Child processes, and a worker's line to its supervisor. */
 void open_process(lua_State *L);
 
+/* Running a user's program, for capture and apply. */
+void open_application(lua_State *L);
+
 #endif

@@ -11,6 +11,8 @@ commands.NAMES = {
   "doctor",
   "advise",
   "new",
+  "capture",
+  "apply",
   "compare",
   "report",
   "tune",

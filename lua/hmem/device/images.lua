@@ -103,6 +103,18 @@ local function usual_pixel(order, channel)
     or scalar
 end
 
+---The names of a format that OpenCL gives as numbers, and the type of its pixels.
+---@param order integer
+---@param channel integer
+---@return string order
+---@return string channel
+---@return hmem.Type pixel
+function images.describe_format(order, channel)
+  local order_name = look_up(ORDERS, order, "the channel order")
+  local channel_name = look_up(CHANNELS, channel, "the channel type")
+  return order_name, channel_name, usual_pixel(order_name, channel_name)
+end
+
 ---OpenCL C's name for the type of image.
 ---@param shape hmem.Sizes
 ---@param options hmem.ImageOptions

@@ -1,0 +1,144 @@
+-- What a profile says is worth curing, and the experiment that tells by how much. docs/capture.md
+-- has each rule.
+local text = require "hmem.base.text"
+local units = require "hmem.base.units"
+
+local findings = {}
+
+-- Nanoseconds.
+local SHORT_LAUNCH, LEAST_TRANSFERS, LEAST_BUILDS = 200e3, 1e6, 50e6
+
+---@param profile hmem.Profile
+---@return integer
+function findings.kernel_time(profile)
+  local time = 0
+  for _, kernel in ipairs(profile.kernels) do
+    time = time + kernel.device_time
+  end
+  return time
+end
+
+---Builds that only hmem caused are no part of the application's time.
+---@param profile hmem.Profile
+---@param time number
+---@return number
+local function share_of_run(profile, time)
+  return math.min(time / math.max(profile.wall_time - profile.uncached_build_time, 1), 1)
+end
+
+---@param profile hmem.Profile
+---@param time number
+---@return string
+local function with_share(profile, time)
+  local percent = 100 * share_of_run(profile, time)
+  return ("%s (%s of the run)"):format(
+    units.time(time),
+    percent < 1 and "under 1%" or ("%.0f%%"):format(percent)
+  )
+end
+
+---@param profile hmem.Profile
+---@return string?
+local function launch_bound(profile)
+  local names, count, busy, round_trip = {}, 0, 0, 0
+  for _, kernel in ipairs(profile.kernels) do
+    local each = kernel.device_time / math.max(kernel.timed_launches, 1)
+    if each <= SHORT_LAUNCH and kernel.waited_launches >= kernel.launches / 2 then
+      names[#names + 1], count = kernel.name, count + kernel.waited_launches
+      busy, round_trip = busy + each * kernel.waited_launches, round_trip + kernel.round_trip_time
+    end
+  end
+  if count < 50 or round_trip < 1.25 * busy or round_trip < findings.kernel_time(profile) / 10 then
+    return nil
+  end
+  return (
+    "%d launches of %s were each waited for. One takes %s on the device and %s with its wait, so %s"
+    .. " went on launching and waiting. `hmem launch_overhead` tells what a launch costs without the"
+    .. " wait, and `hmem million_steps` what folding steps into one launch is worth."
+  ):format(
+    count,
+    names[4] and #names .. " kernels" or text.join(names),
+    units.time(busy / count),
+    units.time(round_trip / count),
+    with_share(profile, round_trip - busy)
+  )
+end
+
+---@param profile hmem.Profile
+---@return string?
+local function transfer_bound(profile)
+  local up, down, kernels =
+    profile.transfers.upload, profile.transfers.download, findings.kernel_time(profile)
+  if up.time + down.time <= math.max(kernels, LEAST_TRANSFERS) then
+    return nil
+  end
+  return (
+    "Uploading %s and downloading %s took %s, and the kernels %s. `hmem transfers` tells what another"
+    .. " kind of memory is worth, and `hmem pipeline` what overlapping transfers with kernels is."
+  ):format(
+    units.bytes(up.bytes),
+    units.bytes(down.bytes),
+    with_share(profile, up.time + down.time),
+    units.time(kernels)
+  )
+end
+
+---@param profile hmem.Profile
+---@return string?
+local function repeated_upload(profile)
+  local transfers = profile.transfers
+  local repeated, up = transfers.repeated_upload, transfers.upload
+  local work = findings.kernel_time(profile) + up.time + transfers.download.time
+  if
+    repeated.count < 3
+    or repeated.bytes < math.max(up.bytes / 10, 1 << 20)
+    or repeated.time < work / 50
+  then
+    return nil
+  end
+  return (
+    "%d of %d uploads sent bytes that had been uploaded before: %s, in %s. Keep that data on the"
+    .. " device. `hmem transfers` tells what an upload costs, and `hmem end_to_end` what is left of a"
+    .. " round trip with each kind of memory."
+  ):format(
+    repeated.count,
+    up.count,
+    units.bytes(repeated.bytes),
+    with_share(profile, repeated.time)
+  )
+end
+
+---@param profile hmem.Profile
+---@return string?
+local function build_bound(profile)
+  local time, kernels =
+    profile.build_time - profile.uncached_build_time, findings.kernel_time(profile)
+  if time < math.max(kernels, LEAST_BUILDS) or share_of_run(profile, time) < 0.3 then
+    return nil
+  end
+  return (
+    "Building programs took %s, and the kernels %s. Run `hmem capture --profile-only` again, now that"
+    .. " the driver's cache is warm: the time that remains is the most that building each program"
+    .. " once, or keeping its binary, can save."
+  ):format(with_share(profile, time), units.time(kernels))
+end
+
+local RULES = {
+  { id = "launch_bound", find = launch_bound },
+  { id = "transfer_bound", find = transfer_bound },
+  { id = "repeated_upload", find = repeated_upload },
+  { id = "build_bound", find = build_bound },
+}
+
+---@param profile hmem.Profile
+---@return { id: string, text: string }[]
+function findings.of(profile)
+  local found = {}
+  for _, rule in ipairs(RULES) do
+    local sentence = rule.find(profile)
+    found[#found + 1] = sentence and { id = rule.id, text = sentence }
+  end
+  return found
+end
+
+return findings

@@ -1,0 +1,144 @@
+-- The folder in which the application's processes record what they do (src/capture/spool.h). It
+-- lasts for one run, so its layout is no stored format.
+local core = require "hmem.core"
+local files = require "hmem.base.files"
+local json_lines = require "hmem.base.json_lines"
+local paths = require "hmem.base.paths"
+
+-- The fields of ledger.h's two structs, and spool.h's one. Each is a 64-bit word.
+local TALLY = { "id", "count", "timed", "time", "bytes", "waited", "round_trip", "unused" }
+local COMMAND = { "tally", "device", "queue", "bytes", "host_queued", "queued", "start", "finish" }
+local SHARED = { "snapshot_bytes", "lost_records" }
+
+---@alias hmem.Tally table<string, integer> with the fields of TALLY
+
+---What one process recorded.
+---@class hmem.ProcessRecord
+---@field folder string
+---@field tallies table<integer, hmem.Tally> by id
+---@field records table<string, table[]> the journal's, by kind; a kind with none gives an empty list
+
+---@class hmem.Span
+---@field activity "build"|"snapshot"
+---@field from integer
+---@field to integer
+---@field library? string which asked for the build: "OpenCV", "PyOpenCL" or "hmem"
+
+---@class hmem.Spool
+---@field path string absolute
+local Spool = {}
+Spool.__index = Spool
+
+---@param path? string a new folder; by default, a temporary one
+---@return hmem.Spool
+function Spool.create(path)
+  if not path then
+    path = os.tmpname()
+    os.remove(path)
+  end
+  files.make_directories(path)
+  local self = setmetatable({ path = assert(core.real_path(path)) }, Spool)
+  core.set_permissions(self.path, tonumber("700", 8))
+  -- On a disk that is already full, the application still runs.
+  pcall(files.replace, self.path .. "/shared", ("\0"):rep(8 * #SHARED))
+  return self
+end
+
+---@param path string
+function Spool.remove(path)
+  for _, pattern in ipairs { "*/*", "*", ".hmem-*" } do
+    for _, entry in ipairs(paths.glob(path, pattern)) do
+      os.remove(entry)
+    end
+  end
+  os.remove(path)
+end
+
+function Spool:__close()
+  Spool.remove(self.path)
+end
+
+---The structs of a file, which may be missing.
+---@param path string
+---@param fields string[]
+---@return table<string, integer>[]
+local function read_structs(path, fields)
+  local file <close> = io.open(path, "rb")
+  local bytes, layout, structs = file and file:read "a" or "", ("i8"):rep(#fields), {}
+  for start = 1, #bytes - 8 * #fields + 1, 8 * #fields do
+    local values, struct = { string.unpack(layout, bytes, start) }, {}
+    for i, field in ipairs(fields) do
+      struct[field] = values[i]
+    end
+    structs[#structs + 1] = struct
+  end
+  return structs
+end
+
+---@param folder string
+---@return hmem.ProcessRecord
+local function read_process(folder)
+  local tallies, records = {}, {}
+  for _, tally in ipairs(read_structs(folder .. "/tallies", TALLY)) do
+    tallies[tally.id] = tally.id > 0 and tally or nil
+  end
+  setmetatable(records, {
+    __index = function(_, kind)
+      records[kind] = {}
+      return records[kind]
+    end,
+  })
+  for _, record in ipairs(json_lines.read(folder .. "/journal")) do
+    -- A full disk may have left no room for a record's tally.
+    if type(record) == "table" and record.kind and (not record.tally or tallies[record.tally]) then
+      table.insert(records[record.kind], record)
+    end
+  end
+  return { folder = folder, tallies = tallies, records = records }
+end
+
+---@return hmem.ProcessRecord[] # in the order in which they began to use OpenCL
+function Spool:processes()
+  local processes = {}
+  for i, folder in ipairs(paths.glob(self.path, "process-*")) do
+    processes[i] = read_process(folder)
+  end
+  return processes
+end
+
+---@return boolean # whether the disk had room for every record
+function Spool:is_complete()
+  local shared = read_structs(self.path .. "/shared", SHARED)[1]
+  return shared ~= nil and shared.lost_records == 0
+end
+
+---@param process hmem.ProcessRecord
+---@return table<string, integer>[] # with the fields of COMMAND; some at the end may be all zeros
+function Spool.commands(process)
+  return read_structs(process.folder .. "/commands", COMMAND)
+end
+
+---The time that some spans cover. Where threads or processes overlap, it counts once.
+---@param processes hmem.ProcessRecord[]
+---@param is_wanted fun(span: hmem.Span): any
+---@return integer nanoseconds
+---@return integer count of the spans
+function Spool.time_in(processes, is_wanted)
+  local spans = {}
+  for _, process in ipairs(processes) do
+    for _, span in ipairs(process.records.span) do
+      spans[#spans + 1] = is_wanted(span) and span or nil
+    end
+  end
+  table.sort(spans, function(a, b)
+    return a.from < b.from
+  end)
+  local time, reached = 0, 0
+  for _, span in ipairs(spans) do
+    time = time + math.max(span.to - math.max(span.from, reached), 0)
+    reached = math.max(reached, span.to)
+  end
+  return time, #spans
+end
+
+return Spool

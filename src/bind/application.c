@@ -1,0 +1,96 @@
+/* Runs a user's program in the foreground, for `hmem capture` and `hmem apply`. */
+#include "bind/arguments.h"
+#include "bind/system.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A list of strings as a C array, which lives on the stack as long as the call. */
+static char **check_words(lua_State *L, int index, const char *what) {
+    luaL_checktype(L, index, LUA_TTABLE);
+    size_t count = lua_rawlen(L, index);
+    luaL_argcheck(L, count > 0 && count < 1 << 24, index, "the list is empty or endless");
+    char **words = lua_newuserdatauv(L, (count + 1) * sizeof *words, 0);
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, index, (lua_Integer)i + 1);
+        words[i] = (char *)check_text(L, lua_gettop(L), what);
+        lua_pop(L, 1);
+    }
+    words[count] = NULL;
+    return words;
+}
+
+/* The program gets the signals that hmem ignores for its own sake back at their defaults. */
+static int start(pid_t *child, char **arguments, char **environment, const sigset_t *mask) {
+    posix_spawnattr_t attributes;
+    int failure = posix_spawnattr_init(&attributes);
+    if (failure)
+        return failure;
+    sigset_t ignored;
+    sigemptyset(&ignored);
+    sigaddset(&ignored, SIGPIPE);
+    sigaddset(&ignored, SIGXFSZ);
+    posix_spawnattr_setsigdefault(&attributes, &ignored);
+    posix_spawnattr_setsigmask(&attributes, mask);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+    failure = posix_spawnp(child, arguments[0], NULL, &attributes, arguments, environment);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+/* What a terminal sends has reached the program too. What a process sends is passed on to it. */
+static bool follow(pid_t child, const sigset_t *watched, int *status) {
+    bool interrupted = false;
+    siginfo_t signal;
+    while (waitpid(child, status, WNOHANG) == 0) {
+        int number = sigtimedwait(watched, &signal, &(struct timespec){.tv_sec = 1});
+        if (number <= 0 || number == SIGCHLD)
+            continue;
+        interrupted = true;
+        if (signal.si_code != SI_KERNEL)
+            kill(child, number);
+    }
+    while (sigtimedwait(watched, &signal, &(struct timespec){0}) > 0)
+        interrupted |= signal.si_signo != SIGCHLD;
+    return interrupted;
+}
+
+/* run_application(arguments, environment) -> the status as a shell gives it, whether hmem was asked
+ * to stop meanwhile, and the name of the signal that ended the program; or nil and a message */
+static int run_application(lua_State *L) {
+    char **arguments = check_words(L, 1, "an argument");
+    char **environment = check_words(L, 2, "a variable");
+    static const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, SIGHUP};
+    sigset_t watched, previous;
+    sigemptyset(&watched);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        sigaddset(&watched, numbers[i]);
+    pthread_sigmask(SIG_BLOCK, &watched, &previous);
+    pid_t child = 0;
+    int status = 0, failure = start(&child, arguments, environment, &previous);
+    bool interrupted = !failure && follow(child, &watched, &status);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    errno = failure;
+    if (failure)
+        return luaL_fileresult(L, false, arguments[0]);
+    lua_pushinteger(L, WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    lua_pushboolean(L, interrupted);
+    lua_pushstring(L, WIFEXITED(status) ? NULL : strsignal(WTERMSIG(status)));
+    return 3;
+}
+
+/* make_link(target, path): a symbolic one */
+static int make_link(lua_State *L) {
+    const char *target = check_text(L, 1, "the target"), *path = check_text(L, 2, "the path");
+    return luaL_fileresult(L, symlink(target, path) == 0, path);
+}
+
+void open_application(lua_State *L) {
+    static const luaL_Reg functions[] = {
+        {"run_application", run_application}, {"make_link", make_link}, {NULL, NULL}};
+    luaL_setfuncs(L, functions, 0);
+}

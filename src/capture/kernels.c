@@ -1,0 +1,204 @@
+#include "capture/kernels.h"
+
+#include "capture/allocations.h"
+#include "capture/objects.h"
+#include "capture/usm.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void clear_kernel(Handle *handle) {
+    Kernel *kernel = (Kernel *)handle;
+    for (cl_uint i = 0; i < kernel->count; i++)
+        free(kernel->arguments[i].value);
+    for (ExecInfo *each = kernel->exec_info, *next; each; each = next) {
+        next = each->next;
+        free(each);
+    }
+    for (StandIn *each = kernel->stand_ins, *next; each; each = next) {
+        next = each->next;
+        REAL(clReleaseKernel)(each->kernel);
+        free(each);
+    }
+    free(kernel->arguments);
+    free(kernel->name);
+    if (kernel->program)
+        handle_release(kernel->program->handle.object, PROGRAM);
+}
+
+static char *name_of(cl_kernel kernel) {
+    size_t size = 0;
+    REAL(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size);
+    char *name = calloc(size + 1, 1);
+    if (name)
+        REAL(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, size, name, NULL);
+    return name;
+}
+
+static Kernel *add_kernel(cl_kernel made) {
+    Kernel *kernel = handle_add(made, KERNEL, sizeof *kernel, clear_kernel);
+    if (!kernel)
+        return NULL;
+    cl_uint count = 0;
+    cl_program program = NULL;
+    kernel->name = name_of(made);
+    if (QUERY(clGetKernelInfo, made, CL_KERNEL_NUM_ARGS, count))
+        kernel->arguments = calloc(count + 1, sizeof *kernel->arguments);
+    if (!kernel->name || !kernel->arguments) {
+        handle_release(made, KERNEL);
+        return NULL;
+    }
+    kernel->count = count;
+    if (QUERY(clGetKernelInfo, made, CL_KERNEL_PROGRAM, program)) {
+        handle_retain(program, PROGRAM);
+        kernel->program = handle_find(program, PROGRAM);
+    }
+    return kernel;
+}
+
+static void keep_value(Argument *argument, size_t size, const void *value) {
+    if (size > argument->capacity) {
+        free(argument->value);
+        argument->value = malloc(size);
+        argument->capacity = argument->value ? size : 0;
+    }
+    if (argument->value)
+        memcpy(argument->value, value, size);
+    else
+        argument->kind = ARGUMENT_UNSET;
+}
+
+static void note_argument(Argument *argument, size_t size, const void *value) {
+    void *object = NULL;
+    if (value && size == sizeof object)
+        memcpy(&object, value, size);
+    const Memory *memory = object ? handle_find(object, MEMORY) : NULL;
+    argument->kind = !value                                   ? ARGUMENT_EMPTY
+                     : memory                                 ? ARGUMENT_MEMORY
+                     : object && handle_find(object, SAMPLER) ? ARGUMENT_SAMPLER
+                                                              : ARGUMENT_VALUE;
+    argument->size = size;
+    argument->object = object;
+    argument->extent = memory ? memory->bytes : value ? 0 : size;
+    if (value)
+        keep_value(argument, size, value);
+}
+
+void kernel_note_pointer(cl_kernel object, cl_uint index, ArgumentKind kind, const void *pointer) {
+    Kernel *kernel = handle_find(object, KERNEL);
+    if (!kernel || index >= kernel->count)
+        return;
+    Argument *argument = &kernel->arguments[index];
+    Allocation allocation;
+    argument->kind = kind;
+    argument->object = (void *)pointer;
+    argument->extent = allocation_find(pointer, &allocation)
+                           ? (size_t)(allocation.start + allocation.bytes - (const char *)pointer)
+                           : 0;
+}
+
+static void note_exec_info(Kernel *kernel, cl_kernel_exec_info name, size_t size,
+                           const void *value) {
+    ExecInfo **link = &kernel->exec_info, *info = malloc(sizeof *info + size);
+    while (*link && (*link)->name != name)
+        link = &(*link)->next;
+    if (!info)
+        return;
+    *info = (ExecInfo){.next = *link ? (*link)->next : NULL, .name = name, .size = size};
+    if (size > 0)
+        memcpy(info->value, value, size);
+    free(*link);
+    *link = info;
+}
+
+static cl_int set_argument(cl_kernel target, cl_uint index, const Argument *argument) {
+    switch (argument->kind) {
+    case ARGUMENT_UNSET:
+        return CL_INVALID_KERNEL_ARGS;
+    case ARGUMENT_EMPTY:
+        return REAL(clSetKernelArg)(target, index, argument->size, NULL);
+    case ARGUMENT_SVM:
+        return REAL(clSetKernelArgSVMPointer)(target, index, argument->object);
+    case ARGUMENT_USM:
+        return usm_set_argument(target, index, argument->object);
+    default:
+        return REAL(clSetKernelArg)(target, index, argument->size, argument->value);
+    }
+}
+
+cl_int kernel_copy_arguments(const Kernel *kernel, cl_kernel target) {
+    cl_int status = CL_SUCCESS;
+    for (cl_uint i = 0; status == CL_SUCCESS && i < kernel->count; i++)
+        status = set_argument(target, i, &kernel->arguments[i]);
+    for (const ExecInfo *info = kernel->exec_info; status == CL_SUCCESS && info; info = info->next)
+        status = REAL(clSetKernelExecInfo)(target, info->name, info->size, info->value);
+    return status;
+}
+
+HOOK cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *status) {
+    cl_kernel made = REAL(clCreateKernel)(program, name, status);
+    add_kernel(made);
+    return made;
+}
+
+HOOK cl_int clCreateKernelsInProgram(cl_program program, cl_uint room, cl_kernel *made,
+                                     cl_uint *count) {
+    cl_uint own_count = 0;
+    count = count ? count : &own_count;
+    cl_int status = REAL(clCreateKernelsInProgram)(program, room, made, count);
+    for (cl_uint i = 0; status == CL_SUCCESS && made && i < *count && i < room; i++)
+        add_kernel(made[i]);
+    return status;
+}
+
+HOOK cl_kernel clCloneKernel(cl_kernel object, cl_int *status) {
+    cl_kernel made = REAL(clCloneKernel)(object, status);
+    const Kernel *original = handle_find(object, KERNEL);
+    Kernel *clone = add_kernel(made);
+    if (!original || !clone)
+        return made;
+    for (cl_uint i = 0; i < clone->count && i < original->count; i++) {
+        const Argument *from = &original->arguments[i];
+        Argument *to = &clone->arguments[i];
+        *to = (Argument){from->kind, from->size, from->object, from->extent, NULL, 0};
+        if (from->value && from->size <= from->capacity)
+            keep_value(to, from->size, from->value);
+    }
+    for (const ExecInfo *info = original->exec_info; info; info = info->next)
+        note_exec_info(clone, info->name, info->size, info->value);
+    return made;
+}
+
+HOOK cl_int clRetainKernel(cl_kernel kernel) {
+    handle_retain(kernel, KERNEL);
+    return REAL(clRetainKernel)(kernel);
+}
+
+HOOK cl_int clReleaseKernel(cl_kernel kernel) {
+    handle_release(kernel, KERNEL);
+    return REAL(clReleaseKernel)(kernel);
+}
+
+HOOK cl_int clSetKernelArg(cl_kernel object, cl_uint index, size_t size, const void *value) {
+    cl_int status = REAL(clSetKernelArg)(object, index, size, value);
+    Kernel *kernel = status == CL_SUCCESS ? handle_find(object, KERNEL) : NULL;
+    if (kernel && index < kernel->count)
+        note_argument(&kernel->arguments[index], size, value);
+    return status;
+}
+
+HOOK cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint index, const void *pointer) {
+    cl_int status = REAL(clSetKernelArgSVMPointer)(kernel, index, pointer);
+    if (status == CL_SUCCESS)
+        kernel_note_pointer(kernel, index, ARGUMENT_SVM, pointer);
+    return status;
+}
+
+HOOK cl_int clSetKernelExecInfo(cl_kernel object, cl_kernel_exec_info name, size_t size,
+                                const void *value) {
+    cl_int status = REAL(clSetKernelExecInfo)(object, name, size, value);
+    Kernel *kernel = status == CL_SUCCESS ? handle_find(object, KERNEL) : NULL;
+    if (kernel)
+        note_exec_info(kernel, name, value ? size : 0, value);
+    return status;
+}

@@ -1,0 +1,59 @@
+/* The application's kernel objects and their arguments, which OpenCL has no way to read back. As in
+ * OpenCL, only one thread at a time may set the arguments of one. */
+#ifndef HMEM_CAPTURE_KERNELS_H
+#define HMEM_CAPTURE_KERNELS_H
+
+#include "capture/programs.h"
+#include "capture/sites.h"
+
+typedef enum {
+    ARGUMENT_UNSET,
+    ARGUMENT_VALUE,
+    ARGUMENT_EMPTY, /* a size with no value: local memory, or a NULL pointer */
+    ARGUMENT_MEMORY,
+    ARGUMENT_SAMPLER,
+    ARGUMENT_SVM,
+    ARGUMENT_USM
+} ArgumentKind;
+
+typedef struct {
+    ArgumentKind kind;
+    size_t size;   /* as the application gave it */
+    void *object;  /* the buffer, image, sampler or address */
+    size_t extent; /* the bytes of memory that it gives the kernel */
+    void *value;
+    size_t capacity; /* of `value` */
+} Argument;
+
+/* One call of clSetKernelExecInfo. */
+typedef struct ExecInfo {
+    struct ExecInfo *next;
+    cl_kernel_exec_info name;
+    size_t size;
+    char value[];
+} ExecInfo;
+
+/* An object that `hmem apply` launches in place of this one. */
+typedef struct StandIn {
+    struct StandIn *next;
+    const Substitute *substitute;
+    cl_kernel kernel;
+} StandIn;
+
+typedef struct {
+    Handle handle;
+    Program *program; /* may be NULL */
+    char *name;
+    Site *_Atomic site; /* from its first launch */
+    cl_uint count;
+    Argument *arguments;
+    ExecInfo *exec_info;
+    StandIn *stand_ins;
+} Kernel;
+
+void kernel_note_pointer(cl_kernel object, cl_uint index, ArgumentKind kind, const void *pointer);
+
+/* Gives another object of the driver's this kernel's arguments. */
+cl_int kernel_copy_arguments(const Kernel *kernel, cl_kernel target);
+
+#endif

@@ -1,0 +1,30 @@
+/* What `hmem capture` or `hmem apply` asked for. It comes through the environment, and so reaches
+ * the application's child processes too. lua/hmem/cli/capture/application.lua sets it. */
+#ifndef HMEM_CAPTURE_SETTINGS_H
+#define HMEM_CAPTURE_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    const char *spool;   /* the directory for all that is recorded; NULL when nothing is */
+    bool timing;         /* commands are timed */
+    bool tracing;        /* and each one's times are kept */
+    bool snapshots;      /* a launch of each kernel is saved */
+    const char *kernels; /* only of these, with a space on each side of a name; NULL for all */
+    uint64_t launch;     /* only this one, from 1; 0 for a representative one */
+    uint64_t limit;      /* the bytes that the snapshots of all processes may take */
+    const char *plan;    /* the file of replacements, for `hmem apply` */
+} Settings;
+
+const Settings *settings(void);
+
+/* One lock guards all of the library's tables. It is never held while the driver waits or frees an
+ * object, as the driver's threads may call back into the application, and so into a hook. */
+void lock(void);
+void unlock(void);
+
+/* Nanoseconds, by the clock of hmem.now(). */
+uint64_t now(void);
+
+#endif

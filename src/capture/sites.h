@@ -1,0 +1,18 @@
+/* A site is a kernel of one name in one program, however many objects the application makes of it,
+ * in however many contexts. It is a row of the profile. */
+#ifndef HMEM_CAPTURE_SITES_H
+#define HMEM_CAPTURE_SITES_H
+
+#include "capture/ledger.h"
+
+typedef struct Site {
+    const char *name;
+    uint64_t program; /* its identity, or 0 if that is unknown */
+    Tally *tally;
+    struct Selection *selection; /* selection.c's, once it needs one */
+} Site;
+
+/* The same one for the same two, until the process ends; NULL if memory ran out. */
+Site *site_for(uint64_t program, const char *name);
+
+#endif

@@ -1,0 +1,141 @@
+#include "capture/snapshot.h"
+
+#include "capture/quiet.h"
+#include "capture/regions.h"
+#include "capture/settings.h"
+#include "capture/spool.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+typedef struct {
+    char text[64];
+} FileName;
+
+static FileName file_name(const Snapshot *snapshot, size_t region, const char *moment) {
+    FileName name;
+    snprintf(name.text, sizeof name.text, "%" PRIu64 "-%zu.%s", snapshot->id, region + 1, moment);
+    return name;
+}
+
+static const char *reserve(Snapshot *snapshot, uint64_t bytes) {
+    _Atomic uint64_t *used = &spool_shared()->snapshot_bytes;
+    snapshot->needed = snapshot->bytes + bytes;
+    if (!spool_has_room(bytes))
+        return "disk";
+    if (atomic_fetch_add(used, bytes) + bytes > settings()->limit) {
+        *used -= bytes;
+        return "limit";
+    }
+    snapshot->bytes += bytes;
+    return NULL;
+}
+
+static const char *reserve_or_replace(Snapshot *snapshot, uint64_t bytes, Snapshot *replaced) {
+    const char *obstacle = reserve(snapshot, bytes);
+    if (!obstacle || !replaced || !replaced->id)
+        return obstacle;
+    snapshot_discard(replaced);
+    return reserve(snapshot, bytes);
+}
+
+static const char *save_before(Snapshot *snapshot, cl_command_queue queue) {
+    const char *obstacle = NULL;
+    for (size_t k = 0; !obstacle && k < snapshot->region_count; k++) {
+        Digest digest;
+        obstacle = contents_read(queue, &snapshot->regions[k],
+                                 file_name(snapshot, k, "before").text, &digest);
+        snapshot->regions[k].hash = digest.hash;
+    }
+    return obstacle;
+}
+
+/* Pointers are looked for now, as memory that was never written may hold stale ones before. */
+static const char *save_if_changed(Snapshot *snapshot, size_t k, cl_command_queue queue) {
+    Region *region = &snapshot->regions[k];
+    Digest digest;
+    const char *obstacle = contents_read(queue, region, NULL, &digest);
+    if (obstacle || digest.holds_pointers)
+        return obstacle ? obstacle : "pointers";
+    if (digest.hash == region->hash)
+        return NULL;
+    snapshot->changed = region->changed = true;
+    obstacle = reserve(snapshot, HEADER_BYTES + region->bytes);
+    return obstacle ? obstacle
+                    : contents_read(queue, region, file_name(snapshot, k, "after").text, &digest);
+}
+
+static const char *save_after(Snapshot *snapshot, cl_command_queue queue) {
+    const char *obstacle = NULL;
+    for (size_t k = 0; !obstacle && k < snapshot->region_count; k++)
+        obstacle = save_if_changed(snapshot, k, queue);
+    return obstacle;
+}
+
+/* Reads through a queue of its own, where no command of another thread's can get in the way. */
+static const char *save(Snapshot *snapshot, const Queue *beside,
+                        const char *(*step)(Snapshot *snapshot, cl_command_queue queue)) {
+    uint64_t started = now();
+    cl_command_queue queue =
+        REAL(clCreateCommandQueue)(beside->context, beside->device_id, 0, NULL);
+    const char *obstacle = queue ? step(snapshot, queue) : "device";
+    if (queue)
+        REAL(clReleaseCommandQueue)(queue);
+    journal_span("snapshot", started, NULL);
+    return obstacle;
+}
+
+const char *snapshot_before(Snapshot *snapshot, const Launch *launch, Snapshot *replaced) {
+    static _Atomic uint64_t count;
+    *snapshot = (Snapshot){.id = ++count};
+    snapshot->regions = calloc(launch->kernel->count + 1, sizeof *snapshot->regions);
+    if (!snapshot->regions)
+        return "device";
+    const char *obstacle = regions_find(launch->kernel, snapshot->regions, &snapshot->region_count);
+    if (obstacle)
+        return obstacle;
+    if (!quiet_drain(launch->queue->context, launch->wait_count, launch->waits))
+        return "waiting";
+    uint64_t bytes = 0;
+    for (size_t k = 0; k < snapshot->region_count; k++)
+        bytes += HEADER_BYTES + snapshot->regions[k].bytes;
+    obstacle = reserve_or_replace(snapshot, bytes, replaced);
+    return obstacle ? obstacle : save(snapshot, launch->queue, save_before);
+}
+
+const char *snapshot_after(Snapshot *snapshot, const Launch *launch, cl_event event) {
+    if (!quiet_wait(launch->queue->handle.object, event))
+        return "waiting";
+    cl_ulong start = 0, finish = 0;
+    if (QUERY(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_START, start) &&
+        QUERY(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END, finish) && finish > start)
+        snapshot->time = finish - start;
+    return save(snapshot, launch->queue, save_after);
+}
+
+void snapshot_describe(const Snapshot *snapshot, const Launch *launch, uint64_t number) {
+    char *facts = launch_facts(launch);
+    if (!facts)
+        return;
+    Record record;
+    record_begin(&record, "snapshot");
+    record_number(&record, "tally", launch->site->tally->id);
+    record_number(&record, "id", snapshot->id);
+    record_number(&record, "launch", number);
+    record_number(&record, "device", device_number(launch->queue->device));
+    record_number(&record, "time", snapshot->time);
+    record_text(&record, "facts", facts);
+    regions_describe(&record, launch->kernel, snapshot->regions, snapshot->region_count);
+    record_end(&record);
+    free(facts);
+}
+
+void snapshot_discard(Snapshot *snapshot) {
+    for (size_t k = 0; snapshot->bytes && k < snapshot->region_count; k++) {
+        spool_remove(file_name(snapshot, k, "before").text);
+        spool_remove(file_name(snapshot, k, "after").text);
+    }
+    spool_shared()->snapshot_bytes -= snapshot->bytes;
+    free(snapshot->regions);
+    *snapshot = (Snapshot){0};
+}

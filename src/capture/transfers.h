@@ -1,0 +1,17 @@
+/* Counts and times every command that moves data. */
+#ifndef HMEM_CAPTURE_TRANSFERS_H
+#define HMEM_CAPTURE_TRANSFERS_H
+
+#include "capture/timing.h"
+
+/* Ends the timing of a command that moved `bytes`, and returns its status. */
+cl_int transfer_end(Timing *timing, cl_int status, Total total, size_t bytes, bool blocking);
+
+/* The same for a copy between addresses, each of which may be the host's, SVM or USM. */
+cl_int memcpy_end(Timing *timing, cl_int status, const void *to, const void *from, size_t bytes,
+                  bool blocking);
+
+/* The bytes of a box of an image's pixels, or with no image, of a box of bytes. */
+size_t region_bytes(cl_mem image, const size_t region[3]);
+
+#endif
