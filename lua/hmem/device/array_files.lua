@@ -120,7 +120,7 @@ local function load_npy(device, file, size, path, options)
   complex[array] = header.record.complex and (element.name == "float2" or element.name == "double2")
   return filled(array, path, function()
     local fill = in_items and decode_items or decode
-    fill(array, file, header, innermost)
+    fill(array, file, header, innermost --[[@as hmem.Type]])
   end)
 end
 
@@ -196,6 +196,7 @@ local function npy_header(array, as_complex)
   elseif not innermost then
     errors.misuse("a .npy file cannot hold %s; save its bytes to a .raw or .bin file", element.name)
   end
+  ---@cast innermost hmem.Type
   return npy.format_header(innermost.scalar, table.move(axes, 1, #axes, #shape + 1, shape))
 end
 

@@ -6,15 +6,15 @@ local text = require "hmem.base.text"
 local dtype = {}
 
 ---A number (`scalar`), a list (`element`) or a struct (`fields`). With none of these, it is padding.
----@class hmem.Record
+---@class hmem.NpyRecord
 ---@field size integer in bytes
 ---@field scalar? string OpenCL C's name
 ---@field boolean? boolean any byte but 0 is 1
 ---@field swapped? boolean the byte order is not the host's
----@field element? hmem.Record
+---@field element? hmem.NpyRecord
 ---@field count? integer
 ---@field complex? boolean a list of two reals
----@field fields? { name: string, offset: integer, record: hmem.Record }[]
+---@field fields? { name: string, offset: integer, record: hmem.NpyRecord }[]
 
 ---Numbers of one type that lie side by side, both in a file's record and in an array's element.
 ---@class hmem.Move
@@ -49,13 +49,14 @@ local MAX_RECORD_BYTES, MAX_DEPTH, MAX_MOVES = 1 << 30, 32, 1 << 16
 
 ---Ends the reading of a dtype. npy.lua catches it.
 ---@param format string
+---@return any never
 local function refuse(format, ...)
   error { fault = format:format(...) }
 end
 
----@param element hmem.Record
+---@param element hmem.NpyRecord
 ---@param count any
----@return hmem.Record
+---@return hmem.NpyRecord
 local function list_of(element, count)
   if math.type(count) ~= "integer" or count < 1 or count > MAX_RECORD_BYTES // element.size then
     refuse "a field of its dtype is empty, or larger than 1 GiB"
@@ -65,7 +66,7 @@ end
 
 ---@param descr string such as "<f4"
 ---@param is_field boolean bytes and strings are taken only as fields
----@return hmem.Record
+---@return hmem.NpyRecord
 local function from_code(descr, is_field)
   local endian, kind, digits = descr:match "^([<>|=]?)(%a)(%d%d?%d?%d?%d?%d?%d?%d?%d?)$"
   local size, swapped = tonumber(digits), (endian == "<" or endian == ">") and endian ~= NATIVE
@@ -89,7 +90,7 @@ end
 ---Reads a header's `descr`: a code, or a list of (name, descr) or (name, descr, shape).
 ---@param descr any
 ---@param depth? integer
----@return hmem.Record
+---@return hmem.NpyRecord
 function dtype.from_descr(descr, depth)
   if type(descr) == "string" then
     return from_code(descr, depth ~= nil)
@@ -119,7 +120,7 @@ function dtype.from_descr(descr, depth)
   return { size = size, fields = fields }
 end
 
----@param record hmem.Record
+---@param record hmem.NpyRecord
 ---@param name? string for a struct
 ---@return hmem.Type
 function dtype.to_type(record, name)
@@ -135,8 +136,8 @@ function dtype.to_type(record, name)
   return core.struct_type(name or "record", record.size, fields, false)
 end
 
----@param layout hmem.Layout as core.type_layout gives it
----@return hmem.Record
+---@param layout hmem.TypeLayout as core.type_layout gives it
+---@return hmem.NpyRecord
 local function from_layout(layout)
   if layout == "void*" then -- an address means nothing in a file
     return { size = string.packsize "T" }
@@ -157,12 +158,12 @@ end
 
 ---Of a union, it has the members that stand for the rest.
 ---@param type hmem.Type
----@return hmem.Record
+---@return hmem.NpyRecord
 function dtype.from_type(type)
   return from_layout(core.type_layout(type, true))
 end
 
----@param record hmem.Record
+---@param record hmem.NpyRecord
 ---@return boolean
 local function holds_numbers(record)
   for _, field in ipairs(record.fields or {}) do
@@ -179,7 +180,7 @@ function dtype.format_shape(lengths)
   return ("(%s%s)"):format(text.join(lengths), #lengths == 1 and "," or "")
 end
 
----@param field { name: string, record: hmem.Record }
+---@param field { name: string, record: hmem.NpyRecord }
 ---@return string entry
 ---@return integer bytes that it covers
 local function format_field(field)
@@ -197,7 +198,7 @@ local function format_field(field)
 end
 
 ---The `descr` of a number, a complex number or a struct, as Python text.
----@param record hmem.Record
+---@param record hmem.NpyRecord
 ---@return string
 function dtype.to_descr(record)
   if not record.fields then
@@ -221,9 +222,9 @@ function dtype.to_descr(record)
   return "[" .. table.concat(entries, ", ") .. "]"
 end
 
----@param record hmem.Record of a list or a struct
+---@param record hmem.NpyRecord of a list or a struct
 ---@param index integer
----@return hmem.Record? item
+---@return hmem.NpyRecord? item
 ---@return integer offset
 local function item_of(record, index)
   local field = record.fields and record.fields[index]
@@ -235,9 +236,9 @@ local function item_of(record, index)
 end
 
 ---@param moves hmem.Move[]
----@param stored hmem.Record
+---@param stored hmem.NpyRecord
 ---@param from integer
----@param wanted hmem.Record
+---@param wanted hmem.NpyRecord
 ---@param to integer
 ---@param count integer
 local function add_move(moves, stored, from, wanted, to, count)
@@ -248,8 +249,8 @@ local function add_move(moves, stored, from, wanted, to, count)
     from = from,
     to = to,
     count = count,
-    stored = core.builtin_type(stored.scalar),
-    wanted = core.builtin_type(wanted.scalar),
+    stored = dtype.to_type(stored),
+    wanted = dtype.to_type(wanted),
     boolean = stored.boolean,
     swapped = stored.swapped,
   }
@@ -258,9 +259,9 @@ end
 ---A struct is filled by name. A list is filled in order, from a list or from the fields of a struct,
 ---which is how PyOpenCL stores a vector.
 ---@param moves hmem.Move[]
----@param stored hmem.Record
+---@param stored hmem.NpyRecord
 ---@param from integer
----@param wanted hmem.Record
+---@param wanted hmem.NpyRecord
 ---@param to integer
 ---@param path string names the wanted part
 local function plan(moves, stored, from, wanted, to, path)
@@ -301,7 +302,7 @@ local function plan(moves, stored, from, wanted, to, path)
       local item, offset = item_of(stored, i)
       plan(
         moves,
-        item --[[@as hmem.Record]],
+        item --[[@as hmem.NpyRecord]],
         from + offset,
         wanted.element,
         to + (i - 1) * wanted.element.size,
@@ -312,7 +313,7 @@ local function plan(moves, stored, from, wanted, to, path)
 end
 
 ---How each record of a file becomes an element of that type.
----@param stored hmem.Record
+---@param stored hmem.NpyRecord
 ---@param type hmem.Type
 ---@return hmem.Move[]
 function dtype.moves(stored, type)

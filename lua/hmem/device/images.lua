@@ -61,14 +61,19 @@ local CHANNELS = {
 ---@param what string
 ---@return string name
 local function look_up(known, given, what)
-  local wanted = tostring(given):lower():gsub("^cl_", "")
+  local wanted, found = tostring(given):lower():gsub("^cl_", ""), nil
   for name, entry in pairs(known) do
-    if name == wanted or entry.code == given then
-      return name
-    end
+    found = (name == wanted or entry.code == given) and name or found
   end
-  local names = text.join(lists.sorted_keys(known))
-  return errors.misuse("%s cannot be %s; choose from %s", what, given, names)
+  if not found then
+    errors.misuse(
+      "%s cannot be %s; choose from %s",
+      what,
+      given,
+      text.join(lists.sorted_keys(known))
+    )
+  end
+  return found
 end
 
 ---The order and the channel type that go with an element type.

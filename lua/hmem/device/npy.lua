@@ -12,7 +12,7 @@ local MAX_HEADER, MAX_RANK, MAX_BYTES, MAX_NESTING = 1 << 16, 64, 1 << 48, 100
 ---@class hmem.NpyHeader
 ---@field type string|hmem.Type OpenCL C's name for it, or a struct with the file's own layout
 ---@field dtype string NumPy's, such as "<f4"
----@field record hmem.Record
+---@field record hmem.NpyRecord
 ---@field shape integer[]
 ---@field bytes integer of the data
 ---@field offset integer where the data starts
@@ -26,7 +26,8 @@ local WORDS = { True = true, False = false }
 ---@return string? value
 ---@return integer? position after it
 local function read_string(header, position)
-  local quote, stop = header:sub(position, position), position
+  local quote = header:sub(position, position)
+  local stop = position --[[@as any]]
   repeat
     stop = header:find("[\\" .. quote .. "]", stop + (header:sub(stop, stop) == "\\" and 2 or 1))
   until not stop or header:sub(stop, stop) == quote
@@ -175,8 +176,8 @@ end
 ---@param shape integer[]
 ---@return string
 function npy.format_header(element, shape)
-  local record =
-    dtype.from_type(type(element) == "string" and core.builtin_type(element) or element)
+  local named = type(element) == "string" and core.builtin_type(element)
+  local record = dtype.from_type(named or element --[[@as hmem.Type]])
   local header = ("{'descr': %s, 'fortran_order': False, 'shape': %s, }"):format(
     dtype.to_descr(record),
     dtype.format_shape(shape)

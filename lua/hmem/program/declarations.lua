@@ -268,7 +268,7 @@ end
 ---@param name string
 ---@return string
 function declarations.underlying(found, name)
-  local declarator = found.types[name]
+  local declarator = found.types[name] --[[@as hmem.Declarator?]]
   while declarator and declarator.pointers == 0 and not declarator.dimensions[1] do
     name = declarator.specifiers.base or name
     declarator = declarations.origin(found, declarator)

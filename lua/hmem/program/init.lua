@@ -23,7 +23,7 @@ local programs = {}
 ---@field options? string compiler options
 ---@field include? string[] more directories for #include
 ---@field signatures? hmem.Signatures in place of the program's own
----@field types? table<string, hmem.Layout> likewise
+---@field types? table<string, hmem.TypeLayout> likewise
 
 ---@class hmem.ProgramDetails
 ---@field name string

@@ -12,7 +12,7 @@ local interface = {}
 
 ---@class hmem.InterfaceData
 ---@field signatures hmem.Signatures
----@field layouts table<string, hmem.Layout>
+---@field layouts table<string, hmem.TypeLayout>
 
 ---@class hmem.Interface: hmem.InterfaceData
 ---@field name string

@@ -52,7 +52,7 @@ local IDENTIFY = table.concat({
 ---@class hmem.LayoutWalk
 ---@field found hmem.Declarations
 ---@field ask fun(format: string, ...: string): integer the value of a C expression
----@field done table<hmem.Declarator, hmem.Layout|false>
+---@field done table<hmem.Declarator, hmem.TypeLayout|false>
 local Walk = {}
 Walk.__index = Walk
 
@@ -63,7 +63,7 @@ local function value_of(type_name)
 end
 
 ---@param value string
----@return hmem.Layout?
+---@return hmem.TypeLayout?
 function Walk:scalar(value)
   local candidate = CANDIDATES[self.ask("hmem_probe_identify(__typeof__(%s))", value)]
   return candidate and candidate.layout
@@ -72,7 +72,7 @@ end
 ---A field whose type hmem lacks, such as a 128-bit integer, is its bytes. One of no size is left out.
 ---@param declarator hmem.Declarator
 ---@param value string
----@return hmem.Layout?
+---@return hmem.TypeLayout?
 function Walk:field(declarator, value)
   if declarator.dimensions[1] == "[]" then
     return nil
@@ -83,11 +83,9 @@ end
 
 ---@param declarator hmem.Declarator
 ---@param value string
----@return hmem.Layout?
+---@return hmem.TypeLayout?
 function Walk:struct(declarator, value)
-  local body, fields =
-    declarator.specifiers.body, --[[@as hmem.Body]]
-    {}
+  local body, fields = assert(declarator.specifiers.body), {}
   for _, field in ipairs(body.fields) do
     local offset = self.ask("__builtin_offsetof(__typeof__(%s), %s)", value, field.name)
     local known = self:field(field, value .. "." .. field.name)
@@ -101,7 +99,7 @@ end
 ---@param declarator hmem.Declarator
 ---@param value string an expression of the declared type
 ---@param passed? integer how many of its dimensions `value` has indexed
----@return hmem.Layout?
+---@return hmem.TypeLayout?
 function Walk:describe(declarator, value, passed)
   local base, origin = declarator.specifiers.base or "", declarations.origin(self.found, declarator)
   if (passed or 0) < #declarator.dimensions then
@@ -125,7 +123,7 @@ function Walk:describe(declarator, value, passed)
 end
 
 ---@param declarator hmem.Declarator of a typedef or a tag
----@return hmem.Layout|false
+---@return hmem.TypeLayout|false
 function Walk:named(declarator)
   if self.done[declarator] == nil then
     self.done[declarator] = self:describe(declarator, value_of(declarator.name)) or false
@@ -163,7 +161,7 @@ end
 ---@param build hmem.Build
 ---@param found hmem.Declarations
 ---@param names string[]
----@return table<string, hmem.Layout> layouts without those that the host cannot hold
+---@return table<string, hmem.TypeLayout> layouts without those that the host cannot hold
 function layout.measure(build, found, names)
   local questions, places, answers = {}, {}, nil
   local function ask(format, ...)
@@ -172,7 +170,7 @@ function layout.measure(build, found, names)
       questions[#questions + 1] = question
       places[question] = #questions
     end
-    return not answers and 1 or answers[places[question]] or 0
+    return answers and (answers[places[question]] or 0) or 1
   end
   local function walk()
     local this, layouts = setmetatable({ found = found, ask = ask, done = {} }, Walk), {}
@@ -189,12 +187,6 @@ function layout.measure(build, found, names)
   walk()
   answers = questions[1] and answer(build, questions) or {}
   return walk()
-end
-
----`hmem new` still calls this in place of kernel:type.
-function layout.type(details, _, name)
-  local type, why = details.interface:type(name)
-  return type or errors.misuse("%s", why)
 end
 
 return layout

@@ -74,7 +74,7 @@ end
 
 ---@class hmem.SpirvType
 ---@field name string
----@field layout? hmem.Layout
+---@field layout? hmem.TypeLayout
 ---@field size? integer
 ---@field alignment? integer
 
@@ -83,11 +83,11 @@ end
 ---@field marks table<integer, table<string, boolean>> decorations, by id
 ---@field definitions table<integer, hmem.SpirvInstruction> of types and constants, by id
 ---@field parameters table<integer, hmem.SpirvInstruction[]> by function
----@field kernels table<string, integer> the function of each entry point
+---@field kernels table<string, integer|false> the function of each entry point; false for a shader
 ---@field type_lists table<string, string> each kernel's types as written, where a compiler kept them
 ---@field pointer_bytes integer
 ---@field types table<integer, hmem.SpirvType>
----@field layouts table<string, hmem.Layout>
+---@field layouts table<string, hmem.TypeLayout>
 local Module = {}
 Module.__index = Module
 
@@ -186,7 +186,7 @@ end
 ---@param depth integer
 ---@return hmem.SpirvType
 function Module:struct(id, definition, depth)
-  local name = (self.names[id] or "struct" .. id):gsub("^%a+%.", ""):gsub("[^%w_]", "_")
+  local name = (self.names[id] or ("struct" .. id)):gsub("^%a+%.", ""):gsub("[^%w_]", "_")
   local fields, size, alignment = {}, 0, 1
   for i = 2, #definition do
     local member = self:type(definition[i], depth)
@@ -195,7 +195,7 @@ function Module:struct(id, definition, depth)
     end
     local step = self:has(id, "packed") and 1 or member.alignment --[[@as integer]]
     local offset = (size + step - 1) // step * step
-    local field = self.names[id .. "." .. i - 2] or "field" .. i - 1
+    local field = self.names[id .. "." .. i - 2] or ("field" .. i - 1)
     fields[#fields + 1] = member.size > 0
         and { name = field, offset = offset, type = member.layout }
       or nil
@@ -307,10 +307,17 @@ end
 ---@param name string for messages
 ---@return hmem.InterfaceData
 function spirv.read(bytes, name)
-  local module = setmetatable({ pointer_bytes = 8 }, Module)
-  for part in ("names marks definitions parameters kernels type_lists types layouts"):gmatch "%S+" do
-    module[part] = {}
-  end
+  local module = setmetatable({
+    names = {},
+    marks = {},
+    definitions = {},
+    parameters = {},
+    kernels = {},
+    type_lists = {},
+    pointer_bytes = 8,
+    types = {},
+    layouts = {},
+  }, Module)
   -- An operand that is missing or wrong shows as an error somewhere in the reading.
   local ok, fault, signatures = pcall(function()
     local fault = module:load(bytes)

@@ -10,14 +10,14 @@ local types = {}
 ---@field name? string
 ---@field size integer
 ---@field union? boolean fields share their bytes
----@field fields { name: string, offset: integer, type: hmem.Layout }[]
+---@field fields { name: string, offset: integer, type: hmem.TypeLayout }[]
 
 ---@class hmem.ListLayout
----@field element hmem.Layout
+---@field element hmem.TypeLayout
 ---@field count integer
 
 ---A string names another type. It may end in dimensions or a star, as "float[2][3]" and "Node*" do.
----@alias hmem.Layout string|hmem.StructLayout|hmem.ListLayout
+---@alias hmem.TypeLayout string|hmem.StructLayout|hmem.ListLayout
 
 local MAX_DEPTH = 100
 local POINTER_BYTES = string.packsize "T"
@@ -49,12 +49,12 @@ end
 
 ---Makes the types of one program, each once.
 ---@class hmem.TypeMaker
----@field layouts table<string, hmem.Layout> by name
----@field made table<hmem.Layout, hmem.Type>
+---@field layouts table<string, hmem.TypeLayout> by name
+---@field made table<hmem.TypeLayout, hmem.Type>
 local Maker = {}
 Maker.__index = Maker
 
----@param layouts table<string, hmem.Layout>
+---@param layouts table<string, hmem.TypeLayout>
 ---@return hmem.TypeMaker
 function types.maker(layouts)
   return setmetatable({ layouts = layouts, made = {} }, Maker)
@@ -98,7 +98,7 @@ function Maker:struct(layout, name, depth)
   return core.struct_type(layout.name or name, layout.size, fields, layout.union or false)
 end
 
----@param layout hmem.Layout
+---@param layout hmem.TypeLayout
 ---@param name? string for a struct that has none of its own
 ---@param depth? integer
 ---@return hmem.Type
