@@ -117,6 +117,17 @@ describe("case:tuned", function()
     assert.same({ x = 2 }, tuning.stored(spec, support.device(), { tuning = path }))
   end)
 
+  it("prefers its own card's winner to one stored under a name that cards share", function()
+    store("", 2)
+    local device = support.device()
+    local card = { name = device.board, board = "one card", driver = device.driver }
+    assert.same({ x = 2 }, tuning.stored(spec, card, { tuning = path }))
+    local winner = tuning.key(spec, card)
+    winner.values = { x = 3 }
+    TuningFile.open(path):save(winner)
+    assert.same({ x = 3 }, tuning.stored(spec, card, { tuning = path }))
+  end)
+
   it("never gives values that `where` excludes", function()
     store("n=8", 2)
     spec.where = function(t)

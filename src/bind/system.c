@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -116,11 +115,6 @@ static int usable_cpus(lua_State *L) {
     return 1;
 }
 
-/* lower_priority(): from here on, this process gives way to others that want its CPU */
-static int lower_priority(lua_State *L) {
-    return luaL_fileresult(L, setpriority(PRIO_PROCESS, 0, PRIO_MAX) == 0, NULL);
-}
-
 static int machine(lua_State *L) {
     char name[HOST_NAME_MAX + 1] = "";
     gethostname(name, HOST_NAME_MAX);
@@ -142,7 +136,6 @@ void open_system(lua_State *L) {
         {"make_directory", make_directory},
         {"glob", match_paths},
         {"usable_cpus", usable_cpus},
-        {"lower_priority", lower_priority},
         {"machine", machine},
         {NULL, NULL},
     };

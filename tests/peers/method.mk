@@ -1,5 +1,5 @@
-# hmem's own judgement, measured: its verdicts, its tuner's search, and how a sweep scales.
-BENCHES += verdicts beside tuner scaling
+# hmem's own judgement, measured: its verdicts, and how a sweep scales.
+BENCHES += verdicts beside scaling
 
 COMPARISONS ?= 100
 bench-verdicts: all
@@ -12,15 +12,6 @@ bench-beside: all
 	    $(BUILD)/hmem tests/peers/beside.lua -- $(BUILD)/hmem $(OTHER) $(PEERS)/beside $(RUNS) \
 	        $$scenario $(BENCH_FLAGS) || exit 1; \
 	done,@echo '$@ skipped: it needs OTHER, the path of another hmem')
-
-TUNER_SIZE ?= 1152
-CORES = $(shell nproc)
-bench-tuner-builds: all
-	seq $(CORES) | xargs -P 0 -n 1 \
-	    $(BUILD)/hmem $(BENCH_FLAGS) tests/peers/tuner_builds.lua -- $(TUNER_SIZE) $(CORES)
-
-bench-tuner: bench-tuner-builds
-	$(BUILD)/hmem $(BENCH_FLAGS) tests/peers/tuner.lua -- $(BUILD)/hmem $(PEERS) $(TUNER_SIZE)
 
 bench-scaling: all
 	$(if $(wildcard /usr/bin/time),$(BUILD)/hmem tests/peers/scaling.lua -- $(BUILD)/hmem $(PEERS),\

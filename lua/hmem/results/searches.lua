@@ -108,6 +108,21 @@ local function influence_of(search, tunable)
   return factors[1] and stats.median(factors)
 end
 
+---@param search hmem.Search
+---@param tunable string
+---@return boolean
+local function was_varied(search, tunable)
+  local first
+  for _, attempt in ipairs(search.attempts) do
+    local value = json.encode_raw(attempt.values[tunable])
+    first = first or value
+    if value ~= first then
+      return true
+    end
+  end
+  return false
+end
+
 ---Fills in all that follows from a search's attempts and finalists.
 ---@param search hmem.Search
 ---@return hmem.Search search
@@ -123,8 +138,10 @@ function searches.conclude(search)
       search[count] = search[count] + 1
     end
   end
-  for i, name in ipairs(search.tunables) do
-    search.influence[i] = { name = name, factor = influence_of(search, name) }
+  for _, name in ipairs(search.tunables) do
+    if was_varied(search, name) then
+      table.insert(search.influence, { name = name, factor = influence_of(search, name) })
+    end
   end
   return search
 end

@@ -61,7 +61,7 @@ end
 ---@return hmem.TuningKey
 function tuning.key(spec, device, name, size)
   return {
-    device = text.valid_utf8(device.name),
+    device = text.valid_utf8(device.board),
     driver = text.valid_utf8(device.driver),
     name = text.valid_utf8(spec.name or name or ""),
     source = source_hash(spec),
@@ -91,13 +91,24 @@ local function keys_of(case, spec)
   return #words > axis_count and { key(), without_set } or { without_set }
 end
 
+---hmem 0.1.0 stored a winner under the device's name, which AMD's cards share with others.
+---@param file hmem.TuningFile
+---@param key hmem.TuningKey
+---@param device hmem.Device
+---@return hmem.Winner?
+local function find_by_board_or_name(file, key, device)
+  local by_name = setmetatable({ device = text.valid_utf8(device.name) }, { __index = key })
+  return file:find(key) or file:find(by_name)
+end
+
 ---@param file hmem.TuningFile
 ---@param keys hmem.TuningKey[]
+---@param device hmem.Device
 ---@param space hmem.SearchSpace
 ---@return hmem.Tunables?
-local function find_winner(file, keys, space)
+local function find_winner(file, keys, device, space)
   for _, key in ipairs(keys) do
-    local winner = file:find(key)
+    local winner = find_by_board_or_name(file, key, device)
     local values = winner and space:admit(winner.values)
     if values then
       return values
@@ -112,7 +123,7 @@ end
 ---@return hmem.Tunables?
 function tuning.stored(spec, device, options)
   local file = TuningFile.open(options.tuning)
-  return find_winner(file, { tuning.key(spec, device) }, Space.new(spec))
+  return find_winner(file, { tuning.key(spec, device) }, device, Space.new(spec))
 end
 
 ---@param case hmem.Case
@@ -126,7 +137,7 @@ function tuning.values(case, spec)
   ---@type hmem.Tunables?
   local values = (case.candidates or {})[id]
   if not values then
-    values = find_winner(session.winners, keys, space)
+    values = find_winner(session.winners, keys, case.device, space)
     case.tuned_values = case.tuned_values or values ~= nil
   end
   values = values or space:default()

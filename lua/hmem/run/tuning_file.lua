@@ -27,13 +27,6 @@ local KEY = { "device", "driver", "name", "source", "size" }
 local TuningFile = {}
 TuningFile.__index = TuningFile
 
----@return string
-function TuningFile.cache_directory()
-  local cache = os.getenv "XDG_CACHE_HOME" or ""
-  -- The XDG specification has a relative path ignored.
-  return (cache:sub(1, 1) == "/" and cache or (os.getenv "HOME" or "") .. "/.cache") .. "/hmem"
-end
-
 ---A key as one string.
 ---@param key hmem.TuningKey
 ---@return string
@@ -121,7 +114,7 @@ end
 ---@param creating? boolean nor need a named file
 ---@return hmem.TuningFile
 function TuningFile.open(named, creating)
-  local path = named or TuningFile.cache_directory() .. "/tuning.json"
+  local path = named or paths.user_cache() .. "/tuning.json"
   local absent = not core.file_kind(path) and (creating or not named)
   return setmetatable({ path = path, winners = absent and {} or read(path) }, TuningFile)
 end

@@ -1,6 +1,5 @@
 -- What an unfinished `hmem tune` has done. A new worker goes on from it after a crash, and a log in
 -- the user's cache lets the same command go on after Ctrl-C.
-local TuningFile = require "hmem.run.tuning_file"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
@@ -40,7 +39,7 @@ local function locate(job)
     shard = options.shard,
     exhaustive = job.exhaustive,
   }
-  return ("%s/search-%s.jsonl"):format(TuningFile.cache_directory(), text.hash(command))
+  return ("%s/search-%s.jsonl"):format(paths.user_cache(), text.hash(command))
 end
 
 ---@param record hmem.Record

@@ -9,7 +9,6 @@ local builder = {}
 ---@param emit fun(record: hmem.Record)
 ---@param channel hmem.Channel
 function builder.work(job, emit, channel)
-  core.lower_priority() -- the worker that measures must never wait for a core
   local device = runner.open_devices(job.options)[1]
   emit { kind = "ready" }
   while true do

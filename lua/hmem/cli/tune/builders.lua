@@ -8,6 +8,7 @@
 local Channel = require "hmem.process.channel"
 local compiler = require "hmem.program.compiler"
 local core = require "hmem.core"
+local errors = require "hmem.base.errors"
 local stats = require "hmem.results.stats"
 local text = require "hmem.base.text"
 
@@ -189,13 +190,15 @@ function Builders:lose(position)
   if builder.build then
     builder.build.request = nil
   end
-  while self.size == 0 and self.queue[1] do
-    table.remove(self.queue).request = nil
-  end
 end
 
 function Builders:start_builder()
-  local channel = Channel.new(core.spawn(true, "/proc/self/exe", "--worker"))
+  local started, process = errors.try(core.spawn, true, "/proc/self/exe", "--worker")
+  if not started then -- the system allows no more processes
+    self.size = #self.running
+    return
+  end
+  local channel = Channel.new(process)
   channel:send { task = "hmem.cli.tune.builder", options = { device = self.device.index } }
   table.insert(self.running, { channel = channel, since = core.now() })
 end
@@ -216,6 +219,9 @@ function Builders:poll()
   end
   for _ = 1, math.min(#self.queue - starting, self.size - #self.running) do
     self:start_builder()
+  end
+  while self.size == 0 and self.queue[1] do
+    table.remove(self.queue).request = nil
   end
 end
 

@@ -7,6 +7,7 @@ local files = require "hmem.base.files"
 local leaderboard = require "hmem.output.leaderboard"
 local options = require "hmem.cli.options"
 local output = require "hmem.output"
+local paths = require "hmem.base.paths"
 local results = require "hmem.results"
 local scripts = require "hmem.run.script"
 local supervisor = require "hmem.process.supervisor"
@@ -115,7 +116,7 @@ local function check_can_save(file, named)
     return true
   end
   local writable, problem = errors.try(function()
-    files.make_directories(TuningFile.cache_directory())
+    files.make_directories(paths.user_cache())
     files.check_writable(file.path)
   end)
   if not writable then

@@ -40,6 +40,7 @@ return function(trial, best)
   if not times[1] then
     errors.runtime "all its samples had impossible timestamps"
   end
+  trial:recheck()
   -- Of two samples, the faster is the likelier to be undisturbed.
   return times[3] and stats.median(times) or math.min(table.unpack(times))
 end

@@ -29,7 +29,7 @@ local MAX_REASON_BYTES, POLL_MILLISECONDS = 400, 2
 ---@field best number the least time so far
 ---@field seconds number spent up to `marked`, by earlier workers too
 ---@field marked number when the last attempt ended
----@field check_seconds number what it takes to set up and verify a candidate that is built
+---@field check_seconds number what the two checks of a candidate that is built take
 local Searcher = {}
 Searcher.__index = Searcher
 
@@ -107,7 +107,7 @@ function Searcher:try(index, builders)
   if deferred then
     return true
   elseif ok then
-    self.check_seconds = trial.seconds.open + trial.seconds.verify
+    self.check_seconds = 2 * (trial.seconds.open + trial.seconds.verify)
     self:settle(candidate, outcome)
   elseif
     outcome.kind == "cancelled"
@@ -126,7 +126,7 @@ end
 ---@return boolean
 function Searcher:out_of_time()
   local budget = self.job.seconds
-  -- A finalist is checked once, and may take as long to allocate as to sample.
+  -- A finalist is checked again, and may take as long to allocate as to sample.
   local finals = (FINALISTS + 1) * (self.check_seconds + 2 * self.session.budget)
   return not self.whole and self:elapsed() >= budget - math.min(finals, budget / 2)
 end

@@ -1,0 +1,15 @@
+# The tuner: its guided search beside the exhaustive one, and what building ahead saves.
+BENCHES += tuner tuner-cold
+
+TUNER_SIZE ?= 1152
+CORES = $(shell nproc)
+bench-tuner-builds: all
+	seq $(CORES) | xargs -P 0 -n 1 \
+	    $(BUILD)/hmem $(BENCH_FLAGS) tests/peers/tuner_builds.lua -- $(TUNER_SIZE) $(CORES)
+
+bench-tuner: bench-tuner-builds
+	$(BUILD)/hmem $(BENCH_FLAGS) tests/peers/tuner.lua -- $(BUILD)/hmem $(PEERS) $(TUNER_SIZE)
+
+# Beside --builders 0, or beside another build: make bench BENCH=tuner-cold OTHER=path/to/hmem
+bench-tuner-cold: all
+	$(BUILD)/hmem $(BENCH_FLAGS) tests/peers/tuner_cold.lua -- $(BUILD)/hmem $(OTHER)
