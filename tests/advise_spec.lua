@@ -85,6 +85,12 @@ describe("advice", function()
     )
   end)
 
+  it("does not say for ease of the harder of two ways", function()
+    local advice = streaming(0.3, 0.5, 0.2)
+    assert.same({ "svm", "speed", "noisy" }, { advice.choice, advice.basis, advice.tie })
+    assert.matches("So choose what measured quicker", advice.text)
+  end)
+
   it("rests on no row that has no interval", function()
     local svm, accessor = measured({ memory = "svm" }, 0.1), measured({ memory = "accessor" }, 0.5)
     svm.vs_baseline = { ratio = 0.1, rounds = 1, verdict = "unclear" }

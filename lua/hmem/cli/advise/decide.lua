@@ -142,8 +142,9 @@ local EXPLANATIONS = {
 ---@param ratios string the sentence on what was measured
 ---@param comparisons hmem.Comparison[] of each rival with the way
 ---@param names string[] of the rivals
+---@param for_ease boolean false if an easier way was passed over, as it measured much slower
 ---@return hmem.Advice
-local function choose(way, ratios, comparisons, names)
+local function choose(way, ratios, comparisons, names, for_ease)
   local tie, places = find_tie(comparisons)
   if not tie then
     return { choice = way.name, basis = "speed", text = ratios }
@@ -154,8 +155,9 @@ local function choose(way, ratios, comparisons, names)
   end
   local parts = { chosen = way.name, rivals = words.list(tied), bound = words.bound(bound) }
   local reason = EXPLANATIONS[tie]:gsub("%%{(%a+)}", parts)
-  local text = ("%s %s. So choose for ease: %s."):format(ratios, reason, way.ease)
-  return { choice = way.name, basis = "ease", tie = tie, text = text }
+  local grounds = for_ease and "for ease: " .. way.ease or "what measured quicker"
+  local text = ("%s %s. So choose %s."):format(ratios, reason, grounds)
+  return { choice = way.name, basis = for_ease and "ease" or "speed", tie = tie, text = text }
 end
 
 ---Whether more samples could change the advice: a row has no interval, or is unclear by much.
@@ -186,13 +188,16 @@ function decide.pick(rows, way_of)
     ratios[#ratios + 1] = way_of(row).name .. " has too few samples"
   end
   local chosen, comparisons, names = contenders(all, way_of)[1], {}, {}
+  local for_ease = chosen == baseline
   for _, row in ipairs(all) do
     if row ~= chosen then
-      comparisons[#comparisons + 1], names[#names + 1] = compare(row, chosen), way_of(row).name
+      local versus, way = compare(row, chosen), way_of(row)
+      comparisons[#comparisons + 1], names[#names + 1] = versus, way.name
+      for_ease = for_ease or versus.verdict ~= "slower" and way.rank > way_of(chosen).rank
     end
   end
   local text = ("Time against %s: %s."):format(way_of(baseline).name, table.concat(ratios, "; "))
-  local advice = choose(way_of(chosen), text, comparisons, names)
+  local advice = choose(way_of(chosen), text, comparisons, names, for_ease)
   if all[1] ~= chosen and decide.is_open(all[1]) then
     local hint = "%s A longer --time on a quiet machine may well favour %s."
     advice.text = hint:format(advice.text, way_of(all[1]).name)
@@ -252,7 +257,7 @@ function decide.crossover(rows, axis, way_of)
       .. (ended and " to " .. size(compared[last]) or "")
     return resting_on({ choice = choice, basis = "speed", text = text }, compared[last])
   end
-  local advice = choose(usual, text, comparisons, names)
+  local advice = choose(usual, text, comparisons, names, true)
   advice.choice = usual.name .. " at every size"
   return resting_on(advice, compared[#compared])
 end

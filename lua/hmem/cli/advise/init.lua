@@ -67,7 +67,8 @@ local function show(file, facts, document)
     file:write(
       paint("bold", advice.question .. ": "),
       paint(STYLES[advice.basis], advice.choice or "no advice"),
-      advice.tie and (", for ease (%s)\n"):format(decide.TIES[advice.tie]) or "\n",
+      advice.basis == "ease" and ", for ease" or "",
+      advice.tie and (" (%s)\n"):format(decide.TIES[advice.tie]) or "\n",
       paragraph(advice.text, INDENT),
       paint("dim", INDENT .. advice.command),
       "\n\n"
