@@ -55,7 +55,7 @@
 ---@class hmem.Device: hmem.DeviceFacts, hmem.Object
 ---@field array fun(self: hmem.Device, type: string|hmem.Type, shape: hmem.Sizes, memory?: string): hmem.Array
 ---@field accessor fun(self: hmem.Device, host: hmem.Array): hmem.Array
----@field image fun(self: hmem.Device, type: string|hmem.Type, shape: hmem.Sizes, options?: { normalized?: boolean }): hmem.Image
+---@field image fun(self: hmem.Device, type?: string|hmem.Type, shape: hmem.Sizes, options?: hmem.ImageOptions): hmem.Image
 ---@field load fun(self: hmem.Device, path: string, memory?: string|hmem.LoadOptions, options?: hmem.LoadOptions): hmem.Array
 ---@field program fun(self: hmem.Device, spec: hmem.ProgramSpec): hmem.Program
 ---@field queue fun(self: hmem.Device, options?: { out_of_order?: boolean, profiling?: boolean }): hmem.Queue
@@ -71,6 +71,7 @@
 ---@field scalar? string of a scalar or a vector
 ---@field lanes? integer
 ---@field fields? { name: string, type: string, offset: integer }[]
+---@field layout hmem.TypeLayout
 
 ---@class hmem.Order
 ---@field queue? hmem.Queue
@@ -88,7 +89,7 @@
 
 ---@class hmem.SamplerOptions
 ---@field filter? "nearest"|"linear"
----@field address? "clamp_to_edge"|"clamp"|"repeat"|"mirrored_repeat"
+---@field address? "clamp_to_edge"|"clamp"|"repeat"|"mirrored_repeat"|"none"
 ---@field normalized? boolean coordinates run from 0 to 1
 
 ---@class hmem.RandomOptions
@@ -120,7 +121,7 @@
 ---@field summary fun(self: hmem.Array): { min: number, max: number, sum: number }
 ---@field tally fun(self: hmem.Array, bins: integer): hmem.Array?, string?
 ---@field matches fun(self: hmem.Array, expected: hmem.Array|number|any[]|function, options?: hmem.MatchOptions): boolean?, string?, integer|"undecided"|nil
----@field save fun(self: hmem.Array, path: string): hmem.Array
+---@field save fun(self: hmem.Array, path: string, options?: { complex?: boolean }): hmem.Array
 
 ---@class hmem.Image: hmem.Object
 ---@field bytes integer
@@ -140,12 +141,10 @@
 ---@field kernels fun(self: hmem.Program): string[]
 ---@field type fun(self: hmem.Program, name: string): hmem.Type
 ---@field log fun(self: hmem.Program): string
-
----@class hmem.Parameter
----@field name string
----@field type string such as "float*"
----@field space "private"|"global"|"constant"|"local"
----@field const boolean
+---@field signatures fun(self: hmem.Program): hmem.Signatures
+---@field expand fun(self: hmem.Program, text: string): string
+---@field text fun(self: hmem.Program): string?
+---@field binary fun(self: hmem.Program): string, string
 
 ---@class hmem.LaunchOptions: hmem.Order
 ---@field global hmem.Sizes
@@ -156,6 +155,8 @@
 ---@field name string
 ---@field max_group integer
 ---@field required_group? integer[] its reqd_work_group_size
+---@field uneven_groups boolean `global` need not be a multiple of `group`
+---@field type fun(self: hmem.Kernel, parameter: string|integer): hmem.Type?, string?
 ---@field bind fun(self: hmem.Kernel, ...: any): hmem.Kernel
 ---@field set fun(self: hmem.Kernel, parameter: string|integer, value: any): hmem.Kernel
 ---@field launch fun(self: hmem.Kernel, options: hmem.LaunchOptions): hmem.Event
@@ -197,8 +198,8 @@
 ---@field version string
 ---@field memory_kinds string[]
 ---@field methods table<string, table<string, function>> by class
----@field raise fun(kind: string, cause: string)
----@field classify fun(error: any): string?, string?
+---@field raise fun(kind: string, cause: string, position?: string)
+---@field classify fun(error: any): string?, string?, string?
 ---@field public public fun(f: function): function
 ---@field set_library_prefix fun(prefix: string)
 ---@field set_seed fun(seed: integer): integer the one before
@@ -221,16 +222,23 @@
 ---@field list_type fun(element: hmem.Type, count: integer): hmem.Type
 ---@field pointer_type fun(size: integer): hmem.Type
 ---@field struct_type fun(name: string, size: integer, fields: table[], is_union: boolean): hmem.Type
+---@field element_type fun(device: hmem.Device, type: string|hmem.Type|nil): hmem.Type
+---@field type_layout fun(type: hmem.Type, without_shadowed: boolean): hmem.TypeLayout
+---@field type_runs fun(type: hmem.Type): { offset: integer, scalar: string, count: integer }[]
 ---@field set_type_resolver fun(resolver: fun(device: hmem.Device, name: string): hmem.Type)
 ---@field check_array fun(array: any)
 ---@field compare fun(array: hmem.Array, expected: any, options?: table): hmem.Mismatch?, hmem.Mismatch?
 ---@field check_product fun(c: hmem.Array, a: hmem.Array, b: hmem.Array, options?: table): number, integer?, integer?, number?, number?
----@field decode fun(array: hmem.Array, file: file*, stored: hmem.Type, options: table)
----@field build_program fun(device: hmem.Device, code: string, options: string, is_binary?: boolean): hmem.Program?, string?
+---@field decode fun(array: hmem.Array, file: file*, moves: hmem.Move[], record_size: integer, column_major: boolean)
+---@field build_program fun(device: hmem.Device, code: string, options: string, form?: string): hmem.Program?, string?
 ---@field program_binary fun(program: hmem.Program): string
 ---@field share_program fun(program: hmem.Program): hmem.Program
 ---@field program_details fun(program: hmem.Program): hmem.ProgramDetails
----@field create_kernel fun(program: hmem.Program, name: string): hmem.Kernel, table
+---@field reported_parameters fun(program: hmem.Program, kernel: string): table[]
+---@field spirv_versions fun(device: hmem.Device): string
+---@field create_image fun(device: hmem.Device, pixel: hmem.Type, shape: hmem.Sizes, recipe: table): hmem.Image
+---@field bytes fun(bytes: string): userdata
+---@field create_kernel fun(program: hmem.Program, name: string, parameters: hmem.Parameter[]): hmem.Kernel, table
 ---@field kernel_usage fun(kernel: hmem.Kernel): hmem.Resources, boolean
 ---@field sampler fun(options?: hmem.SamplerOptions): userdata
 ---@field scratch fun(bytes: integer): userdata
