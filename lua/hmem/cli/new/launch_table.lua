@@ -60,6 +60,9 @@ end
 local function array_fields(array, section, directory)
   local file, fields =
     array.input or array.expect, { type = array.element.name, image = array.image }
+  if array.element.name:find "%[" then -- a row of `float y[][4]` has no name but its parameter's
+    fields.type = nil
+  end
   fields.expect = array.expect and paths.relative(array.expect.path, directory)
   if array.shape_given or not file then
     fields.shape = size_field(array.shape or { array.length }, section)

@@ -50,7 +50,7 @@ end
 ---@param job hmem.NewJob
 ---@param section hmem.Section
 function rehearsal.inspect(job, section)
-  local plan, sparse = section.plans[1], nil
+  local plan, sparse, is_checked = section.plans[1], nil, nil
   local is_divisible = not section.plans[2] and plan.hints:is_divisible()
   local found =
     inspect(scenario_of(job, section).original(section.sizes[1]), plan.device, is_divisible)
@@ -58,6 +58,8 @@ function rehearsal.inspect(job, section)
     local share = argument.written and not argument.read and found.written[argument.name] or 1
     local is_guessed = argument.content and not (file or argument.shape_given)
     local is_bound = is_guessed and plan.fixed_global and expression.mentions(argument.length, "n")
+    argument.written = argument.written or (found.written[argument.name] or 0) > 0
+    is_checked = is_checked or argument.expect
     argument.gaps = argument.gaps or share < 1 and not argument.image
     section.is_rate_unknown = section.is_rate_unknown or share < 0.5 or is_bound
     if share < 0.25 and is_guessed and not is_bound then
@@ -65,10 +67,11 @@ function rehearsal.inspect(job, section)
     end
   end
   plan.is_unsound, plan.is_idle = found.stray ~= nil, plan.is_idle or not found.wrote
+  local overlap = found.overlap
+    and "its work-items overlap, and write the same elements of " .. found.overlap
   plan.doubt = found.stray and "it " .. found.stray
     or not found.wrote and "it wrote nothing"
-    or found.overlap and "its work-items overlap, and write the same elements of " .. found.overlap
-    or sparse
+    or not is_checked and (overlap or sparse) -- either may be meant, and expected results tell
     or plan.doubt
 end
 
@@ -85,7 +88,7 @@ function rehearsal.grow(job, section)
     local row = results.benchmarks[1]
     local failure = results.failed[1] or not grown[1] and results.skipped[1]
     if failure then
-      errors.runtime("%s: %s", failure.name, failure.reason)
+      errors.runtime("%s: %s", section.plans[1].name, failure.reason)
     end
     grown[#grown + 1], n = row and n or nil, n * factor
     local is_enough = not row
