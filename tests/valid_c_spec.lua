@@ -35,6 +35,8 @@ typedef global float *Floats;
 typedef const Row Fixed;
 typedef float quad __attribute__((ext_vector_type(4)));
 typedef void Anything;
+typedef size_t Size;
+typedef Size size_t;
 typedef enum { SLOW, FAST = 7 } Mode;
 struct Opaque;
 typedef const struct <% int x<:2:>; %> Unnamed;
@@ -43,7 +45,7 @@ kernel void rows(global float a[][4], global Row *b, Floats c, global const floa
                  global unsigned char (*e)[2], local float f[][4], constant float g[3], global Fixed *h) {
     a[1][1] = b[1][2] + c[1] + d[1][1][2] + e[1][1] + g[2] + h[0][3];
 }
-kernel void others(global quad *distance, global Anything *any, global struct Opaque *opaque,
+kernel void dot(global quad *distance, global Anything *any, global struct Opaque *opaque,
                    global size_t *sizes, global bool *flags, Mode step, unsigned long int length,
                    signed char small, global struct { int x; } *nameless, global Unnamed *unnamed, global Same *same) {
     *distance = (quad)(step, length, small, *sizes + *flags + nameless->x);
@@ -81,14 +83,15 @@ describe("a kernel's parameters", function()
   end)
 
   it("may have any type, and the names of built-in functions", function()
-    local kernel, out, raw = program():kernel "others", filled("float", 0), filled("int", 1)
+    local kernel, out, raw = program():kernel "dot", filled("float", 0), filled("int", 1)
     local sizes = filled(kernel:type "sizes", 10)
     kernel
       :bind(out, raw, raw, sizes, filled("uchar", 1), 7, 0, -3, raw, false, false)
       :set("length", 5)
     kernel:launch { global = 1 }
     assert.same({ 7, 5, -3, 12 }, out:read(1, 4))
-    assert.equal("distance", kernel:parameters()[1].name)
+    assert.same({ "dot", "distance" }, { kernel.name, kernel:parameters()[1].name })
+    assert.not_matches("_cl_", table.concat(program():kernels()))
     assert.equal("float4", kernel:type("distance").name)
     assert.equal("x:int[2]", field_names(kernel:type "unnamed"))
     assert.equal(kernel:type "unnamed", kernel:type "same")

@@ -314,7 +314,7 @@ static size_t check_parameter(lua_State *L, int index, const Kernel *kernel) {
                1;
     const size_t kept = sizeof kernel->parameters->name - 1;
     for (size_t i = 0; i < kernel->parameter_count; i++)
-        if (strncmp(kernel->parameters[i].name, lua_tostring(L, index), kept) == 0)
+        if (strncmp(kernel->parameters[i].name, name_as_written(lua_tostring(L, index)), kept) == 0)
             return i;
     raise_misuse(L, "%s has no argument \"%s\"", kernel->name, lua_tostring(L, index));
 }

@@ -24,7 +24,7 @@ static void destroy_kernel(void *self) {
         clReleaseKernel(kernel->handle);
     if (kernel->device_queue)
         clReleaseCommandQueue(kernel->device_queue);
-    free(kernel->name);
+    free(kernel->symbol);
     free(kernel->parameters);
     free(kernel->uses);
 }
@@ -61,21 +61,25 @@ static bool declare(Kernel *kernel, const Parameter *declared, size_t count, Err
     return !filled || CALL(error, clSetKernelArg, kernel->handle, 0, sizeof zero, &zero);
 }
 
-static bool instantiate(Kernel *kernel, const Program *program, const char *name, Error *error) {
-    size_t size = strlen(name) + 1;
-    kernel->name = allocate(size, 1, error);
-    if (!kernel->name)
+const char *name_as_written(const char *symbol) {
+    return strncmp(symbol, "_cl_", 4) == 0 ? symbol + 4 : symbol;
+}
+
+static bool instantiate(Kernel *kernel, const Program *program, const char *symbol, Error *error) {
+    size_t size = strlen(symbol) + 1;
+    kernel->symbol = allocate(size, 1, error);
+    if (!kernel->symbol)
         return false;
-    memcpy(kernel->name, name, size);
+    kernel->name = name_as_written(memcpy(kernel->symbol, symbol, size));
     cl_int status = CL_SUCCESS;
-    kernel->handle = clCreateKernel(program->handle, name, &status);
+    kernel->handle = clCreateKernel(program->handle, symbol, &status);
     return succeeded(error, status, "clCreateKernel") && describe(kernel, error);
 }
 
-Kernel *kernel_create(const Program *program, const char *name, const Parameter *declared,
+Kernel *kernel_create(const Program *program, const char *symbol, const Parameter *declared,
                       size_t count, Error *error) {
     Kernel *kernel = object_create(&kernel_class, program->object.device, 0, error);
-    if (kernel && instantiate(kernel, program, name, error) &&
+    if (kernel && instantiate(kernel, program, symbol, error) &&
         declare(kernel, declared, count, error)) {
         kernel->uneven_groups = program->uneven_groups;
         /* A binary's target may have more local memory than OpenCL reports; its build checked. */
@@ -127,7 +131,7 @@ static bool renew_handle(Kernel *kernel, Error *error) {
     if (!CALL(error, clGetKernelInfo, kernel->handle, CL_KERNEL_PROGRAM, sizeof(cl_program),
               &program, NULL))
         return false;
-    cl_kernel fresh = clCreateKernel(program, kernel->name, &status);
+    cl_kernel fresh = clCreateKernel(program, kernel->symbol, &status);
     if (!succeeded(error, status, "clCreateKernel"))
         return false;
     clReleaseKernel(kernel->handle);

@@ -35,7 +35,8 @@ typedef struct {
 typedef struct {
     Object object;
     cl_kernel handle;
-    char *name;
+    char *symbol;     /* its name to the driver */
+    const char *name; /* as the user wrote it */
     size_t max_group, required_group[3];
     cl_ulong own_local_bytes; /* of the `local` variables that it declares */
     size_t local_limit;
@@ -48,8 +49,11 @@ typedef struct {
     cl_command_queue device_queue; /* if it enqueues kernels itself */
 } Kernel;
 
+/* PoCL renames each built-in function with a macro, which also hits a user's `dot` or `step`. */
+const char *name_as_written(const char *symbol);
+
 /* `declared` has the declarations of its `count` parameters, with nothing bound. */
-Kernel *kernel_create(const Program *program, const char *name, const Parameter *declared,
+Kernel *kernel_create(const Program *program, const char *symbol, const Parameter *declared,
                       size_t count, Error *error);
 
 bool kernel_set_value(Kernel *kernel, size_t index, const void *value, size_t size, Error *error);

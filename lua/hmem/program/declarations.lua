@@ -19,6 +19,7 @@ local declarations = {}
 ---@field pointers integer
 ---@field rows? string[] the dimensions of what it points to
 ---@field parameters? hmem.Declarator[] of a function
+---@field position? integer of a typedef, among the tokens
 
 ---@class hmem.Body
 ---@field fields hmem.Declarator[] those of a nameless struct or union inside it too
@@ -243,7 +244,7 @@ function declarations.find(code)
     for _, declarator in ipairs(list) do
       local name = signature.as_written(declarator.name)
       if specifiers.has.typedef then
-        found.types[name] = found.types[name] or declarator
+        declarator.position, found.types[name] = parser.position, found.types[name] or declarator
       elseif specifiers.has.kernel then
         found.kernels[name] = declarator.parameters
       end
@@ -260,7 +261,9 @@ function declarations.origin(found, declarator)
   local base = not declarator.specifiers.body and declarator.specifiers.base
   local origin = base
     and found.types[signature.as_written(base:match "^_?_?typeof_?_?%((.*)%)$" or base)]
-  return origin ~= declarator and origin or nil
+  -- A built-in typedef may be declared again, even in terms of a name that was made from it.
+  local later = origin and (origin.position or 0) >= (declarator.position or math.huge)
+  return not later and origin or nil
 end
 
 ---The name that is left when typedefs that only rename a type have been followed.

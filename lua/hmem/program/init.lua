@@ -103,19 +103,26 @@ end
 function programs.kernel_names(program)
   local names = {}
   for name in core.program_details(program).kernel_names:gmatch "[^;]+" do
-    names[#names + 1] = name
+    names[#names + 1] = signature.as_written(name)
   end
   return names
 end
 
+---The driver's name for a kernel that the program must have.
 ---@param program hmem.Program
 ---@param name string
-local function check_kernel_name(program, name)
-  local names, details = programs.kernel_names(program), core.program_details(program)
+---@return string
+local function symbol_of(program, name)
+  local details, found = core.program_details(program), nil
   validate.type(name, "string", "the kernel's name")
-  if not lists.find(names, name) then
-    errors.misuse('%s has no kernel "%s"%s', details.name, name, text.suggest(name, names))
+  for symbol in details.kernel_names:gmatch "[^;]+" do
+    found = (symbol == name or signature.as_written(symbol) == name) and symbol or found
   end
+  if not found then
+    local hint = text.suggest(name, programs.kernel_names(program))
+    errors.misuse('%s has no kernel "%s"%s', details.name, name, hint)
+  end
+  return found
 end
 
 ---The defines that have had the notice below.
@@ -207,7 +214,7 @@ function programs.build(device, spec)
     recipe.interface = interface.new(name, own, given)
     local program = compile(device, recipe)
     for kernel in pairs(given.signatures) do
-      check_kernel_name(program, kernel)
+      symbol_of(program, kernel)
     end
     return program
   end)
@@ -301,7 +308,7 @@ end
 function programs.binary(program)
   local bytes = core.program_binary(program)
   if program.device.compute_capability then
-    return (bytes:gsub("%z+$", "")), "ptx"
+    return (bytes:gsub("\0+$", "")), "ptx"
   end
   return bytes, "bin"
 end
@@ -344,9 +351,9 @@ end
 ---@param program hmem.Program
 ---@return hmem.Signatures
 function programs.signatures(program)
-  local signatures = {}
-  for _, name in ipairs(programs.kernel_names(program)) do
-    signatures[name] = copy_of(core.program_details(program).interface:signature(program, name))
+  local details, signatures = core.program_details(program), {}
+  for symbol in details.kernel_names:gmatch "[^;]+" do
+    signatures[signature.as_written(symbol)] = copy_of(details.interface:signature(program, symbol))
   end
   return signatures
 end
@@ -362,11 +369,10 @@ end
 ---@param name string
 ---@return hmem.Kernel
 function programs.kernel(program, name)
-  check_kernel_name(program, name)
-  local details = core.program_details(program)
-  local parameters = details.interface:signature(program, name)
+  local details, symbol = core.program_details(program), symbol_of(program, name)
+  local parameters = details.interface:signature(program, symbol)
   local elements = details.interface:element_types(parameters)
-  local kernel, takes = core.create_kernel(program, name, parameters)
+  local kernel, takes = core.create_kernel(program, symbol, parameters)
   programs.origins[kernel] = details
   for i, element in ipairs(elements) do
     takes[-i] = element

@@ -19,7 +19,7 @@ local interface = {}
 ---@field claimed hmem.Signatures a script's, which replace the real ones once they are checked
 ---@field unknown table<string, string> why each of these types has no layout
 ---@field maker hmem.TypeMaker
----@field source? hmem.Build
+---@field source? hmem.SourceBuild
 ---@field declared? hmem.Declarations
 local Interface = {}
 Interface.__index = Interface
@@ -37,7 +37,7 @@ local function try(action, ...)
 end
 
 ---@param name string
----@param own hmem.Build|hmem.InterfaceData the source, or what a SPIR-V module says of itself
+---@param own hmem.SourceBuild|hmem.InterfaceData the source, or what a SPIR-V module says of itself
 ---@param given hmem.InterfaceData by the script
 ---@return hmem.Interface
 function interface.new(name, own, given)
@@ -91,7 +91,10 @@ function Interface:resolve(given, number)
   local ok, found = try(self.declarations, self)
   given.type = ok and declarations.underlying(found, parameter.type) or given.type
   local underlying = signature.parameter(given, number)
-  if underlying.kind == "value" then
+  if underlying.kind == "value" and parameter.space ~= "private" then -- a typedef of a pointer
+    given.type = "void*"
+    return signature.parameter(given, number)
+  elseif underlying.kind == "value" then
     return parameter
   elseif self.source.device.platform == "Portable Computing Language" then
     -- Its versions 3.1 and 7.1 take both for buffers, and read wrong pixels or crash.
@@ -105,10 +108,11 @@ function Interface:resolve(given, number)
 end
 
 ---@param program hmem.Program
----@param kernel string
+---@param symbol string
 ---@return hmem.Parameter[]?
-function Interface:compiled_signature(program, kernel)
-  local parameters = core.reported_parameters(program, kernel) --[[@as table[]?]]
+function Interface:compiled_signature(program, symbol)
+  local kernel = signature.as_written(symbol)
+  local parameters = core.reported_parameters(program, symbol) --[[@as table[]?]]
   if parameters and parameters[1] and parameters[1].type == "" then
     parameters = self:declared_parameters(kernel)
   end
@@ -124,10 +128,11 @@ function Interface:compiled_signature(program, kernel)
 end
 
 ---@param program hmem.Program
----@param kernel string
+---@param symbol string the driver's name for a kernel
 ---@return hmem.Parameter[]
-function Interface:signature(program, kernel)
-  local real = self.signatures[kernel] or self:compiled_signature(program, kernel)
+function Interface:signature(program, symbol)
+  local kernel = signature.as_written(symbol)
+  local real = self.signatures[kernel] or self:compiled_signature(program, symbol)
   local claimed = self.claimed[kernel]
   if claimed and real then
     signature.check_against(kernel, claimed, real)
@@ -156,12 +161,10 @@ function Interface:measure(names)
   end)
   for _, name in ipairs(missing) do
     self.layouts[name] = ok and measured[name] or nil
-    self.unknown[name] = not ok and measured
-      or not measured[name] and ("%s gives no layout for %s that the host can hold"):format(
-        self.name,
-        name
-      )
-      or nil
+    if not self.layouts[name] then
+      local absent = ("%s gives no layout for %s that the host can hold"):format(self.name, name)
+      self.unknown[name] = ok and absent or measured
+    end
   end
 end
 

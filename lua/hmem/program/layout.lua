@@ -141,15 +141,15 @@ local function is_complete(found, name)
   return found.types[last] ~= nil or not tag and last ~= "void" and not name:find "[(%[]"
 end
 
----@param build hmem.Build
+---@param build hmem.SourceBuild
 ---@param questions string[]
 ---@return integer[]
 local function answer(build, questions)
-  local lines = { IDENTIFY }
+  local lines = {}
   for i, question in ipairs(questions) do
-    lines[i + 1] = ("hmem_probe_answers[%d] = %s;"):format(i - 1, question)
+    lines[i] = ("hmem_probe_answers[%d] = %s;"):format(i - 1, question)
   end
-  local kernel <close>, log = probe.kernel(build, build.code, table.concat(lines, "\n"))
+  local kernel <close>, log = probe.kernel(build, build.code, table.concat(lines, "\n"), IDENTIFY)
   if not kernel then
     errors.misuse("cannot work out the types of %s:\n%s", build.name, text.trim(log or ""))
   end
@@ -158,7 +158,7 @@ local function answer(build, questions)
 end
 
 ---The layouts of some types, from one build that asks only about them and their members.
----@param build hmem.Build
+---@param build hmem.SourceBuild
 ---@param found hmem.Declarations
 ---@param names string[]
 ---@return table<string, hmem.TypeLayout> layouts without those that the host cannot hold

@@ -32,7 +32,7 @@ local PIECE_BYTES, MAX_REMEMBERED = 2048, 64
 ---A directive, or a stretch of code to expand.
 ---@alias hmem.SourcePart { directive?: string, code?: string }
 
----@param build hmem.Build
+---@param build hmem.SourceBuild
 ---@param parts hmem.SourcePart[]
 ---@param first integer only the code in the parts from `first` to `last` is expanded
 ---@param last integer
@@ -58,7 +58,7 @@ local function expand_once(build, parts, first, last)
 end
 
 ---A string may outgrow the device's constant memory, so a probe that fails is tried in halves.
----@param build hmem.Build
+---@param build hmem.SourceBuild
 ---@param parts hmem.SourcePart[]
 ---@param places integer[] of the parts that are code
 ---@param first integer
@@ -76,7 +76,7 @@ local function expand(build, parts, places, first, last)
     .. expand(build, parts, places, middle + 1, last)
 end
 
----@param build hmem.Build
+---@param build hmem.SourceBuild
 ---@param parts hmem.SourcePart[]
 ---@return string[] texts one for each stretch of code that the compiler reaches
 local function expand_all(build, parts)
@@ -102,7 +102,7 @@ end
 local remembered = setmetatable({}, { __mode = "k" })
 
 ---What each `#pragma hmem expand TEXT` that the compiler reaches expands to.
----@param build hmem.Build
+---@param build hmem.SourceBuild
 ---@return string[]
 function macros.marked(build)
   local memory, key = remembered[build.device], build.options .. "\0" .. build.code
@@ -181,7 +181,7 @@ end
 
 ---The declarations at file scope, as the compiler sees them. Literals and the contents of most
 ---functions are left out.
----@param build hmem.Build
+---@param build hmem.SourceBuild
 ---@return string
 function macros.file_scope(build)
   local parts, lines, has_macros = {}, {}, (" " .. build.options):find "%s%-D" ~= nil

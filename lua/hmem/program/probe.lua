@@ -7,7 +7,7 @@ local signature = require "hmem.program.signature"
 local probe = {}
 
 ---All that decides how a source compiles.
----@class hmem.Build
+---@class hmem.SourceBuild
 ---@field device hmem.Device
 ---@field code string
 ---@field options string
@@ -17,7 +17,7 @@ local PARAMETERS = { signature.parameter({ type = "long*" }, 1) }
 
 ---Every name of a probe's own starts with `hmem_probe`. This gives a function that lengthens those
 ---names in a text until the user's code has none of them.
----@param build hmem.Build
+---@param build hmem.SourceBuild
 ---@return fun(text: string): string
 function probe.renamer(build)
   local prefix = "hmem_probe"
@@ -31,7 +31,7 @@ end
 
 ---Lines that take the user's macros off the words of a probe. Compilers own the names that start
 ---with two underscores or with cl_.
----@param build hmem.Build
+---@param build hmem.SourceBuild
 ---@param text string
 ---@return string
 local function undefine(build, text)
@@ -52,15 +52,16 @@ local function undefine(build, text)
 end
 
 ---Builds a kernel that writes to `__global long *hmem_probe_answers`.
----@param build hmem.Build
+---@param build hmem.SourceBuild
 ---@param code string what comes before the kernel
 ---@param body string
+---@param helpers? string macros for the body
 ---@return hmem.Kernel?
 ---@return string? log if it does not build
-function probe.kernel(build, code, body)
+function probe.kernel(build, code, body, helpers)
   local rename = probe.renamer(build)
-  local tail =
-    rename(("__kernel void hmem_probe(__global long *hmem_probe_answers) {\n%s\n}\n"):format(body))
+  local kernel = "%s\n__kernel void hmem_probe(__global long *hmem_probe_answers) {\n%s\n}\n"
+  local tail = rename(kernel:format(helpers or "", body))
   local whole =
     table.concat({ code, c_text.line_marker(1, "probe"), undefine(build, tail), tail }, "\n")
   -- The user's -Werror is not meant for a probe.

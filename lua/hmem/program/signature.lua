@@ -29,6 +29,9 @@ local QUALIFIERS = {
   ["local"] = true,
   private = true,
   generic = true,
+  read_only = true,
+  write_only = true,
+  read_write = true,
 }
 
 ---PoCL renames each built-in function with a macro, which also hits a user's `distance` or `step`.
