@@ -183,7 +183,7 @@ describe("a search", function()
     assert.matches("\n +6 +y +1.00 µs +0.17× +0.17–0.17 +faster +winner\n", run.stdout)
     assert.matches("\n +1 +=x +6.01 µs +default\n", run.stdout)
     assert.matches("Tried 12 of 12 in .-: 2 wrong, 0 failed", run.stdout)
-    assert.matches("What mattered.-: a 5.98×.\n +What hardly mattered.-: <b>.\n", run.stdout)
+    assert.matches("What mattered.-: a 5.95×.\n +What hardly mattered.-: <b>.\n", run.stdout)
     local search = searches("s.json")[1]
     assert.same(
       { 6, "faster", 1000 },

@@ -268,7 +268,6 @@
 ---@field make_directory fun(path: string): boolean?, string?
 ---@field glob fun(pattern: string): string[]
 ---@field usable_cpus fun(): integer
----@field lower_priority fun(): boolean?, string?
 ---@field machine fun(): { host_name: string, cpus: integer, pid: integer }
 ---@field spawn fun(stdout_to_stderr: boolean?, program: string, ...: string): hmem.Process
 ---@field run_application fun(arguments: string[], environment: string[]): integer?, any, string?

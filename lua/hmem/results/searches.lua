@@ -3,7 +3,6 @@
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 local shards = require "hmem.results.shards"
-local stats = require "hmem.results.stats"
 
 local searches = {}
 
@@ -48,7 +47,7 @@ local searches = {}
 
 local WINNER_FIELDS = { "label", "values", "time", "verified", "is_default", "vs_default" }
 
--- A tunable's influence is the median over this many sets of candidates, so one noisy time is outvoted.
+-- A tunable's influence is judged on this many sets of candidates. The slower sets are of no interest.
 local COMPARED_SETS = 3
 
 ---Sorts finalists, the winner first.
@@ -77,35 +76,52 @@ function searches.rank(finalists)
   end)
 end
 
----The slowest time over the fastest, among candidates that differ in this tunable alone. The fastest
----such sets are taken, as what matters among hopeless candidates is of no interest.
+---@param search hmem.Search
+---@param tunable string
+---@return hmem.Attempt[][] sets of timed candidates that differ in this tunable alone, the fastest first
+local function sets_varying(search, tunable)
+  local timed, by_others, sets = {}, {}, {}
+  for _, attempt in ipairs(search.attempts) do
+    timed[#timed + 1] = attempt.time and attempt or nil
+  end
+  table.sort(timed, function(a, b)
+    return a.time < b.time
+  end)
+  for _, attempt in ipairs(timed) do
+    local others = {}
+    for i, name in ipairs(search.tunables) do
+      others[i] = name ~= tunable and attempt.values[name] or false
+    end
+    local key = json.encode_raw(others)
+    if not by_others[key] then
+      by_others[key] = {}
+      sets[#sets + 1] = by_others[key]
+    end
+    table.insert(by_others[key], attempt)
+  end
+  return sets
+end
+
+---What a tunable's worst value costs among the fastest candidates. Noise only ever adds time, so a
+---value is charged the least that it cost in any of the compared sets.
 ---@param search hmem.Search
 ---@param tunable string
 ---@return number? factor nil if no two timed candidates differ in it alone
 local function influence_of(search, tunable)
-  local sets, compared = {}, {}
-  for _, attempt in ipairs(search.attempts) do
-    if attempt.time then
-      local others = {}
-      for i, name in ipairs(search.tunables) do
-        others[i] = name ~= tunable and attempt.values[name] or false
+  local costs, compared, worst = {}, 0, nil
+  for _, set in ipairs(sets_varying(search, tunable)) do
+    if set[2] and compared < COMPARED_SETS then
+      compared = compared + 1
+      for _, attempt in ipairs(set) do
+        local value = json.encode_raw(attempt.values[tunable])
+        costs[value] = math.min(costs[value] or math.huge, attempt.time / math.max(set[1].time, 1))
       end
-      local key = json.encode_raw(others)
-      local set = sets[key] or { fastest = math.huge, slowest = 0, size = 0 }
-      set.fastest = math.min(set.fastest, attempt.time)
-      set.slowest = math.max(set.slowest, attempt.time)
-      sets[key], set.size = set, set.size + 1
-      compared[#compared + 1] = set.size == 2 and set or nil
     end
   end
-  table.sort(compared, function(a, b)
-    return a.fastest < b.fastest
-  end)
-  local factors = {}
-  for i = 1, math.min(#compared, COMPARED_SETS) do
-    factors[i] = compared[i].slowest / math.max(compared[i].fastest, 1)
+  for _, cost in pairs(costs) do
+    worst = math.max(worst or 1, cost)
   end
-  return factors[1] and stats.median(factors)
+  return worst
 end
 
 ---@param search hmem.Search
