@@ -46,6 +46,7 @@ int luaopen_hmem_core(lua_State *L) {
     class_open(L, &view_class);
     open_application(L);
     open_array_bulk(L);
+    open_array_random(L);
     open_device(L);
     open_handles(L);
     open_image(L);

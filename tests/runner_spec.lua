@@ -1,6 +1,7 @@
 local axis = require "hmem.run.axis"
 local core = require "hmem.core"
 local hmem = require "hmem"
+local stats = require "hmem.results.stats"
 local support = require "tests.support"
 
 local raises = support.raises
@@ -90,6 +91,113 @@ describe("the runner", function()
       { 256, 90, true },
       { row.transfers.upload.bytes, row.figures["iterations seen"], row.fits_in_cache }
     )
+  end)
+
+  ---Two variants that take what `time_of(variant, run)` says, in seconds by a clock of their own.
+  local function simulated(time_of, options)
+    local now, began, order = 0, 0, {}
+    local fakes = {
+      now = function()
+        return now
+      end,
+      begin_sample = function()
+        began = now
+      end,
+      end_sample = function()
+        return math.floor((now - began) * 1e9 + 0.5), nil, 0
+      end,
+    }
+    local function swap()
+      for name, fake in pairs(fakes) do
+        core[name], fakes[name] = fake, core[name]
+      end
+    end
+    local Contention = require "hmem.run.contention"
+    local await_calm = Contention.await_calm
+    function Contention.await_calm() end
+    swap()
+    local ok, results = pcall(
+      hmem.run,
+      saxpy {
+        margin = 0.01,
+        run = function(case, p)
+          now = now + 1e-3
+          case:measure {
+            launch = function()
+              order[#order + 1] = p.variant
+              now = now + time_of(p.variant)
+            end,
+          }
+        end,
+      },
+      options
+    )
+    swap()
+    Contention.await_calm = await_calm
+    assert(ok, results)
+    return results.benchmarks[2], now, table.concat(order)
+  end
+
+  local function noisy(size, extra)
+    local draw = stats.generator(5)
+    return function(variant)
+      return 20e-6 * (1 + size * draw(1000) / 1000) * (variant == "b" and 1 + (extra or 0) or 1)
+    end
+  end
+
+  it("takes more samples of noisy cases, within the budget, and few of quiet ones", function()
+    local quiet = simulated(noisy(0.001))
+    assert.same({ 90, "same" }, { quiet.iterations, quiet.vs_baseline.verdict })
+    local row, seconds = simulated(noisy(0.2, 0.015))
+    assert.equal("slower", row.vs_baseline.verdict)
+    assert.is_true(row.iterations > 1000 and row.iterations <= 8000 and seconds < 2)
+    assert.equal(row.vs_baseline.rounds, #row.round_times)
+  end)
+
+  it("gives an unclear verdict a bound, and a --time that settles it", function()
+    local versus = simulated(noisy(0.3), { time = 0.02 }).vs_baseline
+    assert.equal("unclear", versus.verdict)
+    assert.matches("^within [%d.]+%%$", versus.bound)
+    assert.equal("same", simulated(noisy(0.3), { time = versus.settle_time }).vs_baseline.verdict)
+  end)
+
+  it("never times the first run after a switch, unless runs are too long to notice", function()
+    local last
+    local row = simulated(function(variant)
+      local cooled = variant ~= last
+      last = variant
+      return cooled and 50e-6 or 20e-6
+    end)
+    assert.equal(20000, stats.quantile(row.samples, 1))
+    local long, _, order = simulated(function()
+      return 0.1
+    end, { samples = 60, warmup = 0 })
+    assert.same({ 60, 2 * 62 }, { long.iterations, #order })
+  end)
+
+  it("remembers random inputs for later rounds, and they stay the same", function()
+    local seen = {}
+    local function contents(dev)
+      local parts = {}
+      for i, recipe in ipairs {
+        { "float", 1 },
+        { "float", 2 },
+        { "int", 1 },
+        { "int", 1, { max = 9 } },
+      } do
+        local array <close> = dev:array(recipe[1], 5000)
+        parts[i] = array:random(recipe[2], recipe[3]):tobytes()
+      end
+      return table.concat(parts)
+    end
+    hmem.run(
+      saxpy(nil, function(_, _, case)
+        seen[contents(case.device)] = true
+      end),
+      { samples = 3 }
+    )
+    assert.is_true(seen[contents(support.device())])
+    assert.is_nil(next(seen, next(seen)))
   end)
 
   it("samples compared cases in shuffled turns", function()

@@ -214,7 +214,10 @@ describe("a kernel that works only once", function()
 
   it("fails after the timed runs, however few they are", function()
     for _, options in ipairs { { samples = 1, warmup = 0 }, { samples = 3 }, { time = 0.01 } } do
-      assert.matches("wrong result: element 1 is %-?nan", outcome(once(true), options).reason)
+      assert.matches(
+        "wrong result: element 1 is %-?nan.*first launch was right",
+        outcome(once(true), options).reason
+      )
     end
   end)
 

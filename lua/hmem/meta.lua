@@ -245,7 +245,8 @@
 ---@field launch_batch fun(launches: hmem.SequenceLaunch[], options: table): hmem.Event
 ---@field command_buffer fun(launches: hmem.SequenceLaunch[], count: integer): hmem.CommandBuffer
 ---@field allow_children fun(kernel: hmem.Kernel)
----@field start_watch fun(device: hmem.Device)
+---@field remember_random fun(memos?: { room: integer })
+---@field start_watch fun(device: hmem.Device, without_guards?: boolean)
 ---@field protect_inputs fun(device: hmem.Device, listed: hmem.Array[])
 ---@field finish_watch fun(device: hmem.Device): hmem.WatchReport
 ---@field find_sensors fun(device: hmem.Device): userdata?, integer|string

@@ -55,5 +55,6 @@ int array_copy_rectangle(lua_State *L);
 int array_random(lua_State *L);
 int array_summary(lua_State *L);
 void open_array_bulk(lua_State *L);
+void open_array_random(lua_State *L);
 
 #endif

@@ -1,12 +1,14 @@
 #include "core/random.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct {
     RandomRecipe recipe;
     const Type *type;
     uint64_t stream, drawn;
     char *block;
+    RandomMemo *memo;
     Error *error;
 } Generator;
 
@@ -98,18 +100,32 @@ static bool fill_run(void *context, size_t offset, Scalar scalar, size_t count) 
 }
 
 static bool fill_block(void *context, void *block, size_t first, size_t count, Error *error) {
-    (void)first, (void)error;
+    (void)error;
     Generator *generator = context;
+    RandomMemo *memo = generator->memo;
+    size_t size = generator->type->size;
+    if (memo && memo->recorded) {
+        memcpy(block, memo->bytes + first * size, count * size);
+        return true;
+    }
     generator->block = block;
-    return type_each_run(generator->type, 0, count, fill_run, generator);
+    type_each_run(generator->type, 0, count, fill_run, generator);
+    if (memo)
+        memcpy(memo->bytes + first * size, block, count * size);
+    return true;
 }
 
-bool random_fill(const Array *array, const RandomRecipe *recipe, Error *error) {
+bool random_fill(const Array *array, const RandomRecipe *recipe, RandomMemo *memo, Error *error) {
     uint64_t run_seed = array->memory->object.runtime->seed;
     Generator generator = {.recipe = *recipe,
                            .type = array->type,
                            .stream = random_bits(random_bits(run_seed, 0), recipe->seed),
+                           .memo = memo,
                            .error = error};
-    return type_each_run(array->type, 0, 1, check_recipe, &generator) &&
-           array_write_blocks(array, fill_block, &generator, error);
+    if (!type_each_run(array->type, 0, 1, check_recipe, &generator) ||
+        !array_write_blocks(array, fill_block, &generator, error))
+        return false;
+    if (memo)
+        memo->recorded = true;
+    return true;
 }

@@ -140,7 +140,6 @@ function options.for_runner(arguments)
   end
   run.resources, run.tolerance = arguments.resources, arguments.tolerance
   run.energy = arguments.energy
-  run.energy = arguments.energy
   run.assembly, run.shard = arguments.assembly, arguments.shard and shards.parse(arguments.shard)
   return run
 end

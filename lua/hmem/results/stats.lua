@@ -12,7 +12,7 @@ local WIDENING = 1.05
 
 -- Sampling may stop once an interval reaches no farther than this part of the margin, or than this
 -- part of the difference itself.
-local SHARP_OF_MARGIN, SHARP_OF_DIFFERENCE = 1 / 4, 1 / 10
+local SHARP_OF_MARGIN, SHARP_OF_DIFFERENCE = 0.4, 0.1
 
 -- The normal distribution at 99.5%.
 local Z_99 = 2.5758
@@ -148,7 +148,8 @@ local function logarithms_of(ratios)
 end
 
 ---One round's logarithm of a case's time over its baseline's. Where the two took turn for turn, each
----sample is set against the one nearest in time, which cancels all but the quickest drift.
+---sample is set against the one nearest in time, which cancels all but the quickest drift, and
+---the middle half of those pairs is averaged.
 ---@param own number[]
 ---@param base number[]
 ---@return number
@@ -160,7 +161,20 @@ function stats.round_difference(own, base)
   for i, time in ipairs(own) do
     differences[i] = math.log(time / base[i])
   end
-  return stats.median(differences)
+  table.sort(differences)
+  local quarter = (#differences + 1) // 4
+  local middle = table.move(differences, quarter + 1, #differences - quarter, 1, {})
+  return (stats.mean_variance(middle))
+end
+
+---About how many samples of each case make a comparison sharp, if only single runs vary.
+---@param spread number of the noisier case's runs, as stats.spread gives it
+---@param margin number
+---@return integer
+function stats.samples_to_sharpen(spread, margin)
+  local deviation = math.sqrt(2) * spread / 0.6745 -- of a pair, were the noise normal
+  -- Few rounds and trimming widen an interval by about half, and a little to spare saves a look.
+  return math.ceil(math.min((1.7 * Z_99 * deviation / (SHARP_OF_MARGIN * margin)) ^ 2, 1e9))
 end
 
 ---The stopping rule. It asks how wide the interval is, not whether it excludes 1, so looking often
@@ -229,9 +243,9 @@ function stats.rounds_to_settle(round_ratios, margin)
   if #round_ratios < stats.MIN_ROUNDS then
     return least
   end
-  local centre, standard_error = trimmed_mean(logarithms_of(round_ratios))
-  local reach = math.max(margin, math.abs(centre) - standard_error) / 2
-  return math.max(#round_ratios * (Z_99 * standard_error / reach) ^ 2, 2 * #round_ratios, least)
+  local centre, reach = interval_of(logarithms_of(round_ratios))
+  local wanted = math.max(margin, math.abs(centre) - reach / 3) / 2
+  return math.max(#round_ratios * (reach / wanted) ^ 2, 2 * #round_ratios, least)
 end
 
 ---A generator of whole numbers from 1 to n, which leaves math.random to the script.

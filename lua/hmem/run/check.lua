@@ -54,8 +54,9 @@ end
 
 ---Calls a measurement's `verify`, and raises an error if the result is wrong.
 ---@param measurement hmem.Measurement
+---@param circumstance? string what to add to that error
 ---@return string? doubt why the result is not known to be right
-function checks.verify(measurement)
+function checks.verify(measurement, circumstance)
   if not measurement.verify then
     return "the scenario has no `verify`"
   end
@@ -63,7 +64,7 @@ function checks.verify(measurement)
   if right == nil and outcome == "undecided" then
     return tostring(why)
   elseif not right then
-    fail(why or "verify gave no reason")
+    fail(tostring(why or "verify gave no reason") .. (circumstance and "; " .. circumstance or ""))
   elseif right ~= true then
     fail "verify must return true, or false and why"
   end

@@ -265,12 +265,17 @@ function measure.group(session, planned)
     group.trials[i] = Trial.new(session, case)
     group.baseline = case.is_baseline and group.trials[i] or group.baseline
   end
+  session:renew_random_memos()
   group:calibrate()
   local baseline, usable = group.baseline, 0
   for _, trial in ipairs(group.trials) do
     usable = usable + (trial.problem and 0 or 1)
   end
   local compared = baseline ~= nil and not baseline.problem and usable > 1
+  local options = session.options
+  if compared and not (options.samples or options.warmup or options.cold) then
+    group:in_random_order(group:live(), Trial.pilot)
+  end
   group.schedule = schedules.plan(session, group:live(), compared, group.crowded)
   group:sample()
   for _, trial in ipairs(baseline and baseline.row and group.trials or {}) do

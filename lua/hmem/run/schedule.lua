@@ -1,15 +1,22 @@
 -- How a group spends its budget: the rounds, and each case's samples in them. The plan rests on
--- what runs and openings cost, never on how the cases compare. docs/method.md gives the reasons.
+-- what runs and openings cost and on how much runs vary, never on how the cases compare. docs/method.md gives the reasons.
 local devices = require "hmem.device"
 local stats = require "hmem.results.stats"
 
 local schedules = {}
 
 local SAMPLES, WARMUP = 90, 10
-local USUAL_ROUNDS, CHEAP_ROUNDS = 15, 30
 
--- However quick the rounds are, a second of budget buys only so many, which bounds a row's size.
-local ROUNDS_PER_SECOND, MAX_ROUNDS = 150, 3000
+-- So many rounds are planned, where allocating for them takes at most that part of the budget. A
+-- verdict is worth twice the budget.
+local ROUNDS = { { 30, 1 / 8 }, { 15, 1 / 2 }, { 8, 1 }, { stats.MIN_ROUNDS, 2 } }
+local ROUNDS_ON_ONE_ALLOCATION = 15
+
+-- However quick the runs are, a second of budget buys only so many samples, to bound a row's size.
+local SAMPLES_PER_SECOND, MAX_SAMPLES = 8000, 100000
+
+-- A turn with an untimed run has two samples, or up to four if they fit in this long.
+local TURN_SECONDS = 200e-6
 
 -- What it takes to wake a device and to refill its caches, both on the slow side.
 local COOLING = {
@@ -40,28 +47,54 @@ local function feels_cooling(trial)
   return refill > session.margin / 3 * trial.seconds.run
 end
 
+---@param session hmem.Session
+---@return integer
+local function most_samples(session)
+  return math.floor(math.max(math.min(SAMPLES_PER_SECOND * session.budget, MAX_SAMPLES), SAMPLES))
+end
+
 ---@param trial hmem.Trial
 ---@param rounds integer the group's
----@param compared boolean
+---@param wanted? integer samples that would make its comparisons sharp; nil if it has none
 ---@return hmem.Share
-local function share_of(trial, rounds, compared)
-  local options = trial.session.options
-  local rewarm = compared and options.warmup ~= 0 and not options.cold and feels_cooling(trial)
-  local runs = trial.session.budget / math.max(trial.seconds.run, 1e-9)
+local function share_of(trial, rounds, wanted)
+  local options, run = trial.session.options, math.max(trial.seconds.run, 1e-9)
+  local rewarm = wanted ~= nil and options.warmup ~= 0 and not options.cold and feels_cooling(trial)
+  local turn = rewarm and math.max(math.floor(math.min(TURN_SECONDS / run, 4)), 2) or 1
+  local runs = trial.session.budget / run
   local warmup = math.floor(math.min(runs / (SAMPLES + WARMUP), 1) * WARMUP)
-  -- Two samples share the cost of one untimed run.
-  local turn = rewarm and 2 or 1
-  local affordable = math.floor(math.min((runs - warmup) / (rewarm and 1.5 or 1), SAMPLES))
+  local affordable = (runs - warmup) / (rewarm and 1 + 1 / turn or 1)
+  -- Samples beyond the usual number leave half the budget for allocating.
+  local samples = math.max(math.min(affordable, SAMPLES), math.min(affordable / 2, wanted or 0))
   -- A verdict is worth up to twice the budget.
-  local least = compared and 2 * runs >= stats.MIN_ROUNDS and stats.MIN_ROUNDS or 1
-  local samples = options.samples or math.max(affordable, least)
+  local least = wanted and 2 * runs >= stats.MIN_ROUNDS and stats.MIN_ROUNDS or 1
+  samples = options.samples or math.max(math.floor(samples), least)
   return {
     samples = samples,
     rounds = math.min(rounds, samples),
     warmup = options.warmup or warmup,
     rewarm = rewarm,
-    turn = compared and turn or samples,
+    turn = wanted and turn or samples,
   }
+end
+
+---Gives cases of like cost equal shares, so that their samples pair off.
+---@param trials hmem.Trial[]
+local function even_out(trials)
+  local shares = {}
+  for i, trial in ipairs(trials) do
+    shares[i] = trial.share
+  end
+  table.sort(shares, function(a, b)
+    return a.samples < b.samples
+  end)
+  for i = 2, #shares do
+    local share, before = shares[i], shares[i - 1]
+    if share.samples <= 1.25 * before.samples then
+      share.samples, share.rounds = before.samples, before.rounds
+      share.turn, share.rewarm = before.turn, before.rewarm
+    end
+  end
 end
 
 ---What a new allocation costs a case, with the run that first touches it.
@@ -78,28 +111,33 @@ end
 ---@param crowded? boolean they do not fit in memory together, so every round must allocate
 ---@return hmem.Schedule
 function schedules.plan(session, trials, compared, crowded)
-  local reopening = 1e-9
+  local reopening, spread = 1e-9, 0
   for _, trial in ipairs(trials) do
-    reopening = reopening + schedules.reopening(trial)
+    reopening, spread = reopening + schedules.reopening(trial), math.max(spread, trial.spread or 0)
   end
-  -- Allocating again may take as long as sampling does, or twice that for the sake of a verdict.
-  local affordable = math.floor(math.min(#trials * session.budget / reopening, MAX_ROUNDS))
-  local fresh = compared and (crowded or 2 * affordable + 1 >= stats.MIN_ROUNDS)
-  local rounds = not compared and 1
-    or not fresh and USUAL_ROUNDS
-    or math.max(
-      stats.MIN_ROUNDS,
-      math.min(affordable, USUAL_ROUNDS),
-      math.min(affordable // 4, CHEAP_ROUNDS)
-    )
+  local affordable = 0
+  for _, step in ipairs(ROUNDS) do
+    local count = math.min(step[1], step[2] * #trials * session.budget / reopening)
+    affordable = math.max(affordable, math.floor(count))
+  end
+  local fresh = compared and (crowded or affordable >= stats.MIN_ROUNDS)
+  local rounds = fresh and math.max(affordable, stats.MIN_ROUNDS)
+    or compared and ROUNDS_ON_ONE_ALLOCATION
+    or 1
   rounds = math.min(rounds, session.options.samples or rounds)
+  local limit, largest = most_samples(session), 1
+  local wanted = compared and math.min(stats.samples_to_sharpen(spread, session.margin), limit)
+    or nil
   for _, trial in ipairs(trials) do
-    trial.share = share_of(trial, rounds, compared)
+    trial.share = share_of(trial, rounds, wanted)
+    largest = math.max(largest, trial.share.samples)
   end
-  local most = math.floor(math.min(ROUNDS_PER_SECOND * session.budget, MAX_ROUNDS))
+  if compared then
+    even_out(trials)
+  end
   return {
     rounds = rounds,
-    most_rounds = fresh and not session.options.samples and math.max(most, rounds) or rounds,
+    most_rounds = fresh and not session.options.samples and rounds * limit // largest or rounds,
     fresh = fresh,
   }
 end
@@ -117,14 +155,16 @@ end
 ---@param rounds number
 ---@return number? seconds nil if no budget does
 function schedules.budget_for(pair, rounds)
-  local each = 1 / ROUNDS_PER_SECOND
+  local each, samples = 0, 0
   for _, trial in ipairs(pair) do
-    local runs = #trial.runs / #trial.rounds * (feels_cooling(trial) and 1.5 or 1)
-    each = math.max(each, schedules.reopening(trial) + runs * trial.seconds.run)
+    local taken = #trial.runs / math.max(#trial.rounds, 1)
+    local sampling = taken * (feels_cooling(trial) and 1.5 or 1) * trial.seconds.run
+    each = math.max(each, schedules.reopening(trial) + sampling, taken / SAMPLES_PER_SECOND)
+    samples = math.max(samples, rounds * taken)
   end
   local seconds = math.max(rounds * each, 1.5 * pair[1].session.budget)
   local power = 10 ^ math.floor(math.log(seconds, 10))
-  for _, digit in ipairs(rounds <= MAX_ROUNDS and { 1, 2, 5, 10 } or {}) do
+  for _, digit in ipairs(samples <= MAX_SAMPLES and { 1, 2, 5, 10 } or {}) do
     if digit * power >= seconds then
       return tonumber(("%.1g"):format(digit * power))
     end

@@ -9,6 +9,9 @@ local stats = require "hmem.results.stats"
 
 local BUDGET_SECONDS, PATIENCE_SECONDS, PROGRESS_SECONDS = 1, 2, 0.1
 
+-- Random inputs take longer to make than to copy, and every round needs them again.
+local RANDOM_MEMO_BYTES = 512 << 20
+
 -- Differences this small are called the same. A CPU shares its cores and caches with the system.
 local MARGINS = { cpu = 0.03, gpu = 0.01, accelerator = 0.01 }
 
@@ -25,6 +28,7 @@ local MARGINS = { cpu = 0.03, gpu = 0.01, accelerator = 0.01 }
 ---@field draw fun(n: integer): integer
 ---@field probes hmem.Probes
 ---@field sensors hmem.Sensors
+---@field random_memos { room: integer }
 ---@field contention? hmem.Contention on a CPU
 ---@field forecast hmem.Forecast
 ---@field winners? hmem.TuningFile opened when a case first asks
@@ -60,6 +64,7 @@ function Session.new(scenario, options, device, emit)
     margin = scenario.margin or MARGINS[device.type],
     draw = stats.generator(options.seed or 1),
     probes = probes,
+    random_memos = { room = RANDOM_MEMO_BYTES },
     sensors = Sensors.new(device),
     contention = device.type == "cpu" and Contention.new(control) or nil,
     forecast = Forecast.new(budget, options.axes or {}),
@@ -71,6 +76,14 @@ end
 
 function Session:__close()
   local _ <close> = self.probes
+end
+
+---Makes room to remember the random inputs of a new group.
+function Session:renew_random_memos()
+  if self.random_memos.room < RANDOM_MEMO_BYTES * 3 // 4 then
+    self.random_memos = { room = RANDOM_MEMO_BYTES }
+    collectgarbage()
+  end
 end
 
 ---The fields that say which case a row, a skip or a failure is.

@@ -46,6 +46,7 @@ local stats = require "hmem.results.stats"
 ---@field checks { guarded: integer, inputs: integer, unguarded?: string, repeated: boolean }
 ---@field verified? boolean
 ---@field doubt? string why it is not verified
+---@field spread? number of a pilot's runs
 ---@field share? hmem.Share its part of the group's schedule
 ---@field row? hmem.Row
 ---@field problem? hmem.Problem why it has no row
@@ -55,6 +56,15 @@ Trial.__index = Trial
 -- Beside a run this long, whatever a first run does besides no longer matters.
 local LONG_RUN_SECONDS = 5
 local MAX_CHAINS = 15
+
+-- A pilot takes this many runs, or none if they would be over this part of the budget.
+local PILOT_RUNS, PILOT_SHARE = 20, 0.1
+
+local FORGET_RANDOM = setmetatable({}, {
+  __close = function()
+    core.remember_random(nil)
+  end,
+})
 
 ---@param session hmem.Session
 ---@param planned hmem.PlannedCase
@@ -80,6 +90,8 @@ end
 function Trial:open()
   local device = self.session.device
   local started, compiled, allocated = core.now(), compiler.seconds, core.allocated_bytes(device)
+  core.remember_random(self.session.random_memos)
+  local _ <close> = FORGET_RANDOM
   self.measurement = cases.open(self.case)
   device:finish()
   local compiling = compiler.seconds - compiled
@@ -152,11 +164,12 @@ local function transferred(device, direction, action)
   return total
 end
 
-function Trial:verify()
+---@param circumstance? string what to add if the result is wrong
+function Trial:verify(circumstance)
   local started = core.now()
   local _ <close> = cases.enter(self.case)
   self.transfers.download = transferred(self.session.device, "download", function()
-    local doubt = checks.verify(self.measurement)
+    local doubt = checks.verify(self.measurement, circumstance)
     self.doubt = self.doubt or doubt
   end)
   self.verified = not self.doubt
@@ -225,7 +238,7 @@ function Trial:recheck()
       errors.rethrow(problem)
     end
   end
-  self:verify()
+  self:verify "the first launch was right and a later one is not, so some state needs a `reset`, or there is a race"
   self.checks.repeated = true
 end
 
@@ -245,6 +258,18 @@ function Trial:calibrate()
   local reusable = not options.samples and not options.warmup and not options.cold
   if reusable and self.seconds.run > budget / 2 and self:keep(run) then
     self.rounds[1], self.warmup = { self:time_of(run) }, 0
+  end
+end
+
+---Finds how much single runs vary, so that the schedule can give a noisy case more samples. These
+---runs are no samples, so how they fell cannot bias a result.
+function Trial:pilot()
+  if self.measurement and PILOT_RUNS * self.seconds.run <= PILOT_SHARE * self.session.budget then
+    local times, started = {}, core.now()
+    for i = 1, PILOT_RUNS do
+      times[i] = self:time_of(self:run())
+    end
+    self.spread, self.seconds.run = stats.spread(times), (core.now() - started) / PILOT_RUNS
   end
 end
 
