@@ -1,4 +1,5 @@
 -- C = A·B, from a naive kernel to one on tensor cores, in buffers and in SVM.
+local findings = require "hmem.findings"
 local gemm = require "hmem.gemm"
 local hmem = require "hmem"
 
@@ -11,14 +12,16 @@ return hmem.scenario {
     { memory = { "buffer", "svm" } },
     { type = gemm.axes.type },
     { input = gemm.axes.input },
+    { transpose = gemm.axes.transpose },
+    { batch = gemm.axes.batch },
   },
   options = gemm.options,
   columns = { { error = "%.1e" } },
   baseline = { memory = "buffer" },
   time = 0.4,
   run = function(case, p)
-    local c, a, b = gemm.operands(case, p)
-    local plan = gemm.plan(p.kernel, c, a, b, case)
+    local c, a, b, transposes = gemm.operands(case, p)
+    local plan = gemm.plan(p.kernel, c, a, b, case, transposes)
     case:measure {
       flops = plan.flops,
       outputs = { c },
@@ -26,7 +29,7 @@ return hmem.scenario {
         plan:launch()
       end,
       verify = function()
-        local right, why, error = gemm.check(c, a, b)
+        local right, why, error = gemm.check(c, a, b, transposes)
         if right then
           case:record("error", error)
         end
@@ -40,5 +43,11 @@ return hmem.scenario {
     if case.set.out then
       c:save(case.set.out)
     end
+  end,
+  findings = function(rows)
+    return findings.join(
+      findings.fastest(rows, "kernel", { best_of = "memory" }),
+      findings.effect(rows, "memory", "memory kind")
+    )
   end,
 }

@@ -19,6 +19,7 @@ struct lua_State;
 struct _cl_command_queue;
 struct _cl_context;
 struct _cl_device_id;
+struct _cl_event;
 struct _cl_mem;
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -66,6 +67,44 @@ HMEM_API hmem_status hmem_share_buffer(hmem_host *host, const char *name, struct
  * application's, and must be valid until it is withdrawn or the host is closed. */
 HMEM_API hmem_status hmem_share_pointer(hmem_host *host, const char *name, void *pointer,
                                         const char *type, size_t count, const char *memory);
+
+/* Matrix products ------------------------------------------------------------------------------ */
+
+/* CBLAS's values, whose own names work too. */
+enum { HMEM_ROW_MAJOR = 101, HMEM_COLUMN_MAJOR = 102 };
+enum { HMEM_NO_TRANS = 111, HMEM_TRANS = 112, HMEM_CONJ_TRANS = 113 };
+
+/* C = alpha·op(A)·op(B) + beta·C, as in the reference BLAS; docs/gemm.md has the rules. Offsets
+ * count elements. They enqueue on the queue of hmem_use_queue, and do not wait. `event`, if not
+ * NULL, receives the last command's event, which the application releases. */
+HMEM_API hmem_status hmem_sgemm(hmem_host *host, int layout, int trans_a, int trans_b, size_t m,
+                                size_t n, size_t k, float alpha, struct _cl_mem *a, size_t a_offset,
+                                size_t lda, struct _cl_mem *b, size_t b_offset, size_t ldb,
+                                float beta, struct _cl_mem *c, size_t c_offset, size_t ldc,
+                                struct _cl_event **event);
+
+HMEM_API hmem_status hmem_dgemm(hmem_host *host, int layout, int trans_a, int trans_b, size_t m,
+                                size_t n, size_t k, double alpha, struct _cl_mem *a,
+                                size_t a_offset, size_t lda, struct _cl_mem *b, size_t b_offset,
+                                size_t ldb, double beta, struct _cl_mem *c, size_t c_offset,
+                                size_t ldc, struct _cl_event **event);
+
+/* The same for `count` products, whose matrices are a stride of elements apart. */
+HMEM_API hmem_status hmem_sgemm_batched(hmem_host *host, int layout, int trans_a, int trans_b,
+                                        size_t m, size_t n, size_t k, float alpha,
+                                        struct _cl_mem *a, size_t a_offset, size_t lda,
+                                        size_t a_stride, struct _cl_mem *b, size_t b_offset,
+                                        size_t ldb, size_t b_stride, float beta, struct _cl_mem *c,
+                                        size_t c_offset, size_t ldc, size_t c_stride, size_t count,
+                                        struct _cl_event **event);
+
+HMEM_API hmem_status hmem_dgemm_batched(hmem_host *host, int layout, int trans_a, int trans_b,
+                                        size_t m, size_t n, size_t k, double alpha,
+                                        struct _cl_mem *a, size_t a_offset, size_t lda,
+                                        size_t a_stride, struct _cl_mem *b, size_t b_offset,
+                                        size_t ldb, size_t b_stride, double beta, struct _cl_mem *c,
+                                        size_t c_offset, size_t ldc, size_t c_stride, size_t count,
+                                        struct _cl_event **event);
 
 /* Running -------------------------------------------------------------------------------------- */
 

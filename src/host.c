@@ -3,6 +3,11 @@
 
 #include "bind/borrow.h"
 #include "bind/device.h"
+#include "core/device.h"
+#include "core/queue.h"
+#include "gemm/bind.h"
+#include "gemm/blas.h"
+#include "gemm/plans.h"
 #include "location.h"
 
 #include <locale.h>
@@ -16,7 +21,9 @@ struct hmem_host {
     Runtime *runtime; /* NULL if hmem could not be loaded */
     locale_t c_locale;
     const char *error;
-    bool busy; /* a script may call the application, which must not call back */
+    Plans *plans;        /* for matrix products; closed when the device changes */
+    Error product_error; /* what `error` points to after one of them fails in C */
+    bool busy;           /* a script may call the application, which must not call back */
 };
 
 /* What lies on the host's stack between calls. */
@@ -72,6 +79,8 @@ static int prepare(lua_State *L) {
     load_core(L);
     push_module(L, "hmem.embed");
     push_borrow_functions(L);
+    lua_pushcfunction(L, plan_request);
+    lua_setfield(L, -2, "plan_request");
     lua_call(L, 1, 1);
     host->runtime = &state_of(L)->runtime;
     return 1;
@@ -207,6 +216,7 @@ void hmem_close(hmem_host *host) {
     if (!host)
         return;
     call(host, METHOD("close", text(NULL)));
+    object_release(host->plans);
     if (host->anchor == LUA_NOREF)
         lua_close(host->L);
     else
@@ -239,6 +249,89 @@ hmem_status hmem_share_pointer(hmem_host *host, const char *name, void *data, co
                                size_t count, const char *memory) {
     return act(host, METHOD("share", text(name), pointer(data), text(type), number(count),
                             text(memory ? memory : "")));
+}
+
+/* Only the first product on a device, and the first of each shape, call into Lua. */
+static hmem_status prepare_product(hmem_host *host, const Request *request) {
+    hmem_status status = act(host, METHOD("prepare_product", pointer(request)));
+    if (status == HMEM_INTERRUPTED)
+        atomic_store(&host->runtime->cancelled, false);
+    if (status == HMEM_OK) {
+        const Handle *handle = lua_touserdata(host->L, SLOT_RESULT);
+        object_release(host->plans);
+        host->plans = object_retain(handle->object);
+    }
+    return status;
+}
+
+static hmem_status conclude_product(hmem_host *host, bool ok) {
+    host->error = ok ? NULL : host->product_error.message;
+    return ok ? HMEM_OK : host->product_error.kind == ERROR_MISUSE ? HMEM_BAD_INPUT : HMEM_FAILED;
+}
+
+static hmem_status multiply(hmem_host *host, const BlasArguments *arguments, cl_event *event) {
+    if (!host || host->busy)
+        return HMEM_FAILED;
+    hmem_status status = HMEM_OK;
+    if (!host->plans || host->plans->object.closed || host->plans->object.device->object.closed)
+        status = prepare_product(host, NULL);
+    if (status != HMEM_OK)
+        return status;
+    const Device *device = host->plans->object.device;
+    Error *error = &host->product_error;
+    Call call;
+    cl_mem buffers[MATRICES];
+    if (!blas_to_call(arguments, device->context, &call, buffers, error))
+        return conclude_product(host, false);
+    if (call.request.count == 0)
+        return conclude_product(host, !event || CALL(error, clEnqueueMarkerWithWaitList,
+                                                     device->queue->handle, 0, NULL, event));
+    Plan *plan = NULL;
+    while (status == HMEM_OK && !(plan = plans_find(host->plans, &call.request)))
+        status = prepare_product(host, &call.request);
+    return plan ? conclude_product(host,
+                                   plans_enqueue(host->plans, plan, &call, buffers, event, error))
+                : status;
+}
+
+#define BLAS_MATRIX(x) ((BlasMatrix){x, {x##_offset, ld##x, x##_stride}})
+
+hmem_status hmem_sgemm_batched(hmem_host *host, int layout, int trans_a, int trans_b, size_t m,
+                               size_t n, size_t k, float alpha, cl_mem a, size_t a_offset,
+                               size_t lda, size_t a_stride, cl_mem b, size_t b_offset, size_t ldb,
+                               size_t b_stride, float beta, cl_mem c, size_t c_offset, size_t ldc,
+                               size_t c_stride, size_t count, cl_event *event) {
+    return multiply(host,
+                    &(BlasArguments){false, layout, trans_a, trans_b, m, n, k, count, alpha, beta,
+                                     BLAS_MATRIX(a), BLAS_MATRIX(b), BLAS_MATRIX(c)},
+                    event);
+}
+
+hmem_status hmem_sgemm(hmem_host *host, int layout, int trans_a, int trans_b, size_t m, size_t n,
+                       size_t k, float alpha, cl_mem a, size_t a_offset, size_t lda, cl_mem b,
+                       size_t b_offset, size_t ldb, float beta, cl_mem c, size_t c_offset,
+                       size_t ldc, cl_event *event) {
+    return hmem_sgemm_batched(host, layout, trans_a, trans_b, m, n, k, alpha, a, a_offset, lda, 0,
+                              b, b_offset, ldb, 0, beta, c, c_offset, ldc, 0, 1, event);
+}
+
+hmem_status hmem_dgemm_batched(hmem_host *host, int layout, int trans_a, int trans_b, size_t m,
+                               size_t n, size_t k, double alpha, cl_mem a, size_t a_offset,
+                               size_t lda, size_t a_stride, cl_mem b, size_t b_offset, size_t ldb,
+                               size_t b_stride, double beta, cl_mem c, size_t c_offset, size_t ldc,
+                               size_t c_stride, size_t count, cl_event *event) {
+    return multiply(host,
+                    &(BlasArguments){true, layout, trans_a, trans_b, m, n, k, count, alpha, beta,
+                                     BLAS_MATRIX(a), BLAS_MATRIX(b), BLAS_MATRIX(c)},
+                    event);
+}
+
+hmem_status hmem_dgemm(hmem_host *host, int layout, int trans_a, int trans_b, size_t m, size_t n,
+                       size_t k, double alpha, cl_mem a, size_t a_offset, size_t lda, cl_mem b,
+                       size_t b_offset, size_t ldb, double beta, cl_mem c, size_t c_offset,
+                       size_t ldc, cl_event *event) {
+    return hmem_dgemm_batched(host, layout, trans_a, trans_b, m, n, k, alpha, a, a_offset, lda, 0,
+                              b, b_offset, ldb, 0, beta, c, c_offset, ldc, 0, 1, event);
 }
 
 static hmem_status run(hmem_host *host, const char *form, const char *script,

@@ -1,47 +1,30 @@
+local Schedule = require "hmem.gemm.schedule"
+local core = require "hmem.core"
 local gemm = require "hmem.gemm"
 local gpu = require "hmem.gemm.gpu"
-local operands = require "hmem.gemm.operands"
+local problems = require "hmem.gemm.problem"
+local quote = require("hmem.base.text").shell_quote
+local shapes = require "tests.gemm.shapes"
 local support = require "tests.support"
 local tensor = require "hmem.gemm.tensor"
+local tiles = require "hmem.gemm.tiles"
 
 local dev = support.device()
 
-local function matrices(m, n, k, type, recipe)
-  type = type or "float"
-  local a = dev:array(type, { m, k }):random(1, recipe)
-  return dev:array(type, { m, n }):fill(0 / 0), a, dev:array(type, { k, n }):random(2, recipe)
+local function matrices(m, n, k, more)
+  local p = more or {}
+  p.n = ("%dx%dx%d"):format(m, n, k)
+  return shapes.matrices(dev, p)
 end
 
--- Plans with a given planner and, if there is one, shape. Returns the launches and the path.
-local function multiply(planner, shape, c, a, b, ...)
-  local problem = operands.problem(c, a, b)
-  function problem.tuned(spec)
-    assert.is_true(spec.where(shape or spec.default))
-    return shape or spec.default
-  end
-  local launches, describe_path = planner(problem, ...)
-  require("hmem").sequence(launches):run(#launches)
-  return launches, describe_path and describe_path()
-end
-
-local function assert_product(c, a, b)
-  local right, why, error = gemm.check(c, a, b, { random = true })
-  assert(right, ("%dx%dx%d: %s"):format(c.shape[1], c.shape[2], a.shape[2], why))
+local function assert_product(c, a, b, transposes)
+  local right, why, error = gemm.check(c, a, b, transposes)
+  assert(right, ("%s: %s"):format(table.concat(c.shape, "x"), why))
   return error
 end
 
-local function shape_of(names, values)
-  local shape = {}
-  for i, name in ipairs(names) do
-    shape[name] = values[i]
-  end
-  return shape
-end
-
-local function gpu_shape(values, parts)
-  local shape = shape_of({ "TILE_M", "TILE_N", "TILE_K", "ITEM_M", "ITEM_N", "SLICES" }, values)
-  shape.PARTS = parts or 1
-  return shape
+local function floats(shape, values)
+  return dev:array("float", shape):write(values)
 end
 
 -- Edges of tiles and seeded sizes. n or k is odd, so that one program serves them all.
@@ -51,24 +34,27 @@ for _ = 1, 8 do
   table.insert(ODD_SIZES, { math.random(140), math.random(140), 2 * math.random(70) + 1 })
 end
 
-describe("a GEMM kernel", function()
+local A, B, PRODUCT = { 1, 2, 3, 4, 5, 6 }, { 7, 8, 9, 10, 11, 12 }, { 58, 64, 139, 154 }
+
+describe("gemm.plan", function()
   it("gives a product that is known by hand", function()
-    local a = dev:array("float", { 2, 3 }):write { 1, 2, 3, 4, 5, 6 }
-    local b = dev:array("float", { 3, 2 }):write { 7, 8, 9, 10, 11, 12 }
-    for _, kernel in ipairs { "naive", "tiled", "tuned" } do
+    for _, kernel in ipairs { "naive", "tiled", "tuned", "auto" } do
       local c = dev:array("float", { 2, 2 }):fill(-1)
-      gemm.plan(kernel, c, a, b):launch(2)
-      assert.same({ 58, 64, 139, 154 }, c:read())
+      gemm.plan(kernel, c, floats({ 2, 3 }, A), floats({ 3, 2 }, B)):launch(2)
+      assert.same(PRODUCT, c:read())
     end
   end)
 
   for _, kernel in ipairs { "naive", "tiled", "tuned" } do
-    it(kernel .. " is right at every size", function()
+    it("is right at every size with " .. kernel, function()
       for _, size in ipairs(ODD_SIZES) do
         local c, a, b = matrices(table.unpack(size))
         gemm.plan(kernel, c, a, b):launch()
         assert_product(c, a, b)
       end
+      local c, a, b, transposes = matrices(67, 35, 21, { transpose = "tt", batch = 3 })
+      gemm.plan(kernel, c, a, b, nil, transposes):launch()
+      assert_product(c, a, b, transposes)
     end)
   end
 
@@ -76,18 +62,30 @@ describe("a GEMM kernel", function()
     if not dev:supports "double" then
       return pending "the device lacks double precision"
     end
-    local c, a, b = matrices(67, 301, 531, "double")
+    local c, a, b = matrices(67, 301, 531, { type = "double" })
     gemm.plan("tuned", c, a, b):launch()
     assert.is_true(assert_product(c, a, b) < 1e-15)
   end)
 
   it("refuses arrays that form no product", function()
     local c, a, b = matrices(2, 3, 4)
-    local ints = dev:array("int", { 4, 3 })
+    local square = dev:array("float", { 3, 3 })
     for cause, arguments in pairs {
       ["4x3 times 2x4 does not give 2x3"] = { "tuned", c, b, a },
-      ["all float or all double"] = { "tuned", c, a, ints },
+      ["all float or all double"] = { "tuned", c, a, dev:array("int", { 4, 3 }) },
       ["two sides"] = { "tuned", c, dev:array("float", 8), b },
+      ["batches of 5 and 1 do not give one of 1"] = {
+        "tuned",
+        c,
+        dev:array("float", { 5, 2, 4 }),
+        b,
+      },
+      ["cannot overwrite one of its inputs"] = {
+        "tuned",
+        square,
+        square:as("float", { 3, 3 }),
+        square,
+      },
       ["did you mean tuned"] = { "tunde", c, a, b },
     } do
       support.raises(cause, function()
@@ -95,131 +93,233 @@ describe("a GEMM kernel", function()
       end)
     end
   end)
+
+  it("skips tensor where there are no tensor cores, with the reason", function()
+    if tensor.families(dev, "float") then
+      return pending "the device has tensor cores"
+    end
+    local results = support.quick_run("gemm_sweep", { n = 8, kernel = "tensor" })
+    assert.same({}, results.benchmarks)
+    assert.matches("needs an NVIDIA GPU", results.skipped[1].reason)
+  end)
 end)
 
-describe("the GPU shape of tuned", function()
-  -- A CPU takes seconds to build each, so there the smallest stands for them all.
-  local shapes = dev.type == "gpu" and gpu.SHAPES or { gpu.SHAPES[#gpu.SHAPES] }
+describe("gemm.multiply", function()
+  local planner = require "hmem.gemm.planner"
+  local for_library = planner.for_library
 
-  it("is right at every size, with whole and split sums", function()
-    for _, values in ipairs(shapes) do
-      for i, size in ipairs(ODD_SIZES) do
-        local c, a, b = matrices(table.unpack(size))
-        local shape = gpu_shape(values, i % 2 == 0 and 1 or 4)
-        if gpu.fits(operands.problem(c, a, b), shape) then
-          multiply(gpu.plan, shape, c, a, b)
-          assert_product(c, a, b)
-        end
+  after_each(function()
+    planner.for_library = for_library
+    gemm.release(dev)
+  end)
+
+  -- Lists the workspace limit of each request. The first plan may claim that it needs some bytes.
+  local function watch_planner(claim)
+    local limits = {}
+    function planner.for_library(device, request)
+      table.insert(limits, request.workspace_limit)
+      local launches, bytes = for_library(device, request)
+      return launches, #limits == 1 and claim or bytes
+    end
+    return limits
+  end
+
+  it("scales, adds and transposes", function()
+    local c, a, b =
+      dev:array("float", { 2, 2 }):fill(0 / 0), floats({ 2, 3 }, A), floats({ 3, 2 }, B)
+    assert.same(PRODUCT, gemm.multiply(c, a, b):read())
+    assert.same({ 87, 96, 208.5, 231 }, gemm.multiply(c, a, b, { alpha = 2, beta = -0.5 }):read())
+    gemm.multiply(c, b, a, { transpose_a = true, transpose_b = true })
+    assert.same({ 58, 139, 64, 154 }, c:read())
+  end)
+
+  it("takes other arrays of any memory kind for a plan that it has", function()
+    support.each_kind(function(kind)
+      local c, a, b = matrices(2, 2, 3, { memory = kind })
+      assert_product(gemm.multiply(c, a, b), a, b)
+      a:close()
+    end)
+  end)
+
+  it("gives one matrix to a whole batch", function()
+    local c, a = matrices(2, 2, 3, { batch = 4 })
+    local b = floats({ 3, 2 }, B)
+    assert_product(gemm.multiply(c, a, b), a, b)
+  end)
+
+  it("only scales c where alpha is 0 or the sums are empty", function()
+    local c, a, b = matrices(2, 2, 3)
+    assert.is_true(gemm.multiply(c, a:fill(0 / 0), b, { alpha = 0 }):matches(0))
+    local none = dev:array("float", { 2, 0 })
+    assert.is_true(
+      gemm.multiply(c:fill(3), none, none, { beta = 2, transpose_b = true }):matches(6)
+    )
+    gemm.multiply(dev:array("float", { 0, 2 }), dev:array("float", { 0, 3 }), b)
+  end)
+
+  it("plans once for a shape, and again after gemm.release", function()
+    local limits = watch_planner()
+    for _ = 1, 2 do
+      gemm.release(dev)
+      for beta = 0, 2 do
+        local c, a, b = matrices(2, 2, 3)
+        gemm.multiply(c, a, b, { beta = beta })
+      end
+    end
+    assert.equal(2, #limits)
+  end)
+
+  it("asks for a plan with less workspace when memory is short", function()
+    local limits = watch_planner(2 * dev.global_bytes)
+    gemm.release(dev)
+    local c, a, b = matrices(2, 2, 3)
+    assert_product(gemm.multiply(c, a, b), a, b)
+    assert.is_true(limits[1] <= dev.global_bytes // 8)
+    assert.same({ limits[1], dev.global_bytes }, limits)
+  end)
+
+  it("refuses what is no product", function()
+    local c, a, b = matrices(2, 2, 3)
+    for cause, arguments in pairs {
+      ["2x3 times 2x3 does not give 2x2"] = { c, a, b, { transpose_b = true } },
+      ["transposea"] = { c, a, b, { transposea = true } },
+      ["alpha"] = { c, a, b, { alpha = "1" } },
+      ['"host" memory'] = { c, a, dev:array("float", { 3, 2 }, "host") },
+      ["array"] = { c, a },
+    } do
+      support.raises(cause, function()
+        gemm.multiply(table.unpack(arguments))
+      end)
+    end
+  end)
+end)
+
+describe("hmem_sgemm", function()
+  local function blas(arguments)
+    return support.shell(("timeout 300 %s %s"):format(quote(support.built "blas"), arguments))
+  end
+  local SILENT = { status = 0, stdout = "", stderr = "" }
+
+  for test, behaviour in pairs {
+    refuses = "names a bad argument, and enqueues nothing",
+    never_waits = "never waits for the device",
+    many_shapes = "takes more shapes than it keeps plans for",
+    ["agrees 1000 1 40 s"] = "follows the definition for random arguments",
+  } do
+    it(behaviour, function()
+      assert.same(SILENT, blas(test))
+    end)
+  end
+
+  -- .ci/checks/gemm has larger sizes, and doubles.
+  it("agrees with OpenBLAS for random arguments", function()
+    local run = blas "agrees 2000 2 40 s openblas"
+    if run.status == 77 then
+      return pending "OpenBLAS is not installed"
+    end
+    assert.same(SILENT, run)
+  end)
+end)
+
+describe("the planner for GPUs", function()
+  local HOPPER =
+    { compute_units = 132, local_bytes = 48 << 10, max_group = 1024, compute_capability = 90 }
+
+  local function best_on_hopper(m, n, k, changes)
+    local request = { type = "float", m = m, n = n, k = k, count = 1, workspace_limit = 1 << 33 }
+    local problem = problems.piece(problems.new(HOPPER, request), changes or {})
+    local families = { gpu.blocked, gpu.thin, table.unpack(tensor.families(HOPPER, "float")) }
+    local choice = tiles.rank(problem, families, true)[1]
+    return choice.family.file:match "([%w_]+)%.cl$", choice
+  end
+
+  -- A CPU takes a second to build each, so there one stands for all; .ci/checks/gemm has the rest.
+  it("has default shapes that are right", function()
+    for _, family in ipairs(gpu.FAMILIES) do
+      local models = dev.type == "gpu" and family.models or { family.models[#family.models] }
+      for i, model in ipairs(models) do
+        local error = shapes.check(dev, "float", family, model, shapes.LAYOUTS[(i + 4) % 8 + 1])
+        assert.is_true(dev.type == "gpu" or error < 1e-6)
       end
     end
   end)
 
-  it("is right with vector accesses", function()
-    for _, values in ipairs(dev.type == "gpu" and gpu.SHAPES or { { 32, 32, 8, 4, 4, 1 } }) do
-      for _, size in ipairs { { 1, 4, 4 }, { 261, 132, 76 } } do
-        local c, a, b = matrices(table.unpack(size))
-        if gpu.fits(operands.problem(c, a, b), gpu_shape(values)) then
-          multiply(gpu.plan, gpu_shape(values), c, a, b)
-          assert_product(c, a, b)
-        end
-      end
-    end
+  it("packs only large products, and only with room for it", function()
+    assert.equal("tensor", (best_on_hopper(4096, 4096, 4096)))
+    assert.equal("tensor_direct", (best_on_hopper(4096, 4096, 4096, { workspace_limit = 1 << 20 })))
+    assert.equal("tensor_direct", (best_on_hopper(512, 512, 512, { count = 32 })))
+    assert.equal("tuned_thin", (best_on_hopper(1, 4096, 4096)))
+  end)
+
+  it("splits long sums, unless it has no workspace", function()
+    assert.is_true(select(2, best_on_hopper(64, 64, 65536)).shape.PARTS > 1)
+    assert.equal(1, select(2, best_on_hopper(64, 64, 65536, { workspace_limit = 0 })).shape.PARTS)
   end)
 
   it("gives a thin fringe its own launches", function()
-    local hopper = { compute_units = 132, local_bytes = 48 << 10, max_group = 1024 }
-    local function cover(side)
-      local problem = { device = hopper, m = side, n = side, k = side, element_size = 4 }
-      return gpu.cover(problem, 128, 128, function(body)
-        return gpu.waves(problem, body, 128, 128, 1) * 128 * 128 * side
-      end)
+    assert.same({}, select(2, best_on_hopper(4095, 4095, 4095)).fringes)
+    local _, over = best_on_hopper(4097, 4097, 4097)
+    local function place(piece)
+      return { piece.top, piece.left, piece.m, piece.n }
     end
-    assert.same({}, cover(4095).fringes)
-    local over = cover(4097)
-    assert.same({ top = 0, left = 0, height = 4096, width = 4096 }, over.body)
-    assert.same({ top = 4096, left = 0, height = 1, width = 4097 }, over.fringes[1].region)
-    assert.same({ top = 0, left = 4096, height = 4097, width = 1 }, over.fringes[2].region)
+    assert.same({ 0, 0, 4096, 4096 }, place(over.body))
+    assert.same({ 4096, 0, 1, 4097 }, place(over.fringes[1]))
+    assert.same({ 0, 4096, 4096, 1 }, place(over.fringes[2]))
   end)
 
-  it("writes a fringe, and nothing else", function()
-    for _, parts in ipairs { 1, 3 } do
-      local c, a, b = matrices(19, 21, 99)
-      local region = { top = 16, left = 4, height = 3, width = 17 }
-      local fringe = { region = region, shape = gpu_shape(gpu.SHAPES[#gpu.SHAPES], parts) }
-      multiply(function(problem)
-        local launches = {}
-        gpu.add_fringes(launches, problem, { fringes = { fringe } })
-        return launches
-      end, nil, c:fill(7), a:fill(1), b:fill(2))
+  local smallest = gpu.blocked.models[#gpu.blocked.models]
+
+  it("writes a piece of a batch, and nothing else", function()
+    for _, parts in ipairs { 1, 2 } do
+      local c, a, b, transposes = matrices(19, 21, 199, { batch = 2, transpose = "tt" })
+      local whole, schedule = shapes.problem(c, a, b, transposes), Schedule.new()
+      local piece =
+        problems.piece(whole, { top = 16, left = 4, first = 1, m = 2, n = 17, count = 1 })
+      tiles.launch(schedule, piece, gpu.blocked, tiles.shape(gpu.blocked, smallest, parts))
+      shapes.bind(schedule, c:fill(7), a:fill(1), b:fill(2))(1, 0)
       for i, value in ipairs(c:read()) do
-        assert.equal((i - 1) // 21 >= 16 and (i - 1) % 21 >= 4 and 198 or 7, value)
+        local row, column = (i - 1) // 21, (i - 1) % 21
+        assert.equal((row == 19 + 16 or row == 19 + 17) and column >= 4 and 398 or 7, value)
       end
     end
   end)
-end)
 
-describe("tensor", function()
-  if not tensor.runs_on(dev) then
-    it("is skipped, with the reason", function()
-      local results = support.quick_run("gemm_sweep", { n = 8, kernel = "tensor" })
-      assert.same({}, results.benchmarks)
-      assert.matches("needs an NVIDIA GPU", results.skipped[1].reason)
+  it("cuts a launch that would have too many items", function()
+    local most = Schedule.MAX_ITEMS
+    finally(function()
+      Schedule.MAX_ITEMS = most
     end)
-    return
-  end
+    Schedule.MAX_ITEMS = 64 * 600
+    local c, a, b, transposes = matrices(3, 5, 7, { batch = 2000, transpose = "tt" })
+    local schedule = Schedule.new()
+    local shape = tiles.shape(gpu.blocked, smallest, 1)
+    tiles.launch(schedule, shapes.problem(c, a, b, transposes), gpu.blocked, shape)
+    shapes.bind(schedule, c, a, b)(1, 0)
+    assert.is_true(#schedule.launches >= 4)
+    assert_product(c, a, b, transposes)
+  end)
 
-  local function path_of(c, a, b)
-    local _, path = multiply(tensor.plan, nil, c, a, b)
-    assert_product(c, a, b)
-    return path
-  end
-
-  for _, family in ipairs(dev.compute_capability == 90 and { "wgmma", "mma" } or { "mma" }) do
-    it("is right at every size with " .. family, function()
-      for _, values in ipairs(tensor.SHAPES[family]) do
-        local shape = shape_of({ "WARPS", "BLOCKS", "TILE_N", "DEPTH", "STAGES" }, values)
-        for _, size in ipairs { { 2100, 300, 777 }, table.unpack(ODD_SIZES) } do
-          local c, a, b = matrices(table.unpack(size))
-          local _, path = multiply(tensor.plan, shape, c, a, b, family)
-          assert.is_true(assert_product(c, a, b) < 4e-7)
-          assert.matches(size[3] < 32 and "fell back" or "ran on tensor cores", path)
-        end
+  it("takes the next shape when the driver refuses a launch", function()
+    local refused = { 32, 32, 8, 4, 4, 1, 0, speed = 100, alone = 100, start = 0 }
+    local family = setmetatable({ models = { refused, smallest } }, { __index = gpu.blocked })
+    function family.build(problem, shape)
+      if shape.TILE_M ~= refused[1] then
+        return gpu.blocked.build(problem, shape)
       end
-    end)
-  end
-
-  it("scales lines of any magnitude", function()
-    local c, a, b = matrices(70, 71, 65)
-    local rows, columns = a:read(), b:read()
-    for i = 1, #rows do
-      rows[i] = rows[i] * 2.0 ^ (100 - (i - 1) // 65 * 3)
+      -- A kernel that takes its arguments, but not its work-group.
+      local source = '#include "product.h"\n'
+        .. "kernel __attribute__((reqd_work_group_size(2, 1, 1))) "
+        .. "void multiply(PRODUCT_PARAMETERS, uint4 grid) {}"
+      return dev:program { source = source, include = { assert(core.real_path "kernels/gemm") } }
     end
-    for i = 1, #columns do
-      columns[i] = (i - 1) % 71 == 5 and 0 or columns[i] * 2.0 ^ (20 - (i - 1) % 71)
-    end
-    assert.equal("ran on tensor cores", path_of(c, a:write(rows), b:write(columns)))
-  end)
+    local c, a, b, transposes = matrices(67, 35, 21, { transpose = "tt" })
+    local schedule = tiles.plan(shapes.problem(c, a, b, transposes), { family }, {})
+    shapes.bind(schedule, c, a, b)(1, 0)
+    assert_product(c, a, b, transposes)
 
-  it("falls back where a line's range would cost accuracy", function()
-    local wide = { distribution = "log_uniform", min = 2 ^ -40, max = 2 ^ 40, signed = true }
-    assert.matches("every tile fell back", path_of(matrices(70, 71, 65, "float", wide)))
-
-    -- One tiny element is harmless in a dense product, but not when it is picked out alone.
-    local c, a, b = matrices(65, 65, 65)
-    a:write({ 1.2345678e-12 }, 1)
-    assert.equal("ran on tensor cores", path_of(c, a, b))
-    b:fill(0):write({ 1 }, 1)
-    assert.matches("1 of %d+ tiles fell back", path_of(c, a, b))
-    assert.equal(a:read()[1], c:read()[1])
-  end)
-
-  it("keeps Inf and NaN where fp32 puts them", function()
-    local c, a, b = matrices(200, 201, 65, "float", { min = 0.5, max = 1 })
-    a:write({ math.huge }, 1)
-    b:write({ 0 / 0 }, 201)
-    assert.matches("fell back", path_of(c, a, b))
-    local values = c:read()
-    assert.equal(math.huge, values[1])
-    assert.is_true(values[#values] ~= values[#values])
+    family.models = { refused }
+    assert.error_matches(function()
+      tiles.plan(shapes.problem(c, a, b, transposes), { family }, {})
+    end, "runs no tile of this kernel: .*work%-group")
   end)
 end)

@@ -28,7 +28,35 @@ describe("gemm_sweep", function()
 
   it("draws each distribution", function()
     local axes = { n = 67, kernel = "tuned", memory = "buffer", input = "all" }
-    assert.equal(4, #support.quick_run("gemm_sweep", axes).benchmarks)
+    assert.equal(9, #support.quick_run("gemm_sweep", axes).benchmarks)
+  end)
+
+  it("draws realistic inputs that are what their names say, in either layout", function()
+    local function lines_of(input, transpose)
+      local p = { n = "3x2x4", input = input, transpose = transpose }
+      local _, a = require("hmem.gemm").operands({ device = dev, set = {} }, p)
+      local lines = { {}, {}, {} }
+      for i, value in ipairs(a:read()) do
+        table.insert(lines[transpose == "nn" and (i - 1) // 4 + 1 or (i - 1) % 3 + 1], value)
+      end
+      return lines
+    end
+    for _, transpose in ipairs { "nn", "tn" } do
+      local weights = lines_of("softmax", transpose)[2]
+      assert.near(1, weights[1] + weights[2] + weights[3] + weights[4], 1e-6)
+      local gaussian = lines_of("gaussian", transpose)
+      assert.same({ 1, gaussian[3][1] }, { gaussian[2][2], gaussian[1][3] })
+      assert.near(1e6, lines_of("heavy_diagonal", transpose)[3][3], 10)
+      local second = lines_of("triangular", transpose)[2]
+      assert.same({ true, 0, 0 }, { second[2] ~= 0, second[3], second[4] })
+    end
+  end)
+
+  it("runs auto on transposes and batches", function()
+    local axes = { n = "9x70x5", kernel = "auto", memory = "buffer", transpose = "tt", batch = 3 }
+    local row = support.quick_run("gemm_sweep", axes).benchmarks[1]
+    assert.same({ true, 2 * 3 * 9 * 70 * 5 }, { row.verified, row.flops })
+    assert.matches("/transpose:tt/batch:3$", row.name)
   end)
 
   it("multiplies files, in float only if both hold floats of at most 32 bits", function()

@@ -1,6 +1,6 @@
 # The programs that specs run, and the fuzzer.
 
-TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,layer.so profile.so nvml.so starved api threads)
+TEST_PROGRAMS = $(addprefix $(BUILD)/tests/,layer.so profile.so nvml.so starved api threads blas)
 LINK_TEST = $(COMPILE) $(LDFLAGS) $(filter-out %.h,$^) $(LUA_LIBS) $(LIBS) -o $@
 
 .PHONY: test-programs
@@ -20,6 +20,9 @@ $(BUILD)/tests/profile.so: tests/vendors/profile.c
 
 $(BUILD)/tests/starved: tests/faults/starved.c $(BUILD)/libhmem.a
 	$(LINK_TEST) -Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=free
+
+$(BUILD)/tests/blas: tests/gemm/blas.c tests/embed/expect.h $(BUILD)/libhmem.a
+	$(LINK_TEST)
 
 $(BUILD)/tests/%: tests/embed/%.c tests/embed/expect.h $(BUILD)/libhmem.a
 	$(LINK_TEST)

@@ -1,5 +1,4 @@
 // The element type of every GEMM kernel, and helpers that they share.
-// All of them compute C = A·B for row-major A (m×k), B (k×n) and C (m×n).
 
 #ifndef REAL
 #define REAL float // or double

@@ -1,6 +1,6 @@
 // How `tensor` holds its inputs: what tensor_pack.cl writes and tensor.cl reads.
 //
-// A line is a row of A or a column of B. Each is scaled by a power of two that puts its largest
+// Each line, a row of A or a column of B, is scaled by a power of two that puts its largest
 // magnitude in [2^14, 2^15), and each element is split into two halves, high + low, which together
 // keep 23 bits. Lines and terms past the edge are zeros.
 //
@@ -27,6 +27,20 @@ typedef struct __attribute__((aligned(16))) {
 // Whether splitting keeps an element of C at fp32 accuracy, given the counts of its row and column
 // added together. The lossy terms cost at most lossy × 2^-25 × 2^15, and the k - small terms with
 // two large factors put at least 2^14 each into |A|·|B|: the loss is then under 2^-24 of it.
-INLINE bool splits_accurately(ulong small, ulong lossy, uint k) {
-    return k >= MIN_TERMS && (lossy == 0 || lossy + small <= k);
+INLINE bool splits_accurately(ulong small_plus_lossy, bool any_lossy, uint k) {
+    return k >= MIN_TERMS && (!any_lossy || small_plus_lossy <= k);
+}
+
+// The workspace holds the slabs, then a Line for each line, then a flag for each tile of C.
+// `packing` is the padded numbers of B's lines and of A's, and the number of slabs.
+INLINE size_t slab_size(uint4 packing) {
+    return (size_t)(packing.x + packing.y) * LINE_SIZE;
+}
+
+INLINE global Line *line_records(global uchar *workspace, uint4 packing) {
+    return (global Line *)((global uint4 *)workspace + packing.z * slab_size(packing));
+}
+
+INLINE global uchar *tile_flags(global uchar *workspace, uint4 packing) {
+    return (global uchar *)(line_records(workspace, packing) + packing.x + packing.y);
 }

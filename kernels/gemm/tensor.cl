@@ -12,7 +12,7 @@
 //              |    ...     |             tensor_mma.h on other GPUs since Ampere.
 //              +------------+
 //              |   warp 0   |             A tile whose lines do not split accurately is computed
-//      block 1 |    ...     |             from the original matrices by blocked.h instead.
+//      block 1 |    ...     |             from the original matrices by direct.h instead.
 //              +------------+
 
 #ifndef WARPS
@@ -33,17 +33,10 @@
 #ifndef BAND_TILES
 #define BAND_TILES 8 // tiles run down bands of this height, so that those in flight share lines
 #endif
-#ifndef WGMMA
-#define WGMMA 0 // 1 on Hopper
-#endif
 
-// The fallback takes the same tile with the same work-group.
 #define TILE_M (16 * WARPS * BLOCKS)
-#define ITEM_M 16
-#define ITEM_N 8
-#define SLICES (256 / (BLOCKS * TILE_N))
-#define TILE_K (1024 / TILE_N)
-#include "blocked.h"
+
+#include "direct.h"
 
 #include "split.h"
 
@@ -53,7 +46,7 @@
 #define SLAB_SIZE (COLUMNS_SIZE + ROWS_SIZE)
 #define STAGE_SIZE (DEPTH * SLAB_SIZE)
 #define ROW_PITCH (TILE_N + 8) // floats between rows of sums on their way out
-#define SCRATCH_SIZE MAX(STAGES *STAGE_SIZE, MAX(TILE_SCRATCH, WARPS * 8 * ROW_PITCH) / 4)
+#define SCRATCH_SIZE MAX(MAX(STAGE_SIZE *STAGES, DIRECT_SCRATCH), WARPS * 8 * ROW_PITCH / 4)
 
 // Where a tile's lines start in the packed inputs.
 typedef struct {
@@ -62,12 +55,7 @@ typedef struct {
     uint steps;
 } Source;
 
-// For 16 rows by 8 columns, lane 4g + t holds columns 2t and 2t+1 of row g, then of row g+8.
-typedef float4 Sums[BLOCKS][TILE_N / 8];
-
-INLINE uint local_address(local const void *pointer) {
-    return (uint)(size_t)pointer;
-}
+typedef float4 Sums[BLOCKS][TILE_N / 8]; // as tensor_cores.h lays them out
 
 #if WGMMA
 #include "tensor_wgmma.h"
@@ -82,17 +70,11 @@ INLINE bool survey_lines(local int *exponents, local uint worst[2][2], global co
         const bool is_row = i >= TILE_N;
         const Line line = *(is_row ? rows + (i - TILE_N) : columns + i);
         exponents[i] = line.exponent;
-        atomic_max(&worst[is_row][0], line.small);
+        atomic_max(&worst[is_row][0], line.small + line.lossy);
         atomic_max(&worst[is_row][1], line.lossy);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    return splits_accurately((ulong)worst[0][0] + worst[1][0], (ulong)worst[0][1] + worst[1][1], k);
-}
-
-// Two factors reach every exponent that two lines add up to. NVIDIA's ldexp is far slower.
-INLINE float scale_back(float sum, int exponent) {
-    const int first = exponent >> 1;
-    return sum * as_float((127 + first) << 23) * as_float((127 + exponent - first) << 23);
+    return splits_accurately((ulong)worst[0][0] + worst[1][0], worst[0][1] || worst[1][1], k);
 }
 
 // The compiler would turn `if` into a branch around the reads too, and wait for each in turn.
@@ -105,7 +87,10 @@ INLINE void store_if(bool condition, global float *to, float value) {
 
 // Each warp passes 8 rows at a time through local memory, so that its stores cover whole cache
 // lines however the rows of C are aligned.
-INLINE void write_sums(Output c, Sums sums, local const int *exponents, local float *scratch) {
+INLINE void write_sums(const Product *p, uint top, uint left, Sums sums, local const int *exponents,
+                       local float *scratch, bool adds_to_c) {
+    const uint height = p->a.count - top, width = p->b.count - left;
+    global float *corner = p->c + (size_t)top * p->c_pitch + left;
     const uint warp = get_local_id(0) / 32, lane = get_local_id(0) % 32;
     local float *rows = scratch + warp * 8 * ROW_PITCH;
     int column_exponents[TILE_N / 32];
@@ -121,62 +106,73 @@ INLINE void write_sums(Output c, Sums sums, local const int *exponents, local fl
         barrier(CLK_LOCAL_MEM_FENCE);
         UNROLLED(i, 8) {
             const uint y = 16 * (block * WARPS + warp) + 8 * lower + i;
-            global float *to = c.corner + (size_t)y * c.pitch + lane;
+            global float *to = corner + (size_t)y * p->c_pitch + lane;
             float row[TILE_N / 32];
             UNROLLED(j, TILE_N / 32) {
-                row[j] = scale_back(rows[i * ROW_PITCH + 32 * j + lane],
-                                    column_exponents[j] + exponents[TILE_N + y]);
+                row[j] = p->alpha * scale_back(rows[i * ROW_PITCH + 32 * j + lane],
+                                               column_exponents[j] + exponents[TILE_N + y]);
+            }
+            if (adds_to_c && y < height) {
+                UNROLLED(j, TILE_N / 32) {
+                    row[j] += 32 * j + lane < width ? p->beta * to[32 * j] : 0;
+                }
             }
             UNROLLED(j, TILE_N / 32) {
-                store_if(y < c.height && 32 * j + lane < c.width, to + 32 * j, row[j]);
+                store_if(y < height && 32 * j + lane < width, to + 32 * j, row[j]);
             }
         }
     }
 }
 
-// One work-group for each tile of b_lines columns by a_lines rows. DEPTH divides `slabs`.
-// fell_back[tile] says whether the tile was computed without the tensor cores.
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
-multiply(global float *restrict c, global uchar *restrict fell_back, global const float *restrict a,
-         global const float *restrict b, global const uint4 *restrict packed,
-         global const uint4 *restrict lines, uint m, uint n, uint k, uint b_lines, uint a_lines,
-         uint slabs) {
+// One work-group for each tile. DEPTH divides the number of slabs. A tile's flag says whether it
+// took the wide-range path.
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_PARAMETERS,
+                                                                        uint4 packing) {
     local uint4 stages[SCRATCH_SIZE] __attribute__((aligned(128)));
     local ulong signals[2 * STAGES];
     local int exponents[TILE_N + TILE_M];
     local uint worst[2][2];
+    DECLARE_PRODUCT_REGISTERS();
 
+    const Product p = PRODUCT(0);
     const uint id = get_local_id(0), tile = get_group_id(0);
+    const uint b_lines = packing.x, a_lines = packing.y;
+    global const uint4 *packed = (global const uint4 *)workspace;
     const uint band_size = BAND_TILES * (b_lines / TILE_N),
                band_top = tile / band_size * BAND_TILES;
     const uint band_height = min((uint)BAND_TILES, a_lines / TILE_M - band_top);
     const uint top = (band_top + tile % band_size % band_height) * TILE_M;
     const uint left = tile % band_size / band_height * TILE_N;
     const Source source = {packed + (size_t)left * LINE_SIZE,
-                           packed + (size_t)(b_lines + top) * LINE_SIZE,
-                           (size_t)(b_lines + a_lines) * LINE_SIZE, slabs / DEPTH};
+                           packed + (size_t)(b_lines + top) * LINE_SIZE, slab_size(packing),
+                           packing.z / DEPTH};
     open_ring(signals);
     if (id < 4)
         worst[id / 2][id % 2] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     start_ring(stages, signals, &source);
 
-    global const Line *records = (global const Line *)lines;
+    global const Line *records = line_records(workspace, packing);
     const bool is_accurate =
-        survey_lines(exponents, worst, records + left, records + b_lines + top, k);
+        survey_lines(exponents, worst, records + left, records + b_lines + top, p.k);
     if (id == 0)
-        fell_back[tile] = !is_accurate;
-    const Output output = {c + (size_t)top * n + left, n, m - top, n - left};
+        tile_flags(workspace, packing)[tile] = !is_accurate;
     if (is_accurate) {
         Sums sums;
         UNROLLED(block, BLOCKS) UNROLLED(j, TILE_N / 8) {
             sums[block][j] = 0;
         }
         add_products(sums, stages, signals, &source);
-        write_sums(output, sums, exponents, (local float *)stages);
+        // Two copies, as a branch in each row would keep the usual one's reads from overlapping.
+        if (beta == 0)
+            write_sums(&p, top, left, sums, exponents, (local float *)stages, false);
+        else
+            write_sums(&p, top, left, sums, exponents, (local float *)stages, true);
     } else {
         drain_ring(signals, &source);
         barrier(CLK_LOCAL_MEM_FENCE);
-        multiply_tile(output, a, b, m, n, k, top, left, 0, k, (local float *)stages);
+#pragma unroll 1
+        for (uint row = top; row < min(top + TILE_M, p.a.count); row += 16 * WARPS)
+            multiply_directly(&p, row, left, stages);
     }
 }

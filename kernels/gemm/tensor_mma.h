@@ -41,16 +41,6 @@ INLINE uint4 load_matrices(local const uint4 *line) {
     return (uint4)(x, y, z, w);
 }
 
-// Adds to `sum` a warp's product of 16 rows and 8 columns, of 16 terms.
-INLINE float4 mma(uint4 rows, uint2 columns, float4 sum) {
-    float x = sum.x, y = sum.y, z = sum.z, w = sum.w;
-    __asm__("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
-            "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-            : "+f"(x), "+f"(y), "+f"(z), "+f"(w)
-            : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "r"(columns.x), "r"(columns.y));
-    return (float4)(x, y, z, w);
-}
-
 INLINE void add_step(Sums sums, local const uint4 *stage) {
     const uint warp = get_local_id(0) / 32, lane = get_local_id(0) % 32;
     // mma wants the first 8 terms of both units of rows, then the last 8.
@@ -70,13 +60,13 @@ INLINE void add_step(Sums sums, local const uint4 *stage) {
         UNROLLED(block, BLOCKS) {
             float4 product = 0;
             UNROLLED(d, DEPTH) {
-                product = mma(low[block][d], b[d].xy, product);
+                product = mma_half(low[block][d], b[d].xy, product);
             }
             UNROLLED(d, DEPTH) {
-                product = mma(high[block][d], b[d].zw, product);
+                product = mma_half(high[block][d], b[d].zw, product);
             }
             UNROLLED(d, DEPTH) {
-                product = mma(high[block][d], b[d].xy, product);
+                product = mma_half(high[block][d], b[d].xy, product);
             }
             sums[block][j] += product;
         }

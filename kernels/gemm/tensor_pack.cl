@@ -4,7 +4,7 @@
 // lines are read forwards to find their largest magnitudes, and then split backwards, starting
 // with the BATCH runs that are still in registers and going on with those still in the cache.
 
-#include "real.h"
+#include "product.h"
 
 #include "split.h"
 
@@ -17,9 +17,6 @@
 #ifndef BATCH
 #define BATCH 4 // runs that an item fetches at once
 #endif
-#ifndef VECTOR
-#define VECTOR 1 // 4 if that divides k, else 1
-#endif
 
 #define INFINITY_BITS 0x7f800000u
 #define MIN_EXPONENT (-126) // keeps the scale finite
@@ -29,11 +26,11 @@ typedef struct {
 } Tally;
 
 // Terms 8 × run and on, of a line of `length` terms that lie `stride` apart.
-INLINE float8 read_run(global const float *line, bool is_row, size_t stride, uint length,
+INLINE float8 read_run(global const float *line, bool along_terms, size_t stride, uint length,
                        uint run) {
     global const float *from = line + 8 * stride * run;
     const int left = (int)(length - 8 * run);
-    if (VECTOR == 4 && is_row)
+    if (VECTOR == 4 && along_terms)
         return (float8)(left > 0 ? ((global const float4 *)from)[0] : (float4)0,
                         left > 4 ? ((global const float4 *)from)[1] : (float4)0);
     float terms[8];
@@ -70,8 +67,11 @@ INLINE uint2 split_pair(float2 pair) {
 }
 
 // Packs this item's runs of a line to `packed`, and returns the line's exponent.
-INLINE int pack_line(global uint4 *packed, size_t slab_size, uint slabs, global const float *line,
-                     bool is_row, size_t stride, uint length, local Tally *tally) {
+INLINE int pack_line(global uint4 *packed, uint4 packing, Lines lines, bool along_terms, uint index,
+                     uint k, local Tally *tally) {
+    global const float *line = term_of(lines, along_terms, index, 0);
+    const size_t stride = along_terms ? 1 : lines.pitch;
+    const uint length = index < lines.count ? k : 0, slabs = packing.z;
     const uint first = get_local_id(0) / LINES, apart = GROUP / LINES;
     const uint rounds = (2 * slabs + BATCH * apart - 1) / (BATCH * apart);
 #define RUN(i) ((round * BATCH + (i)) * apart + first)
@@ -79,7 +79,7 @@ INLINE int pack_line(global uint4 *packed, size_t slab_size, uint slabs, global 
     uint largest = 0;
     for (uint round = 0; round < rounds; round++) {
         UNROLLED(i, BATCH) {
-            runs[i] = read_run(line, is_row, stride, length, RUN(i));
+            runs[i] = read_run(line, along_terms, stride, length, RUN(i));
         }
         UNROLLED(i, BATCH) {
             largest = max(largest, largest_bits(runs[i]));
@@ -94,7 +94,7 @@ INLINE int pack_line(global uint4 *packed, size_t slab_size, uint slabs, global 
     for (uint round = rounds; round-- > 0;) {
         if (round != rounds - 1) {
             UNROLLED(i, BATCH) {
-                runs[i] = read_run(line, is_row, stride, length, RUN(i));
+                runs[i] = read_run(line, along_terms, stride, length, RUN(i));
             }
         }
         UNROLLED(i, BATCH) {
@@ -104,7 +104,7 @@ INLINE int pack_line(global uint4 *packed, size_t slab_size, uint slabs, global 
             const uint8 parts = (uint8)(split_pair(scaled.s01), split_pair(scaled.s23),
                                         split_pair(scaled.s45), split_pair(scaled.s67));
             if (RUN(i) / 2 < slabs) {
-                global uint4 *to = packed + RUN(i) / 2 * slab_size + RUN(i) % 2 * 8;
+                global uint4 *to = packed + RUN(i) / 2 * slab_size(packing) + RUN(i) % 2 * 8;
                 to[0] = parts.even;
                 to[LOW_PARTS] = parts.odd;
             }
@@ -116,10 +116,9 @@ INLINE int pack_line(global uint4 *packed, size_t slab_size, uint slabs, global 
     return exponent;
 }
 
-// The launch covers B's `b_lines` lines and then A's; both are padded to whole tiles.
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
-pack(global uint4 *restrict packed, global uint4 *restrict lines, global const float *restrict a,
-     global const float *restrict b, uint m, uint n, uint k, uint b_lines, uint slabs) {
+// The launch covers B's lines and then A's; both are padded to whole tiles.
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pack(PRODUCT_PARAMETERS,
+                                                                    uint4 packing) {
     local Tally tallies[LINES];
     const uint id = get_local_id(0), line = get_group_id(0) * LINES + id % LINES;
     local Tally *tally = &tallies[id % LINES];
@@ -127,16 +126,16 @@ pack(global uint4 *restrict packed, global uint4 *restrict lines, global const f
         *tally = (Tally){0, 0, 0};
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    const size_t slab_size = get_num_groups(0) * LINES * LINE_SIZE, row = line - b_lines;
-    global uint4 *to = packed + (size_t)(line / 8) * UNIT_SIZE + line % 8;
-    const int exponent =
-        get_group_id(0) * LINES < b_lines
-            ? pack_line(to, slab_size, slabs, b + line, false, n, line < n ? k : 0, tally)
-            : pack_line(to, slab_size, slabs, a + row * k, true, 1, row < m ? k : 0, tally);
+    const Product p = PRODUCT(0);
+    const uint k = p.k, b_lines = packing.x;
+    global uint4 *to = (global uint4 *)workspace + (size_t)(line / 8) * UNIT_SIZE + line % 8;
+    const int exponent = get_group_id(0) * LINES < b_lines
+                             ? pack_line(to, packing, p.b, B_ALONG_TERMS, line, k, tally)
+                             : pack_line(to, packing, p.a, A_ALONG_TERMS, line - b_lines, k, tally);
     if (id < LINES) {
         // A line of zeros gives exact zeros, whatever it meets.
         const uint small = tally->largest == 0 ? 0 : k - tally->large;
         const uint lossy = tally->largest >= INFINITY_BITS ? k + 1 : tally->lossy;
-        ((global Line *)lines)[line] = (Line){exponent, small, lossy};
+        line_records(workspace, packing)[line] = (Line){exponent, small, lossy};
     }
 }

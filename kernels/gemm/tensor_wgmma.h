@@ -4,12 +4,6 @@
 // memory. No barrier ties two warpgroups together, so they fall into turns: one adds a product to
 // its sums while the other has the tensor cores. The warps share the refills. Each stage has two
 // signals: FULL when its bytes have arrived, and EMPTY when every warp has finished with it.
-//
-// wgmma needs the target sm_90a, and NVIDIA's OpenCL compiler only emits sm_90. So those
-// instructions are written as PTX comments; the host takes the program's PTX, changes its target,
-// uncomments them and builds it again. That target also allows 227 KiB of local memory.
-
-#define SM_90A "//sm_90a "
 
 #define PIECES (2 * DEPTH)
 #define FULL(stage) local_address(signals + (stage))
@@ -26,13 +20,6 @@ INLINE void await(uint signal, uint lap) {
             : "r"(signal), "r"(lap % 2)
             : "memory");
     } while (!has_fired);
-}
-
-// Read from lane 0, so that the compiler keeps what follows from it in uniform registers.
-INLINE uint warp_index(void) {
-    uint warp;
-    __asm__("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(warp) : "r"((uint)get_local_id(0) / 32));
-    return warp;
 }
 
 // Starts this warp's share of a step's copies: a slab's columns or rows are one piece.
@@ -77,39 +64,14 @@ INLINE void drain_ring(local ulong *signals, const Source *source) {
         await(FULL(stage), 0);
 }
 
-// Tells wgmma where its 8×8 matrices are, in uint4: the first, the next 8 terms, the next 8 lines.
-INLINE ulong describe(local const uint4 *units) {
-    return (local_address(units) / 16 & 0x3fff) | 8UL << 16 | (ulong)UNIT_SIZE << 32;
-}
-
-// A step's product lives in the PTX registers p0, p1 and so on: wgmma writes them long after it is
-// issued, so the compiler must not think of them as values that it may move.
-#define TEN(p) p "0," p "1," p "2," p "3," p "4," p "5," p "6," p "7," p "8," p "9,"
-#define THIRTY TEN("p") TEN("p1") TEN("p2")
-#if TILE_N == 128
-#define SHAPE "m64n128k16.f32.f16.f16 {" THIRTY TEN("p3") TEN("p4") TEN("p5") "p60,p61,p62,p63}"
-#else
-#define SHAPE "m64n64k16.f32.f16.f16 {" THIRTY "p30,p31}"
-#endif
 #define WGMMA_ADD(rows, columns, keep)                                                             \
-    __asm__ volatile(SM_90A "wgmma.mma_async.sync.aligned." SHAPE ", %0, %1, %2, 1, 1, 0, 0;"      \
+    __asm__ volatile(WGMMA_OF("f16") "%0, %1, %2, 1, 1, 0, 0;"                                     \
                      :                                                                             \
                      : "l"(rows), "l"(columns), "n"(keep)                                          \
                      : "memory")
-#define ADD_FOUR(sums, j)                                                                          \
-    {                                                                                              \
-        float x = sums[j].x, y = sums[j].y, z = sums[j].z, w = sums[j].w;                          \
-        __asm__ volatile("add.f32 %0, %0, p%4; add.f32 %1, %1, p%5;\n"                             \
-                         "add.f32 %2, %2, p%6; add.f32 %3, %3, p%7;"                               \
-                         : "+f"(x), "+f"(y), "+f"(z), "+f"(w)                                      \
-                         : "n"(4 * (j)), "n"(4 * (j) + 1), "n"(4 * (j) + 2), "n"(4 * (j) + 3));    \
-        sums[j] = (float4)(x, y, z, w);                                                            \
-    }
-#define ADD_SIXTEEN(sums, j)                                                                       \
-    ADD_FOUR(sums, j) ADD_FOUR(sums, j + 1) ADD_FOUR(sums, j + 2) ADD_FOUR(sums, j + 3)
 
 INLINE void start_product(ulong rows, ulong columns) {
-    __asm__ volatile(SM_90A "wgmma.fence.sync.aligned;" ::: "memory");
+    open_product();
     WGMMA_ADD(rows + LOW_PARTS, columns, 0);
     UNROLLED(d, DEPTH - 1) {
         WGMMA_ADD(rows + (d + 1) * SLAB_SIZE + LOW_PARTS, columns + (d + 1) * SLAB_SIZE, 1);
@@ -120,26 +82,15 @@ INLINE void start_product(ulong rows, ulong columns) {
     UNROLLED(d, DEPTH) {
         WGMMA_ADD(rows + d * SLAB_SIZE, columns + d * SLAB_SIZE, 1);
     }
-    __asm__ volatile(SM_90A "wgmma.commit_group.sync.aligned;" ::: "memory");
-}
-
-INLINE void add_product(float4 sums[TILE_N / 8]) {
-    __asm__ volatile(SM_90A "wgmma.wait_group.sync.aligned 0;" ::: "memory");
-    ADD_SIXTEEN(sums, 0);
-    ADD_SIXTEEN(sums, 4);
-#if TILE_N == 128
-    ADD_SIXTEEN(sums, 8);
-    ADD_SIXTEEN(sums, 12);
-#endif
+    commit_product();
 }
 
 INLINE void add_products(Sums sums, local uint4 *stages, local ulong *signals,
                          const Source *source) {
-    __asm__ volatile(".reg .f32 p<64>;");
     const uint id = get_local_id(0), warp = warp_index();
     for (uint step = 0; step < source->steps; step++) {
         const uint stage = step % STAGES;
-        const ulong columns = describe(stages + stage * STAGE_SIZE);
+        const ulong columns = describe(stages + stage * STAGE_SIZE, UNIT_SIZE);
         const ulong rows = columns + COLUMNS_SIZE + warp / 4 * 64 * LINE_SIZE;
         await(FULL(stage), step / STAGES);
         UNROLLED(block, BLOCKS) {

@@ -10,27 +10,28 @@
 //          A | 1 | 2 |   | C | TILE
 //            +---+---+   +---+
 
-#include "real.h"
+#include "product.h"
 
 #ifndef TILE
 #define TILE 16 // the side of a tile and of the work-group
 #endif
 
-kernel __attribute__((reqd_work_group_size(TILE, TILE, 1))) void
-multiply(global real *c, global const real *a, global const real *b, uint m, uint n, uint k) {
+kernel __attribute__((reqd_work_group_size(TILE, TILE, 1))) void multiply(PRODUCT_PARAMETERS) {
     local real a_tile[TILE][TILE], b_tile[TILE][TILE];
+    const Product p = PRODUCT(get_group_id(2));
     const size_t x = get_local_id(0), y = get_local_id(1);
     const size_t column = get_global_id(0), row = get_global_id(1);
     real sum = 0;
-    for (size_t first = 0; first < k; first += TILE) {
-        a_tile[y][x] = row < m && first + x < k ? a[row * k + first + x] : 0;
-        b_tile[y][x] = first + y < k && column < n ? b[(first + y) * n + column] : 0;
+    for (size_t first = 0; first < p.k; first += TILE) {
+        const bool in_a = row < p.a.count && first + x < p.k;
+        const bool in_b = column < p.b.count && first + y < p.k;
+        a_tile[y][x] = in_a ? *term_of(p.a, A_ALONG_TERMS, row, first + x) : 0;
+        b_tile[y][x] = in_b ? *term_of(p.b, B_ALONG_TERMS, column, first + y) : 0;
         barrier(CLK_LOCAL_MEM_FENCE);
         UNROLLED(term, TILE) {
             sum += a_tile[y][term] * b_tile[term][x];
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    if (row < m && column < n)
-        c[row * n + column] = sum;
+    write_one(&p, row, column, sum);
 }

@@ -12,10 +12,12 @@ local text = require "hmem.base.text"
 ---@field context fun(context: lightuserdata?, device: lightuserdata?): hmem.Device
 ---@field array fun(device: hmem.Device, storage: lightuserdata, type: string?, count: integer, memory: string?): hmem.Array
 ---@field drain fun(device: hmem.Device)
+---@field plan_request fun(plans: hmem.GemmPlans, request: lightuserdata) from src/gemm/bind.c
 
 ---@class hmem.Host
 ---@field borrow hmem.Borrow
 ---@field device? hmem.Device the application's
+---@field plans? hmem.GemmPlans for the application's matrix products
 ---@field result any of the last run
 ---@field lent table<string, string> text that C holds pointers to
 local Host = {}
@@ -41,10 +43,15 @@ end
 
 function Host:close()
   local device <close> = self.device
+  local plans <close> = self.plans
+  self.plans = nil
   if device then
     self.device, devices.borrowed = nil, nil
     for name in pairs(require("hmem").shared) do
       self:share(name)
+    end
+    if plans and not device.closed then
+      self.borrow.drain(device) -- nothing else keeps track of the products in flight
     end
   end
 end
@@ -77,6 +84,19 @@ function Host:share(name, storage, type, count, memory)
   if withdrawn then
     devices.finish_all()
   end
+end
+
+---@param request? lightuserdata a product to plan
+---@return hmem.GemmPlans
+function Host:prepare_product(request)
+  if not self.device or self.device.closed then
+    errors.misuse "call hmem_use_queue or hmem_use_context before multiplying"
+  end
+  self.plans = self.plans or core.gemm_plans(self.device)
+  if request then
+    self.borrow.plan_request(self.plans, request)
+  end
+  return self.plans
 end
 
 ---@param words string[]

@@ -228,7 +228,10 @@
 ---@field set_type_resolver fun(resolver: fun(device: hmem.Device, name: string): hmem.Type)
 ---@field check_array fun(array: any)
 ---@field compare fun(array: hmem.Array, expected: any, options?: table): hmem.Mismatch?, hmem.Mismatch?
----@field check_product fun(c: hmem.Array, a: hmem.Array, b: hmem.Array, options?: table): number, integer?, integer?, number?, number?
+---@field check_product fun(c: hmem.Array, a: hmem.Array, b: hmem.Array, options?: table): table
+---@field gemm_plans fun(device: hmem.Device): hmem.GemmPlans
+---@field gemm_request fun(c: hmem.Array, a: hmem.Array, b: hmem.Array, transposes?: table): hmem.GemmRequest
+---@field gemm_multiply fun(c: hmem.Array, a: hmem.Array, b: hmem.Array, options: table?, plans: hmem.GemmPlans)
 ---@field decode fun(array: hmem.Array, file: file*, moves: hmem.Move[], record_size: integer, column_major: boolean)
 ---@field build_program fun(device: hmem.Device, code: string, options: string, form?: string): hmem.Program?, string?
 ---@field program_binary fun(program: hmem.Program): string

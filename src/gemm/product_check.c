@@ -7,6 +7,7 @@
 #include "core/mapping.h"
 #include "core/random.h"
 #include "gemm/rounding.h"
+#include "gemm/shapes.h"
 
 #include <float.h>
 #include <math.h>
@@ -183,15 +184,11 @@ static void check_rows(Checker *self, size_t exact_rows) {
     }
 }
 
-/* The length of an array's last axis (0), the one before it (1), or its batch (2). */
-static size_t side(const Array *array, size_t from_end) {
-    return from_end < array->rank ? array->shape[array->rank - 1 - from_end] : 1;
-}
-
 /* One matrix of a batch. Given room, it is transposed into that. */
 static Matrix matrix_of(const Array *array, const char *data, size_t product, char *room) {
     enum { BLOCK = 16 };
-    size_t rows = side(array, 1), columns = side(array, 0), size = array->type->size;
+    size_t rows = array->shape[array->rank - 2], columns = array->shape[array->rank - 1];
+    size_t size = array->type->size;
     data += (array->rank == 3 ? product : 0) * rows * columns * size;
     for (size_t left = 0; room && left < columns; left += BLOCK)
         for (size_t row = 0; row < rows; row++)
@@ -206,10 +203,9 @@ static double *take(double **next, size_t count) {
     return *next - count;
 }
 
-static bool check_mapped(const Product *product, Mapping *const mappings[3],
-                         ProductVerdict *verdict, Error *error) {
-    size_t count = side(product->c, 2), m = side(product->c, 1), n = side(product->c, 0);
-    size_t k = side(product->a, product->transpose_a);
+static bool check_mapped(const Product *product, const Request *sides,
+                         Mapping *const mappings[MATRICES], ProductVerdict *verdict, Error *error) {
+    size_t count = sides->count, m = sides->m, n = sides->n, k = sides->k;
     const ScalarInfo *type = &scalars[product->c->type->scalar];
     double row_cost = (double)k * (double)n * (double)count;
     size_t group = (size_t)fmin(ceil(row_cost * (double)m / SCREEN_BUDGET), (double)n);
@@ -250,9 +246,9 @@ static bool check_mapped(const Product *product, Mapping *const mappings[3],
         self.signs[j] = random_bits(0, j) % 2 ? 1 : -1;
     size_t rows = product->exact_rows ? product->exact_rows : (size_t)ceil(EXACT_BUDGET / row_cost);
     for (; self.product < count && !is_wrong(&self); self.product++) {
-        self.a = matrix_of(product->a, mappings[0]->data, self.product, a_copy);
-        self.b = matrix_of(product->b, mappings[1]->data, self.product, b_copy);
-        self.c = matrix_of(product->c, mappings[2]->data, self.product, NULL);
+        self.a = matrix_of(product->a, mappings[MATRIX_A]->data, self.product, a_copy);
+        self.b = matrix_of(product->b, mappings[MATRIX_B]->data, self.product, b_copy);
+        self.c = matrix_of(product->c, mappings[MATRIX_C]->data, self.product, NULL);
         check_rows(&self, rows);
     }
     /* If every sum cancels to less than its rounding, even a C of zeros would have passed. */
@@ -262,44 +258,27 @@ static bool check_mapped(const Product *product, Mapping *const mappings[3],
     return true;
 }
 
-static bool holds_matrices(const Array *array) {
-    return (array->rank == 2 || array->rank == 3) && array->count > 0 &&
-           array->type->kind == TYPE_SCALAR &&
-           array->type->size == scalars[array->type->scalar].size &&
-           scalar_is_real(array->type->scalar);
-}
-
-static bool check_shapes(const Product *product, Error *error) {
-    const Array *a = product->a, *b = product->b, *c = product->c;
-    if (!holds_matrices(a) || !holds_matrices(b) || !holds_matrices(c))
-        return FAIL(error, ERROR_MISUSE,
-                    "a product needs two-dimensional arrays of reals, or three for a batch");
-    size_t m = side(a, !product->transpose_a), k = side(a, product->transpose_a);
-    size_t terms = side(b, !product->transpose_b), n = side(b, product->transpose_b);
-    if (k != terms || side(c, 1) != m || side(c, 0) != n)
-        return FAIL(error, ERROR_MISUSE, "%zux%zu times %zux%zu does not give %zux%zu", m, k, terms,
-                    n, side(c, 1), side(c, 0));
-    if ((a->rank == 3 && side(a, 2) != side(c, 2)) || (b->rank == 3 && side(b, 2) != side(c, 2)))
-        return FAIL(error, ERROR_MISUSE, "batches of %zu and %zu do not give one of %zu",
-                    side(a, 2), side(b, 2), side(c, 2));
-    return true;
-}
-
 bool check_product(const Product *product, ProductVerdict *verdict, Error *error) {
-    if (!check_shapes(product, error))
+    const Array *const arrays[MATRICES] = {product->c, product->a, product->b};
+    Call call = {
+        .request = {.transpose_a = product->transpose_a, .transpose_b = product->transpose_b}};
+    if (!shapes_to_call(arrays, &call, error))
         return false;
-    const Array *arrays[] = {product->a, product->b, product->c};
+    for (int matrix = 0; matrix < MATRICES; matrix++)
+        if (arrays[matrix]->count == 0 || !scalar_is_real(arrays[matrix]->type->scalar))
+            return FAIL(error, ERROR_MISUSE,
+                        "a check needs two-dimensional arrays of reals that are not empty");
     *verdict = (ProductVerdict){0};
-    Mapping *mappings[3];
+    Mapping *mappings[MATRICES];
     size_t opened = 0;
-    for (; opened < 3; opened++) {
+    for (; opened < MATRICES; opened++) {
         const Array *array = arrays[opened];
         mappings[opened] =
             mapping_open(array->memory, ACCESS_READ, 0, array->count * array->type->size, error);
         if (!mappings[opened])
             break;
     }
-    bool ok = opened == 3 && check_mapped(product, mappings, verdict, error);
+    bool ok = opened == MATRICES && check_mapped(product, &call.request, mappings, verdict, error);
     while (opened > 0)
         ok = mapping_close_after(mappings[--opened], ok, error);
     return ok;

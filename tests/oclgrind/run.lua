@@ -10,6 +10,8 @@ local text = require "hmem.base.text"
 -- By file, or by file and kernel.
 local EXEMPT = {
   ["gemm/tensor.cl"] = "inline PTX",
+  ["gemm/tensor_direct.cl"] = "inline PTX",
+  ["gemm/tensor_double.cl"] = "inline PTX",
   ["gemm/tensor_pack.cl"] = "inline PTX",
   ["spaces/constant.cl from_program_global"] = "OpenCL C 2.0",
   ["spaces/reduce.cl reduce_sub_group"] = "OpenCL C 2.0",

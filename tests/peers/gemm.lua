@@ -1,5 +1,6 @@
--- `tuned` and `tensor` beside the libraries that are installed. Every row multiplies the same
+-- `auto` and `tuned` beside the libraries that are installed. Every row multiplies the same
 -- matrices, already on the device, several times in a row and then waits; the wall clock times it.
+local core = require "hmem.core"
 local gemm = require "hmem.gemm"
 local hmem = require "hmem"
 
@@ -10,43 +11,48 @@ local PEERS = {
   clblast = { module = "gemm_clblast", up_to = 4096 },
   openblas = { module = "gemm_openblas" },
 }
+local TRANSPOSES = gemm.axes.transpose.choices
 local BATCH_SECONDS, MAX_BATCH = 0.01, 200
 local THOROUGH_WORK = 1 << 28 -- multiplications that the reference may spend on a row's error
 
 local device = hmem.device()
-local contenders = device.type == "cpu" and { "openblas", "clblast", "tuned" }
+local contenders = device.type == "cpu" and { "openblas", "clblast", "auto" }
   or device.compute_capability and {
     "cublas",
     "cublas_graph",
     "cublas_tf32",
     "clblast",
     "tuned",
-    "tensor",
+    "auto",
   }
-  or { "clblast", "tuned" }
+  or { "clblast", "auto" }
 
 -- Every row of a size and input multiplies the same bytes, so they are drawn once.
 local drawn = {}
 local function draw(case, p)
-  if drawn.n ~= p.n or drawn.input ~= p.input then
-    local c, a, b = gemm.operands(case, { n = p.n, input = p.input, memory = "host" })
-    drawn = { n = p.n, input = p.input, a = a:tobytes(), b = b:tobytes() }
-    drawn.sides = { c.shape[1], c.shape[2], a.shape[2] }
+  local key = table.concat({ p.n, p.input, p.type, p.transpose }, " ")
+  if drawn.key ~= key then
+    local wanted = { n = p.n, input = p.input, type = p.type, transpose = p.transpose }
+    local c, a, b, transposes = gemm.operands(case, wanted)
+    drawn = { key = key, a = a:tobytes(), b = b:tobytes(), transposes = transposes }
+    drawn.request, drawn.shapes =
+      core.gemm_request(c, a, b, transposes), { c.shape, a.shape, b.shape }
   end
-  return table.unpack(drawn.sides)
+  return drawn.request
 end
 
-local function matrices(memory, m, n, k)
-  return device:array("float", { m, n }, memory),
-    device:array("float", { m, k }, memory):write(drawn.a),
-    device:array("float", { k, n }, memory):write(drawn.b)
+local function matrices(memory)
+  local type, shapes = drawn.request.type, drawn.shapes
+  return device:array(type, shapes[1], memory),
+    device:array(type, shapes[2], memory):write(drawn.a),
+    device:array(type, shapes[3], memory):write(drawn.b)
 end
 
-local function open_peer(case, peer, m, n, k)
+local function open_peer(case, peer)
   if not package.searchpath(peer.module, package.cpath) then
     case:skip "the library is not installed"
   end
-  local library = require(peer.module)(m, n, k, drawn.a, drawn.b, device.name, peer.mode)
+  local library = require(peer.module)(drawn.request, drawn.a, drawn.b, device.name, peer.mode)
   library:multiply(1) -- its first call may compile
   return library
 end
@@ -63,27 +69,32 @@ return hmem.scenario {
       },
     },
     { input = gemm.axes.input },
+    {
+      type = { default = { "float" }, cpu = { "float", "double" }, choices = { "float", "double" } },
+    },
+    { transpose = { default = { "nn" }, cpu = TRANSPOSES, choices = TRANSPOSES } },
     { by = { default = contenders, choices = true } },
   },
   options = { { thorough = "any value: take the error over more rows" } },
-  -- The lesser peers sit out the odd and the largest sizes, to keep the run short.
+  -- The lesser peers sit out the odd and the largest sizes, and all but plain products, to keep the run short.
   where = function(p)
     local limit = PEERS[p.by] and PEERS[p.by].up_to
-    return not limit or type(p.n) == "string" or p.n <= limit and p.n % 2 == 0
+    local is_plain = p.type == "float" and p.transpose == "nn"
+    return not limit or is_plain and (type(p.n) == "string" or p.n <= limit and p.n % 2 == 0)
   end,
   baseline = { by = contenders[1] },
   columns = { { error = "%.1e" } },
   clock = "wall",
-  time = device.type == "cpu" and 2 or 0.15,
+  time = device.type == "cpu" and 1 or 0.15,
   run = function(case, p)
-    local peer, m, n, k = PEERS[p.by], draw(case, p)
-    local library <close> = peer and open_peer(case, peer, m, n, k)
+    local peer, request = PEERS[p.by], draw(case, p)
+    local library <close> = peer and open_peer(case, peer)
     local c, a, b, plan
     if not peer then
-      c, a, b = matrices("buffer", m, n, k)
-      plan = gemm.plan(p.by, c, a, b, case)
+      c, a, b = matrices "buffer"
+      plan = gemm.plan(p.by, c, a, b, case, drawn.transposes)
     end
-    local flops = 2.0 * m * n * k
+    local flops = 2.0 * request.m * request.n * request.k
     local expected_rate = device.type == "cpu" and 1e11 or 5e13
     local count = math.min(math.ceil(BATCH_SECONDS * expected_rate / flops), MAX_BATCH)
     local function multiply(times)
@@ -107,12 +118,14 @@ return hmem.scenario {
       end,
       verify = function()
         if library then
-          c, a, b = matrices("host", m, n, k)
+          c, a, b = matrices "host"
           c:write(library:read())
         elseif plan:path() then
           case:note(plan:path())
         end
         local right, why, error = gemm.check(c, a, b, {
+          transpose_a = request.transpose_a,
+          transpose_b = request.transpose_b,
           rows = case.set.thorough and math.ceil(THOROUGH_WORK / #b),
           tolerance = peer and peer.tolerance,
         })

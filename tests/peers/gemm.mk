@@ -8,7 +8,7 @@ gemm_cublas_FLAGS = $(CUDA_INCLUDE) -L$(CUDA_HOME)/lib64 -Wl,-rpath,$(CUDA_HOME)
 GEMM_PEERS := $(if $(shell pkg-config --exists openblas && echo yes),$(PEERS)/gemm_openblas.so) \
               $(if $(call has_header,clblast_c.h),$(PEERS)/gemm_clblast.so) \
               $(if $(call has_header,cublas_v2.h,$(CUDA_INCLUDE)),$(PEERS)/gemm_cublas.so)
-BENCHES += gemm gemm-error
+BENCHES += gemm gemm-cold gemm-call gemm-error
 
 $(PEERS)/gemm_%.so: tests/peers/gemm_%.c tests/peers/gemm_peer.c tests/peers/gemm_peer.h
 	@mkdir -p $(@D)
@@ -28,3 +28,14 @@ ERROR_INPUTS ?= all
 bench-gemm-error: all $(GEMM_PEERS)
 	$(GEMM_BENCH) --json $(PEERS)/gemm-error.json --samples 1 --warmup 0 \
 	    -a n=$(ERROR_SIZES) -a input=$(ERROR_INPUTS) --set thorough=yes $(BENCH_FLAGS)
+
+# GEMM_ROWS is a Lua pattern: make bench BENCH=gemm-cold GEMM_ROWS=double
+bench-gemm-cold: all $(filter %cublas.so,$(GEMM_PEERS))
+	$(BENCH_HMEM) tests/peers/gemm_cold.lua -- '$(GEMM_ROWS)'
+
+$(PEERS)/gemm_call: tests/peers/gemm_call.c $(BUILD)/libhmem.a
+	@mkdir -p $(@D)
+	$(LINK_TEST)
+
+bench-gemm-call: $(PEERS)/gemm_call
+	$<

@@ -41,6 +41,9 @@ static cl_context shared_context(cl_device_id device) {
 
 const char *peer_open(Peer *peer, const Problem *problem) {
     size_t m = problem->m, n = problem->n, k = problem->k, workspace = 0;
+    if (problem->size != sizeof(float) || problem->transpose_a || problem->transpose_b ||
+        problem->count > 1)
+        return "this wrapper takes one plain product of floats";
     cl_device_id device = find_device(problem->device);
     cl_context context = device ? shared_context(device) : NULL;
     if (!context)

@@ -1,11 +1,14 @@
 /* The Lua side of gemm_peer.h:
- *     local peer <close> = require("gemm_cublas")(m, n, k, a_bytes, b_bytes, device_name, mode)
+ *     local peer <close> = require "gemm_cublas" (request, a_bytes, b_bytes, device_name, mode)
  *     peer:multiply(count)
- *     local c_bytes = peer:read() */
+ *     local seconds = peer:time_cold()
+ *     local c_bytes = peer:read()
+ * `request` is an hmem.GemmRequest. */
 #include "gemm_peer.h"
 
 #include <lauxlib.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The build names the module. */
 #ifndef PEER
@@ -33,20 +36,41 @@ static Handle *check_open(lua_State *L) {
     return handle;
 }
 
-static const char *check_matrix(lua_State *L, int index, size_t elements) {
+static const char *check_matrix(lua_State *L, int index, size_t wanted) {
     size_t bytes = 0;
     const char *data = luaL_checklstring(L, index, &bytes);
-    luaL_argcheck(L, bytes == elements * sizeof(float), index, "wrong size");
+    luaL_argcheck(L, bytes == wanted, index, "wrong size");
     return data;
 }
 
+static size_t side(lua_State *L, const char *name) {
+    lua_getfield(L, 1, name);
+    return (size_t)luaL_checkinteger(L, -1);
+}
+
+static bool flag(lua_State *L, const char *name) {
+    lua_getfield(L, 1, name);
+    return lua_toboolean(L, -1);
+}
+
 static int open_peer(lua_State *L) {
-    size_t m = (size_t)luaL_checkinteger(L, 1), n = (size_t)luaL_checkinteger(L, 2);
-    size_t k = (size_t)luaL_checkinteger(L, 3);
-    const char *a = check_matrix(L, 4, m * k), *b = check_matrix(L, 5, k * n);
-    Problem problem = {m, n, k, a, b, luaL_checkstring(L, 6), luaL_optstring(L, 7, "")};
+    lua_settop(L, 5);
+    lua_getfield(L, 1, "type");
+    size_t size = strcmp(luaL_checkstring(L, -1), "double") == 0 ? sizeof(double) : sizeof(float);
+    size_t m = side(L, "m"), n = side(L, "n"), k = side(L, "k"), count = side(L, "count");
+    Problem problem = {m,
+                       n,
+                       k,
+                       count,
+                       size,
+                       flag(L, "transpose_a"),
+                       flag(L, "transpose_b"),
+                       check_matrix(L, 2, count * m * k * size),
+                       check_matrix(L, 3, count * k * n * size),
+                       luaL_checkstring(L, 4),
+                       luaL_optstring(L, 5, "")};
     Handle *handle = lua_newuserdatauv(L, sizeof(Handle), 0);
-    *handle = (Handle){calloc(1, peer_size), m * n * sizeof(float)};
+    *handle = (Handle){calloc(1, peer_size), count * m * n * size};
     luaL_setmetatable(L, CLASS);
     require_ok(L, handle->peer ? peer_open(handle->peer, &problem) : "out of memory");
     return 1;
@@ -55,6 +79,14 @@ static int open_peer(lua_State *L) {
 static int multiply(lua_State *L) {
     require_ok(L, peer_multiply(check_open(L)->peer, (int)luaL_checkinteger(L, 2)));
     return 0;
+}
+
+static int time_cold(lua_State *L) {
+    double seconds = 0;
+    require_ok(L,
+               peer_time_cold ? peer_time_cold(check_open(L)->peer, &seconds) : "it has no clock");
+    lua_pushnumber(L, seconds);
+    return 1;
 }
 
 static int read_product(lua_State *L) {
@@ -76,11 +108,9 @@ static int close_peer(lua_State *L) {
 }
 
 int OPENER_OF(PEER)(lua_State *L) {
-    static const luaL_Reg methods[] = {{"multiply", multiply},
-                                       {"read", read_product},
-                                       {"__close", close_peer},
-                                       {"__gc", close_peer},
-                                       {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"multiply", multiply}, {"time_cold", time_cold},
+                                       {"read", read_product}, {"__close", close_peer},
+                                       {"__gc", close_peer},   {NULL, NULL}};
     luaL_newmetatable(L, CLASS);
     luaL_setfuncs(L, methods, 0);
     lua_pushvalue(L, -1);

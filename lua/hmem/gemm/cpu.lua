@@ -1,6 +1,8 @@
 -- Shapes and launches kernels/gemm/tuned_cpu.cl.
+local Schedule = require "hmem.gemm.schedule"
 local hmem = require "hmem"
 local paths = require "hmem.base.paths"
+local problems = require "hmem.gemm.problem"
 
 local cpu = {}
 
@@ -31,7 +33,7 @@ local function choose_block(problem, rows, panel, widest)
     local width = hmem.round_up(math.ceil(n / across), panel)
     for down = 1, cores do
       local height = hmem.round_up(math.ceil(m / down), rows)
-      local waves = math.ceil(math.ceil(n / width) * math.ceil(m / height) / cores)
+      local waves = math.ceil(math.ceil(n / width) * math.ceil(m / height) / cores * problem.count)
       local cost = 1.0 * waves * (height + PACKING_ROWS) * (width + COPYING_COLUMNS)
       if cost < least then
         least, best_height, best_width = cost, height, width
@@ -48,7 +50,7 @@ function cpu.plan(problem)
   local lanes, registers = vector_bytes // size, vector_bytes == 64 and 32 or 16
   -- PoCL's local memory is as large as the second-level cache. The panels take half.
   local cache = math.min(device.local_bytes, 1 << 20)
-  local shape = problem.tuned {
+  local shape = problems.tuned(problem, "tuned", {
     file = FILE,
     space = SPACE,
     where = function(t)
@@ -62,21 +64,21 @@ function cpu.plan(problem)
       UNROLL = registers == 32 and 2 or 4,
       AHEAD = 256 // vector_bytes,
     },
-  }
+  })
   local panel = shape.VECTORS * lanes
   local widest = math.max(cache // 2 // (shape.BLOCK_K * size * panel), 1) * panel
   local height, width = choose_block(problem, shape.ROWS, panel, widest)
 
-  local defines = { REAL = problem.type, LANES = lanes }
+  local defines = { LANES = lanes, VECTOR = 1 }
   for name, value in pairs(shape) do
     defines[name] = value
   end
-  local m, n, k = problem.m, problem.n, problem.k
-  local panels = hmem.scratch(width * (shape.BLOCK_K + 1) * size)
-  local kernel = device:program({ file = FILE, defines = defines }):kernel "multiply"
-  kernel:bind(problem.c, problem.a, problem.b, m, n, k, height, width, panels)
-  local global = { math.ceil(n / width), math.ceil(m / height) }
-  return { { kernel = kernel, global = global, group = { 1, 1 } } }
+  local program <close> = problems.program(problem, FILE, defines)
+  local global = { math.ceil(problem.n / width), math.ceil(problem.m / height), problem.count }
+  local launch = { kernel = program:kernel "multiply", global = global, group = { 1, 1, 1 } }
+  local schedule = Schedule.new()
+  schedule:add(problem, launch, height, width, hmem.scratch(width * (shape.BLOCK_K + 1) * size))
+  return schedule
 end
 
 return cpu

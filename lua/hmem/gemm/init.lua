@@ -1,108 +1,113 @@
--- Matrix products: the bundled kernels, their inputs, and a check of any kernel's result.
+-- Matrix products: a BLAS call, the bundled kernels, and a check of any kernel's result.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local hmem = require "hmem"
+local lists = require "hmem.base.lists"
 local operands = require "hmem.gemm.operands"
-local paths = require "hmem.base.paths"
-local tensor = require "hmem.gemm.tensor"
+local planner = require "hmem.gemm.planner"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
 
 local gemm = { axes = operands.axes, options = operands.options }
 
----@class hmem.GemmProblem c (m×n) = a (m×k) · b (k×n)
----@field device hmem.Device
----@field c hmem.Array
----@field a hmem.Array
----@field b hmem.Array
----@field m integer
----@field n integer
----@field k integer
----@field type "float"|"double"
----@field element_size integer
----@field tuned fun(spec: hmem.TunableSpec): table<string, integer>
+---@class hmem.GemmTransposes whether each array holds its operand's transpose
+---@field transpose_a? boolean
+---@field transpose_b? boolean
 
----@alias hmem.GemmPlanner fun(problem: hmem.GemmProblem): hmem.SequenceLaunch[], (fun(): string)?
+---@class hmem.GemmOptions: hmem.GemmTransposes
+---@field alpha? number 1 by default
+---@field beta? number 0 by default, and c is then not read
 
----@param file string
----@return hmem.GemmPlanner
-local function item_for_each_element(file)
-  return function(problem)
-    local side = problem.device.max_group >= 256 and 16 or 8
-    local program = problem.device:program {
-      file = paths.bundled_kernel(file),
-      defines = { REAL = problem.type, TILE = side },
-    }
-    local kernel = program:kernel "multiply"
-    kernel:bind(problem.c, problem.a, problem.b, problem.m, problem.n, problem.k)
-    local global = { hmem.round_up(problem.n, side), hmem.round_up(problem.m, side) }
-    return { { kernel = kernel, global = global, group = { side, side } } }
+---@class hmem.GemmPlans a device's plans and workspace, which src/gemm/plans.c keeps
+---@field close fun(self: hmem.GemmPlans)
+
+---@type table<hmem.Device, hmem.GemmPlans>
+local plans = setmetatable({}, { __mode = "k" })
+
+---Enqueues c = alpha·a·b + beta·c by the fastest accurate path. Arrays of three dimensions are a
+---batch, and an input of two serves all of it.
+---@param c hmem.Array
+---@param a hmem.Array
+---@param b hmem.Array
+---@param options? hmem.GemmOptions
+---@return hmem.Array c
+function gemm.multiply(c, a, b, options)
+  core.check_array(c)
+  local device = c.device
+  plans[device] = plans[device] or core.gemm_plans(device)
+  core.gemm_multiply(c, a, b, options, plans[device])
+  return c
+end
+
+---Frees the plans and the workspace that gemm.multiply keeps for a device.
+---@param device hmem.Device
+function gemm.release(device)
+  if plans[device] then
+    plans[device]:close()
+    plans[device] = nil
   end
 end
 
----@type table<string, hmem.GemmPlanner>
-local PLANNERS = {
-  naive = item_for_each_element "gemm/naive.cl",
-  tiled = item_for_each_element "gemm/tiled.cl",
-  tuned = function(problem)
-    return require(problem.device.type == "cpu" and "hmem.gemm.cpu" or "hmem.gemm.gpu").plan(
-      problem
-    )
-  end,
-  tensor = tensor.plan,
-}
-
 ---@class hmem.GemmPlan
 ---@field flops number
----@field package launches hmem.SequenceLaunch[]
----@field package describe_path? fun(): string
+---@field package schedule hmem.GemmSchedule
+---@field package workspace hmem.Array
 local Plan = {}
 Plan.__index = Plan
 
 ---Enqueues the product, or `count` of them in a row.
 ---@param count? integer
+---@return hmem.Event? event with a count, that of the last batch of launches
 function Plan:launch(count)
+  local launches = self.schedule.launches
   if count then
-    hmem.sequence(self.launches):run(count * #self.launches)
-    return
+    return hmem.sequence(launches):run(count * #launches)
   end
-  for _, launch in ipairs(self.launches) do
+  for _, launch in ipairs(launches) do
     launch.kernel:launch { global = launch.global, group = launch.group }
   end
 end
 
----Which way the last product was computed, if the kernel has more than one.
+---Which way the last product was computed, if it was on tensor cores.
 ---@return string?
 function Plan:path()
-  return self.describe_path and self.describe_path()
+  return self.schedule.describe and self.schedule.describe(self.workspace)
 end
 
 ---Builds and binds a bundled kernel for c = a·b.
----@param kernel "naive"|"tiled"|"tuned"|"tensor"
+---@param kernel "naive"|"tiled"|"tuned"|"tensor"|"auto"
 ---@param c hmem.Array
 ---@param a hmem.Array
 ---@param b hmem.Array
 ---@param case? hmem.Case takes part in tuning, and its row records the shape
+---@param transposes? hmem.GemmTransposes
 ---@return hmem.GemmPlan
-function gemm.plan(kernel, c, a, b, case)
-  if not PLANNERS[kernel] then
-    errors.misuse('"%s" is no GEMM kernel%s', kernel, text.suggest(kernel, operands.KERNELS))
+function gemm.plan(kernel, c, a, b, case, transposes)
+  if not lists.find(planner.KERNELS, kernel) then
+    errors.misuse('"%s" is no GEMM kernel%s', kernel, text.suggest(kernel, planner.KERNELS))
   end
   validate.type(case, "table|nil", "the case")
-  local problem = operands.problem(c, a, b)
-  function problem.tuned(spec)
-    spec.name = "gemm_" .. kernel
-    spec.size = ("%dx%dx%d %s"):format(problem.m, problem.n, problem.k, problem.type)
-    return case and case:tuned(spec) or spec.default --[[@as table<string, integer>]]
+  local request = core.gemm_request(c, a, b, transposes)
+  local flops = 2.0 * request.count * request.m * request.n * request.k
+  if flops == 0 then
+    errors.misuse "a plan needs matrices that are not empty"
   end
-  local launches, describe_path = PLANNERS[kernel](problem)
-  local flops = 2.0 * problem.m * problem.n * problem.k
-  return setmetatable({ flops = flops, launches = launches, describe_path = describe_path }, Plan)
+  local device = c.device
+  while true do
+    local schedule = planner.plan(kernel, device, request, case)
+    local bytes = schedule.workspace_bytes
+    local ok, result = errors.try(device.array, device, "uchar", math.max(bytes, 1))
+    if ok then
+      schedule:bind(c, a, b, result)
+      return setmetatable({ flops = flops, schedule = schedule, workspace = result }, Plan)
+    elseif result.kind ~= "memory" or bytes == 0 then
+      errors.rethrow(result)
+    end
+    request.workspace_limit = bytes // 2
+  end
 end
 
----@class hmem.GemmCheckOptions docs/gemm.md describes them
----@field transpose_a? boolean
----@field transpose_b? boolean
+---@class hmem.GemmCheckOptions: hmem.GemmTransposes
 ---@field tolerance? number
 ---@field rows? integer
 ---@field random? boolean
@@ -136,6 +141,7 @@ function gemm.check(c, a, b, options)
 end
 
 gemm.plan, gemm.check = core.public(gemm.plan), core.public(gemm.check)
+gemm.multiply = core.public(gemm.multiply)
 gemm.operands = core.public(operands.create)
 Plan.launch = core.public(Plan.launch)
 

@@ -1,24 +1,17 @@
 -- The matrices of a product: seeded random ones of a given size, or the user's files.
-local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local hmem = require "hmem"
-local lists = require "hmem.base.lists"
+local inputs = require "hmem.gemm.inputs"
 local npy = require "hmem.device.npy"
+local planner = require "hmem.gemm.planner"
 local tensor = require "hmem.gemm.tensor"
 local text = require "hmem.base.text"
 
-local operands = { KERNELS = { "naive", "tiled", "tuned", "tensor" } }
+local operands = {}
 
 local MAX_SIDE = 1 << 30 -- the kernels count rows, columns and terms in 32 bits
 local SIZES = "a size such as 1024, or MxNxK such as 16x500x64, with sides from 1 to 2^30"
-
-local DISTRIBUTIONS = {
-  uniform = {},
-  positive = { min = 0, max = 1 },
-  normal = { distribution = "normal" },
-  log_uniform = { distribution = "log_uniform", min = 2 ^ -40, max = 2 ^ 40, signed = true },
-}
 
 ---@param size hmem.Value such as 256 or "16x500x64"
 ---@return integer? m nil if it is no size
@@ -115,7 +108,7 @@ local function default_kernels(device, set)
   local m, n, k = parse_size(has_files(set) and describe_files(set) or 1)
   local is_quick = 1.0 * m * n * k <= (device.type == "cpu" and 2 ^ 28 or 2 ^ 36)
   local kernels = is_quick and { "naive", "tiled", "tuned" } or { "tuned" }
-  kernels[#kernels + 1] = tensor.runs_on(device) and "tensor" or nil
+  kernels[#kernels + 1] = tensor.families(device, "float") and "tensor" or nil
   return kernels
 end
 
@@ -130,8 +123,8 @@ operands.axes = {
   },
   kernel = {
     default = default_kernels,
-    choices = operands.KERNELS,
-    help = "all that the device can run, by default",
+    choices = planner.KERNELS,
+    help = "auto is what gemm.multiply runs; by default, the others that the device can run",
   },
   type = {
     default = unless_files({ "float" }, 2),
@@ -142,9 +135,16 @@ operands.axes = {
     default = function(_, set)
       return { has_files(set) and "files" or "uniform" }
     end,
-    choices = lists.sorted_keys(DISTRIBUTIONS),
+    choices = inputs.NAMES,
     help = "how random inputs are distributed; uniform by default",
   },
+  transpose = {
+    "nn",
+    choices = { "nn", "nt", "tn", "tt" },
+    implicit = true,
+    help = "t where the array holds the transpose of A, then of B",
+  },
+  batch = { 1, min = 1, max = MAX_SIDE, implicit = true, help = "how many products at once" },
 }
 
 operands.options = {
@@ -155,70 +155,41 @@ operands.options = {
 
 ---Allocates a case's matrices.
 ---@param case hmem.Case
----@param p { n: integer|string, type?: string, memory?: string, input?: string }
+---@param p { n: integer|string, type?: string, memory?: string, input?: string, transpose?: string, batch?: integer }
 ---@return hmem.Array c
 ---@return hmem.Array a
 ---@return hmem.Array b
+---@return hmem.GemmTransposes? transposes only if p has `transpose`
 function operands.create(case, p)
   local device, set, type = case.device, case.set, p.type or "float"
   local m, n, k = parse_size(p.n)
+  local transpose, batch = p.transpose or "nn", p.batch or 1
   if not m then
     errors.input("n cannot be %s: it takes %s", p.n, SIZES)
-  elseif has_files(set) and DISTRIBUTIONS[p.input] then
+  elseif has_files(set) and p.input and p.input ~= "files" then
     errors.input("input=%s asks for random matrices, but --set names files", p.input)
+  elseif has_files(set) and (transpose ~= "nn" or batch > 1) then
+    errors.input "the axes transpose and batch are for random matrices, but --set names files"
   elseif type == "double" then
     device:require "double"
   end
-  local function matrix(path, shape, seed)
-    if path then
-      return device:load(path, { memory = p.memory, type = type, shape = shape })
-    end
-    local recipe = DISTRIBUTIONS[p.input or "uniform"]
-    if not recipe then
-      errors.input(
-        "input cannot be %s%s",
-        p.input,
-        text.suggest(p.input, operands.axes.input.choices)
-      )
-    end
-    return device:array(type, shape, p.memory):random(seed, recipe)
+  local function shape(rows, columns, is_transposed)
+    local sides = is_transposed and { columns, rows } or { rows, columns }
+    return batch > 1 and { batch, table.unpack(sides) } or sides
   end
-  local c = device:array(type, { m, n }, p.memory)
-  return c, matrix(set.a, { m, k }, 1), matrix(set.b, { k, n }, 2)
-end
-
----Checks that three arrays form a product.
----@param c hmem.Array
----@param a hmem.Array
----@param b hmem.Array
----@return hmem.GemmProblem
-function operands.problem(c, a, b)
-  for i = 1, 3 do
-    local array = select(i, c, a, b)
-    core.check_array(array)
-    local shape, type = array.shape, array.type
-    if #shape ~= 2 or #array == 0 or math.max(shape[1], shape[2]) > MAX_SIDE then
-      errors.misuse("a matrix has two sides from 1 to 2^30, not the shape (%s)", text.join(shape))
-    elseif type ~= c.type or (type ~= "float" and type ~= "double") then
-      errors.misuse "the matrices must be all float or all double"
-    end
+  local transposes =
+    { transpose_a = transpose:sub(1, 1) == "t", transpose_b = transpose:sub(2, 2) == "t" }
+  local c = device:array(type, shape(m, n), p.memory)
+  local a, b
+  if has_files(set) then
+    a = device:load(set.a, { memory = p.memory, type = type, shape = { m, k } })
+    b = device:load(set.b, { memory = p.memory, type = type, shape = { k, n } })
+  else
+    a = device:array(type, shape(m, k, transposes.transpose_a), p.memory)
+    b = device:array(type, shape(k, n, transposes.transpose_b), p.memory)
+    inputs.draw(p.input or "uniform", a, b, transposes)
   end
-  local m, k, n = a.shape[1], a.shape[2], b.shape[2]
-  if b.shape[1] ~= k or c.shape[1] ~= m or c.shape[2] ~= n then
-    errors.misuse(
-      "%dx%d times %dx%d does not give %dx%d",
-      m,
-      k,
-      b.shape[1],
-      n,
-      table.unpack(c.shape)
-    )
-  elseif c == a or c == b then
-    errors.misuse "a product cannot overwrite one of its inputs"
-  end
-  local problem = { device = c.device, c = c, a = a, b = b, m = m, n = n, k = k, type = c.type }
-  problem.element_size = c.bytes // #c
-  return problem
+  return c, a, b, p.transpose and transposes
 end
 
 return operands

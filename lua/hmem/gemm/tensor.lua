@@ -1,89 +1,22 @@
--- Shapes and launches kernels/gemm/tensor_pack.cl and tensor.cl.
+-- The kernels for NVIDIA's tensor cores: kernels/gemm/tensor.cl with tensor_pack.cl,
+-- tensor_direct.cl and tensor_double.cl.
 local errors = require "hmem.base.errors"
-local gpu = require "hmem.gemm.gpu"
 local hmem = require "hmem"
 local paths = require "hmem.base.paths"
+local problems = require "hmem.gemm.problem"
 local programs = require "hmem.program"
+local tiles = require "hmem.gemm.tiles"
 
 local tensor = {}
 
-local FILE = paths.bundled_kernel "gemm/tensor.cl"
-local TUNABLES = { "WARPS", "BLOCKS", "TILE_N", "DEPTH", "STAGES" }
+---@alias hmem.TensorInstructions "wgmma"|"mma"
 
--- The tunables, and the speed over that of `tuned`, as measured on Hopper.
-tensor.SHAPES = {
-  wgmma = {
-    { 8, 2, 128, 2, 4, speed = 5.2 },
-    { 8, 1, 128, 4, 3, speed = 5.0 },
-    { 8, 1, 64, 4, 4, speed = 3.4 },
-    { 4, 1, 64, 2, 6, speed = 2.8 },
-  },
-  mma = {
-    { 4, 2, 128, 1, 2, speed = 2.6 },
-    { 4, 1, 64, 1, 4, speed = 1.7 },
-  },
-}
+local LOCAL_BYTES = { wgmma = 224 << 10, mma = 44 << 10 } -- for all the stages together
+local SLAB_TERMS, LINE_BYTES, RECORD_BYTES = 16, 64, 16 -- as kernels/gemm/split.h lays them out
+local MIN_TERMS = 32
+local PACKING_COST = 95 -- of one element
 
-local STAGE_BYTES = { wgmma = 224 << 10, mma = 44 << 10 } -- for all the stages together
-local SLAB_TERMS, LINE_BYTES = 16, 64 -- as kernels/gemm/split.h lays them out
-local PACK = { GROUP = 512, LINES = 8, BATCH = 4 }
-
----@param device hmem.Device
----@return boolean
-function tensor.runs_on(device)
-  return (device.compute_capability or 0) >= 80
-end
-
----@param shape table<string, integer>
----@return integer
-local function tile_m(shape)
-  return 16 * shape.WARPS * shape.BLOCKS
-end
-
----@param problem hmem.GemmProblem
----@param shape table<string, integer>
----@param speed number
----@return hmem.GemmCover
-local function cover_with(problem, shape, speed)
-  local height, width = tile_m(shape), shape.TILE_N
-  return gpu.cover(problem, height, width, function(body)
-    return gpu.waves(problem, body, height, width, 1) * height * width * problem.k / speed
-  end)
-end
-
----@param problem hmem.GemmProblem
----@param family "wgmma"|"mma"
----@return table<string, integer>
-local function choose_shape(problem, family)
-  local best, least = nil, math.huge
-  for _, model in ipairs(tensor.SHAPES[family]) do
-    local shape = {}
-    for i, name in ipairs(TUNABLES) do
-      shape[name] = model[i]
-    end
-    local cost = cover_with(problem, shape, model.speed).cost
-    if cost < least then
-      best, least = shape, cost
-    end
-  end
-  return problem.tuned {
-    file = FILE,
-    space = {
-      { WARPS = { 4, 8 } },
-      { BLOCKS = { 1, 2 } },
-      { TILE_N = { 64, 128 } },
-      { DEPTH = { 1, 2, 3, 4 } },
-      { STAGES = { 2, 3, 4, 6 } },
-    },
-    where = function(t)
-      ---@cast t table<string, integer>
-      return t.STAGES * t.DEPTH * (tile_m(t) + t.TILE_N) * LINE_BYTES <= STAGE_BYTES[family]
-    end,
-    default = best,
-  }
-end
-
----kernels/gemm/tensor_wgmma.h says why this is needed.
+---kernels/gemm/tensor_cores.h says why this is needed.
 ---@param ptx string
 ---@return string
 local function retarget(ptx)
@@ -94,71 +27,232 @@ local function retarget(ptx)
   return (edited:gsub("//sm_90a ", ""))
 end
 
----@param fell_back hmem.Array a flag for each tile
----@param cover hmem.GemmCover
----@return string
-local function describe_path(fell_back, cover)
-  local count = fell_back:summary().sum
-  local fringe = cover.fringes[1] and ", and a thin fringe in plain fp32" or ""
-  if count == 0 then
-    return "ran on tensor cores" .. fringe
+---@param problem hmem.GemmProblem
+---@param file string
+---@param defines table<string, any> WGMMA among them
+---@return hmem.Program
+local function build(problem, file, defines)
+  if not defines.WGMMA then
+    return problems.program(problem, file, defines)
   end
-  local which = count == #fell_back and "every tile" or ("%d of %d tiles"):format(count, #fell_back)
-  return which .. " fell back to plain fp32: the input's range, an Inf or NaN, or under 32 terms"
+  local program <close> = problems.program(problem, file, defines)
+  return programs.edit_binary(program, "sm_90a", retarget)
 end
 
----@param problem hmem.GemmProblem
----@param family? "wgmma"|"mma" the best that the device has, by default
----@return hmem.SequenceLaunch[]
----@return fun(): string
-function tensor.plan(problem, family)
-  local device, a, b, m, n, k =
-    problem.device, problem.a, problem.b, problem.m, problem.n, problem.k
-  if not tensor.runs_on(device) then
-    errors.unsupported "tensor needs an NVIDIA GPU of compute capability 8.0 or later"
-  elseif problem.type ~= "float" then
-    errors.unsupported "tensor multiplies float only"
-  end
-  family = family or device.compute_capability == 90 and "wgmma" or "mma"
-  local shape = choose_shape(problem, family)
-  local cover = cover_with(problem, shape, tensor.SHAPES[family][1].speed)
+---@param shape hmem.GemmShape
+---@return integer
+local function items_of_warps(shape)
+  return 32 * shape.WARPS
+end
 
-  local defines = { VECTOR = gpu.vector(problem), WGMMA = family == "wgmma" }
-  for _, name in ipairs(TUNABLES) do
-    defines[name] = shape[name]
+---@param flags string a byte for each tile
+---@return string
+local function describe_tiles(flags)
+  local _, wide = flags:gsub("[^\0]", "")
+  if wide == 0 then
+    return "ran on tensor cores, as 3 fp16 products"
   end
-  local program = device:program { file = FILE, defines = defines }
-  program = defines.WGMMA and programs.edit_binary(program, "sm_90a", retarget) or program
-  local multiply = program:kernel "multiply"
-  local pack = device:program {
-    file = paths.bundled_kernel "gemm/tensor_pack.cl",
-    defines = {
-      VECTOR = defines.VECTOR,
-      GROUP = PACK.GROUP,
-      LINES = PACK.LINES,
-      BATCH = PACK.BATCH,
+  local which = wide == #flags and "every tile" or ("%d of %d tiles"):format(wide, #flags)
+  return ("ran on tensor cores; for the input's range, %s as 6 bfloat16 products"):format(which)
+end
+
+---Large products of floats: both operands are split and packed first.
+---@param instructions hmem.TensorInstructions
+---@param models hmem.GemmModel[]
+---@return hmem.GemmFamily
+local function packed_family(instructions, models)
+  local family = {
+    kernel = "tensor",
+    file = paths.bundled_kernel "gemm/tensor.cl",
+    space = {
+      { WARPS = { 4, 8 } },
+      { BLOCKS = { 1, 2 } },
+      { TILE_N = { 64, 128 } },
+      { DEPTH = { 1, 2, 3, 4 } },
+      { STAGES = { 2, 3, 4, 6 } },
+      { AHEAD = { 0, 2, 4 } },
     },
+    models = models,
+    group = items_of_warps,
   }
 
-  local a_lines = hmem.round_up(cover.body.height, tile_m(shape))
-  local b_lines = hmem.round_up(cover.body.width, shape.TILE_N)
-  local slabs = hmem.round_up(math.ceil(k / SLAB_TERMS), shape.DEPTH)
-  local packed = device:array("uint4", slabs * (a_lines + b_lines) * LINE_BYTES // 16)
-  local lines = device:array("uint4", a_lines + b_lines)
-  local fell_back = device:array("uchar", a_lines // tile_m(shape) * (b_lines // shape.TILE_N))
-  multiply:bind(problem.c, fell_back, a, b, packed, lines, m, n, k, b_lines, a_lines, slabs)
-  local launches = {
-    {
-      kernel = pack:kernel("pack"):bind(packed, lines, a, b, m, n, k, b_lines, slabs),
-      global = #lines // PACK.LINES * PACK.GROUP,
-      group = PACK.GROUP,
-    },
-    { kernel = multiply, global = #fell_back * 32 * shape.WARPS, group = 32 * shape.WARPS },
-  }
-  gpu.add_fringes(launches, problem, cover)
-  return launches, function()
-    return describe_path(fell_back, cover)
+  function family.tile(_, shape)
+    return 16 * shape.WARPS * shape.BLOCKS, shape.TILE_N
   end
+
+  ---The kernels' `packing`, the number of tiles, and where in the workspace their flags start.
+  local function lay_out(problem, shape)
+    local height, width = family.tile(problem, shape)
+    local b_lines, a_lines = hmem.round_up(problem.n, width), hmem.round_up(problem.m, height)
+    local slabs = hmem.round_up(math.ceil(problem.k / SLAB_TERMS), shape.DEPTH)
+    local flags_at = (a_lines + b_lines) * (slabs * LINE_BYTES + RECORD_BYTES)
+    return { b_lines, a_lines, slabs, 0 }, a_lines // height * (b_lines // width), flags_at
+  end
+
+  function family.fits(problem, shape)
+    local height, width = family.tile(problem, shape)
+    local _, count, flags_at = lay_out(problem, shape)
+    return problem.count == 1
+      and flags_at + count <= problem.workspace_limit
+      and shape.STAGES * shape.DEPTH * (height + width) * LINE_BYTES <= LOCAL_BYTES[instructions]
+  end
+
+  function family.extra_cost(problem)
+    local elements = 1.0 * (problem.m + problem.n) * problem.k
+    local cost = tiles.LAUNCH_COST + PACKING_COST * elements / problem.device.compute_units
+    -- With fewer terms, every tile would take the wide-range path, and the packing be wasted.
+    return problem.k < MIN_TERMS and 100 * cost or cost
+  end
+
+  function family.build(problem, shape)
+    return build(problem, family.file, tiles.defines(shape, { WGMMA = instructions == "wgmma" }))
+  end
+
+  function family.launch(schedule, piece, shape)
+    local packing, count, flags_at = lay_out(piece, shape)
+    local group = family.group(shape)
+    -- Up to 4096 terms, a work-group keeps its lines in registers between its two passes.
+    local pack = { GROUP = piece.k > 2048 and 1024 or piece.k > 1024 and 512 or 256, LINES = 8 }
+    local packer <close> = problems.program(piece, paths.bundled_kernel "gemm/tensor_pack.cl", pack)
+    local multiplier <close> = family.build(piece, shape)
+    local items = (packing[1] + packing[2]) // pack.LINES * pack.GROUP
+    schedule:reserve(flags_at + count)
+    schedule:add(
+      piece,
+      { kernel = packer:kernel "pack", global = items, group = pack.GROUP },
+      packing
+    )
+    local kernel = multiplier:kernel "multiply"
+    schedule:add(piece, { kernel = kernel, global = count * group, group = group }, packing)
+    function schedule.describe(workspace)
+      return describe_tiles(workspace:tobytes(flags_at + 1, count))
+    end
+  end
+
+  return family
+end
+
+---Other products of floats: each tile splits what it reads.
+---@param instructions hmem.TensorInstructions
+---@param models hmem.GemmModel[]
+---@return hmem.GemmFamily
+local function direct_family(instructions, models)
+  local family = {
+    kernel = "tensor",
+    file = paths.bundled_kernel "gemm/tensor_direct.cl",
+    space = {
+      { WARPS = { 4, 8 } },
+      { TILE_N = { 16, 32, 48, 64, 128 } },
+      { SLABS = instructions == "wgmma" and { 1, 2, 4 } or { 1 } },
+      { AHEAD = { 0, 2, 4 } },
+      { SWAP = { 0, 1 } },
+    },
+    models = models,
+    group = items_of_warps,
+    path = "ran on tensor cores, as 6 bfloat16 products",
+  }
+
+  function family.tile(_, shape)
+    if shape.SWAP == 1 then
+      return shape.TILE_N, 16 * shape.WARPS
+    end
+    return 16 * shape.WARPS, shape.TILE_N
+  end
+
+  function family.fits(_, shape)
+    return shape.SLABS * shape.TILE_N <= 256
+  end
+
+  function family.build(problem, shape)
+    return build(problem, family.file, tiles.defines(shape, { WGMMA = instructions == "wgmma" }))
+  end
+
+  return family
+end
+
+---@type hmem.GemmFamily
+local double = {
+  kernel = "tensor",
+  file = paths.bundled_kernel "gemm/tensor_double.cl",
+  space = {
+    { TILE_M = { 32, 64, 128 } },
+    { TILE_N = { 32, 64, 128 } },
+    { TILE_K = { 16, 32 } },
+    { WARP_M = { 16, 32, 64 } },
+    { WARP_N = { 16, 32, 64 } },
+    { STAGES = { 3, 4 } },
+  },
+  models = {
+    { 128, 128, 16, 64, 32, 4, speed = 1.25, alone = 1.25, start = 106 },
+    { 128, 64, 16, 32, 32, 4, speed = 1.2, alone = 1.2, start = 100 },
+    { 64, 64, 32, 32, 32, 3, speed = 1.15, alone = 1.15, start = 137 },
+    { 64, 32, 32, 32, 16, 4, speed = 0.95, alone = 0.94, start = 164 },
+    { 32, 32, 32, 16, 16, 3, speed = 0.72, alone = 0.6, start = 147 },
+  },
+  path = "ran on tensor cores",
+}
+
+function double.tile(_, shape)
+  return shape.TILE_M, shape.TILE_N
+end
+
+function double.group(shape)
+  return 32 * (shape.TILE_M // shape.WARP_M) * (shape.TILE_N // shape.WARP_N)
+end
+
+function double.fits(_, shape)
+  local group, stage = double.group(shape), (shape.TILE_M + shape.TILE_N) * (shape.TILE_K + 4) * 8
+  return (group == 128 or group == 256)
+    and shape.WARP_M * shape.WARP_N <= 64 * 32
+    and shape.STAGES * stage <= LOCAL_BYTES.wgmma
+end
+
+function double.build(problem, shape)
+  -- It has no wgmma, but needs that target's local memory.
+  return build(problem, double.file, tiles.defines(shape, { WGMMA = true }))
+end
+
+---@type table<hmem.TensorInstructions, table<"float"|"double", hmem.GemmFamily[]>>
+tensor.FAMILIES = {
+  wgmma = {
+    float = {
+      packed_family("wgmma", {
+        { 8, 2, 128, 2, 4, 0, speed = 6.6, alone = 6.6, start = 315 },
+        { 8, 1, 128, 4, 3, 0, speed = 6.4, alone = 6.3, start = 400 },
+        { 8, 1, 64, 4, 4, 0, speed = 5.3, alone = 5.3, start = 390 },
+      }),
+      direct_family("wgmma", {
+        { 8, 128, 2, 2, 0, speed = 2.2, alone = 2.1, start = 150 },
+        { 8, 128, 2, 0, 0, speed = 2.1, alone = 2.0, start = 119 },
+        { 4, 64, 2, 0, 0, speed = 1.4, alone = 0.56, start = 55 },
+        { 4, 32, 2, 0, 0, speed = 0.66, alone = 0.24, start = 37 },
+        { 4, 48, 2, 0, 1, speed = 1.0, alone = 0.38, start = 79 },
+        { 4, 32, 2, 0, 1, speed = 0.79, alone = 0.23, start = 54 },
+      }),
+    },
+    double = { double },
+  },
+  mma = {
+    float = {
+      packed_family("mma", {
+        { 4, 2, 128, 1, 2, 0, speed = 2.8, alone = 1.6, start = 138 },
+        { 4, 1, 64, 1, 4, 0, speed = 2.6, alone = 1.3, start = 177 },
+      }),
+      direct_family("mma", {
+        { 4, 64, 1, 0, 0, speed = 1.0, alone = 0.41, start = 32 },
+        { 4, 16, 1, 0, 1, speed = 0.4, alone = 0.11, start = 47 },
+      }),
+    },
+  },
+}
+
+---The families that a device runs for a type, if any.
+---@param device hmem.Device
+---@param type "float"|"double"
+---@return hmem.GemmFamily[]?
+function tensor.families(device, type)
+  local capability = device.compute_capability or 0
+  return capability >= 80 and tensor.FAMILIES[capability == 90 and "wgmma" or "mma"][type] or nil
 end
 
 return tensor

@@ -1,0 +1,420 @@
+// One tile of an fp32 product on bfloat16 tensor cores, straight from the matrices and for inputs
+// of any range. Three bfloat16 parts hold a float exactly, and six of their nine products matter:
+//
+//     a·b ≈ (low·high + high·low + middle·middle) + (middle·high + high·middle) + high·high
+//
+// Tensor cores truncate as they add, so they only sum one step of SLABS × 16 terms, from zero and
+// small products first. The running sums are kept outside them, where additions round to nearest.
+//
+//         TILE_N
+//     +------------+              A warp reads blocks of 16 lines, and splits them in registers.
+//     |   warp 0   | 16 rows      Its own rows stay there. The tile's columns are shared out among
+//     |   warp 1   |              the warps, and pass through a ring of stages in local memory.
+//     |    ...     |
+//     +------------+              Under SWAP the tile is one of C's transpose, for products with
+//                                 few rows.
+//
+// The order of lines and of terms within a block is ours to choose. Lane 4g + t takes lines 2g and
+// 2g + 1 and terms 4t to 4t + 3, so that it reads vectors from either layout, and ends up with the
+// sums of 2 rows by 4 neighbouring columns.
+
+#include "product.h"
+#include "tensor_cores.h"
+
+#ifndef SLABS
+#define SLABS (WGMMA ? 2 : 1) // slabs of 16 terms in a step
+#endif
+#ifndef SWAP
+#define SWAP 0
+#endif
+
+#define GROUP (32 * WARPS)
+#define STEP_TERMS (16 * SLABS)
+#define ROWS_ALONG_TERMS (SWAP ? B_ALONG_TERMS : A_ALONG_TERMS)
+#define COLUMNS_ALONG_TERMS (SWAP ? A_ALONG_TERMS : B_ALONG_TERMS)
+#define COLUMN_BLOCKS (TILE_N / 16)
+#define SHARE ((COLUMN_BLOCKS + WARPS - 1) / WARPS) // blocks of columns that a warp splits
+
+// Two warpgroups take turns: one splits while the other has the tensor cores. They meet at
+// different points of a step, so the columns are split two steps ahead.
+#define TAKES_TURNS (WGMMA && WARPS == 8)
+#define LEAD (TAKES_TURNS ? 2 : 1)
+
+// Sizes in local memory, in uint4. A plane is one part of one slab of the tile's columns.
+#define PLANE (32 * COLUMN_BLOCKS)
+#define DIRECT_STAGE (SLABS * 3 * PLANE)
+#define DIRECT_SCRATCH (2 * LEAD * DIRECT_STAGE)
+
+// Times 2^16, every bit of a subnormal float is within bfloat16's range.
+#define USUAL_EXPONENT 16
+// With the largest magnitudes under 2^48, no sum of 2^30 terms overflows.
+#define SAFE_EXPONENT 47
+// Such a scale may cost each term 2^-85, which does not show in a sum of this size for each term.
+#define CLEAR_OF_UNDERFLOW 0x1p-60f
+
+enum { HIGH, MIDDLE, LOW };
+
+// A lane's share of a block of lines: where its next step is, and the last step that it read.
+typedef struct {
+    global const float *from[2];
+    int terms_left;
+    float4 terms[SLABS][2];
+} Reader;
+
+typedef struct {
+    uint4 at[SLABS][3]; // in the order of registers that tensor cores take for 16 rows
+} Parts;
+
+// Asks the cache for the step that is `ahead` after the next. The lanes name each 64 bytes of it.
+INLINE void prefetch_step(const Reader *reader, Lines lines, bool along_terms, int ahead) {
+    const uint g = get_local_id(0) % 32 / 4, t = get_local_id(0) % 4;
+    const uint term =
+        ahead * STEP_TERMS + (along_terms ? t / 2 % SLABS * 16 : g / 4 % SLABS * 16 + g % 4);
+    global const float *from = along_terms && t % 2 ? reader->from[1] : reader->from[0];
+    from += term * (along_terms ? 1 : (size_t)lines.pitch);
+    if (reader->terms_left >= (ahead + 1) * STEP_TERMS)
+        ask_cache(from);
+}
+
+INLINE void start_reader(Reader *reader, Lines lines, bool along_terms, uint first, uint k) {
+    const uint lane = get_local_id(0) % 32, line = first + lane / 4 * 2, term = lane % 4 * 4;
+    UNROLLED(i, 2) {
+        const uint last = lines.count - (VECTOR == 4 && !along_terms ? 2 : 1);
+        reader->from[i] = term_of(lines, along_terms, min(line + i, last), term);
+    }
+    reader->terms_left = k;
+    UNROLLED(ahead, AHEAD - 1) {
+        prefetch_step(reader, lines, along_terms, ahead + 1);
+    }
+}
+
+INLINE void read_terms(Reader *reader, Lines lines, bool along_terms, bool is_whole) {
+    const int left = reader->terms_left - (int)(get_local_id(0) % 4 * 4);
+    const size_t stride = along_terms ? 1 : lines.pitch;
+    UNROLLED(slab, SLABS) {
+        if (VECTOR == 4 && along_terms) {
+            UNROLLED(i, 2) {
+                global const float4 *from = (global const float4 *)reader->from[i] + 4 * slab;
+                reader->terms[slab][i] = is_whole || 16 * slab < left ? *from : (float4)0;
+            }
+            continue;
+        }
+        float2 pairs[4];
+        UNROLLED(j, 4) {
+            const size_t at = (16 * slab + j) * stride;
+            pairs[j] = 0;
+            if (is_whole || 16 * slab + j < left)
+                pairs[j] = VECTOR == 4 ? *(global const float2 *)(reader->from[0] + at)
+                                       : (float2)(reader->from[0][at], reader->from[1][at]);
+        }
+        reader->terms[slab][0] = (float4)(pairs[0].x, pairs[1].x, pairs[2].x, pairs[3].x);
+        reader->terms[slab][1] = (float4)(pairs[0].y, pairs[1].y, pairs[2].y, pairs[3].y);
+    }
+}
+
+// Terms past the end are zeros, and lines past the edge repeat earlier ones.
+INLINE void read_step(Reader *reader, Lines lines, bool along_terms) {
+    if (reader->terms_left >= STEP_TERMS)
+        read_terms(reader, lines, along_terms, true);
+    else
+        read_terms(reader, lines, along_terms, false);
+    if (AHEAD > 0)
+        prefetch_step(reader, lines, along_terms, AHEAD);
+    reader->terms_left -= STEP_TERMS;
+    UNROLLED(i, 2) {
+        reader->from[i] += STEP_TERMS * (along_terms ? 1 : (size_t)lines.pitch);
+    }
+}
+
+// Returns a pair as bfloat16, and leaves what that rounds away. It is volatile so that the compiler
+// does not move it in among the wgmma instructions, which would then wait for each other.
+INLINE uint take_part(float2 *pair) {
+    uint part;
+    __asm__ volatile("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(part) : "f"(pair->x), "f"(pair->y));
+    *pair -= (float2)(as_float(part << 16), as_float(part & 0xffff0000u));
+    return part;
+}
+
+INLINE void split(Parts *parts, const Reader *reader, float scale) {
+    UNROLLED(slab, SLABS) {
+        const float4 first = reader->terms[slab][0] * scale;
+        const float4 second = reader->terms[slab][1] * scale;
+        float2 x = first.lo, y = second.lo, z = first.hi, w = second.hi;
+        UNROLLED(part, 3) {
+            parts->at[slab][part] =
+                (uint4)(take_part(&x), take_part(&y), take_part(&z), take_part(&w));
+        }
+    }
+}
+
+// Splits a block of columns into its place in a stage: two units of 8 lines, one after the other.
+INLINE void stage_columns(local uint4 *block, const Reader *reader, float scale) {
+    Parts parts;
+    split(&parts, reader, scale);
+    UNROLLED(slab, SLABS) UNROLLED(part, 3) {
+        local uint4 *to = block + (3 * slab + part) * PLANE + get_local_id(0) % 32;
+        const uint4 words = parts.at[slab][part];
+#if WGMMA
+        __asm__ volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
+                         :
+                         : "r"(local_address(to)), "r"(words.x), "r"(words.z), "r"(words.y),
+                           "r"(words.w)
+                         : "memory");
+#else
+        *to = words.xzyw;
+#endif
+    }
+}
+
+// Calls `add` with the parts of the rows and of the columns in each product, the smallest first.
+#define EACH_PRODUCT(add)                                                                          \
+    UNROLLED(slab, SLABS) {                                                                        \
+        add(LOW, HIGH, slab == 0);                                                                 \
+        add(HIGH, LOW, false);                                                                     \
+        add(MIDDLE, MIDDLE, false);                                                                \
+    }                                                                                              \
+    UNROLLED(slab, SLABS) {                                                                        \
+        add(MIDDLE, HIGH, false);                                                                  \
+        add(HIGH, MIDDLE, false);                                                                  \
+    }                                                                                              \
+    UNROLLED(slab, SLABS) {                                                                        \
+        add(HIGH, HIGH, false);                                                                    \
+    }
+
+// A barrier that each warpgroup may reach from a place of its own.
+INLINE void meet_if(bool condition) {
+    __asm__ volatile("{ .reg .pred here; setp.ne.u32 here, %0, 0; @here bar.sync 1, %1; }"
+                     :
+                     : "r"((uint)condition), "n"(GROUP)
+                     : "memory");
+}
+
+#if WGMMA
+INLINE void wgmma_bfloat(uint4 rows, ulong columns, bool is_first) {
+#define WGMMA_BFLOAT(keep)                                                                         \
+    __asm__ volatile(WGMMA_OF("bf16") "{%0, %1, %2, %3}, %4, " keep ", 1, 1, 0;"                   \
+                     :                                                                             \
+                     : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "l"(columns)            \
+                     : "memory")
+    if (is_first)
+        WGMMA_BFLOAT("0");
+    else
+        WGMMA_BFLOAT("1");
+}
+
+INLINE void add_direct_step(float4 *sums, const Parts *rows, local const uint4 *stage,
+                            bool is_second) {
+    const ulong columns = describe(stage, 16);
+#define ADD(row_part, column_part, is_first)                                                       \
+    wgmma_bfloat(rows->at[slab][row_part], columns + (3 * slab + column_part) * PLANE, is_first)
+    open_product();
+    EACH_PRODUCT(ADD)
+    commit_product();
+    if (TAKES_TURNS)
+        meet_if(is_second);
+    add_product(sums);
+}
+
+// Makes what this item stored visible to wgmma, from the next barrier on.
+INLINE void publish_columns(void) {
+    __asm__ volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+#else
+INLINE void add_direct_step(float4 *sums, const Parts *rows, local const uint4 *stage,
+                            bool is_second) {
+    UNROLLED(block, COLUMN_BLOCKS) {
+        local const uint4 *columns = stage + 32 * block + get_local_id(0) % 32;
+        float4 first = 0, second = 0;
+#define ADD(row_part, column_part, is_first)                                                       \
+    first =                                                                                        \
+        mma_bfloat(rows->at[slab][row_part], columns[(3 * slab + column_part) * PLANE].xy, first), \
+    second =                                                                                       \
+        mma_bfloat(rows->at[slab][row_part], columns[(3 * slab + column_part) * PLANE].zw, second)
+        EACH_PRODUCT(ADD)
+        sums[2 * block] += first;
+        sums[2 * block + 1] += second;
+    }
+}
+
+INLINE void publish_columns(void) {}
+#endif
+
+// A tile's operands, as the tensor cores see them.
+typedef struct {
+    Lines rows, columns;
+    uint top, left, k;
+} Tile;
+
+INLINE bool has_block(uint block) {
+    return COLUMN_BLOCKS % WARPS == 0 || block < COLUMN_BLOCKS;
+}
+
+// Leaves in `sums` the product of the rows times 2^exponents.x and the columns times 2^exponents.y.
+INLINE void add_scaled(float4 *sums, const Tile *tile, int2 exponents, local uint4 *stages) {
+    const uint warp = warp_index(), steps = (tile->k + STEP_TERMS - 1) / STEP_TERMS;
+    const float2 scales = as_float2((127 + exponents) << 23);
+    const bool is_second = TAKES_TURNS && warp >= 4;
+#define EACH_BLOCK UNROLLED(i, SHARE) if (has_block(i * WARPS + warp))
+#define BLOCK_IN(step) (stages + (step) % (2 * LEAD) * DIRECT_STAGE + 32 * (i * WARPS + warp))
+    Reader rows, columns[SHARE], first_columns[LEAD][SHARE];
+    start_reader(&rows, tile->rows, ROWS_ALONG_TERMS, tile->top + 16 * warp, tile->k);
+    read_step(&rows, tile->rows, ROWS_ALONG_TERMS);
+    EACH_BLOCK {
+        start_reader(&columns[i], tile->columns, COLUMNS_ALONG_TERMS,
+                     tile->left + 16 * (i * WARPS + warp), tile->k);
+        UNROLLED(step, LEAD) {
+            read_step(&columns[i], tile->columns, COLUMNS_ALONG_TERMS);
+            first_columns[step][i] = columns[i];
+        }
+    }
+    UNROLLED(j, TILE_N / 8) {
+        sums[j] = 0;
+    }
+    EACH_BLOCK UNROLLED(step, LEAD) {
+        stage_columns(BLOCK_IN(step), &first_columns[step][i], scales.y);
+    }
+    Parts row_parts;
+    split(&row_parts, &rows, scales.x);
+    publish_columns();
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+#pragma unroll 1
+    for (uint step = 0;; step++) {
+        // No sooner, as publishing waits for every read that is under way.
+        read_step(&rows, tile->rows, ROWS_ALONG_TERMS);
+        EACH_BLOCK {
+            read_step(&columns[i], tile->columns, COLUMNS_ALONG_TERMS);
+        }
+        meet_if(!is_second && step > 0);
+        add_direct_step(sums, &row_parts, stages + step % (2 * LEAD) * DIRECT_STAGE, is_second);
+        if (step + 1 == steps)
+            break;
+        EACH_BLOCK {
+            stage_columns(BLOCK_IN(step + LEAD), &columns[i], scales.y);
+        }
+        split(&row_parts, &rows, scales.x);
+        publish_columns();
+    }
+    if (TAKES_TURNS)
+        meet_if(!is_second);
+}
+
+// It is a barrier too.
+INLINE bool any_in_group(bool condition) {
+    uint any;
+    __asm__ volatile("{ .reg .pred mine, any; setp.ne.u32 mine, %1, 0;\n"
+                     "bar.red.or.pred any, 0, mine; selp.u32 %0, 1, 0, any; }"
+                     : "=r"(any)
+                     : "r"((uint)condition)
+                     : "memory");
+    return any;
+}
+
+// The exponent that puts the largest finite magnitude of some lines at 2^SAFE_EXPONENT.
+INLINE int safe_exponent(Lines lines, bool along_terms, uint first, uint count, uint k,
+                         local int *largest) {
+    if (get_local_id(0) == 0)
+        *largest = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    int mine = 0;
+    count = min(count, lines.count - first);
+    for (uint row = get_local_id(0) / 32; row < (along_terms ? count : k); row += WARPS) {
+        for (uint at = get_local_id(0) % 32; at < (along_terms ? k : count); at += 32) {
+            const uint line = first + (along_terms ? row : at), term = along_terms ? at : row;
+            const int biased = as_int(*term_of(lines, along_terms, line, term)) >> 23 & 0xff;
+            mine = biased < 0xff ? max(mine, biased) : mine;
+        }
+    }
+    atomic_max(largest, mine);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const int exponent = min(SAFE_EXPONENT - (*largest - 127), 126);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return exponent;
+}
+
+// Where sum number 4j + e of this lane lies in the tile.
+INLINE uint2 place_of_sum(const Tile *tile, uint j, uint e) {
+    const uint warp = get_local_id(0) / 32, lane = get_local_id(0) % 32;
+    const uint row = tile->top + 16 * warp + lane / 4 * 2 + e / 2;
+    const uint column = tile->left + j / 2 * 16 + lane % 4 * 4 + e % 2 * 2 + j % 2;
+    return SWAP ? (uint2)(column, row) : (uint2)(row, column);
+}
+
+// For a lane whose sums are all finite, at the usual scale.
+INLINE void write_quickly(const Product *p, const Tile *tile, const float4 *sums) {
+    const float back = as_float((127 - 2 * USUAL_EXPONENT) << 23);
+    UNROLLED(block, COLUMN_BLOCKS) UNROLLED(i, 2) {
+        const float2 even = i ? sums[2 * block].hi : sums[2 * block].lo;
+        const float2 odd = i ? sums[2 * block + 1].hi : sums[2 * block + 1].lo;
+        const float4 four = (float4)(even.x, odd.x, even.y, odd.y) * back;
+        const uint2 at = place_of_sum(tile, 2 * block, 2 * i);
+#if SWAP
+        write_one(p, at.x, at.y, four.x);
+        write_one(p, at.x + 1, at.y, four.y);
+        write_one(p, at.x + 2, at.y, four.z);
+        write_one(p, at.x + 3, at.y, four.w);
+#else
+        write_four(p, at.x, at.y, four);
+#endif
+    }
+}
+
+// A sum that met Inf or NaN, or whose size is under `least`, is computed again in plain fp32.
+INLINE void write_carefully(const Product *p, const Tile *tile, const float4 *sums, int exponent,
+                            float least) {
+    float4 copies[TILE_N / 8]; // indexed by a variable, so in memory, unlike the sums
+    UNROLLED(j, TILE_N / 8) {
+        copies[j] = sums[j];
+    }
+#pragma unroll 1
+    for (uint i = 0; i < TILE_N / 2; i++) {
+        const uint2 at = place_of_sum(tile, i / 4, i % 4);
+        if (at.x >= p->a.count || at.y >= p->b.count)
+            continue;
+        const float scaled = ((float *)copies)[i];
+        float sum = scale_back(scaled, -exponent);
+        if (!isfinite(scaled) || fabs(scaled) < least) {
+            sum = 0;
+            for (uint first = 0; first < p->k && !isnan(sum); first += 64) {
+                for (uint term = first; term < min(first + 64, p->k); term++)
+                    sum += *term_of(p->a, A_ALONG_TERMS, at.x, term) *
+                           *term_of(p->b, B_ALONG_TERMS, at.y, term);
+            }
+        }
+        write_one(p, at.x, at.y, sum);
+    }
+}
+
+// Computes the tile of 16 × WARPS rows from `top` and TILE_N columns from `left`, which under SWAP
+// are columns and rows of C. `stages` holds DIRECT_SCRATCH uint4.
+//
+// A tile that overflows at the usual scale is computed once more, at scales fitted to its operands.
+INLINE void multiply_directly(const Product *p, uint top, uint left, local uint4 *stages) {
+    const Tile tile = {SWAP ? p->b : p->a, SWAP ? p->a : p->b, top, left, p->k};
+    float4 sums[TILE_N / 8];
+    int2 exponents = USUAL_EXPONENT;
+    bool is_finite, is_refitted = false;
+#pragma unroll 1
+    for (;; is_refitted = true) {
+        add_scaled(sums, &tile, exponents, stages);
+        float4 zeros = 0; // or NaN
+        UNROLLED(j, TILE_N / 8) {
+            zeros = fma(sums[j], (float4)0, zeros);
+        }
+        is_finite = zeros.x + zeros.y + zeros.z + zeros.w == 0;
+        if (!any_in_group(!is_finite) || is_refitted)
+            break;
+        local int *largest = (local int *)stages;
+        const int2 safe = {
+            safe_exponent(tile.rows, ROWS_ALONG_TERMS, top, 16 * WARPS, p->k, largest),
+            safe_exponent(tile.columns, COLUMNS_ALONG_TERMS, left, TILE_N, p->k, largest)};
+        if (min(safe.x, safe.y) >= USUAL_EXPONENT)
+            break; // nothing overflowed: the inputs hold Inf or NaN
+        exponents = safe;
+    }
+    if (is_finite && !is_refitted)
+        write_quickly(p, &tile, sums);
+    else
+        write_carefully(p, &tile, sums, exponents.x + exponents.y,
+                        is_refitted ? p->k * CLEAR_OF_UNDERFLOW : 0);
+}

@@ -1,0 +1,145 @@
+// What every GEMM kernel is given: C = alpha·A·B + beta·C, where A is m×k, B is k×n and C is m×n.
+//
+// Matrices are row-major. Under TRANS_A or TRANS_B, the array holds that operand's transpose. A
+// line is a row of A or a column of B, and its k elements are its terms.
+
+#include "real.h"
+
+#ifndef TRANS_A
+#define TRANS_A 0
+#endif
+#ifndef TRANS_B
+#define TRANS_B 0
+#endif
+#ifndef VECTOR
+#define VECTOR 1 // 4 if every row of every array starts and ends at a multiple of 4 elements
+#endif
+
+#ifndef AHEAD
+#define AHEAD                                                                                      \
+    0 // how many steps before it reads them a GPU kernel asks the cache for terms, if at all
+#endif
+
+// The first nine change from call to call, and src/gemm/plans.c sets them by position. Each `_at`
+// is an offset, the distance between rows and that between products, all in elements.
+// The last two are part of the plan. A launch computes a piece of the batch: `corner` is its first
+// row, column and product, and `size` is its m, n, k and number of products.
+#define PRODUCT_PARAMETERS                                                                         \
+    global real *restrict c, global const real *restrict a, global const real *restrict b,         \
+        global uchar *restrict workspace, ulong4 c_at, ulong4 a_at, ulong4 b_at, real alpha,       \
+        real beta, uint4 corner, uint4 size
+
+#if VECTOR == 4
+typedef real4 Vector;
+#else
+typedef real Vector;
+#endif
+
+typedef union {
+    Vector whole;
+    real at[VECTOR];
+} Fetched;
+
+typedef struct {
+    global const real *data;
+    uint pitch, count; // the distance between the array's rows, and the number of lines
+} Lines;
+
+// Whether a line's terms are neighbours in memory. If not, the same terms of its neighbours are.
+#define A_ALONG_TERMS (!TRANS_A)
+#define B_ALONG_TERMS (TRANS_B)
+
+typedef struct {
+    Lines a, b;
+    uint k;
+    global real *c;
+    uint c_pitch;
+    real alpha, beta;
+} Product;
+
+INLINE global const real *term_of(Lines lines, bool along_terms, long line, long term) {
+    return lines.data + (along_terms ? line * lines.pitch + term : term * lines.pitch + line);
+}
+
+INLINE void ask_cache(global const real *element) {
+#ifdef NVIDIA // which ignores OpenCL's prefetch
+    __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(element));
+#else
+    prefetch(element, 1);
+#endif
+}
+
+INLINE Lines lines_of(global const real *data, ulong4 at, bool along_terms, ulong product,
+                      uint first, uint count) {
+    Lines lines = {data + at.x + product * at.z, (uint)at.y, count};
+    lines.data = term_of(lines, along_terms, first, 0);
+    return lines;
+}
+
+// Product number `index` of the launch's piece.
+#define PRODUCT(index)                                                                             \
+    ((Product){lines_of(a, a_at, A_ALONG_TERMS, corner.z + (index), corner.x, size.x),             \
+               lines_of(b, b_at, B_ALONG_TERMS, corner.z + (index), corner.y, size.y), size.z,     \
+               c + c_at.x + (corner.z + (index)) * c_at.z + corner.x * c_at.y + corner.y,          \
+               (uint)c_at.y, alpha, beta})
+
+// C is read only if beta is not zero.
+INLINE void write_inside(const Product *p, size_t row, size_t column, real sum) {
+    global real *to = p->c + row * p->c_pitch + column;
+    real value = p->alpha * sum;
+    if (p->beta != 0)
+        value += p->beta * *to;
+    *to = value;
+}
+
+// This and write_four ignore what lies outside C.
+INLINE void write_one(const Product *p, size_t row, size_t column, real sum) {
+    if (row < p->a.count && column < p->b.count)
+        write_inside(p, row, column, sum);
+}
+
+// `column` is a multiple of 4.
+INLINE void write_four(const Product *p, uint row, uint column, real4 sums) {
+#if VECTOR == 4
+    if (row >= p->a.count || column >= p->b.count)
+        return;
+    global real4 *to = (global real4 *)(p->c + (size_t)row * p->c_pitch + column);
+    real4 values = p->alpha * sums;
+    if (p->beta != 0)
+        values += p->beta * *to;
+    *to = values;
+#else
+    write_one(p, row, column, sums.x);
+    write_one(p, row, column + 1, sums.y);
+    write_one(p, row, column + 2, sums.z);
+    write_one(p, row, column + 3, sums.w);
+#endif
+}
+
+// Kernels that give each work-group a tile take one more parameter, `grid`: the tiles across and
+// down, the parts into which each sum is split, and the terms in a part.
+typedef struct {
+    uint across, down, part, product;
+} Place;
+
+INLINE Place place_in(uint4 grid) {
+    const uint group = get_group_id(0), row = group / grid.x, layer = row / grid.y;
+    return (Place){group % grid.x, row % grid.y, layer % grid.z, layer / grid.z};
+}
+
+// One part of a product's sums. If there are several, each goes to an m×n matrix of its own in the
+// workspace, and add_parts.cl adds them up.
+INLINE Product part_of(Product p, Place place, uint4 grid, global uchar *workspace) {
+    if (grid.z == 1)
+        return p;
+    const uint first = place.part * grid.w;
+    const size_t matrix = (size_t)place.product * grid.z + place.part;
+    p.a.data = term_of(p.a, A_ALONG_TERMS, 0, first);
+    p.b.data = term_of(p.b, B_ALONG_TERMS, 0, first);
+    p.k = min(grid.w, p.k - first);
+    p.c = (global real *)workspace + matrix * p.a.count * p.b.count;
+    p.c_pitch = p.b.count;
+    p.alpha = 1;
+    p.beta = 0;
+    return p;
+}

@@ -1,0 +1,118 @@
+// NVIDIA's tensor cores for 16-bit operands, through inline PTX: mma.sync since Ampere, and wgmma
+// on Hopper, where four warps form a warpgroup that multiplies 64 rows by TILE_N columns at once.
+//
+// Either way, a warp's sums of 16 rows by 8 columns are a float4 in each lane. Lane 4g + t holds
+// columns 2t and 2t + 1 of row g, and then of row g + 8.
+
+#ifndef WGMMA
+#define WGMMA 0 // 1 on Hopper
+#endif
+
+INLINE uint local_address(local const void *pointer) {
+    return (uint)(size_t)pointer;
+}
+
+// Read from lane 0, so that the compiler keeps what follows from it in uniform registers.
+INLINE uint warp_index(void) {
+    uint warp;
+    __asm__("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(warp) : "r"((uint)get_local_id(0) / 32));
+    return warp;
+}
+
+// sum·2^exponent. Two factors reach every exponent that two scales add up to, and NVIDIA's ldexp is
+// far slower.
+INLINE float scale_back(float sum, int exponent) {
+    const int first = exponent >> 1;
+    return sum * as_float((127 + first) << 23) * as_float((127 + exponent - first) << 23);
+}
+
+#if !WGMMA
+
+#define DECLARE_PRODUCT_REGISTERS() (void)0
+
+// Each adds to `sum` a warp's product of 16 rows and 8 columns, of 16 terms.
+#define DEFINE_MMA(name, type)                                                                     \
+    INLINE float4 name(uint4 rows, uint2 columns, float4 sum) {                                    \
+        float x = sum.x, y = sum.y, z = sum.z, w = sum.w;                                          \
+        __asm__("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "                     \
+                "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                  \
+                : "+f"(x), "+f"(y), "+f"(z), "+f"(w)                                               \
+                : "r"(rows.x), "r"(rows.y), "r"(rows.z), "r"(rows.w), "r"(columns.x),              \
+                  "r"(columns.y));                                                                 \
+        return (float4)(x, y, z, w);                                                               \
+    }
+DEFINE_MMA(mma_half, "f16")
+DEFINE_MMA(mma_bfloat, "bf16")
+
+#else
+
+// wgmma needs the target sm_90a, and NVIDIA's OpenCL compiler only emits sm_90. So those
+// instructions are written as PTX comments; the host takes the program's PTX, changes its target,
+// uncomments them and builds it again. That target also allows 227 KiB of local memory.
+#define SM_90A "//sm_90a "
+
+// A product lives in the PTX registers p0, p1 and so on: wgmma writes them long after it is issued,
+// so the compiler must not think of them as values that it may move.
+#define DECLARE_PRODUCT_REGISTERS() __asm__ volatile(".reg .f32 p<64>;")
+
+#define TEN(p) p "0," p "1," p "2," p "3," p "4," p "5," p "6," p "7," p "8," p "9,"
+#define REGISTERS_16 "p0,p1,p2,p3,p4,p5,p6,p7"
+#define REGISTERS_32 TEN("p") "p10,p11,p12,p13,p14,p15"
+#define REGISTERS_48 TEN("p") TEN("p1") "p20,p21,p22,p23"
+#define REGISTERS_64 TEN("p") TEN("p1") TEN("p2") "p30,p31"
+#define REGISTERS_128 TEN("p") TEN("p1") TEN("p2") TEN("p3") TEN("p4") TEN("p5") "p60,p61,p62,p63"
+#define QUOTE(text) #text
+#define DIGITS(number) QUOTE(number)
+
+// The start of an instruction that adds 16 terms to the product. Its operands follow.
+#define WGMMA_OF(type)                                                                             \
+    SM_90A "wgmma.mma_async.sync.aligned.m64n" DIGITS(TILE_N) "k16.f32." type "." type             \
+                                                              " {" JOIN(REGISTERS_, TILE_N) "}, "
+
+// Tells wgmma where its 8×8 matrices are in local memory. That of the next 8 terms follows at once,
+// and that of the next 8 lines is `pitch` uint4 away. Adding to the result moves it on by uint4.
+INLINE ulong describe(local const uint4 *first, uint pitch) {
+    return (local_address(first) / 16 & 0x3fff) | 8UL << 16 | (ulong)pitch << 32;
+}
+
+INLINE void open_product(void) {
+    __asm__ volatile(SM_90A "wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+INLINE void commit_product(void) {
+    __asm__ volatile(SM_90A "wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+#define ADD_FOUR(sums, j)                                                                          \
+    {                                                                                              \
+        float x = sums[j].x, y = sums[j].y, z = sums[j].z, w = sums[j].w;                          \
+        __asm__ volatile("add.f32 %0, %0, p%4; add.f32 %1, %1, p%5;\n"                             \
+                         "add.f32 %2, %2, p%6; add.f32 %3, %3, p%7;"                               \
+                         : "+f"(x), "+f"(y), "+f"(z), "+f"(w)                                      \
+                         : "n"(4 * (j)), "n"(4 * (j) + 1), "n"(4 * (j) + 2), "n"(4 * (j) + 3));    \
+        sums[j] = (float4)(x, y, z, w);                                                            \
+    }
+#define ADD_EIGHT(sums, j) ADD_FOUR(sums, j) ADD_FOUR(sums, j + 1)
+
+// Waits for the product, and adds it to the sums.
+INLINE void add_product(float4 *sums) {
+    __asm__ volatile(SM_90A "wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    ADD_EIGHT(sums, 0);
+#if TILE_N > 16
+    ADD_EIGHT(sums, 2);
+#endif
+#if TILE_N > 32
+    ADD_EIGHT(sums, 4);
+#endif
+#if TILE_N > 48
+    ADD_EIGHT(sums, 6);
+#endif
+#if TILE_N > 64
+    ADD_EIGHT(sums, 8);
+    ADD_EIGHT(sums, 10);
+    ADD_EIGHT(sums, 12);
+    ADD_EIGHT(sums, 14);
+#endif
+}
+
+#endif

@@ -1,0 +1,112 @@
+-- What a planner is asked for, and the pieces into which it may cut that.
+local problems = {}
+
+---@class hmem.GemmRequest what src/gemm/plans.c tells plans apart by: c (m×n) = a (m×k) · b (k×n)
+---@field type "float"|"double"
+---@field m integer
+---@field n integer
+---@field k integer 0 if c is only to be scaled
+---@field count integer products in the batch
+---@field transpose_a boolean
+---@field transpose_b boolean
+---@field aligned boolean every row of every array starts and ends at a multiple of 4 elements
+---@field workspace_limit integer bytes
+
+---@class hmem.GemmProblem: hmem.GemmRequest
+---@field device hmem.Device
+---@field element_size integer
+---@field vector integer elements in one global access
+---@field top integer the piece's first row, from 0
+---@field left integer its first column
+---@field first integer its first product
+---@field case? hmem.Case
+
+---@param device hmem.Device
+---@param request hmem.GemmRequest
+---@param case? hmem.Case takes part in tuning, and its row records the shape
+---@return hmem.GemmProblem
+function problems.new(device, request, case)
+  return problems.piece(request --[[@as hmem.GemmProblem]], {
+    device = device,
+    case = case,
+    element_size = request.type == "double" and 8 or 4,
+    vector = request.aligned and 4 or 1,
+    top = 0,
+    left = 0,
+    first = 0,
+  })
+end
+
+---The same problem, but for some fields.
+---@param problem hmem.GemmProblem
+---@param changes table<string, any>
+---@return hmem.GemmProblem
+function problems.piece(problem, changes)
+  for name, value in pairs(problem) do
+    if changes[name] == nil then
+      changes[name] = value
+    end
+  end
+  return changes
+end
+
+---Cuts the longest of the batch, the rows and the columns in two, where any tile would end.
+---@param problem hmem.GemmProblem
+---@return hmem.GemmProblem[]
+function problems.halves(problem)
+  local longest = math.max(problem.count, problem.m, problem.n)
+  local length, start = "n", "left"
+  if longest == problem.count then
+    length, start = "count", "first"
+  elseif longest == problem.m then
+    length, start = "m", "top"
+  end
+  local half = longest // 2 & ~255
+  return {
+    problems.piece(problem, { [length] = half }),
+    problems.piece(problem, { [length] = longest - half, [start] = problem[start] + half }),
+  }
+end
+
+---The values to use for a kernel's tunables: the default, unless the problem is a case's.
+---@param problem hmem.GemmProblem
+---@param kernel "tuned"|"tensor"
+---@param spec hmem.TunableSpec
+---@return table<string, integer>
+function problems.tuned(problem, kernel, spec)
+  if not problem.case then
+    return spec.default --[[@as table<string, integer>]]
+  end
+  spec.name = "gemm_" .. kernel
+  spec.size = ("%dx%dx%d %s%s%s%s"):format(
+    problem.m,
+    problem.n,
+    problem.k,
+    problem.type,
+    problem.transpose_a and " transpose_a" or "",
+    problem.transpose_b and " transpose_b" or "",
+    problem.count > 1 and " batch " .. problem.count or ""
+  )
+  return problem.case:tuned(spec)
+end
+
+---Builds a file of kernels/gemm for the problem's type and layout.
+---@param problem hmem.GemmProblem
+---@param file string
+---@param defines table<string, any> more of them
+---@return hmem.Program
+function problems.program(problem, file, defines)
+  local all = {
+    REAL = problem.type,
+    TRANS_A = problem.transpose_a,
+    TRANS_B = problem.transpose_b,
+    VECTOR = problem.vector,
+    NVIDIA = problem.device.compute_capability,
+  }
+  for name, value in pairs(defines) do
+    all[name] = value
+  end
+  return problem.device:program { file = file, defines = all }
+end
+
+return problems

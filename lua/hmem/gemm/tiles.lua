@@ -1,0 +1,317 @@
+-- Covers C with the tiles of some family of GPU kernels.
+--
+-- The default shape is the one that a simple model expects to finish first. Its costs are in fp32
+-- multiply-adds of one compute unit at full speed, and its figures were measured on Hopper.
+local Schedule = require "hmem.gemm.schedule"
+local errors = require "hmem.base.errors"
+local hmem = require "hmem"
+local problems = require "hmem.gemm.problem"
+
+local tiles = {}
+
+---@alias hmem.GemmShape table<string, integer> a family's tunables, and PARTS
+
+---@class hmem.GemmModel the values of a family's tunables, in their order
+---@field speed number of a full compute unit
+---@field alone number of one that holds a single work-group
+---@field start number starting and ending a tile takes as long as this many terms
+---@field only? fun(problem: hmem.GemmProblem): boolean where it is a default
+
+---@class hmem.GemmFamily one kernel, and the shapes that it takes
+---@field kernel "tuned"|"tensor" which of gemm_sweep's kernels it belongs to
+---@field file string
+---@field space table[] its tunables and their values
+---@field models hmem.GemmModel[] the default shapes
+---@field fits fun(problem: hmem.GemmProblem, shape: hmem.GemmShape): boolean
+---@field tile fun(problem: hmem.GemmProblem, shape: hmem.GemmShape): integer, integer rows, columns
+---@field group fun(shape: hmem.GemmShape): integer
+---@field build fun(problem: hmem.GemmProblem, shape: hmem.GemmShape): hmem.Program
+---@field path? string a sentence for plan:path
+---@field extra_cost? fun(problem: hmem.GemmProblem): number
+---@field launch? fun(schedule: hmem.GemmSchedule, piece: hmem.GemmProblem, shape: hmem.GemmShape) in place of one launch over a grid of tiles; it splits no sums
+
+---@class hmem.GemmChoice
+---@field family hmem.GemmFamily
+---@field model hmem.GemmModel
+---@field shape hmem.GemmShape
+---@field cost number
+---@field body hmem.GemmProblem whole tiles from the top left corner, or all of C
+---@field fringes hmem.GemmProblem[]
+
+tiles.LAUNCH_COST = 7e5 -- of one more kernel
+local PART_COST = 20 -- of writing and reading one partial sum
+local STREAM_COST = 32 -- of reading one element from memory
+local MIN_SPAN, SPAN_MULTIPLE = 64, 64 -- terms in a part of a split sum
+local PARTS = { 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256 }
+local MAX_FRINGE = 32
+
+---@param family hmem.GemmFamily
+---@param model hmem.GemmModel
+---@param parts integer
+---@return hmem.GemmShape
+function tiles.shape(family, model, parts)
+  local shape = { PARTS = parts }
+  for i, tunable in ipairs(family.space) do
+    shape[next(tunable)] = model[i]
+  end
+  return shape
+end
+
+---A shape's values but PARTS, which needs no build of its own, and some more.
+---@param shape hmem.GemmShape
+---@param more table<string, any>
+---@return table<string, any>
+function tiles.defines(shape, more)
+  for name, value in pairs(shape) do
+    more[name] = name ~= "PARTS" and value or nil
+  end
+  return more
+end
+
+---The numbers of parts that a piece's sums may be split into.
+---@param piece hmem.GemmProblem
+---@param family hmem.GemmFamily
+---@return integer[]
+function tiles.splits(piece, family)
+  -- Past this many partial sums, the device is full anyway.
+  local plenty = piece.device.compute_units << 15
+  local room = math.min(plenty, piece.workspace_limit // piece.element_size)
+  local most = math.min(piece.k // MIN_SPAN, room / piece.count / piece.m / piece.n)
+  local list = { 1 }
+  while not family.launch and (PARTS[#list + 1] or math.huge) <= most do
+    list[#list + 1] = PARTS[#list + 1]
+  end
+  return list
+end
+
+---@param piece hmem.GemmProblem
+---@param family hmem.GemmFamily
+---@param shape hmem.GemmShape
+---@return integer across
+---@return integer down
+---@return integer parts
+---@return integer span
+local function grid_of(piece, family, shape)
+  local height, width = family.tile(piece, shape)
+  local span = hmem.round_up(math.ceil(piece.k / shape.PARTS), SPAN_MULTIPLE)
+  return math.ceil(piece.n / width), math.ceil(piece.m / height), math.ceil(piece.k / span), span
+end
+
+---@param piece hmem.GemmProblem
+---@param family hmem.GemmFamily
+---@param model hmem.GemmModel
+---@param shape hmem.GemmShape
+---@return number
+local function estimate(piece, family, model, shape)
+  local height, width = family.tile(piece, shape)
+  local across, down, parts, span = grid_of(piece, family, shape)
+  local units = piece.device.compute_units
+  local waves = math.ceil(1.0 * across * down * parts * piece.count / units)
+  local work = 1.0 * height * width * (math.min(span, piece.k) + model.start)
+  -- The portable shapes' speeds are those of floats.
+  work = family.kernel == "tuned" and work * piece.element_size / 4 or work
+  local cost = tiles.LAUNCH_COST + work * math.max(1 / model.alone, waves / model.speed)
+  if parts > 1 then
+    cost = cost + tiles.LAUNCH_COST + PART_COST * parts / units * piece.count * piece.m * piece.n
+  end
+  return cost + (family.extra_cost and family.extra_cost(piece) or 0)
+end
+
+---Each default shape that fits, with each number of parts, the cheapest first.
+---@param piece hmem.GemmProblem
+---@param families hmem.GemmFamily[]
+---@param may_trim? boolean whether a choice may leave fringes
+---@return hmem.GemmChoice[]
+function tiles.rank(piece, families, may_trim)
+  local choices, place = {}, {}
+  for _, family in ipairs(families) do
+    local splits = tiles.splits(piece, family)
+    for _, model in ipairs(family.models) do
+      local usable = family.fits(piece, tiles.shape(family, model, 1))
+        and (not model.only or model.only(piece))
+      for _, parts in ipairs(usable and splits or {}) do
+        local choice =
+          tiles.cover(piece, family, model, tiles.shape(family, model, parts), may_trim)
+        choices[#choices + 1], place[choice] = choice, #choices
+      end
+    end
+  end
+  table.sort(choices, function(a, b)
+    return a.cost < b.cost or a.cost == b.cost and place[a] < place[b]
+  end)
+  return choices
+end
+
+---About what a fringe costs: it streams the other operand, and its launch splits its sums.
+---@param fringe hmem.GemmProblem
+---@return number
+local function fringe_cost(fringe)
+  local short, long = math.min(fringe.m, fringe.n), math.max(fringe.m, fringe.n)
+  local elements = 1.0 * long * fringe.k * fringe.count / fringe.device.compute_units
+  return 2 * tiles.LAUNCH_COST + elements * math.max(STREAM_COST, 2 * short)
+end
+
+---Covers a piece with one shape. A few rows or columns past the last whole tile become a fringe,
+---where a launch of its own is cheaper than a wave of nearly empty tiles.
+---@param piece hmem.GemmProblem
+---@param family hmem.GemmFamily
+---@param model hmem.GemmModel
+---@param shape hmem.GemmShape
+---@param may_trim? boolean
+---@return hmem.GemmChoice
+function tiles.cover(piece, family, model, shape, may_trim)
+  local choice = { family = family, model = model, shape = shape, body = piece, fringes = {} }
+  choice.cost = estimate(piece, family, model, shape)
+  if not may_trim or shape.PARTS > 1 then
+    return choice
+  end
+  local function spare(side, tile)
+    return side > tile and side % tile <= MAX_FRINGE and side % tile or 0
+  end
+  local height, width = family.tile(piece, shape)
+  local rows, columns = spare(piece.m, height), spare(piece.n, width)
+  if rows + columns == 0 then
+    return choice
+  end
+  local body = problems.piece(piece, { m = piece.m - rows, n = piece.n - columns })
+  local cost, fringes = estimate(body, family, model, shape), {}
+  for _, fringe in ipairs {
+    problems.piece(piece, { top = piece.top + body.m, m = rows }),
+    problems.piece(body, { left = piece.left + body.n, n = columns }),
+  } do
+    if fringe.m > 0 and fringe.n > 0 then
+      cost, fringes[#fringes + 1] = cost + fringe_cost(fringe), fringe
+    end
+  end
+  if cost < choice.cost then
+    choice.cost, choice.body, choice.fringes = cost, body, fringes
+  end
+  return choice
+end
+
+---@param schedule hmem.GemmSchedule
+---@param piece hmem.GemmProblem
+---@param family hmem.GemmFamily
+---@param shape hmem.GemmShape
+function tiles.launch(schedule, piece, family, shape)
+  if family.launch then
+    return family.launch(schedule, piece, shape)
+  end
+  local across, down, parts, span = grid_of(piece, family, shape)
+  local group = family.group(shape)
+  if 1.0 * across * down * parts * piece.count * group > Schedule.MAX_ITEMS then
+    for _, half in ipairs(problems.halves(piece)) do
+      tiles.launch(schedule, half, family, shape)
+    end
+    return
+  end
+  local program <close> = family.build(piece, shape)
+  local global = across * down * parts * piece.count * group
+  local launch = { kernel = program:kernel "multiply", global = global, group = group }
+  schedule:add(piece, launch, { across, down, parts, span })
+  if parts > 1 then
+    schedule:add_parts(piece, parts)
+  end
+end
+
+---Why each shape that a device's driver has seen was refused, or false.
+---@type table<hmem.Device, table<string, string|false>>
+local refusals = setmetatable({}, { __mode = "k" })
+
+---Multiplies zeros with one work-group, and does not wait.
+---@param tiny hmem.GemmProblem no side is over 8
+---@param choice hmem.GemmChoice
+local function try_out(tiny, choice)
+  local schedule, device = Schedule.new(), tiny.device
+  tiles.launch(schedule, tiny, choice.family, choice.shape)
+  local c <close> = device:array(tiny.type, { 8, 8 })
+  local zeros <close> = device:array(tiny.type, { 8, 8 }):fill(0)
+  local workspace <close> = device:array("uchar", schedule.workspace_bytes + 1)
+  schedule:bind(c, zeros, zeros, workspace)
+  for _, launch in ipairs(schedule.launches) do
+    local kernel <close> = launch.kernel
+    kernel:launch({ global = launch.global, group = launch.group }):close()
+  end
+end
+
+---Only a launch tells whether a driver takes a work-group: NVIDIA's runs larger ones than it says,
+---and others refuse a kernel for its registers or its local memory. It must come before the real
+---launches, as a product that is half enqueued cannot be taken back.
+---@param piece hmem.GemmProblem
+---@param choice hmem.GemmChoice
+---@return string|false
+local function refusal_of(piece, choice)
+  local known = refusals[piece.device] or {}
+  refusals[piece.device] = known
+  -- The thin kernel is built for whichever side is shorter, so that one stays so.
+  local m, n = math.min(piece.m, piece.n < piece.m and 8 or 4), math.min(piece.n, 4)
+  local traits =
+    { choice.model, piece.type, piece.vector, piece.transpose_a, piece.transpose_b, m, n }
+  local key = ("%s "):rep(#traits):format(table.unpack(traits))
+  if known[key] == nil then
+    local tiny = { m = m, n = n, k = 4, count = 1, top = 0, left = 0, first = 0 }
+    local ok, problem = errors.try(try_out, problems.piece(piece, tiny), choice)
+    if not ok and (problem.kind == "cancelled" or problem.kind == "memory") then
+      errors.rethrow(problem)
+    end
+    known[key] = not ok and problem.cause
+  end
+  return known[key]
+end
+
+---The cheapest choice that the driver takes.
+---@param piece hmem.GemmProblem
+---@param families hmem.GemmFamily[]
+---@param may_trim? boolean
+---@return hmem.GemmChoice
+local function choose(piece, families, may_trim)
+  local first_refusal
+  for _, choice in ipairs(tiles.rank(piece, families, may_trim)) do
+    local refusal = refusal_of(piece, choice)
+    if not refusal then
+      return choice
+    end
+    first_refusal = first_refusal or refusal
+  end
+  local why = first_refusal or "its work-groups or local memory are too small"
+  return errors.unsupported("the device runs no tile of this kernel: %s", why)
+end
+
+---@param problem hmem.GemmProblem
+---@param families hmem.GemmFamily[]
+---@param fringe_families hmem.GemmFamily[]
+---@return hmem.GemmSchedule
+function tiles.plan(problem, families, fringe_families)
+  local default = choose(problem, families, true)
+  local family = default.family
+  local space = table.move(family.space, 1, #family.space, 1, {})
+  space[#space + 1] = { PARTS = tiles.splits(problem, family) }
+  local shape = problems.tuned(problem, family.kernel, {
+    file = family.file,
+    space = space,
+    where = function(candidate)
+      return family.fits(problem, candidate)
+    end,
+    default = default.shape,
+  })
+  local choice = tiles.cover(problem, family, default.model, shape, true)
+  local schedule = Schedule.new()
+  -- The body comes last, so that what it leaves in the workspace can be read.
+  for _, fringe in ipairs(choice.fringes) do
+    local own = choose(fringe, fringe_families)
+    tiles.launch(schedule, fringe, own.family, own.shape)
+  end
+  schedule.describe = family.path and function()
+    return family.path
+  end
+  tiles.launch(schedule, choice.body, family, shape)
+  local describe = schedule.describe
+  if describe and choice.fringes[1] then
+    function schedule.describe(workspace)
+      return describe(workspace) .. "; a thin fringe ran without them"
+    end
+  end
+  return schedule
+end
+
+return tiles

@@ -1,0 +1,56 @@
+/* The launches that Lua has planned for a device's products, and replaying them. They all run on
+ * the device's default queue, in turn, so they share one workspace. */
+#ifndef HMEM_GEMM_PLANS_H
+#define HMEM_GEMM_PLANS_H
+
+#include "core/launch.h"
+#include "gemm/call.h"
+
+/* Past this many, the plan that was used longest ago is dropped. */
+enum { MAX_PLANS = 256 };
+
+/* The kernels' arguments that are neither memory nor part of a plan. */
+typedef struct {
+    cl_ulong at[MATRICES][4];
+    unsigned char alpha[sizeof(double)], beta[sizeof(double)];
+} Values;
+
+typedef struct {
+    Request request;
+    Launch *launches;
+    size_t launch_count, workspace_bytes;
+    uint64_t last_used;
+    bool has_values;
+    Values values; /* those that its kernels hold */
+} Plan;
+
+typedef struct {
+    Object object;
+    Memory *workspace;
+    uint64_t uses;
+    size_t count;
+    Plan plans[MAX_PLANS];
+} Plans;
+
+Plans *plans_create(Device *device, Error *error);
+
+/* The most workspace that a plan may ask for. */
+size_t plans_workspace_limit(const Device *device);
+
+/* NULL unless there is a plan and the workspace that it needs. */
+Plan *plans_find(Plans *plans, const Request *request);
+
+/* Keeps the launches' kernels. It fails with ERROR_MEMORY if the device has no room for their
+ * workspace. */
+bool plans_add(Plans *plans, const Request *request, const Batch *batch, size_t workspace_bytes,
+               Error *error);
+
+/* Replays a plan on arrays, as one command that holds them and that a sample times. */
+bool plans_submit(Plans *plans, Plan *plan, const Call *call, Memory *const memories[MATRICES],
+                  Error *error);
+
+/* Replays a plan on an application's buffers. It keeps no record of them, and never waits. */
+bool plans_enqueue(Plans *plans, Plan *plan, const Call *call, const cl_mem buffers[MATRICES],
+                   cl_event *event, Error *error);
+
+#endif
