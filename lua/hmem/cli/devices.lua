@@ -43,7 +43,7 @@ end
 ---@param arguments table
 ---@return integer status
 function command.main(arguments)
-  local list, silent = devices.survey()
+  local list, silent = devices.describe_all()
   for _, device in ipairs(silent) do
     io.stderr:write(("hmem: device %d is left out: %s\n"):format(device.index, device.reason))
   end

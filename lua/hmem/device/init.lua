@@ -29,7 +29,7 @@ local shared = {}
 ---The devices that describe themselves, and apart from them those whose driver fails to.
 ---@return hmem.DeviceFacts[]
 ---@return hmem.SilentDevice[]
-function devices.survey()
+function devices.describe_all()
   local list, silent = {}, {}
   for place, facts in ipairs(core.list_devices()) do
     if type(facts) == "string" then
@@ -44,7 +44,7 @@ end
 ---Every usable device's facts, with its `index` from 0. Empty if there is no device at all.
 ---@return hmem.DeviceFacts[]
 function devices.list()
-  local list, silent = devices.survey()
+  local list, silent = devices.describe_all()
   if silent[1] and not list[1] then
     errors.runtime("%s", silent[1].reason)
   end

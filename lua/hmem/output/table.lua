@@ -98,7 +98,9 @@ function Table:titles()
   local line = self:line(function(column)
     return column.title
   end)
-  self:print(self.paint("bold", line))
+  if line ~= "" then
+    self:print(self.paint("bold", line))
+  end
 end
 
 ---A letter for each distinct note, and numbers once the letters run out.

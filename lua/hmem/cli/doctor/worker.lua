@@ -63,7 +63,7 @@ function worker.work(job, emit)
   local list = step(worker.LISTING, devices.list)
   if list then
     step(worker.SILENT, function()
-      return select(2, devices.survey())
+      return select(2, devices.describe_all())
     end)
   end
   for _, facts in ipairs(list or {}) do

@@ -21,13 +21,13 @@ function frame.render(title, summary, sections)
     )
   end
   local template = files.read_text(paths.library .. "/output/page/page.html", 1 << 20)
-  local fields =
-    { title = escape(title), summary = escape(summary), body = table.concat(parts, "\n") }
-  return (
-    template
-      :gsub("<nav>.-</nav>", "<nav>" .. table.concat(links) .. "</nav>")
-      :gsub("{{(%a+)}}", fields)
-  )
+  local fields = {
+    title = escape(title),
+    summary = escape(summary),
+    links = table.concat(links),
+    body = table.concat(parts, "\n"),
+  }
+  return (template:gsub("{{(%a+)}}", fields))
 end
 
 return frame

@@ -2,13 +2,12 @@
 local charts = require "hmem.output.plot.charts"
 local devices = require "hmem.results.devices"
 local escape = require("hmem.base.escape").html
-local files = require "hmem.base.files"
 local findings = require "hmem.results.findings"
+local frame = require "hmem.output.page.frame"
 local gnuplot = require "hmem.output.plot.gnuplot"
 local key = require "hmem.output.key"
 local leaderboard = require "hmem.output.leaderboard"
 local merge = require "hmem.results.merge"
-local paths = require "hmem.base.paths"
 local plot = require "hmem.output.plot"
 local render_search = require "hmem.output.page.search"
 local results = require "hmem.results"
@@ -234,10 +233,11 @@ end
 
 ---@param name string
 ---@param body fun(page: hmem.Page)
+---@return { name: string, markup: string }
 function Page:section(name, body)
-  self:add('<section id="%s"><h2>%s</h2>', name:lower(), name)
+  self.parts = {}
   body(self)
-  self:raw "</section>"
+  return { name = name, markup = table.concat(self.parts, "\n") }
 end
 
 ---@param document hmem.Results
@@ -252,28 +252,21 @@ return function(document)
   for i, facts in ipairs(context.devices[2] and context.devices or {}) do
     page.colours[facts.name] = gnuplot.colour(i)
   end
-  page:section("Findings", Page.findings)
-  page:section("Plots", Page.plots)
-  page:section("Tables", Page.all_tables)
-  page:section("Machines", Page.machines)
-
   local subject = document.advice and "Advice"
     or names[4] and #names .. " scenarios"
     or text.join(names)
   local where = #context.devices == 1 and context.devices[1].name or #context.devices .. " devices"
-  local fields = {
-    title = escape(("%s on %s"):format(subject, where)),
-    summary = escape(
-      ("%s%d measured, %d skipped, %d failed · hmem %s"):format(
-        document.problems and #document.problems .. " searched, " or "",
-        #document.benchmarks,
-        #document.skipped,
-        #document.failed,
-        context.hmem_version or ""
-      )
-    ),
-    body = table.concat(page.parts, "\n"),
-  }
-  local template = files.read_text(paths.library .. "/output/page/page.html", 1 << 20)
-  return (template:gsub("{{(%a+)}}", fields))
+  local summary = ("%s%d measured, %d skipped, %d failed · hmem %s"):format(
+    document.problems and #document.problems .. " searched, " or "",
+    #document.benchmarks,
+    #document.skipped,
+    #document.failed,
+    context.hmem_version or ""
+  )
+  return frame.render(("%s on %s"):format(subject, where), summary, {
+    page:section("Findings", Page.findings),
+    page:section("Plots", Page.plots),
+    page:section("Tables", Page.all_tables),
+    page:section("Machines", Page.machines),
+  })
 end
