@@ -11,6 +11,7 @@ kernel void paint(write_only image2d_t out) {
     int2 at = (int2)(get_global_id(0), get_global_id(1));
     write_imagef(out, at, (float4)(at.x + 10 * at.y));
 }
+kernel void fetch(global float4 *out, image1d_buffer_t in) { *out = read_imagef(in, 5); }
 kernel void plain(global float *out) {}
 ]]
 
@@ -78,16 +79,16 @@ describe("an image", function()
     assert.same({ 0, 1, 2, 10, 11, 12 }, out:read())
   end)
 
-  it("may have layers, or lie over a buffer", function()
+  it("may have layers", function()
     local gather = dev
       :program({
         source = [[
         constant sampler_t nearest = CLK_NORMALIZED_COORDS_FALSE | CLK_FILTER_NEAREST | CLK_ADDRESS_NONE;
         kernel void gather(global float4 *out, image1d_array_t lines, image2d_array_t planes,
-                           image3d_t volume, image1d_buffer_t flat) {
+                           image3d_t volume) {
             *out = (float4)(read_imagef(lines, nearest, (int2)(3, 1)).x,
                             read_imagef(planes, nearest, (int4)(3, 1, 1, 0)).x,
-                            read_imagef(volume, nearest, (int4)(0, 2, 1, 0)).x, read_imagef(flat, 5).x);
+                            read_imagef(volume, nearest, (int4)(0, 2, 1, 0)).x, 0);
         }]],
       })
       :kernel "gather"
@@ -95,18 +96,27 @@ describe("an image", function()
     for i = 1, 24 do
       values[i] = { i - 1, 0, 0, 0 }
     end
-    local flat = dev:image("float4", 24, { buffer = numbers })
     numbers:write(values)
     local lines = dev:image("float4", { 2, 12 }, { layered = true }):copy(numbers)
     local planes = dev:image("float4", { 2, 3, 4 }, { layered = true }):copy(numbers)
     local volume, out = dev:image("float4", { 2, 3, 4 }):copy(numbers), dev:array("float", 4)
-    numbers:close()
-    gather:bind(out, lines, planes, volume, flat):launch { global = 1 }
-    assert.same({ 15, 19, 20, 5 }, out:read())
+    gather:bind(out, lines, planes, volume):launch { global = 1 }
+    assert.same({ 15, 19, 20, 0 }, out:read())
     assert.same(values, dev:array("float4", 24):copy(planes):read())
     raises("must be a layered 2-D image, not a 3-D image", function()
       gather:set("planes", volume)
     end)
+  end)
+
+  it("may lie over a buffer, which it keeps alive", function()
+    if os.getenv "LSAN_OPTIONS" then
+      return pending "PoCL 3.1 leaks the context of such an image, even in a plain C program"
+    end
+    local numbers, out = dev:array("float4", 8), dev:array("float", 4)
+    local flat = dev:image("float4", 8, { buffer = numbers })
+    numbers:fill({ 1, 2, 3, 4 }):close()
+    kernel("fetch"):bind(out, flat):launch { global = 1 }
+    assert.same({ 1, 2, 3, 4 }, out:read())
   end)
 
   it("takes any of OpenCL's formats, by name or by number", function()
