@@ -80,19 +80,19 @@ end
 function shards.restore_order(cases, scenarios)
   local orders, keys = {}, {}
   for i, scenario in ipairs(scenarios) do
-    local order = { place = i }
+    local order = { place = i, axes = {} }
     for j, axis in ipairs(scenario.axes) do
-      order[j] = { name = axis.name, places = {} }
+      order.axes[j] = { name = axis.name, places = {} }
       for place, value in ipairs(axis.values or {}) do
-        order[j].places[value] = place
+        order.axes[j].places[value] = place
       end
     end
     orders[scenario.name] = order
   end
   for arrival, case in ipairs(cases) do
-    local order = orders[case.scenario] or { place = 0 }
+    local order = orders[case.scenario] or { place = 0, axes = {} }
     local key = { order.place }
-    for j, axis in ipairs(order) do
+    for j, axis in ipairs(order.axes) do
       key[j + 1] = axis.places[case.params[axis.name]] or 0
     end
     table.insert(key, arrival)

@@ -98,7 +98,9 @@ end
 function Searcher:try(index, builders)
   local session, candidate = self.session, self.candidates[index]
   local planned = self:case_of(candidate)
-  local trial, ok, outcome = Trial.new(session, planned), nil, nil
+  local trial = Trial.new(session, planned)
+  ---@type boolean, any
+  local ok, outcome
   session:begin(planned)
   local deferred = builders:defer_builds(candidate, function()
     ok, outcome = errors.try(screen, trial, self.best)
@@ -154,6 +156,7 @@ function Searcher:screen_candidates()
   local device, deferred = self.session.device, {}
   local size = self.job.builders or Builders.default_size(device)
   local builders <close> = Builders.open(device, size, self.session.options.timeout)
+  ---@type integer|false|nil
   local index = not self.candidates[1].attempt and 1
   repeat
     deferred[#deferred + 1] = index and self:try(index, builders) and index or nil

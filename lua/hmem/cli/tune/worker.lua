@@ -49,7 +49,7 @@ local function tune_case(session, planned, job)
       local found = search(session, planned, problems[id], job)
       job.progress[id] = { finished = true }
       -- The supervisor saves it. The case's other kernels are then tuned beside this one's winner.
-      session.winners.winners[id] = found.values and { values = found.values } --[[@as hmem.Winner]]
+      session.winners.winners[id] = found.values and found --[[@as hmem.Winner]]
       session.emit { kind = "tuned", problem = id, search = found }
     end
   end
