@@ -1,6 +1,6 @@
 -- A process that builds programs for the tuner's worker, only so that the driver's cache has them.
 local core = require "hmem.core"
-local runner = require "hmem.run"
+local devices = require "hmem.device"
 
 local builder = {}
 
@@ -9,7 +9,8 @@ local builder = {}
 ---@param emit fun(record: hmem.Record)
 ---@param channel hmem.Channel
 function builder.work(job, emit, channel)
-  local device = runner.open_devices(job.options)[1]
+  -- The runner's way of opening would calibrate the device, and a builder must launch nothing.
+  local device = devices.open(devices.select(job.options.device --[[@as integer]])[1])
   emit { kind = "ready" }
   while true do
     local requests = channel:receive(1000)
