@@ -5,7 +5,7 @@
 #include "product.h"
 
 #ifndef THIN
-#define THIN 1 // lines of the small operand
+#define THIN 1 // the most lines of the small operand
 #endif
 #ifndef LINES
 #define LINES 16 // lines of the large operand for a work-group
@@ -38,7 +38,7 @@ INLINE real add_every(local const real *first, uint apart, uint count) {
 
 // The small operand's factors for one vector of the large one.
 INLINE Vector factors(Lines small, uint line, uint term) {
-    global const real *from = term_of(small, SMALL_ALONG_TERMS, line, term);
+    global const real *from = term_of(small, SMALL_ALONG_TERMS, min(line, small.count - 1), term);
 #if OWN_TERMS == 1
     return *from;
 #elif SMALL_ALONG_TERMS

@@ -56,7 +56,7 @@ local SIZES = {
 }
 local THIN_SIZES = {
   [true] = { { 4, 132, 2052 }, { 4, 68, 260, 3, 2 } },
-  [false] = { { 67, 3, 1031 }, { 131, 3, 129, 3, 2 } },
+  [false] = { { 67, 1, 1031 }, { 131, 3, 129, 3, 2 } },
 }
 
 ---Checks a default shape at the edges of its tiles, with batches, split sums, alpha and beta.

@@ -116,7 +116,8 @@ function thin.fits(problem, shape)
 end
 
 function thin.build(problem, shape)
-  local defines = { THIN = math.min(problem.m, problem.n), SWAP = problem.n < problem.m }
+  local is_vector = math.min(problem.m, problem.n) == 1
+  local defines = { THIN = is_vector and 1 or MAX_THIN, SWAP = problem.n < problem.m }
   return problems.program(problem, thin.file, tiles.defines(shape, defines))
 end
 
