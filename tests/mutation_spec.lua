@@ -250,3 +250,56 @@ describe("a spoilt kernel", function()
     end)
   end
 end)
+
+describe("a scenario from `hmem new --expect`", function()
+  local COUNT = 1001
+  local SOURCE = [[
+kernel void excess(global float *y, global const float *x, global const float *w, int n) {
+    int i = get_global_id(0);
+    if (i < n) y[i] = x[i] * x[i] - w[i];
+}]]
+  local directory, script
+
+  -- One value dwarfs the rest, and in every eighth the terms cancel to a rounding error.
+  setup(function()
+    directory = support.directory()
+    script = directory .. "/excess.lua"
+    local dev, draw, lists = support.device(), stats.generator(4), { x = {}, w = {}, y = {} }
+    local function rounded(value)
+      return (string.unpack("f", string.pack("f", value)))
+    end
+    for i = 1, COUNT do
+      local x = i == 1 and 1e6 or rounded(1 + draw(1e6) / 1e6)
+      local w = rounded(i % 8 == 0 and x * x or draw(1e6) / 2e6)
+      lists.x[i], lists.w[i], lists.y[i] = x, w, x * x - w
+    end
+    local words = { "new", support.write(directory .. "/excess.cl", SOURCE), "-o", script }
+    for name, values in pairs(lists) do
+      local path = ("%s/%s.npy"):format(directory, name)
+      local array <close> = dev:array("float", COUNT, "host")
+      array:write(values):save(path)
+      table.insert(words, name == "y" and "--expect" or "--input")
+      table.insert(words, name .. "=" .. path)
+    end
+    local made = support.hmem(table.unpack(words))
+    assert.equal(0, made.status, made.stderr)
+  end)
+
+  it("passes the right result, and fails each spoilt one", function()
+    assert_spoilt_results_fail(script, { axes = { memory = "buffer" }, rounding = 2e-5 })
+  end)
+
+  it("fails each spoilt kernel", function()
+    for reason, mutant in pairs {
+      ["1 element past the end of y"] = { "i < n", "i <= n" },
+      ["y: element 1001 is"] = { "i < n", "i < n - 1" },
+      ["y: element 2 is"] = { " %- w%[i%]", "" },
+      ["y: element 2 is 0 "] = { "= x%[i%]", "= i ? 0 : x[i]" },
+    } do
+      local path = support.write(directory .. "/mutant.cl", (SOURCE:gsub(table.unpack(mutant))))
+      local run = support.results(script, "-a", "source=" .. path, "--samples", 1)
+      assert.equal(1, #run.results.failed, reason)
+      assert.matches(reason, run.results.failed[1].reason, 1, true)
+    end
+  end)
+end)
