@@ -264,6 +264,21 @@ describe("hmem new", function()
     assert.matches("k.cl defines FIXED itself", refused.stderr, 1, true)
   end)
 
+  it("takes a table of its own length, a void* by its file's type, and rows", function()
+    local directory = project {
+      ["k.cl"] = [[
+        kernel void gather(global float y[][2], global const void *table, global const int *index) {
+            y[get_global_id(0)][1] = ((global const float *)table)[index[get_global_id(0)] + 0];
+        }]],
+      ["table.npy"] = { type = "float", 0.5, 1.5, 2.5, 3.5, 4.5 },
+      ["index.npy"] = { type = "long", 4, 0 },
+      ["y.npy"] = { type = "double", shape = { 2, 2 }, 0, 4.5, 0, 0.5 },
+    }
+    local words = "hmem new k.cl --input table=table.npy --input index=index.npy --expect y=y.npy"
+    succeeds(pages.shell(directory, words .. " --shape table=5"))
+    assert.is_true(measure(directory, "k.lua", "-a", "memory=buffer").benchmarks[1].verified)
+  end)
+
   it("takes 3-D and layered images", function()
     local directory, run = project {
       ["k.cl"] = [[

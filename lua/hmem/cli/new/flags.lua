@@ -182,11 +182,13 @@ local function read_file(argument, path, option, program)
     end
     argument.element = program:type(argument.element.scalar .. (lanes > 1 and lanes or ""))
   end
-  local ok, array = errors.try(contents.load, program.device, path, argument.element)
+  local element = not argument.is_untyped and argument.element or nil
+  local ok, array = errors.try(contents.load, program.device, path, element)
   local _ <close> = ok and array or nil
   if not ok or #array == 0 then
     errors.input("%s: %s", option, ok and path .. " is empty" or array.cause)
   end
+  argument.element = array.element
   local max = array.element.scalar and array:summary().max
   return { path = path, count = #array, shape = shape or array.shape, max = max }
 end

@@ -11,6 +11,7 @@ local guess = {}
 ---@field name string
 ---@field kind "array"|"image"|"value"|"scratch"|"sampler"
 ---@field element? hmem.Type
+---@field is_untyped? boolean it is a void*
 ---@field const? boolean
 ---@field constant? boolean in constant memory
 ---@field image? table|true the options of dev:image
@@ -182,6 +183,7 @@ local function classify(parameter, program, plan)
     argument.element = program:type(describe_image(argument, parameter.type, plan))
   elseif parameter.kind ~= "sampler" then
     local element, why = plan.kernel:type(#plan.arguments + 1)
+    argument.is_untyped = not element
     argument.element = element or why and errors.misuse("%s", why) or program:type "uchar"
   end
   argument.constant = parameter.space == "constant"

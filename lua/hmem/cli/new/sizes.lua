@@ -40,41 +40,42 @@ local function missing_words(plans)
   return table.concat(words)
 end
 
----Raises unless a file is as long as the kernel needs, and its indices are in range.
+---How far an index may reach: to n, or through a longer table whose length the user gave.
+---@param plan hmem.KernelPlan
+---@param n integer
+---@return number
+local function index_limit(plan, n)
+  local limit = n
+  for argument in lengths.each_argument { plan } do
+    limit =
+      math.max(limit, argument.shape_given and lengths.evaluate(argument.length, n, plan) or 0)
+  end
+  return limit
+end
+
+---Why a file does not suit the kernel, if it is too short or an index in it is out of range.
 ---@param argument hmem.Argument
 ---@param plan hmem.KernelPlan
 ---@param file hmem.DataFile
 ---@param size hmem.FixedSize
 ---@param advice string
-local function check_file(argument, plan, file, size, advice)
+---@return string?
+local function file_fault(argument, plan, file, size, advice)
   local length, name = assert(argument.length), argument.name
   local needed = math.ceil(lengths.evaluate(length, size.n, plan, size.nonzeros))
   local is_fixed = tonumber(length) or length == "nonzeros" and size.nonzeros
-  local rows, columns =
-    table.unpack(file.shape, argument.image and math.max(#file.shape - 1, 1) or 1)
-  local is_oblong = plan.global[2] and columns and rows ~= columns and columns > 4
-  if argument.shape_given and file.count ~= needed then
-    errors.input("%s has %d elements, and --shape gives %s %d", file.path, file.count, name, needed)
-  elseif argument.shape_given or plan.fixed_global then
-    return
+  local rows, columns = table.unpack(file.shape, argument.image and #file.shape - 1 or 1)
+  local is_oblong = plan.global[2] and rows and columns and rows ~= columns and columns > 4
+  local has = ("has %s elements, where"):format(text.join(file.shape, " x "))
+  if argument.shape_given or plan.fixed_global then
+    local is_wrong = argument.shape_given and file.count ~= needed
+    return is_wrong and ("%s --shape gives %s %d"):format(has, name, needed) or nil
   elseif length == "nonzeros" and not size.nonzeros then
-    errors.input(
-      "%s holds a sparse matrix's entries; give its row offsets with --input too",
-      file.path
-    )
+    return "holds a sparse matrix's entries; give its row offsets with --input too"
   elseif is_fixed and file.count < needed then
-    errors.input(
-      "%s has %d elements, and %s uses %d of %s",
-      file.path,
-      file.count,
-      plan.name,
-      needed,
-      name
-    )
+    return ("%s %s uses %d of %s"):format(has, plan.name, needed, name)
   elseif not is_fixed and (file.count ~= needed or is_oblong) then
-    local has = ("%s has %s elements"):format(file.path, text.join(file.shape, " x "))
-    errors.input(
-      "%s, where %s takes %s for %s, and n is %d. %s",
+    return ("%s %s takes %s for %s, and n is %d. %s"):format(
       has,
       plan.name,
       length,
@@ -82,10 +83,12 @@ local function check_file(argument, plan, file, size, advice)
       size.n,
       advice
     )
-  elseif argument.content == "indices" and argument.input and file.max >= size.n then
-    errors.input(
-      "%s holds the index %d, and n is %d. Indices count from 0. %s",
-      file.path,
+  elseif
+    argument.content == "indices"
+    and argument.input
+    and file.max >= index_limit(plan, size.n)
+  then
+    return ("holds the index %d, and n is %d. Indices count from 0. %s"):format(
       file.max,
       size.n,
       advice
@@ -103,12 +106,7 @@ local function stated_size(plans, advice)
   local function include(formula, plan)
     local size = math.ceil(lengths.evaluate(formula, 1, plan))
     if n and size ~= n and not plan.fixed_global then
-      errors.input(
-        "--value gives both %d and %d to sizes, and one n is all that the launch has. %s",
-        n,
-        size,
-        advice
-      )
+      errors.input("--value gives two sizes, %d and %d. %s", n, size, advice)
     end
     n = math.max(n or 1, size)
   end
@@ -136,7 +134,9 @@ function sizes.fix(plans)
   if plans[1].fixed_global and missing ~= "" then
     errors.input("with a constant --global, each size needs its value too: add%s", missing)
   end
-  local advice = "For a problem of several sizes, add" .. missing
+  local advice = "For a problem of several sizes, add"
+    .. missing
+    .. "; or give an array of another length its --shape"
   local stated, fitted, loose, nonzeros = stated_size(plans, advice), nil, nil, nil
   for argument, plan, file in lengths.each_argument(plans) do
     if argument.content == "offsets" and argument.input then
@@ -152,8 +152,9 @@ function sizes.fix(plans)
   local n = stated or fitted or loose
   local size = { n = math.max(n or 1, 1), nonzeros = nonzeros }
   for argument, plan, file in lengths.each_argument(plans) do
-    if file then
-      check_file(argument, plan, file, size, advice)
+    local fault = file and file_fault(argument, plan, file, size, advice)
+    if file and fault then
+      errors.input("%s %s", file.path, fault)
     end
   end
   return n and size

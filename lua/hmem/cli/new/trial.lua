@@ -21,11 +21,8 @@ function trial.size(plans)
     local fits = true
     for _, plan in ipairs(plans) do
       for d, size in ipairs(plan.global) do
-        fits = fits
-          and (
-            not expression.mentions(size, "n")
-            or lengths.evaluate(size, n, plan) % plan.group[d] == 0
-          )
+        local rest = lengths.evaluate(size, n, plan) % plan.group[d]
+        fits = fits and (rest == 0 or not expression.mentions(size, "n"))
       end
     end
     if fits then
@@ -115,9 +112,8 @@ function trial.refine(plan)
   end
   for argument, reach in pairs(plan.guarded and footprint(plan, n, 1).of or {}) do
     local spare = argument.length == lengths.per_group(plan) and 1 or 0
-    local allowed = argument.shape
-        and math.max(small.of[argument].extent, lengths.evaluate(argument.length, n, plan))
-      or lengths.evaluate(argument.length, n, plan) + spare
+    local allowed =
+      math.max(small.of[argument].extent, lengths.evaluate(argument.length, n, plan) + spare)
     plan.guarded = plan.guarded and reach.extent <= allowed
   end
 end
