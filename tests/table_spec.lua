@@ -74,6 +74,12 @@ describe("the table", function()
     assert.matches("7%.00 µs +1%.50× +±8%% +slower", line(1 << 50))
   end)
 
+  it("gives a tenth of a per cent where an interval is that narrow", function()
+    local narrow = { ratio = 1, low = 0.9975, high = 1.002, rounds = 9, verdict = "same" }
+    local lines = shown({ row { vs_baseline = narrow, bytes_per_second = 1 } }, 1 << 50)
+    assert.matches("±0%.3%% +same", lines[5])
+  end)
+
   it("leaves out the interval of too few rounds", function()
     assert.matches("1%.50× +slower", shown({ row { vs_baseline = compared(2) } })[5])
   end)

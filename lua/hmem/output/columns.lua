@@ -117,10 +117,12 @@ function columns.of(scenario, all_axes)
     local interval = add("99%", 9, 5, trusted_low, function(_, row)
       return units.interval(row.vs_baseline)
     end)
-    add("99%", 4, 2, trusted_low, function(low, row)
+    add("99%", 5, 2, trusted_low, function(low, row)
       local ratio, high = row.vs_baseline.ratio, row.vs_baseline.high
-      local reach = math.ceil(100 * (math.max(high / ratio, ratio / low) - 1))
-      return reach < 100 and ("±%d%%"):format(reach) or "wide"
+      local reach = 100 * (math.max(high / ratio, ratio / low) - 1)
+      return reach <= 0.9 and ("±%.1f%%"):format(math.ceil(10 * reach) / 10)
+        or reach <= 99 and ("±%d%%"):format(math.ceil(reach))
+        or "wide"
     end)
     interval.narrower = table.remove(list)
     add("verdict", 8, nil, function(row)

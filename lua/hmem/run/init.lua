@@ -112,7 +112,7 @@ local function start_record(scenario, opened, planned)
     { kind = "start", scenario = scenarios.describe(scenario), devices = {}, total = 0 }
   local any_clock = false
   for i, device in ipairs(opened) do
-    any_clock = any_clock or device.clock_works
+    any_clock = any_clock or device.clock_works == true
     record.devices[i], record.total = core.device_facts(device), record.total + planned[i].count
   end
   record.scenario.baseline = planned[1].baseline
