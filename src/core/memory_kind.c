@@ -121,7 +121,7 @@ static void free_usm(const Device *device, void *pointer) {
 
 /* clang-format off */
 const MemoryKind memory_kinds[] = {
-    /* name        API         visible tracked */
+    /* name        API         visible tracked lacks            allocate             free */
     {"buffer",     API_BUFFER, false,  false, lacks_nothing,    allocate_buffer,     NULL},
     {"accessor",   API_BUFFER, false,  true,  lacks_nothing,    allocate_buffer,     NULL},
     {"pinned",     API_BUFFER, false,  false, lacks_nothing,    allocate_pinned,     NULL},

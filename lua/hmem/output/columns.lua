@@ -66,6 +66,12 @@ end
 ---@return hmem.Column[]
 function columns.of(scenario, all_axes)
   local list = {}
+  ---@param title string
+  ---@param width integer in the terminal
+  ---@param expendable? integer where room is short the highest is dropped first, and nil never
+  ---@param value fun(row: hmem.Row): any nil for an empty cell
+  ---@param show fun(value: any, row: hmem.Row): string|false
+  ---@return hmem.Column
   local function add(title, width, expendable, value, show)
     local function cell(row)
       local own = value(row)

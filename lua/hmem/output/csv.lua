@@ -87,11 +87,6 @@ return function(document)
       add { row[key] and not taken[key] and key or nil }
     end
   end
-  for _, key in ipairs { "clock_mhz", "energy", "power" } do
-    for _, row in ipairs(document.benchmarks) do
-      add { row[key] and not taken[key] and key or nil }
-    end
-  end
   add(keys_of(cases, "params", axes), "params", 3)
   for _, field in ipairs { "set", "figures", "tuning" } do
     add(keys_of(cases, field, {}), field)

@@ -37,7 +37,14 @@ end
 ---@param scenario hmem.Description
 ---@return string
 local function render_rows(rows, scenario)
-  local list, notes, numbers = columns.of(scenario, true), {}, {}
+  local list, notes, numbers = {}, {}, {}
+  for _, column in ipairs(columns.of(scenario, true)) do
+    local filled = false
+    for _, row in ipairs(rows) do
+      filled = filled or column.cell(row) ~= ""
+    end
+    list[#list + 1] = filled and column or nil
+  end
   local function marks_of(row)
     local marks = {}
     for i, note in ipairs(row.notes or {}) do
