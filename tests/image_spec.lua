@@ -92,7 +92,7 @@ describe("an image", function()
         }]],
       })
       :kernel "gather"
-    local numbers, values = dev:array("float4", 24), {}
+    local numbers, values = dev:array("float4", 24, "host"), {}
     for i = 1, 24 do
       values[i] = { i - 1, 0, 0, 0 }
     end

@@ -147,18 +147,32 @@ typedef struct {
     size_t region[MAX_IMAGE_RANK];
 } ImageCopy;
 
+static const size_t origin[MAX_IMAGE_RANK] = {0};
+
+static bool copy_with_buffer(const ImageCopy *copy, const Slot *slot, Error *error) {
+    size_t offset = 0;
+    cl_mem image = copy->image->buffer, buffer = memory_buffer_for_regions(copy->array, &offset);
+    cl_int status = copy->to_image
+                        ? clEnqueueCopyBufferToImage(slot->queue, buffer, image, offset, origin,
+                                                     copy->region, SLOT_EVENTS(slot))
+                        : clEnqueueCopyImageToBuffer(slot->queue, image, buffer, origin,
+                                                     copy->region, offset, SLOT_EVENTS(slot));
+    /* NVIDIA's driver refuses the region that the specification gives for these. */
+    if (status == CL_INVALID_VALUE &&
+        image_type_of(copy->image->kind)->object_type == CL_MEM_OBJECT_IMAGE1D_ARRAY)
+        return FAIL(error, ERROR_UNSUPPORTED,
+                    "the driver does not copy between a buffer and a layered 1-D image; go through "
+                    "a \"host\" array");
+    return succeeded(error, status,
+                     copy->to_image ? "clEnqueueCopyBufferToImage" : "clEnqueueCopyImageToBuffer");
+}
+
 static bool enqueue_image_copy(const void *details, const Slot *slot, Error *error) {
-    static const size_t origin[MAX_IMAGE_RANK] = {0};
     const ImageCopy *copy = details;
     const Memory *array = copy->array;
-    size_t offset = 0;
-    cl_mem image = copy->image->buffer, buffer = memory_buffer_for_regions(array, &offset);
-    if (array->kind->api == API_BUFFER && copy->to_image)
-        return CALL(error, clEnqueueCopyBufferToImage, slot->queue, buffer, image, offset, origin,
-                    copy->region, SLOT_EVENTS(slot));
+    cl_mem image = copy->image->buffer;
     if (array->kind->api == API_BUFFER)
-        return CALL(error, clEnqueueCopyImageToBuffer, slot->queue, image, buffer, origin,
-                    copy->region, offset, SLOT_EVENTS(slot));
+        return copy_with_buffer(copy, slot, error);
     if (copy->to_image)
         return CALL(error, clEnqueueWriteImage, slot->queue, image, CL_FALSE, origin, copy->region,
                     0, 0, array->pointer, SLOT_EVENTS(slot));

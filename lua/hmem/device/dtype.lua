@@ -188,7 +188,7 @@ local function format_field(field)
   while record.element do
     -- A vector of three takes the room of four. In a list of them, the fourth lane is kept.
     shape[#shape + 1] = shape[1] and record.size // record.element.size or record.count
-    items, record = items * shape[#shape], record.element
+    items, record = items * shape[#shape], record.element --[[@as hmem.NpyRecord]]
   end
   local name = field.name:gsub("[%c'\\]", function(byte)
     return ("\\x%02x"):format(byte:byte())

@@ -27,15 +27,18 @@ local WORDS = { True = true, False = false }
 ---@return integer? position after it
 local function read_string(header, position)
   local quote = header:sub(position, position)
-  local stop = position --[[@as any]]
+  local stop = position
   repeat
-    stop = header:find("[\\" .. quote .. "]", stop + (header:sub(stop, stop) == "\\" and 2 or 1))
-  until not stop or header:sub(stop, stop) == quote
-  local value = stop
-    and header:sub(position + 1, stop - 1):gsub("\\(.)(%x?%x?)", function(mark, digits)
-      return mark == "x" and #digits == 2 and string.char(tonumber(digits, 16)) or mark .. digits
-    end)
-  return value, stop and stop + 1
+    local step = header:sub(stop, stop) == "\\" and 2 or 1
+    stop = header:find("[\\" .. quote .. "]", stop + step) or 0
+  until stop == 0 or header:sub(stop, stop) == quote
+  if stop == 0 then
+    return nil
+  end
+  local value = header:sub(position + 1, stop - 1):gsub("\\(.)(%x?%x?)", function(mark, digits)
+    return mark == "x" and #digits == 2 and string.char(tonumber(digits, 16)) or mark .. digits
+  end)
+  return value, stop + 1
 end
 
 ---Reads one Python literal. A tuple and a list are both a list.
@@ -103,7 +106,8 @@ local function parse_dictionary(text, offset)
   end
   local ok, record = pcall(dtype.from_descr, keys.descr)
   if not ok then
-    return nil, type(record) == "table" and record.fault or error(record, 0)
+    local thrown = record --[[@as any]]
+    return nil, type(thrown) == "table" and thrown.fault or error(thrown, 0)
   end
   local bytes, fault = data_bytes(keys.shape, record.size)
   local element = bytes and dtype.to_type(record)
