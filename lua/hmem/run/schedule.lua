@@ -10,6 +10,8 @@ local SAMPLES, WARMUP = 90, 10
 -- So many rounds are planned, where allocating for them takes at most that part of the budget. A
 -- verdict is worth twice the budget.
 local ROUNDS = { { 30, 1 / 8 }, { 15, 1 / 2 }, { 8, 1 }, { stats.MIN_ROUNDS, 2 } }
+-- Slow cases have few samples, and make the most of them in as many rounds as they can afford.
+local SLOW_ROUNDS = { { 30, 1 }, { stats.MIN_ROUNDS, 2 } }
 local ROUNDS_ON_ONE_ALLOCATION = 15
 
 -- However quick the runs are, a second of budget buys only so many samples, to bound a row's size.
@@ -55,15 +57,21 @@ end
 
 ---@param trial hmem.Trial
 ---@param rounds integer the group's
+---@param fresh boolean each round allocates anew
 ---@param wanted? integer samples that would make its comparisons sharp; nil if it has none
 ---@return hmem.Share
-local function share_of(trial, rounds, wanted)
+local function share_of(trial, rounds, fresh, wanted)
   local options, run = trial.session.options, math.max(trial.seconds.run, 1e-9)
   local rewarm = wanted ~= nil and options.warmup ~= 0 and not options.cold and feels_cooling(trial)
   local turn = rewarm and math.max(math.floor(math.min(TURN_SECONDS / run, 4)), 2) or 1
   local runs = trial.session.budget / run
   local warmup = math.floor(math.min(runs / (SAMPLES + WARMUP), 1) * WARMUP)
-  local affordable = (runs - warmup) / (rewarm and 1 + 1 / turn or 1)
+  local affordable = runs - warmup
+  if rewarm then
+    -- The untimed run of a round's first turn is counted with its allocation.
+    local prepaid = fresh and not trial.ready_at_once and rounds or 0
+    affordable = math.min(affordable, (affordable + prepaid) / (1 + 1 / turn))
+  end
   -- Samples beyond the usual number leave half the budget for allocating.
   local samples = math.max(math.min(affordable, SAMPLES), math.min(affordable / 2, wanted or 0))
   -- A verdict is worth up to twice the budget.
@@ -111,12 +119,13 @@ end
 ---@param crowded? boolean they do not fit in memory together, so every round must allocate
 ---@return hmem.Schedule
 function schedules.plan(session, trials, compared, crowded)
-  local reopening, spread = 1e-9, 0
+  local reopening, spread, slow = 1e-9, 0, false
   for _, trial in ipairs(trials) do
     reopening, spread = reopening + schedules.reopening(trial), math.max(spread, trial.spread or 0)
+    slow = slow or SAMPLES * trial.seconds.run > session.budget
   end
   local affordable = 0
-  for _, step in ipairs(ROUNDS) do
+  for _, step in ipairs(slow and SLOW_ROUNDS or ROUNDS) do
     local count = math.min(step[1], step[2] * #trials * session.budget / reopening)
     affordable = math.max(affordable, math.floor(count))
   end
@@ -129,7 +138,7 @@ function schedules.plan(session, trials, compared, crowded)
   local wanted = compared and math.min(stats.samples_to_sharpen(spread, session.margin), limit)
     or nil
   for _, trial in ipairs(trials) do
-    trial.share = share_of(trial, rounds, wanted)
+    trial.share = share_of(trial, rounds, fresh, wanted)
     largest = math.max(largest, trial.share.samples)
   end
   if compared then
