@@ -253,7 +253,8 @@ function Trial:calibrate()
   if not self.ready_at_once and options.warmup ~= 0 then
     local started = core.now()
     run = self:run(options.cold)
-    self.seconds.run, self.warmup = core.now() - started, 1
+    -- Either run may have been held up.
+    self.seconds.run, self.warmup = math.min(self.seconds.run, core.now() - started), 1
   end
   local reusable = not options.samples and not options.warmup and not options.cold
   if reusable and self.seconds.run > budget / 2 and self:keep(run) then
@@ -265,11 +266,13 @@ end
 ---runs are no samples, so how they fell cannot bias a result.
 function Trial:pilot()
   if self.measurement and PILOT_RUNS * self.seconds.run <= PILOT_SHARE * self.session.budget then
-    local times, started = {}, core.now()
+    local times, costs = {}, {}
     for i = 1, PILOT_RUNS do
+      local started = core.now()
       times[i] = self:time_of(self:run())
+      costs[i] = core.now() - started
     end
-    self.spread, self.seconds.run = stats.spread(times), (core.now() - started) / PILOT_RUNS
+    self.spread, self.seconds.run = stats.spread(times), stats.median(costs)
   end
 end
 
