@@ -15,6 +15,7 @@ kernel void scale(global float *y, global const float *x, float factor, int n) {
 local OTHERS = [[
 kernel void add(global float *y, global const float *x) { y[get_global_id(0)] += x[get_global_id(0)]; }
 kernel void drift(global const int *calls, global int *y) { y[0] = ++*(global int *)calls; }
+kernel void ones(global float *y) { y[get_global_id(0)] = 1; }
 kernel void nothing(global float *y) {}
 kernel void partial(global float *sums) { sums[get_group_id(0)] = 1; }
 typedef struct { int count; float2 step; } Settings;
@@ -207,6 +208,20 @@ describe("a kernel scenario", function()
     local row = run(spec, { group = 1 }).benchmarks[2]
     assert.is_false(row.verified)
     assert.matches("two runs of the original disagree, so y verifies nothing", notes(row))
+  end)
+
+  it("names an original's overrun, and still measures a variant that has none", function()
+    if support.device().type ~= "cpu" then
+      return pending "a stray write is kept off GPUs"
+    end
+    local spec = other(
+      { { y = { shape = 100 } } },
+      { kernel = "ones", "y", global = "100 + SPARE" }
+    )
+    spec.defines = { SPARE = 200 }
+    local results = run(spec, { SPARE = 0 })
+    assert.matches("past the end of y", results.failed[1].reason)
+    assert.is_true(results.benchmarks[1].verified)
   end)
 
   it("skips a variant whose result has another length", function()

@@ -67,7 +67,12 @@ end
 function Bench:allocate(argument)
   local device, element = self.device, argument.element --[[@as hmem.Type]]
   if argument.image then
-    local shape = table.move({ 4 * self.n, 4 * self.n, 4 * self.n }, 1, #argument.shape, 1, {})
+    -- Along the launch there is room for spare work-groups. Across it, a volume is kept small.
+    local shape, rank = {}, #argument.shape
+    for d = 1, rank do
+      local is_along = d > rank - #self.plan.global
+      shape[d] = is_along and 2 * self.n or rank == 3 and math.min(self.n, 64) or self.n
+    end
     local pixels = self:own(device:array(element, shape)):random(self.n, { max = 1 })
     local image = self:new_image(element, shape, argument.image):copy(pixels)
     self.images[#self.images + 1] = argument.written and { image = image, pixels = pixels } or nil

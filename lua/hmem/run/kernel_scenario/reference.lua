@@ -2,6 +2,7 @@
 -- arrays what the original computes. The original is run twice, as a result that varies by itself
 -- can verify nothing.
 local Instance = require "hmem.run.kernel_scenario.instance"
+local checks = require "hmem.run.check"
 local contents = require "hmem.run.kernel_scenario.contents"
 local errors = require "hmem.base.errors"
 local find_outcomes = require "hmem.run.kernel_scenario.outcomes"
@@ -40,10 +41,19 @@ end
 function Reference:run_original()
   local memory = self.original.params.memory --[[@as string]]
   local instance <close> = Instance.build(self.original, self.device)
-  instance:prepare(self.cache, self.device:supports(memory) and memory or "buffer")
-  return find_outcomes(instance, self.cache, function(array)
-    return self:rule(array)
+  local outcomes
+  -- Guard zones keep an original that overruns from spoiling the process. Its own case reports
+  -- the overrun, and a variant that has mended it can still be compared with its results.
+  local ok, problem = errors.try(checks.watch, self.device, function()
+    instance:prepare(self.cache, self.device:supports(memory) and memory or "buffer")
+    outcomes = find_outcomes(instance, self.cache, function(array)
+      return self:rule(array)
+    end)
   end)
+  if not ok and not (outcomes and problem.kind == "script") then
+    errors.rethrow(problem)
+  end
+  return outcomes
 end
 
 ---Runs the original, unless that is done. If it cannot run, variants that have an `expect` file
@@ -73,7 +83,7 @@ end
 ---@param instance hmem.Instance
 ---@return hmem.ArrayCheck[]
 function Reference:pair(instance)
-  local checks = {}
+  local comparisons = {}
   for _, slot in ipairs(instance.slots) do
     local array, outcome, live = slot.declared, self:outcome(slot), slot.live
     local count = contents.count(live.shape)
@@ -99,10 +109,10 @@ function Reference:pair(instance)
           #wanted
         )
       end
-      checks[#checks + 1] = { slot = slot, wanted = wanted }
+      comparisons[#comparisons + 1] = { slot = slot, wanted = wanted }
     end
   end
-  return checks
+  return comparisons
 end
 
 ---@param instance hmem.Instance
@@ -134,14 +144,14 @@ local NO_EFFECT =
 ---@param is_original boolean
 ---@return hmem.InstanceCheck
 function Reference:check(instance, is_original)
-  local checks, unexpected, doubt = {}, {}, nil
+  local comparisons, unexpected, doubt = {}, {}, nil
   local has_files, has_effect = false, self.problem ~= nil
   for _, check in ipairs(self:pair(instance)) do
     local array, outcome = check.slot.declared, self:outcome(check.slot) or {}
     if outcome.erratic then
       doubt = doubt or VARIES:format(array.name, outcome.erratic)
     else
-      checks[#checks + 1] = check
+      comparisons[#comparisons + 1] = check
     end
     has_files, has_effect =
       has_files or array.expect ~= nil, has_effect or outcome.telling and not outcome.erratic
@@ -152,7 +162,7 @@ function Reference:check(instance, is_original)
     or is_original and not has_files and NO_EXPECTATION
     or nil
   local function verify()
-    for _, check in ipairs(checks) do
+    for _, check in ipairs(comparisons) do
       local right, why = self:compare(instance, check)
       if not right then
         return false, why
