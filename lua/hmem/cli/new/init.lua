@@ -41,7 +41,9 @@ function new.configure(parser)
   parser:option("--global", "the launch's size, such as n/ITEMS or 640,480"):argname "X,Y"
   parser:option("--group", "the work-group's size, or auto"):argname "X,Y"
   options.tolerance(parser)
-  parser:option("-o --output", "write here, not beside FILE; - is standard output"):argname "F"
+  parser
+    :option("-o --output", "write here; - is standard output; with --from, a directory")
+    :argname "F"
   parser:flag("-f --force", "replace a scenario that `hmem new` wrote")
   parser:option("--from", "copy a bundled scenario, with its helpers and kernels"):argname "NAME"
   options.device(parser)
