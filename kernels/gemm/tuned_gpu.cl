@@ -43,6 +43,11 @@
 #define GROUP (TEAM * SLICES)
 #define TERMS (TILE_K / SLICES)
 
+// A small tile stands in for a split sum, and has registers to spare for its accuracy too: its sums
+// are set aside every RUN_STEPS steps.
+#define KEEPS_TOTALS (SLICES > 1 && ITEM_M * ITEM_N <= 16)
+#define RUN_STEPS MAX(64 / TERMS, 1)
+
 #if TERMS % 2 != 0
 #error "each slice needs an even number of terms: raise TILE_K"
 #endif
@@ -93,6 +98,13 @@ INLINE void accumulate(real sums[ITEM_M][ITEM_N], const Operands *operands) {
     }
 }
 
+INLINE void move_sums(real to[ITEM_M][ITEM_N], real from[ITEM_M][ITEM_N]) {
+    UNROLLED(i, ITEM_M) UNROLLED(j, ITEM_N) {
+        to[i][j] += from[i][j];
+        from[i][j] = 0;
+    }
+}
+
 // Adding zero frees the sums from the register numbers that a vector store demands. Those would
 // put each in the same register bank as its operand from B, which stalls the main loop.
 INLINE real4 gather(const real *sums) {
@@ -130,7 +142,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_
 
     local const real *my_a = scratch + slice * TERMS * A_PITCH + 4 * y;
     local const real *my_b = scratch + TILE_K * A_PITCH + slice * TERMS * B_PITCH + 4 * x;
-    real sums[ITEM_M][ITEM_N] = {0};
+    real sums[ITEM_M][ITEM_N] = {0}, totals[ITEM_M][ITEM_N] = {0};
     Operands operands[2] = {0};
     uint stage = 0;
     for (uint remaining = steps; remaining > 0; remaining--) {
@@ -149,12 +161,18 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_
             read_operands(&operands[term % 2], my_a + stage, my_b + stage, term);
             accumulate(sums, &operands[1 - term % 2]);
         }
+#if KEEPS_TOTALS
+        if (remaining % RUN_STEPS == 0)
+            move_sums(totals, sums);
+#endif
         stage = STAGE - stage;
         a_deliver(&from_a, scratch + stage);
         b_deliver(&from_b, scratch + stage + TILE_K * A_PITCH);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     accumulate(sums, &operands[1]);
+    if (KEEPS_TOTALS)
+        move_sums(sums, totals);
 
 #if SLICES == 1
     UNROLLED(i, ITEM_M) UNROLLED(j, ITEM_N / 4) {

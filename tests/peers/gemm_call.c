@@ -44,8 +44,8 @@ static int measure(cl_device_id device) {
     for (int turn = 0; turn < 2 * ROUNDS && !failed; turn++) {
         double start = microseconds();
         for (int i = 0; i < CALLS; i++)
-            failed |= turn % 2 ? clEnqueueNDRangeKernel(queue, bare, 1, NULL, &(size_t){1}, NULL, 0,
-                                                        NULL, NULL)
+            failed |= turn % 2 ? clEnqueueNDRangeKernel(queue, bare, 1, NULL, &(size_t){64},
+                                                        &(size_t){64}, 0, NULL, NULL)
                                : (int)hmem_sgemm(host, HMEM_ROW_MAJOR, HMEM_NO_TRANS, HMEM_NO_TRANS,
                                                  SIDE, SIDE, SIDE, 1, buffers[1], 0, SIDE,
                                                  buffers[2], 0, SIDE, 0, buffers[0], 0, SIDE, NULL);

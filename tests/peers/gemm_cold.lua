@@ -8,7 +8,7 @@ local paths = require "hmem.base.paths"
 local stats = require "hmem.results.stats"
 
 local ROUNDS, SAMPLES = 5, 5 -- the two sides alternate by rounds
-local EVICTED_BYTES = 512 << 20
+local EVICTED_BYTES = 256 << 20 -- as under --cold
 local CHECKED_WORK = 1 << 26 -- multiplications that the reference may spend on the error
 
 local ROWS = {}

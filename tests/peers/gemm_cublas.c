@@ -112,7 +112,7 @@ static const char evict_ptx[] =
 
 /* Evicting lasts long enough for the host to enqueue the product behind it. */
 const char *peer_time_cold(Peer *peer, double *seconds) {
-    enum { BYTES = 512 << 20, BLOCK = 256 };
+    enum { BYTES = 256 << 20, BLOCK = 256 };
     static cudaLibrary_t library;
     static cudaKernel_t evict;
     if (!evict && (cudaLibraryLoadData(&library, evict_ptx, NULL, NULL, 0, NULL, NULL, 0) ||

@@ -224,6 +224,7 @@ tensor.FAMILIES = {
       direct_family("wgmma", {
         { 8, 128, 2, 2, 0, speed = 2.2, alone = 2.1, start = 150 },
         { 8, 128, 2, 0, 0, speed = 2.1, alone = 2.0, start = 119 },
+        { 8, 64, 4, 2, 0, speed = 1.36, alone = 1.3, start = 80 },
         { 4, 64, 2, 0, 0, speed = 1.4, alone = 0.56, start = 55 },
         { 4, 32, 2, 0, 0, speed = 0.66, alone = 0.24, start = 37 },
         { 4, 48, 2, 0, 1, speed = 1.0, alone = 0.38, start = 79 },
