@@ -4,6 +4,9 @@ local histogram_samples = require "lib.histogram_samples"
 local hmem = require "hmem"
 local plans = require "lib.histogram_plans"
 
+-- The file of each kernel: kernel=tuned is cpu.cl on a CPU, and gpu.cl on any other device. All four
+-- include common.h. lib/histogram_plans.lua gives their launch shapes and macros, and
+-- lib/histogram_samples.lua makes their input, with skew.cl.
 local FILES = { global = "global.cl", ["local"] = "local.cl", cpu = "cpu.cl", gpu = "gpu.cl" }
 
 ---The exact counts, made on the host.

@@ -49,10 +49,14 @@ return hmem.scenario {
     record_gaps(case, kernel)
   end,
   findings = function(rows)
-    local memory = rows[1].params.memory
-    local topic = ("A launch and the wait for it, in %s memory"):format(memory)
+    local memory, times = rows[1].params.memory, {}
+    for _, row in ipairs(findings.where(rows, { memory = memory })) do
+      local time = findings.rate(row)
+      times[#times + 1] = time and ("%s at %s"):format(time, findings.label(row, { "arguments" }))
+    end
+    local sentence = "A launch and the wait for it, in %s memory: %s."
     return findings.join(
-      findings.ranking(findings.where(rows, { memory = memory }), topic, "arguments"),
+      { times[1] and sentence:format(memory, table.concat(times, ", ")) },
       findings.effect(rows, "memory", "arguments' memory kind")
     )
   end,

@@ -8,7 +8,7 @@ return hmem.scenario {
   name = "peaks",
   summary = "the device's peak memory bandwidth and single-precision arithmetic, for a roofline",
   axes = { { limit = { "memory", "compute", choices = true } } },
-  time = 0.5,
+  time = 1.5,
   run = function(case, p)
     local dev = case.device
     local lanes = dev.type == "cpu" and math.max(dev.float_width, 4) or 4

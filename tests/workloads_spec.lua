@@ -120,6 +120,17 @@ describe("histogram", function()
     assert.equal("the work-group is refused", skipped[1].reason)
   end)
 
+  it("builds a kernel with a mistake in it only once", function()
+    local builds = 0
+    local _ <close> = replace(core.methods.device, "program", function(build, device, spec)
+      builds = builds + (spec.file == "global.cl" and 1 or 0)
+      return build(device, spec.file == "global.cl" and { source = "kernel void typo(" } or spec)
+    end)
+    local results = hmem.run("histogram", { axes = axes { kernel = "global" }, samples = 1 })
+    assert.matches("failed to build", results.failed[1].reason)
+    assert.equal(1, builds)
+  end)
+
   it("makes inputs that are what their names say", function()
     local function share_of_fullest_bin(input)
       local p = { n = 10000, bins = 256, type = "uint", input = input, memory = "buffer" }

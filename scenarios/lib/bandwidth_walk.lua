@@ -1,4 +1,4 @@
--- How scenarios/bandwidth.lua spreads a working set over a device. bandwidth.cl draws the walk.
+-- How bandwidth.lua spreads a working set over a device. bandwidth.cl draws the walk.
 
 -- A launch moves at least this much, so that its overhead is lost even at a cache's speed.
 local TRAFFIC = { cpu = 1 << 26, other = 1 << 32 }

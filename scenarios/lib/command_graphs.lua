@@ -1,4 +1,4 @@
--- The graphs of kernels and copies that scenarios/pipeline.lua runs, each with its check.
+-- The graphs of kernels and copies that pipeline.lua runs, each with its check.
 --
 --   chain     x -> a -> b -> c -> y          stream    upload 1 -> kernel 1 -> download 1
 --                                                        upload 2 -> kernel 2 -> download 2

@@ -1,4 +1,6 @@
--- The launch shape and the macros of each kernel of scenarios/histogram.lua.
+-- The launch shape and the macros of each kernel of histogram.lua.
+-- Where the bins do not all fit local memory, they are split into equal ranges, called windows, and
+-- each work-group counts only the samples of one window.
 local hmem = require "hmem"
 
 local plans = {}
@@ -9,9 +11,9 @@ local LOCAL_RESERVE = 1024
 
 ---@alias lib.Limits { group: integer, local_bytes: integer }
 
--- A plan is made within the first of these that the driver accepts. A driver may refuse less than
--- its device reports, and its figure for a kernel may be too low, so only a launch can tell. Even
--- the first is a limit, because a CPU reports far more local memory than is fast.
+-- A plan is made within the first of these that the driver accepts. A driver may refuse a launch
+-- within the limits that it reports, or run one beyond its figure for the kernel, so only a launch
+-- can tell. Even the first caps local memory, because a CPU reports far more than is fast.
 ---@type lib.Limits[]
 local LIMITS = {
   { group = 1024, local_bytes = 64 << 10 },
@@ -115,6 +117,26 @@ end
 ---@type table<hmem.Case, integer>
 local accepted = setmetatable({}, { __mode = "k" })
 
+---Whether a smaller shape might avoid an error. A failed build is the kernel's own fault, unless the
+---compiler speaks of local memory, under any vendor's name for it.
+---@param message string
+---@return boolean
+local function may_be_refusal(message)
+  local log = message:lower():match "failed to build(.*)"
+  for _, pattern in ipairs {
+    "local memory",
+    "shared",
+    "%f[%a]slm%f[%A]",
+    "%f[%a]lds%f[%A]",
+    "resources",
+  } do
+    if log and log:find(pattern) then
+      return true
+    end
+  end
+  return log == nil
+end
+
 ---Offers ever smaller plans to `try`, and returns what it makes of the first that raises no error.
 ---@generic T
 ---@param kernel "global"|"local"|"cpu"|"gpu"
@@ -141,9 +163,11 @@ function plans.first_accepted(kernel, job, try)
     local ok, result = pcall(attempt, level)
     if ok then
       return result
+    elseif not may_be_refusal(tostring(result)) then
+      error(result, 0)
     end
   end
-  -- An error that no shape avoids, such as a mistake in the kernel, ends the case here.
+  -- If even the smallest shape is refused, its error ends the case.
   return attempt(#LIMITS)
 end
 

@@ -1,4 +1,4 @@
--- The samples that scenarios/histogram.lua counts: made up, or from the user's file.
+-- The samples that histogram.lua counts: made up, or from the user's file.
 local hmem = require "hmem"
 
 local samples = {}
