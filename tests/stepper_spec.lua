@@ -1,5 +1,4 @@
 local hmem = require "hmem"
-local shapes = require "hmem.stepper.shapes"
 local steps = require "tests.support.steps"
 local support = require "tests.support"
 
@@ -8,73 +7,89 @@ local raises = support.raises
 describe("hmem.stepper", function()
   local dev = support.device()
 
-  describe("gives the reference's bits", function()
-    local cases = {
-      { "near", "periodic", 2 },
-      { "far", "clamp", 2 },
-      { "far", "zero", 1 },
-      { "pointwise", "periodic", 2, folded_only = true },
-      { "anywhere", "periodic", 2 },
+  describe("gives a host loop's bits", function()
+    local models = {
+      { axes = 1, radius = 2, stages = 1 },
+      { axes = 2, radius = 1, stages = 1, boundary = { "periodic", "periodic" } },
+      { axes = 2, radius = 2, stages = 2, boundary = { "fixed", "clamp" } },
+      { axes = 3, radius = 1, stages = 3, boundary = { "periodic", "fixed", "zero" } },
+      { axes = 3, radius = 0, stages = 2, folded_only = true },
+      { axes = 3, radius = "all", stages = 1, folded_only = true },
     }
-    for seed, case in ipairs(cases) do
-      local name, boundary, axes = table.unpack(case)
-      it(("on random sizes: %s, %s, %d-D"):format(name, boundary, axes), function()
+    for seed, wishes in ipairs(models) do
+      local title = "on random sizes: %d-D, radius %s, %d stages"
+      it(title:format(wishes.axes, wishes.radius, wishes.stages), function()
         math.randomseed(seed)
-        local check, methods = steps.checker(name, boundary, steps.CPU), {}
-        local side = name == "anywhere" and 29 or 47
-        for round = 1, 12 do
-          local shape = axes == 1 and { math.random(round * 200) }
-            or { math.random(round < 3 and 3 or side), math.random(side) }
-          local count, start = math.random(0, 23), math.random(0, 1000)
-          local all = round % 4 == 0 and not case.folded_only
+        local model = steps.random_model(wishes, steps.CPU)
+        for round = 1, 8 do
+          local shape = steps.random_shape(model.axes, model.radius == "all" and 500 or round * 300)
+          local count, start = math.random(0, 7), math.random(0, 1000)
+          local all = round % 4 == 0 and not model.folded_only
           for _, strategy in ipairs(all and steps.strategies() or { "folded" }) do
-            local options = { strategy = strategy, fold = math.random(2, 6), start = start }
-            methods[check(shape, count, options).method] = true
+            local fold = round > 1 and math.random(model.stages == 1 and 4 or 2) or nil
+            steps.check(model, shape, count, { strategy = strategy, fold = fold, start = start })
           end
         end
-        local folding = ({ pointwise = "registers", anywhere = "one work-group" })[name]
-        assert.is_true(methods[folding or "halo tiles"])
       end)
     end
 
-    -- They take a CPU's compiler many seconds, so there it is Oclgrind that runs them.
-    it("in a GPU's register blocks", function()
+    -- They take a CPU's compiler seconds each, so there it is .ci/checks/stepper that runs them.
+    it("in a GPU's registers, as it plans them itself", function()
       if dev.type ~= "gpu" then
         return pending "it needs a GPU"
       end
-      for _, case in ipairs { { "near", "periodic", 11 }, { "far", "clamp", 5 } } do
-        local report = steps.checker(case[1], case[2])({ 67, 101 }, 24, { fold = case[3] })
-        assert.equal("halo tiles in registers", report.method)
+      for seed, case in ipairs {
+        { "halo tiles in registers", { 67, 101 }, 11, axes = 2, radius = 1, stages = 1 },
+        { "halo tiles in registers", { 67, 101 }, 2, axes = 2, radius = 2, stages = 2 },
+        { "streamed planes in registers", { 19, 23, 28 }, 3, radius = 1, stages = 1, star = true },
+        { "streamed planes in registers", { 17, 21, 29 }, 1, radius = 1, stages = 2, star = false },
+      } do
+        math.randomseed(seed)
+        case.axes = #case[2]
+        local report =
+          steps.check(steps.random_model(case), case[2], 2 * case[3] + 1, { fold = case[3] })
+        assert.equal(case[1], report.method)
       end
     end)
 
     it("in every kind of memory", function()
-      local check = steps.checker("near", "periodic", steps.CPU)
+      local model = steps.seeded(4, models[4], steps.CPU)
       support.each_kind(function(kind)
         for _, strategy in ipairs(steps.strategies()) do
-          check({ 5, 7 }, 7, { strategy = strategy, fold = 3 }, kind)
+          steps.check(model, { 3, 5, 7 }, 4, { strategy = strategy, fold = 3 }, kind)
         end
       end)
     end)
 
     it("over many batches, with progress that rises to the end", function()
-      local check = steps.checker("far", "zero", steps.CPU)
+      local model = steps.seeded(1, models[1], steps.CPU)
       for _, strategy in ipairs(steps.strategies()) do
         local seen = { 0 }
         local function progress(done, total)
           assert.is_true(done > seen[#seen] and total == 2101)
           table.insert(seen, done)
         end
-        check({ 3 }, 2101, { strategy = strategy, fold = 2, progress = progress })
+        steps.check(model, { 5 }, 2101, { strategy = strategy, fold = 2, progress = progress })
         assert.is_true(#seen > 3 and seen[#seen] == 2101)
       end
     end)
 
     it("with the fold that it picks", function()
-      local report = steps.checker("near", "periodic", steps.CPU)({ 5, 7 }, 100, {})
-      assert.is_true(report.fold >= 1 and report.fold <= 100)
-      assert.equal(math.ceil(100 / report.fold), report.launches)
+      local report = steps.check(steps.seeded(2, models[2], steps.CPU), { 5, 7 }, 100, {})
+      assert.same({ 100, 1, 100 }, { report.fold, report.launches, report.steps })
     end)
+  end)
+
+  it("leaves `z`, `depth` and the kernels' own names to a flat grid's step", function()
+    local tide = hmem.stepper {
+      radius = 1,
+      declarations = "#define depth 3\n#define GROUP_X 5",
+      parameters = { "int z" },
+      step = "return at(1,0) + depth * GROUP_X + z;",
+    }
+    local grid = dev:array("int", 2):write { 1, 2 }
+    tide:run(grid, 1, { arguments = { z = 100 } })
+    assert.same({ 117, 116 }, grid:read())
   end)
 
   it("steps a struct with a vector in it, from a file as Windows saves it", function()
@@ -113,21 +128,20 @@ describe("hmem.stepper", function()
   )
 
   it("refuses a fold that cannot fit, with the largest that can", function()
-    local check = steps.checker("near", "periodic", steps.CPU)
-    local _, message = pcall(check, { 40, 40 }, 1, { fold = 512 })
-    assert.matches("a fold of 512 cannot fit.*the largest is 15$", message)
-    assert.equal(15, check({ 40, 40 }, 15, { fold = 15 }).fold)
-    _, message = pcall(steps.checker("anywhere", "zero", steps.CPU), { 40, 40 }, 1, { fold = 2 })
+    local model = steps.seeded(
+      2,
+      { axes = 2, radius = 1, stages = 1, boundary = { "periodic", "periodic" } },
+      steps.CPU
+    )
+    local _, message = pcall(steps.check, model, { 60, 60 }, 1, { fold = 512 })
+    local largest = tonumber(message:match "a fold of 512 cannot fit.*the largest is (%d+)$")
+    assert.equal(largest, steps.check(model, { 60, 60 }, 2, { fold = largest }).fold)
+    assert.has_error(function()
+      steps.check(model, { 60, 60 }, 1, { fold = largest + 1 })
+    end)
+    local anywhere = steps.seeded(6, { axes = 3, radius = "all", stages = 1 }, steps.CPU)
+    _, message = pcall(steps.check, anywhere, { 20, 20, 20 }, 1, { fold = 2 })
     assert.matches("the largest is 1$", message)
-  end)
-
-  it("gives each of an H100's compute units at most one tile of 256x256", function()
-    local h100 = { type = "gpu", compute_units = 132, local_bytes = 49152, max_group = 1024 }
-    local problem =
-      { width = 256, height = 256, axes = 2, cell_bytes = 4, radius = 1, device = h100 }
-    local shape = shapes.folded(problem, 32)
-    assert.equal(128 * 256, shape.global[1] * shape.global[2])
-    assert.is_nil(shapes.folded(problem, (1 << 31) - 1))
   end)
 
   it("names the cause of each misuse", function()
@@ -141,6 +155,10 @@ describe("hmem.stepper", function()
     make('or "all", not -1', { radius = -1, step = copy })
     make("periodic", { radius = 1, boundary = "periodc", step = copy })
     make("either `step` or `file`", { radius = 1 })
+    make("or else `stages`", { radius = 1, step = copy, stages = { copy } })
+    make("1 to 16 stages, not 0", { radius = 1, stages = {} })
+    make("a list with x first", { radius = 1, step = copy, boundary = { x = "zero" } })
+    make("must be a number", { radius = "all", step = copy, boundary = "fixed" })
     make("no declaration of one", { radius = 1, step = copy, parameters = { "int a, int b" } })
     make('already has a "t"', { radius = 1, step = copy, parameters = { "float t" } })
 
@@ -151,7 +169,13 @@ describe("hmem.stepper", function()
         hmem.stepper(spec):run(table.unpack(arguments, 1, arguments.n))
       end)
     end
-    run("1 or 2 dimensions", {}, dev:array("int", { 2, 2, 2 }), 1)
+    local cube = dev:array("int", { 2, 2, 2 })
+    run("1, 2 or 3 dimensions", {}, dev:array("int", { 2, 2, 2, 2 }), 1)
+    run("read with at(dx, dy, dz), and the step has at(0, 0)", {}, cube, 1)
+    run('already has a "z"', { parameters = { "int z" } }, cube, 1, { arguments = { z = 1 } })
+    run("lists 2 axes, and the grid has 1", { boundary = { "zero", "fixed" } }, grid, 1)
+    run("`change` of `stop`", {}, grid, 1, { stop = { change = -1 } })
+    run("`every` of `watch`", {}, grid, 1, { watch = { every = 0, call = print } })
     run("from 0 to 2147483647, not -1", {}, grid, -1)
     run("whole number", {}, grid, 1.5)
     run("the fold must be from 1", {}, grid, 1, { fold = 0 })
@@ -165,8 +189,10 @@ describe("hmem.stepper", function()
       1,
       { arguments = { out = grid } }
     )
-    run("'GROUP_X' macro redefined", { declarations = "#define GROUP_X 3" }, grid, 1)
     run("step:2:", { step = "int a = 1;\nreturn b;" }, grid, 1)
+    raises("stage 2:1:", function()
+      hmem.stepper({ radius = 1, stages = { copy, "return b;" } }):run(grid, 1)
+    end)
   end)
 
   it("races only where it is meant to, says Oclgrind", function()
@@ -188,6 +214,8 @@ describe("hmem.stepper", function()
       "one work%-group",
       "halo tiles",
       "halo tiles in registers",
+      "streamed planes",
+      "streamed planes in registers",
     } do
       assert.matches("\n" .. method .. "\n", "\n" .. methods)
     end
@@ -208,6 +236,12 @@ describe("million_steps", function()
     assert.equal(1, #results.failed)
     assert.matches("barrier_only", results.failed[1].name)
     assert.matches("%d+ values are wrong in 1089", results.failed[1].reason)
+  end)
+
+  it("takes a grid of three dimensions", function()
+    local axes = { grid = "3x5x7", steps = 9, strategy = "folded", fold = "auto" }
+    local rows = support.quick_run("million_steps", axes).benchmarks
+    assert.same({ true, true }, { rows[1].verified, rows[2].verified })
   end)
 end)
 

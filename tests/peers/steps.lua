@@ -1,32 +1,45 @@
 -- hmem.stepper and kernel:launch beside a CUDA graph and plain C. Every row starts from the same
 -- grid, already on the device, and is checked against what the other side makes of it.
-local Job = require "hmem.stepper.job"
+local code = require "hmem.stepper.code"
 local core = require "hmem.core"
+local describe = require "hmem.stepper.problem"
 local hmem = require "hmem"
 local shapes = require "hmem.stepper.shapes"
 
-local SUM = "at(-1,0) + at(1,0) + at(0,-1) + at(0,1)"
+local FOUR = "at(-1,0) + at(1,0) + at(0,-1) + at(0,1)"
+local SIX = "at(-1,0,0) + at(1,0,0) + at(0,-1,0) + at(0,1,0) + at(0,0,-1) + at(0,0,1)"
 local TYPES = { stencil = "uint", heat = "float" }
+local function stencil(formula, sum)
+  return hmem.stepper { radius = 1, step = "return " .. formula:format(sum) .. ";" }
+end
 local steppers = {
-  stencil = hmem.stepper { radius = 1, step = "return 3 * at(0,0) + " .. SUM .. ";" },
-  heat = hmem.stepper {
-    radius = 1,
-    step = "return at(0,0) + 0.2f * (" .. SUM .. " - 4 * at(0,0));",
+  [2] = {
+    stencil = stencil("3 * at(0,0) + %s", FOUR),
+    heat = stencil("at(0,0) + 0.2f * (%s - 4 * at(0,0))", FOUR),
+  },
+  [3] = {
+    stencil = stencil("3 * at(0,0,0) + %s", SIX),
+    heat = stencil("at(0,0,0) + 0.1f * (%s - 6 * at(0,0,0))", SIX),
   },
 }
+
+local function new_grid(dev, p)
+  return dev:array(TYPES[p.model], { p.grid, p.grid, p.axes == 3 and p.grid or nil })
+end
 
 -- Each makes a contender, which has `write`, `run` and `read` as a peer does.
 local PEERS, OURS = {}, {}
 
 function PEERS.cuda_graph(_, p)
-  return require "steps_cuda" { side = p.grid, kernel = p.model }
+  return require "steps_cuda" { side = p.grid, axes = p.axes, kernel = p.model }
 end
 
-local function plain_c(grid, program, kernel, global, group, events)
+local function plain_c(grid, source, kernel, global, group, events)
   return require "steps_opencl" {
     side = grid.shape[1],
+    axes = #grid.shape,
     device = grid.device.name,
-    source = core.program_details(program).code,
+    source = source,
     kernel = kernel,
     global_x = global[1],
     global_y = global[2],
@@ -38,9 +51,11 @@ end
 
 -- The very kernel that `in_order` launches, so that only the loops differ.
 function PEERS.c_loop(grid, p)
-  local model = steppers[p.model].model
-  local shape = shapes.single(Job.describe(model, grid))
-  return plain_c(grid, model:program(grid, shape), "advance", shape.global, shape.group, 0)
+  local model = steppers[p.axes][p.model].model
+  local problem = describe(model, grid)
+  local shape = shapes.single(problem)
+  local source = code.program(model, grid.type, problem, shape)
+  return plain_c(grid, source, "advance", shape.global, shape.group, 0)
 end
 
 local function by_hand(grid)
@@ -50,7 +65,7 @@ end
 -- The hand-written kernel: with no events, with one for each launch, and keeping them as `launch` does.
 for name, events in pairs { c_no_event = 0, c_launch = 1, c_kept_event = 2 } do
   PEERS[name] = function(grid, p)
-    return plain_c(grid, by_hand(grid), p.model, grid.shape, {}, events)
+    return plain_c(grid, core.program_details(by_hand(grid)).code, p.model, grid.shape, {}, events)
   end
 end
 
@@ -71,9 +86,10 @@ end
 
 for _, strategy in ipairs { "in_order", "folded" } do
   OURS[strategy] = function(grid, p, case)
-    steppers[p.model]:run(grid, 1024, { strategy = strategy }) -- builds, and tries the folds
+    local stepper = steppers[p.axes][p.model]
+    stepper:run(grid, math.min(p.steps, 101), { strategy = strategy }) -- builds the kernels
     return on_grid(grid, function(steps)
-      local report = steppers[p.model]:run(grid, steps, { strategy = strategy })
+      local report = stepper:run(grid, steps, { strategy = strategy })
       local _ = case and case:record("fold", report.fold)
       return grid
     end)
@@ -98,8 +114,8 @@ local expected = {}
 local function other_side(dev, p, start)
   local has_graph = dev.compute_capability and package.searchpath("steps_cuda", package.cpath)
   local name = PEERS[p.by] and "folded" or has_graph and "cuda_graph" or "c_loop"
-  local key = table.concat({ name, p.model, p.grid, p.steps }, " ")
-  local grid = dev:array(TYPES[p.model], { p.grid, p.grid }):fill(0)
+  local key = table.concat({ name, p.model, p.axes, p.grid, p.steps }, " ")
+  local grid = new_grid(dev, p):fill(0)
   if not expected[key] then
     local other <close> = (PEERS[name] or OURS[name])(grid, p)
     other:write(start)
@@ -125,6 +141,7 @@ return hmem.scenario {
   summary = "hmem's launch strategies beside a CUDA graph and plain C",
   axes = {
     { model = { "stencil", choices = { "stencil", "heat" } } },
+    { axes = { 2, choices = { 2, 3 } } },
     { grid = { 256, cpu = { 32 }, min = 1 } },
     { steps = { 4000, min = 1 } },
     { by = { "c_loop", "in_order", "folded", choices = CONTENDERS } },
@@ -136,7 +153,7 @@ return hmem.scenario {
     if p.by == "cuda_graph" and not case.device.compute_capability then
       case:skip "it needs an NVIDIA GPU"
     end
-    local grid = case.device:array(TYPES[p.model], { p.grid, p.grid }):random(1)
+    local grid = new_grid(case.device, p):random(1)
     local start = grid:tobytes()
     local contender <close> = (PEERS[p.by] or OURS[p.by])(grid, p, case)
     case:measure {
@@ -149,7 +166,9 @@ return hmem.scenario {
         contender:run(p.steps)
       end,
       verify = function()
-        return grid:write(contender:read()):matches(other_side(case.device, p, start))
+        -- Compilers fuse the real model's arithmetic differently. Its values start within ±1.
+        local limits = p.model == "heat" and { absolute = 1e-6 } or nil
+        return grid:write(contender:read()):matches(other_side(case.device, p, start), limits)
       end,
     }
   end,

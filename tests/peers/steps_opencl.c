@@ -40,10 +40,12 @@ static cl_device_id device_named(const char *wanted) {
 static cl_int set_arguments(Peer *peer, int parity) {
     cl_kernel kernel = peer->kernels[parity];
     const cl_mem buffers[] = {peer->buffers[parity], peer->buffers[1 - parity], peer->buffers[2]};
-    const cl_int numbers[] = {parity, 1, peer->simulation.side, peer->simulation.side};
+    const cl_int side = peer->simulation.side;
+    /* The steps, the size and the stage follow the parity. */
+    const cl_int numbers[] = {parity, 1, side, side, (cl_int)peer->simulation.global[2], 0};
     cl_uint count = 0;
     cl_int status = clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
-    for (cl_uint i = 0; i < count && i < 7 && status == CL_SUCCESS; i++)
+    for (cl_uint i = 0; i < count && i < 9 && status == CL_SUCCESS; i++)
         status = i < 3 ? clSetKernelArg(kernel, i, sizeof(cl_mem), &buffers[i])
                        : clSetKernelArg(kernel, i, sizeof(cl_int), &numbers[i - 3]);
     return status;
@@ -59,7 +61,8 @@ const char *peer_open(Peer *peer, const Simulation *simulation) {
     peer->program = clCreateProgramWithSource(peer->context, 1, &source, NULL, NULL);
     if (!peer->queue || clBuildProgram(peer->program, 1, &device, "", NULL, NULL) != CL_SUCCESS)
         return "cannot build the kernel";
-    size_t bytes = sizeof(cl_int) * (size_t)simulation->side * (size_t)simulation->side;
+    size_t bytes = sizeof(cl_int) * (size_t)simulation->side * (size_t)simulation->side *
+                   simulation->global[2];
     cl_int state[4] = {0};
     for (int i = 0; i < 2; i++) {
         peer->buffers[i] = clCreateBuffer(peer->context, CL_MEM_READ_WRITE, bytes, NULL, NULL);
@@ -83,8 +86,8 @@ const char *peer_run(Peer *peer, long steps) {
     size_t count = 0;
     for (long step = 0; step < steps; step++) {
         cl_event event = NULL;
-        if (clEnqueueNDRangeKernel(peer->queue, peer->kernels[step % 2], 2, NULL,
-                                   simulation->global, group, 0, NULL,
+        if (clEnqueueNDRangeKernel(peer->queue, peer->kernels[step % 2], (cl_uint)simulation->axes,
+                                   NULL, simulation->global, group, 0, NULL,
                                    simulation->events ? &event : NULL))
             return "clEnqueueNDRangeKernel";
         if (simulation->events == 2)

@@ -39,16 +39,18 @@ static size_t size_field(lua_State *L, const char *key) {
 }
 
 static int open_simulator(lua_State *L) {
-    size_t side = size_field(L, "side");
-    Simulation simulation = {.side = (int)side,
-                             .kernel = text_field(L, "kernel"),
-                             .device = text_field(L, "device"),
-                             .source = text_field(L, "source"),
-                             .global = {size_field(L, "global_x"), size_field(L, "global_y")},
-                             .group = {size_field(L, "group_x"), size_field(L, "group_y")},
-                             .events = (int)size_field(L, "events")};
+    size_t side = size_field(L, "side"), depth = size_field(L, "axes") == 3 ? side : 1;
+    Simulation simulation = {
+        .side = (int)side,
+        .axes = size_field(L, "axes") == 3 ? 3 : 2,
+        .kernel = text_field(L, "kernel"),
+        .device = text_field(L, "device"),
+        .source = text_field(L, "source"),
+        .global = {size_field(L, "global_x"), size_field(L, "global_y"), depth},
+        .group = {size_field(L, "group_x"), size_field(L, "group_y"), 1},
+        .events = (int)size_field(L, "events")};
     Simulator *simulator = lua_newuserdatauv(L, sizeof *simulator, 0);
-    *simulator = (Simulator){.peer = calloc(1, peer_size), .bytes = 4 * side * side};
+    *simulator = (Simulator){.peer = calloc(1, peer_size), .bytes = 4 * side * side * depth};
     lua_pushvalue(L, lua_upvalueindex(1));
     lua_setmetatable(L, -2);
     return report(L, simulator->peer ? peer_open(simulator->peer, &simulation) : "no memory", 1);

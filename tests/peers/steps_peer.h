@@ -9,13 +9,13 @@
 extern "C" {
 #endif
 
-/* A periodic square grid of 4-byte cells. */
+/* A periodic square or cube of 4-byte cells. */
 typedef struct {
-    int side;
+    int side, axes;
     const char *kernel;
     /* The rest is for OpenCL. */
     const char *device, *source;
-    size_t global[2], group[2]; /* a zero group leaves it to the runtime */
+    size_t global[3], group[3]; /* a zero group leaves it to the runtime */
     /* 1 asks for a profiled event with each launch, and releases it at once. 2 keeps it until the
      * launch is done, as hmem must to know when its arrays are free. */
     int events;

@@ -1,39 +1,53 @@
 -- hmem.stepper: a user's step function, run for many steps by any launch strategy.
+local Choice = require "hmem.stepper.choice"
 local Job = require "hmem.stepper.job"
+local Meter = require "hmem.stepper.change"
 local Model = require "hmem.stepper.model"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local export = require "hmem.stepper.export"
 local lists = require "hmem.base.lists"
 local strategies = require "hmem.stepper.strategies"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
 
--- The step sees `x`, `y` and `t` as ints.
+-- The step sees its position and `t` as ints.
 local MAX_SIDE, MAX_STEPS = 1 << 30, (1 << 31) - 1
+local STOP_EVERY = 100
 
 ---@class hmem.StepOptions
 ---@field strategy? string "folded" by default
----@field fold? integer steps a launch; by default the fastest
+---@field fold? integer steps a launch; by default the fastest known
 ---@field arguments? table<string, any> the values of the stepper's `parameters`
 ---@field start? integer the first step's `t`
+---@field stop? { change: number, every?: integer }
+---@field watch? { every: integer, call: fun(t: integer) }
 ---@field progress? fun(done: integer, steps: integer)
 
 ---@class hmem.StepReport
 ---@field strategy string
 ---@field fold integer
 ---@field method string
----@field launches integer
+---@field refusals string[] why the driver turned down larger shapes, if it did
+---@field launches? integer by the host, in a run
+---@field steps? integer taken, in a run
+---@field change? number under `stop`: the most that the last step moved a number
+---@field converged? boolean under `stop`: whether that was little enough
 
 ---@class hmem.Stepper
 ---@field model hmem.StepModel
 local Stepper = { __name = "hmem.stepper" }
 Stepper.__index = Stepper
 
-local OPTIONS = {
+local TUNE_OPTIONS = { arguments = "table|nil" }
+local EXPORT_OPTIONS = { strategy = "string|nil", fold = "integer|nil", arguments = "table|nil" }
+local RUN_OPTIONS = {
   strategy = "string|nil",
   fold = "integer|nil",
   arguments = "table|nil",
   start = "integer|nil",
+  stop = "table|nil",
+  watch = "table|nil",
   progress = "function|nil",
 }
 
@@ -49,52 +63,163 @@ local function within(value, what, min, max)
   return math.tointeger(value) --[[@as integer]]
 end
 
+---What every method starts with.
+---@param self any
+---@param method string
 ---@param grid hmem.Array
-local function check_grid(grid)
+---@param options table
+---@param fields table<string, string>
+---@return string strategy
+---@return integer? fold
+local function check_call(self, method, grid, options, fields)
+  if getmetatable(self) ~= Stepper then
+    errors.misuse("call a stepper's `%s` with a colon", method)
+  end
   core.check_array(grid)
-  if #grid.shape ~= 1 and #grid.shape ~= 2 then
-    errors.misuse("the grid must have 1 or 2 dimensions, not %d", #grid.shape)
+  if #grid.shape > 3 then
+    errors.misuse("the grid must have 1, 2 or 3 dimensions, not %d", #grid.shape)
   end
   for _, side in ipairs(grid.shape) do
     within(side, "each side of the grid", 1, MAX_SIDE)
   end
-end
-
----@param options hmem.StepOptions
----@return string
-local function check_strategy(options)
+  validate.fields(options, fields, method)
   local name = options.strategy or "folded"
   if not strategies[name] then
     errors.misuse('"%s" is no strategy%s', name, text.suggest(name, lists.sorted_keys(strategies)))
   end
-  return name
+  return name, options.fold and within(options.fold, "the fold", 1, MAX_STEPS)
 end
 
----Takes the grid through `steps` steps, in place, and waits for the last.
+---@param options hmem.StepOptions
+---@return { change: number, every: integer }? stop
+---@return { every: integer, call: fun(t: integer) }? watch
+local function check_pauses(options)
+  local stop, watch = options.stop, options.watch
+  if stop then
+    validate.fields(stop, { change = "number", every = "integer|nil" }, "`stop`")
+    if stop.change < 0 or stop.change ~= stop.change then
+      errors.misuse("`change` of `stop` must be 0 or more, not %s", stop.change)
+    end
+    local every = within(stop.every or STOP_EVERY, "`every` of `stop`", 1, MAX_STEPS)
+    stop = { change = stop.change, every = every }
+  end
+  if watch then
+    validate.fields(watch, { every = "integer", call = "function" }, "`watch`")
+    watch = { every = within(watch.every, "`every` of `watch`", 1, MAX_STEPS), call = watch.call }
+  end
+  return stop, watch
+end
+
+---@param job hmem.StepJob
+---@param strategy string
+---@param plan { shape: hmem.StepShape, fold?: integer }
+---@return hmem.StepReport
+local function report_of(job, strategy, plan)
+  return {
+    strategy = strategy,
+    fold = plan.fold or plan.shape.fold,
+    method = plan.shape.method,
+    refusals = { table.unpack(Choice.of(job).refusals) },
+  }
+end
+
+---Takes the job's steps, and pauses whenever `t` is a multiple of what `stop` or `watch` asks for.
+---@param job hmem.StepJob
+---@param plan hmem.StepPlan
+---@param stop? { change: number, every: integer }
+---@param watch? { every: integer, call: fun(t: integer) }
+---@return number? change
+local function take_steps(job, plan, stop, watch)
+  local last, change = job.start + job.steps, nil
+  local meter = stop and Meter.new(job, Choice.of(job).problem)
+  local function next_pause(pause)
+    return pause and (job:time() // pause.every + 1) * pause.every or math.maxinteger
+  end
+  while job:time() < last and not (stop and change and change <= stop.change) do
+    local test, show = math.min(next_pause(stop), last), next_pause(watch)
+    if meter and test <= show then
+      plan.take(test - job:time() - 1)
+      change = meter:step(plan)
+    else
+      plan.take(math.min(show, last) - job:time())
+    end
+    if change ~= change then
+      job:deliver()
+      errors.runtime("the grid holds a NaN at step %d", job:time())
+    elseif watch and job:time() == show then
+      job:deliver()
+      watch.call(show)
+      job.device:finish() -- it may have changed the grid from another queue
+    end
+  end
+  job:deliver()
+  return change
+end
+
+---Takes the grid through `steps` steps, or until it settles, in place, and waits for the last.
 ---@param grid hmem.Array
 ---@param steps integer
 ---@param options? hmem.StepOptions
 ---@return hmem.StepReport
 function Stepper:run(grid, steps, options)
-  if getmetatable(self) ~= Stepper then
-    errors.misuse "call a stepper's `run` with a colon"
-  end
   options = options or {}
-  check_grid(grid)
+  local strategy, fold = check_call(self, "run", grid, options, RUN_OPTIONS)
   validate.type(steps, "integer", "the number of steps")
-  validate.fields(options, OPTIONS, "run")
-  local strategy = check_strategy(options)
-  local fold = options.fold and within(options.fold, "the fold", 1, MAX_STEPS)
   local start = within(options.start or 0, "`start`", 0, MAX_STEPS)
   steps = within(steps, "the number of steps", 0, MAX_STEPS - start)
+  local stop, watch = check_pauses(options)
+  local stretch = math.min(steps, stop and stop.every - 1 or steps, watch and watch.every or steps)
 
-  local job <close> = Job.new(self.model, grid, start, steps, options)
-  local shape = strategies[strategy](job, fold)
-  job:finish()
-  return { strategy = strategy, fold = shape.fold, method = shape.method, launches = job.launches }
+  local job <close> = Job.new(self.model, grid, {
+    start = start,
+    steps = steps,
+    arguments = self.model:arguments(options.arguments or {}),
+    progress = options.progress,
+    same_bits = stop ~= nil,
+  })
+  local plan = strategies[strategy](job, { fold = fold, stretch = stretch })
+  local change = take_steps(job, plan, stop, watch)
+  local report = report_of(job, strategy, plan)
+  report.launches, report.steps, report.change = job.launches, job.done, change
+  report.converged = stop and change ~= nil and change <= stop.change
+  return report
+end
+
+---Measures the likely folds for grids like this one, and stores the fastest. The grid is unchanged.
+---@param grid hmem.Array
+---@param options? { arguments?: table<string, any> }
+---@return hmem.StepReport
+function Stepper:tune(grid, options)
+  options = options or {}
+  check_call(self, "tune", grid, options, TUNE_OPTIONS)
+  local arguments = self.model:arguments(options.arguments or {})
+  local job <close> = Job.new(self.model, grid, { start = 0, steps = 0, arguments = arguments })
+  return report_of(job, "folded", { shape = Choice.of(job):tune(job) })
+end
+
+---Writes one C header that steps grids of this type and shape. The grid is unchanged.
+---@param grid hmem.Array
+---@param path string
+---@param options? { strategy?: string, fold?: integer, arguments?: table<string, any> }
+---@return hmem.StepReport
+function Stepper:export(grid, path, options)
+  options = options or {}
+  local strategy, fold = check_call(self, "export", grid, options, EXPORT_OPTIONS)
+  validate.type(path, "string", "the header's path")
+  local name = export.check(path, strategy)
+  -- With no values for its parameters a step can be built, but not launched.
+  local arguments = (options.arguments or not self.model.parameters[1])
+      and self.model:arguments(options.arguments or {})
+    or nil
+  local job <close> = Job.new(self.model, grid, { start = 0, steps = 0, arguments = arguments })
+  local plan = strategies[strategy](job, { fold = fold, stretch = MAX_STEPS })
+  export.write(path, name, job, strategy, plan.shape)
+  return report_of(job, strategy, plan)
 end
 
 Stepper.run = core.public(Stepper.run)
+Stepper.tune = core.public(Stepper.tune)
+Stepper.export = core.public(Stepper.export)
 
 ---@param spec hmem.StepperSpec
 ---@return hmem.Stepper

@@ -1,14 +1,17 @@
 -- One run of a stepper: two grids that take turns, and the launches that lead from one to the other.
+local code = require "hmem.stepper.code"
 local core = require "hmem.core"
+local describe = require "hmem.stepper.problem"
 local errors = require "hmem.base.errors"
 local sequence = require "hmem.program.sequence"
+local shapes = require "hmem.stepper.shapes"
 
 -- Reading the run's state drains the queue, so it is done only this often.
 local CHECK_SECONDS = 0.25
 -- A timing is the best of a few bursts of launches.
 local BURSTS, BURST_SECONDS, MOST_BURST = 3, 0.002, 200
--- Grids, state, parity, steps, width and height come before the user's parameters.
-local OWN_PARAMETERS = 7
+-- Grids, state, parity, steps and the grid's size come before the user's parameters.
+local STEPS_PARAMETER, OWN_PARAMETERS = 5, 8
 
 ---@class hmem.StepJob
 ---@field model hmem.StepModel
@@ -16,59 +19,52 @@ local OWN_PARAMETERS = 7
 ---@field problem hmem.StepProblem
 ---@field grids hmem.Array[] the user's, and a spare
 ---@field state hmem.Array RunState in step.cl
----@field arguments any[]
+---@field arguments? any[] absent in a job that only builds
 ---@field progress? fun(done: integer, steps: integer)
 ---@field side 0|1 which grid is current
 ---@field start integer
----@field steps integer
+---@field steps integer the most that it will take
 ---@field done integer steps enqueued
 ---@field launches integer
+---@field started_at number
 ---@field checked_at number
+---@field choosing_seconds number spent on measuring other shapes
+---@field first_seconds? number what the first launch took
+---@field prepared table<hmem.StepShape, hmem.SequenceLaunch[]> by side and stage
 ---@field owned any[] closed with the job
 local Job = {}
 Job.__index = Job
 
 ---@param model hmem.StepModel
 ---@param grid hmem.Array
----@return hmem.StepProblem
-function Job.describe(model, grid)
-  local shape = grid.shape
-  return {
-    width = shape[#shape],
-    height = shape[#shape - 1] or 1,
-    axes = #shape,
-    cell_bytes = grid.element.size,
-    radius = model.radius,
-    device = model.target or grid.device,
-  }
-end
-
----@param model hmem.StepModel
----@param grid hmem.Array
----@param start integer
----@param steps integer
----@param options hmem.StepOptions
+---@param options { start: integer, steps: integer, arguments?: any[], progress?: function, same_bits?: boolean }
 ---@return hmem.StepJob
-function Job.new(model, grid, start, steps, options)
-  local device, shape = grid.device, grid.shape
+function Job.new(model, grid, options)
+  local device = grid.device
+  model:check_grid(grid)
+  device:finish()
   local self = setmetatable({
     model = model,
     device = device,
-    problem = Job.describe(model, grid),
-    arguments = model:arguments(options.arguments or {}),
+    problem = describe(model, grid),
+    arguments = options.arguments,
     progress = options.progress,
     side = 0,
-    start = start,
-    steps = steps,
+    start = options.start,
+    steps = options.steps,
     done = 0,
     launches = 0,
+    started_at = core.now(),
     checked_at = core.now(),
+    choosing_seconds = 0,
+    prepared = {},
     owned = {},
   }, Job)
-  model:check_element(grid)
-  device:finish()
-  self.grids = { grid, self:own(device:array(grid.element, shape, grid.memory)) }
-  self.state = self:own(device:array("int", 4)):write { start, start, 0, 0 }
+  -- A GPU's compiler fuses arithmetic across the passes of a fold, so its rounding depends on the fold.
+  self.problem.unfused = options.same_bits and device.type ~= "cpu"
+  self.grids = { grid, self:own(device:array(grid.element, grid.shape, grid.memory)) }
+  self.state = self:own(device:array("int", 4))
+  self:reset_state()
   return self
 end
 
@@ -86,47 +82,99 @@ function Job:__close()
   end
 end
 
----The steps that are still to be enqueued.
+---The number of the next step.
 ---@return integer
-function Job:remaining()
-  return self.steps - self.done
+function Job:time()
+  return self.start + self.done
+end
+
+function Job:reset_state()
+  self.state:write { self:time(), self:time(), 0, 0 }
+end
+
+---The grid that holds the latest step, and the other.
+---@return hmem.Array current
+---@return hmem.Array other
+function Job:current()
+  return self.grids[1 + self.side], self.grids[2 - self.side]
+end
+
+---@param shape hmem.StepShape
+---@return hmem.Program
+function Job:program(shape)
+  local type, programs = self.grids[1].type, self.model:memory(self.device).programs
+  local key = ("%s %d %s %s"):format(
+    type,
+    self.problem.axes,
+    self.problem.unfused or false,
+    shapes.program_name(shape)
+  )
+  if not programs[key] then
+    local source = code.program(self.model, type, self.problem, shape)
+    programs[key] = self.device:program { source = source, options = shape.options }
+    core.leave_scope(programs[key]) -- it outlives the case that first ran it
+  end
+  return programs[key]
 end
 
 ---A step that wrote to an array, or read the grid through one, would depend on the strategy.
----@param kernel hmem.Kernel
-function Job:check_arguments(kernel)
+---@param shape hmem.StepShape
+---@return hmem.Kernel kernel with no argument set
+---@return hmem.Parameter[] parameters the user's, as the compiler reports them
+function Job:kernel(shape)
+  local kernel = self:own(self:program(shape):kernel(shape.kernel or "advance"))
   local declared = kernel:parameters()
+  declared = { table.unpack(declared, OWN_PARAMETERS + 1, OWN_PARAMETERS + #self.model.parameters) }
   for i, parameter in ipairs(self.model.parameters) do
-    local space, const = declared[OWN_PARAMETERS + i].space, declared[OWN_PARAMETERS + i].const
-    if space == "local" or (space == "global" and not const) then
+    local space = declared[i].space
+    if space == "local" or (space == "global" and not declared[i].const) then
       errors.misuse('the step\'s arrays are read-only: declare "%s" `global const`', parameter.name)
-    elseif self.arguments[i] == self.grids[1] then
+    elseif self.arguments and self.arguments[i] == self.grids[1] then
       errors.misuse('"%s" is the grid itself, which a step reads with at()', parameter.name)
     end
   end
+  return kernel, declared
 end
 
----A launch that leads from one side to the other.
+---A launch of `steps` steps that leads from one side to the other.
 ---@param shape hmem.StepShape
+---@param steps integer
 ---@param side integer
+---@param stage? integer from 0, for a shape that launches each
 ---@return hmem.SequenceLaunch
-function Job:launch(shape, side)
-  local source, target = self.grids[1 + side], self.grids[2 - side]
-  local kernel = self:own(self.model:program(source, shape):kernel(shape.kernel or "advance"))
-  self:check_arguments(kernel)
-  local problem, scratch = self.problem, shape.scratch and core.scratch(shape.scratch)
-  local values = { source, target, self.state, side, shape.fold, problem.width, problem.height }
-  for _, more in ipairs { self.arguments, shape.sizes or {}, { scratch } } do
-    table.move(more, 1, #more, #values + 1, values)
+function Job:launch(shape, steps, side, stage)
+  self.prepared[shape] = self.prepared[shape] or {}
+  local prepared, key = self.prepared[shape], 2 * (stage or 0) + side
+  if not prepared[key] then
+    local values = { self.grids[1 + side], self.grids[2 - side], self.state, side, steps }
+    local last = shape.by_stage and (stage or 0) or shape.scratch and core.scratch(shape.scratch)
+    for _, more in ipairs { self.problem.size, self.arguments, shape.sizes or {}, { last } } do
+      table.move(more, 1, #more, #values + 1, values)
+    end
+    local kernel = self:kernel(shape):bind(table.unpack(values))
+    prepared[key] = { kernel = kernel, global = shape.global, group = shape.group }
   end
-  return { kernel = kernel:bind(table.unpack(values)), global = shape.global, group = shape.group }
+  prepared[key].kernel:set(STEPS_PARAMETER, steps)
+  return prepared[key]
 end
 
----The two launches that take turns from here on.
+---How many launches a shape needs for its fold.
 ---@param shape hmem.StepShape
+---@return integer
+function Job:launches_a_fold(shape)
+  return shape.by_stage and self.problem.stages or 1
+end
+
+---The launches that follow one another from here on, until they repeat.
+---@param shape hmem.StepShape
+---@param steps integer in each
 ---@return hmem.SequenceLaunch[]
-function Job:pair(shape)
-  return { self:launch(shape, self.side), self:launch(shape, 1 - self.side) }
+function Job:cycle(shape, steps)
+  local length, launches = self:launches_a_fold(shape), {}
+  for i = 0, (length % 2 == 0 and length or 2 * length) - 1 do
+    launches[i + 1] = self:launch(shape, steps, (self.side + i) % 2, i % length)
+  end
+  return launches
 end
 
 ---Waits, and raises what the kernels have reported.
@@ -150,74 +198,89 @@ end
 ---@param turns integer how often the grids changed places
 function Job:advance(launches, steps, turns)
   -- After the first launch the user's grid is still as it was, so most faults cost nothing.
-  local due = self.done == 0 or core.now() - self.checked_at > CHECK_SECONDS
+  local due = self.launches == 0 or core.now() - self.checked_at > CHECK_SECONDS
   self.launches, self.done = self.launches + launches, self.done + steps
   self.side = (self.side + turns) % 2
   if due then
     self:check()
   end
-  if self.progress then
+  if self.progress and steps > 0 then
     self.progress(self.done, self.steps)
   end
 end
 
----Launches a shape as often as its fold goes into the remaining steps.
+---Launches `folds` times `steps` steps.
 ---@param shape hmem.StepShape
+---@param steps integer the shape's fold, or fewer if it takes fewer
+---@param folds integer
 ---@param wait_each? boolean
-function Job:repeat_shape(shape, wait_each)
-  local count = self:remaining() // shape.fold
-  if count == 0 then
+function Job:repeat_shape(shape, steps, folds, wait_each)
+  if folds == 0 then
     return
   end
-  local pair, launched = self:pair(shape), 0
-  local function advance(total)
-    local more = total - launched
+  local cycle, length, launched = self:cycle(shape, steps), self:launches_a_fold(shape), 0
+  local function advance_to(total)
+    local more, whole_folds = total - launched, total // length - launched // length
     launched = total
-    self:advance(more, more * shape.fold, more)
+    self:advance(more, whole_folds * steps, more)
   end
-  self:own(core.launch_batch(pair, { count = 1 }))
-  advance(1)
-  self:own(sequence({ pair[2], pair[1] }):run(count - 1, {
+  if self.launches == 0 then
+    local started = core.now()
+    core.launch_batch(cycle, { count = 1 }):wait():close()
+    self.first_seconds = core.now() - started
+    advance_to(1)
+    table.insert(cycle, table.remove(cycle, 1))
+  end
+  local before = launched
+  local last = sequence(cycle):run(folds * length - before, {
     wait_each = wait_each,
     progress = function(done)
-      advance(1 + done)
+      advance_to(before + done)
     end,
-  }))
+  })
+  if last then
+    last:close()
+  end
 end
 
----What a step costs in a shape. The trial launches write only the spare grid.
+---Launches a shape again and again from the current grid, so that only the other one changes.
+---@param shape hmem.StepShape
+---@param steps integer in each launch
+---@param count integer
+---@return number seconds a launch
+function Job:rehearse(shape, steps, count)
+  if self.launches > 0 then
+    self:check()
+  end
+  local launches = { self:launch(shape, steps, self.side) }
+  local started = core.now()
+  core.launch_batch(launches, { count = count }):wait():close()
+  local seconds = (core.now() - started) / count
+  self:reset_state()
+  return seconds
+end
+
+---What a step takes in a shape that has been launched before.
 ---@param shape hmem.StepShape
 ---@return number seconds
 function Job:step_seconds(shape)
-  local known = self.model:memory(self.device).seconds
-  local grid, problem = self.grids[1], self.problem
-  local key =
-    table.concat({ grid.type, problem.width, problem.height, shape.file, shape.fold }, " ")
-  if not known[key] then
-    local launches = { self:launch(shape, self.side) }
-    local function launch_seconds(count)
-      local started = core.now()
-      core.launch_batch(launches, { count = count }):wait():close()
-      return (core.now() - started) / count
-    end
-    launch_seconds(1) -- some drivers compile now
-    local least = launch_seconds(1)
-    for _ = 1, least < BURST_SECONDS and BURSTS or 0 do
-      least =
-        math.min(least, launch_seconds(math.ceil(math.min(BURST_SECONDS / least, MOST_BURST))))
-    end
-    known[key] = least / shape.fold
+  local least = self:rehearse(shape, shape.fold, 1)
+  for _ = 1, least < BURST_SECONDS and BURSTS or 0 do
+    local burst = math.ceil(math.min(BURST_SECONDS / least, MOST_BURST))
+    least = math.min(least, self:rehearse(shape, shape.fold, burst))
   end
-  return known[key]
+  return least * self:launches_a_fold(shape) / shape.fold
 end
 
----Waits for the last step, and leaves the result in the user's grid.
-function Job:finish()
+---Waits for the last step, and leaves the result in the user's grid. The job may go on from there.
+function Job:deliver()
   local counted = self:check() - self.start
-  if counted ~= self.steps then
-    errors.runtime("the device ran %d steps of %d", counted, self.steps)
+  if counted ~= self.done then
+    errors.runtime("the device ran %d steps of %d", counted, self.done)
   elseif self.side == 1 then
     self.grids[1]:copy(self.grids[2])
+    self.side = 0
+    self:reset_state()
     self.device:finish()
   end
 end

@@ -1,6 +1,4 @@
--- The user's step, and the programs that are built around it. kernels/stepper/step.cl has the
--- other half of this contract.
-local core = require "hmem.core"
+-- The user's step, checked: its stages, boundaries and parameters.
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local lists = require "hmem.base.lists"
@@ -9,29 +7,35 @@ local source = require "hmem.program.source"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
 
-local BOUNDARIES = { "periodic", "clamp", "zero" }
-local MAX_RADIUS, MAX_STEP_BYTES = 1 << 20, 1 << 20
+local BOUNDARIES = { "periodic", "clamp", "zero", "fixed" }
+local MAX_RADIUS, MAX_STAGES, MAX_STEP_BYTES = 1 << 20, 16, 1 << 20
 local IN_SCOPE = { "at", "x", "y", "t", "width", "height" }
+local IN_SCOPE_IN_3D = { "z", "depth" }
+local NAME_TAKEN = 'the step already has a "%s"; give the parameter another name'
+
+---@alias hmem.Boundary "periodic"|"clamp"|"zero"|"fixed"
 
 ---@class hmem.StepperSpec
----@field radius integer|"all"
----@field boundary? "periodic"|"clamp"|"zero"
+---@field radius integer|"all" of one stage
+---@field boundary? hmem.Boundary|hmem.Boundary[] one for all the axes, or for each, x first
 ---@field step? string the body of an OpenCL C function
 ---@field file? string a file that holds it
+---@field stages? string[] several such bodies, which together make a step
 ---@field declarations? string types, macros and functions that the step uses
 ---@field parameters? string[] further values, such as "float rate" or "global const int *mask"
 
 ---@class hmem.StepMemory what a model has built and learnt on one device
 ---@field programs table<string, hmem.Program>
----@field seconds table<string, number> a step's time, by grid and fold
+---@field choices table<string, hmem.StepChoice> by grid
 
 ---@class hmem.StepModel
 ---@field radius integer|"all"
----@field boundary string
----@field body string
----@field declarations string
+---@field boundary string|string[]
+---@field stages string[] their bodies, with what they include
+---@field declarations string likewise
 ---@field parameters { type: string, name: string }[]
----@field include string[]
+---@field reads string[][] the offsets of each use of `at`, as they are written
+---@field diagonals boolean a stage may read another plane outside its own column
 ---@field by_device table<hmem.Device, hmem.StepMemory>
 ---@field target? table stands in for the device's facts, so that tests reach every shape anywhere
 local Model = {}
@@ -39,29 +43,41 @@ Model.__index = Model
 
 local FIELDS = {
   radius = "integer|string",
-  boundary = "string|nil",
+  boundary = "string|table|nil",
   step = "string|nil",
   file = "string|nil",
+  stages = "table|nil",
   declarations = "string|nil",
   parameters = "table|nil",
 }
+
+---@param list table
+---@param what string
+---@param otherwise string the error for a table that is no list
+---@return string[] copy
+local function strings_of(list, what, otherwise)
+  for key in pairs(list) do
+    if math.type(key) ~= "integer" or key < 1 or key > #list then
+      errors.misuse("%s", otherwise)
+    end
+  end
+  for i = 1, #list do
+    validate.type(list[i], "string", "each of " .. what)
+  end
+  return table.move(list, 1, #list, 1, {})
+end
 
 ---@param list any[]
 ---@return { type: string, name: string }[]
 local function parse_parameters(list)
   local parameters, taken = {}, table.move(IN_SCOPE, 1, #IN_SCOPE, 1, {})
-  for key in pairs(list) do
-    if math.type(key) ~= "integer" then
-      errors.misuse '`parameters` is a list such as { "float rate" }; values go in `arguments`'
-    end
-  end
-  for i, declaration in ipairs(list) do
-    validate.type(declaration, "string", "each of `parameters`")
+  local no_list = '`parameters` is a list such as { "float rate" }; values go in `arguments`'
+  for i, declaration in ipairs(strings_of(list, "`parameters`", no_list)) do
     local type, name = declaration:gsub("%s+", " "):match "^ ?([%a_][%w_ *]*[ *])([%a_][%w_]*) ?$"
     if not type then
       errors.misuse('"%s" is no declaration of one parameter, such as "float rate"', declaration)
     elseif lists.find(taken, name) then
-      errors.misuse('the step already has a "%s"; give the parameter another name', name)
+      errors.misuse(NAME_TAKEN, name)
     end
     parameters[i], taken[#taken + 1] = { type = type, name = name }, name
   end
@@ -69,33 +85,109 @@ local function parse_parameters(list)
 end
 
 ---@param spec hmem.StepperSpec
+---@return string|string[]
+local function parse_boundary(spec)
+  local boundary = spec.boundary or "periodic"
+  local no_list = '`boundary` is a name, or a list with x first, such as { "periodic", "fixed" }'
+  local each = type(boundary) == "table" and strings_of(boundary, "`boundary`", no_list)
+  if each and (#each < 1 or #each > 3) then
+    errors.misuse("%s", no_list)
+  end
+  for _, name in ipairs(each or { boundary }) do
+    if not lists.find(BOUNDARIES, name) then
+      errors.misuse('"%s" is no boundary%s', name, text.suggest(name, BOUNDARIES))
+    elseif name == "fixed" and spec.radius == "all" then
+      errors.misuse 'a "fixed" boundary is `radius` cells thick, so the radius must be a number'
+    end
+  end
+  return each or boundary --[[@as string]]
+end
+
+---A piece of the user's code with its includes, which errors then call `name`.
+---@param code string
+---@param name string
+---@param include? string[]
+---@return string
+local function expanded(code, name, include)
+  local marked = source.assemble { source = files.clean_text(code, name), include = include }
+  return (
+    marked:gsub('#line (%d+) "source"', function(number)
+      return source.line_marker(math.tointeger(number) or 1, name)
+    end)
+  )
+end
+
+---@param spec hmem.StepperSpec
+---@return string[] stages
+---@return string declarations
+local function parse_code(spec)
+  if (spec.step and 1 or 0) + (spec.file and 1 or 0) + (spec.stages and 1 or 0) ~= 1 then
+    errors.misuse "a stepper takes either `step` or `file`, or else `stages`"
+  end
+  local path = spec.file and source.locate(spec.file)
+  local include = path and { paths.directory(path) }
+  local no_list = "`stages` is a list of function bodies, in their order"
+  local stages = spec.stages and strings_of(spec.stages, "`stages`", no_list)
+    or { path and files.read_code(path, MAX_STEP_BYTES) or spec.step }
+  if #stages < 1 or #stages > MAX_STAGES then
+    errors.misuse("a step has 1 to %d stages, not %d", MAX_STAGES, #stages)
+  end
+  for i, body in ipairs(stages) do
+    stages[i] = expanded(body, path or spec.stages and "stage " .. i or "step", include)
+  end
+  return stages, expanded(spec.declarations or "", "declarations", include)
+end
+
+---The offsets of each use of `at`, as they are written. A use without brackets has none.
+---@param code string
+---@return string[][]
+local function reads_in(code)
+  local reads = {}
+  code = source.without_comments(code):gsub("#line [^\n]*", ""):gsub("\\\n", "")
+  for after in code:gmatch "%f[%w_]at%f[^%w_]()" do
+    local offsets, written = {}, (code:match("^%s*(%b())", after) or "()"):sub(2, -2)
+    for offset in written:gsub("%b()", "_"):gsub("%s", ""):gmatch "[^,]+" do
+      offsets[#offsets + 1] = offset
+    end
+    reads[#reads + 1] = offsets
+  end
+  return reads
+end
+
+---False only if every read is plainly within one plane or within one column.
+---@param reads string[][]
+---@return boolean
+local function may_read_diagonals(reads)
+  for _, offsets in ipairs(reads) do
+    local dx, dy, dz = table.unpack(offsets)
+    if not (dz == "0" or (dz and dx == "0" and dy == "0")) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param spec hmem.StepperSpec
 ---@return hmem.StepModel
 function Model.new(spec)
   validate.fields(spec, FIELDS, "a stepper")
-  local radius, boundary = spec.radius, spec.boundary or "periodic"
+  local radius = spec.radius
   if
     radius ~= "all" and not (type(radius) == "number" and radius >= 0 and radius <= MAX_RADIUS)
   then
     errors.misuse('the radius must be from 0 to %d, or "all", not %s', MAX_RADIUS, radius)
-  elseif not lists.find(BOUNDARIES, boundary) then
-    errors.misuse('"%s" is no boundary%s', boundary, text.suggest(boundary, BOUNDARIES))
-  elseif (spec.step == nil) == (spec.file == nil) then
-    errors.misuse "a stepper takes either `step` or `file`"
   end
-  local path = spec.file and source.locate(spec.file)
-  local step = path and files.read_text(path, MAX_STEP_BYTES)
-    or files.clean_text(spec.step, "the step")
-  local include = paths.script_directories()
-  if path then
-    table.insert(include, 1, paths.directory(path))
-  end
+  local boundary = parse_boundary(spec)
+  local stages, declarations = parse_code(spec)
+  local reads = reads_in(declarations .. table.concat(stages))
   return setmetatable({
     radius = math.tointeger(radius) or radius,
     boundary = boundary,
-    body = source.line_marker(1, path or "step") .. "\n" .. step,
-    declarations = files.clean_text(spec.declarations or "", "the declarations"),
+    stages = stages,
+    declarations = declarations,
     parameters = parse_parameters(spec.parameters or {}),
-    include = include,
+    diagonals = may_read_diagonals(reads),
+    reads = reads,
     by_device = setmetatable({}, { __mode = "k" }),
   }, Model)
 end
@@ -119,89 +211,48 @@ function Model:arguments(given)
   return values
 end
 
----The parameters, each after a comma.
----@param format string with $type and $name
----@return string
-function Model:list(format)
-  local items = {}
-  for i, parameter in ipairs(self.parameters) do
-    items[i] = ", " .. format:gsub("%$(%a+)", parameter)
-  end
-  return table.concat(items)
-end
-
 ---@param device hmem.Device
 ---@return hmem.StepMemory
 function Model:memory(device)
-  self.by_device[device] = self.by_device[device] or { programs = {}, seconds = {} }
+  self.by_device[device] = self.by_device[device] or { programs = {}, choices = {} }
   return self.by_device[device]
 end
 
----Arrays are passed untyped, so nothing else would notice two structs of one name.
----@param grid hmem.Array
-function Model:check_element(grid)
-  if grid.element.scalar then
-    local optional = lists.find({ "double", "half" }, grid.element.scalar)
-    return optional and grid.device:require(grid.element.scalar)
-  elseif not self.declarations:find "%S" then
-    errors.misuse("the stepper needs `declarations` that say what a %s is", grid.type)
-  end
-  local program <close> = grid.device:program { source = self.declarations, include = self.include }
-  if program:type(grid.type) ~= grid.element then
-    errors.misuse("the grid's %s is not the one in the stepper's `declarations`", grid.type)
+---Called once a build has failed, to name a cause that compilers put obscurely.
+---@param axes integer
+function Model:check_offsets(axes)
+  for _, offsets in ipairs(self.reads) do
+    if #offsets > 0 and #offsets ~= math.max(axes, 2) then
+      local form = ({ "at(dx, 0)", "at(dx, dy)", "at(dx, dy, dz)" })[axes]
+      local message = "a %d-D grid is read with %s, and the step has at(%s)"
+      errors.misuse(message, axes, form, table.concat(offsets, ", "))
+    end
   end
 end
 
-local TEMPLATE = [[
-#include "%s"
-#line 1 "declarations"
-%s
-
-typedef %s Element;
-#include "%s"
-#define at(dx, dy) look_checked(step_around, step_overreach, (dx), (dy))
-INLINE Element apply_step(const Around *step_around, uint *step_overreach, int x, int y, int t,
-                          int width, int height%s) {{
-%s
-
-}}
-]]
-
+---Raises unless the step can run on the grid.
 ---@param grid hmem.Array
----@param shape hmem.StepShape
----@return hmem.Program
-function Model:program(grid, shape)
-  local defines = {
-    STEP_RADIUS = self.radius == "all" and "ANY_RADIUS" or self.radius,
-    STEP_BOUNDARY = "BOUNDARY_" .. self.boundary:upper(),
-    STEP_AXES = #grid.shape,
-    -- Renamed, so that they cannot clash with the kernels' own variables.
-    STEP_PARAMETERS = self:list "$type given_$name",
-    STEP_ARGUMENTS = self:list "given_$name",
-  }
-  local key = { grid.type, #grid.shape, shape.file }
-  for _, name in ipairs(lists.sorted_keys(shape.defines)) do
-    defines[name], key[#key + 1] = shape.defines[name], name .. "=" .. shape.defines[name]
+function Model:check_grid(grid)
+  local axes = #grid.shape
+  if type(self.boundary) == "table" and #self.boundary ~= axes then
+    errors.misuse("`boundary` lists %d axes, and the grid has %d", #self.boundary, axes)
   end
-  local programs, identity = self:memory(grid.device).programs, table.concat(key, " ")
-  if not programs[identity] then
-    local parameters = self:list "$type $name"
-    programs[identity] = grid.device:program {
-      source = TEMPLATE:format(
-        paths.bundled_kernel "stepper/preamble.cl",
-        self.declarations,
-        grid.type,
-        paths.bundled_kernel("stepper/" .. shape.file .. ".cl"),
-        parameters,
-        self.body
-      ),
-      defines = defines,
-      options = shape.options,
-      include = self.include,
-    }
-    core.leave_scope(programs[identity]) -- it outlives the case that first ran it
+  for _, parameter in ipairs(axes == 3 and self.parameters or {}) do
+    if lists.find(IN_SCOPE_IN_3D, parameter.name) then
+      errors.misuse(NAME_TAKEN, parameter.name)
+    end
   end
-  return programs[identity]
+  if grid.element.scalar then
+    local optional = lists.find({ "double", "half" }, grid.element.scalar)
+    return optional and grid.device:require(grid.element.scalar)
+  elseif not self.declarations:gsub("#line[^\n]*", ""):find "%S" then
+    errors.misuse("the stepper needs `declarations` that say what a %s is", grid.type)
+  end
+  -- Arrays are passed untyped, so nothing else would notice two structs of one name.
+  local program <close> = grid.device:program { source = self.declarations }
+  if program:type(grid.type) ~= grid.element then
+    errors.misuse("the grid's %s is not the one in the stepper's `declarations`", grid.type)
+  end
 end
 
 return Model

@@ -1,138 +1,160 @@
--- The ways to get a job's steps onto the device. Each returns the shape that did most of the work.
+-- The ways to get a job's steps onto the device.
+local Choice = require "hmem.stepper.choice"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local shapes = require "hmem.stepper.shapes"
 
 -- Far below a display driver's watchdog, and short enough for a prompt stop.
-local LAUNCH_SECONDS = 0.02
--- Some folds are a program of their own, so few are tried.
-local FOLDS = { 4, 8, 16, 24, 32, 64, 128, 256, 512, 2048, 8192, 32768, 131072 }
--- A larger fold has to be this much faster, and the search ends when two in a row are not.
-local WORTHWHILE, PATIENCE = 0.98, 2
+local BATCH_SECONDS = 0.02
 -- A device queue need only have room for 1,024 events and 16 KiB of commands.
 local MOST_RECORDED, MOST_CHILDREN = 1024, 64
 local BARRIER_FOLD = 8
+-- A run that chooses its own fold looks at its progress after this many launches, and from then on
+-- whenever its steps have doubled.
+local FIRST_REVIEW = 1024
 
----@type table<string, fun(job: hmem.StepJob, fold?: integer): hmem.StepShape>
+---@class hmem.StepPlan
+---@field shape hmem.StepShape the one that does most of the work
+---@field fold? integer what to report, if not the shape's
+---@field take fun(steps: integer) enqueues that many more
+
+---@class hmem.StepWishes
+---@field fold? integer
+---@field stretch integer the most steps between two returns to the host
+
+---@type table<string, fun(job: hmem.StepJob, wishes: hmem.StepWishes): hmem.StepPlan>
 local strategies = {}
 
-function strategies.in_order(job)
-  local shape = shapes.single(job.problem)
-  job:repeat_shape(shape)
-  return shape
-end
-
-function strategies.finish_each(job)
-  local shape = shapes.single(job.problem)
-  job:repeat_shape(shape, true)
-  return shape
+---Whole folds, and then the rest: as one shorter launch if the shape allows, else as single steps.
+---header.h.in does the same, so that it gives the same bits.
+---@param job hmem.StepJob
+---@param shape hmem.StepShape
+---@param steps integer
+---@param wait_each? boolean
+local function take(job, shape, steps, wait_each)
+  local rest = steps % shape.fold
+  job:repeat_shape(shape, shape.fold, steps // shape.fold, wait_each)
+  if rest > 0 and shape.takes_fewer then
+    job:repeat_shape(shape, rest, 1)
+  elseif rest > 0 then
+    job:repeat_shape(Choice.of(job):single(job), 1, rest)
+  end
 end
 
 ---@param job hmem.StepJob
----@return hmem.StepShape
-local function fastest_shape(job)
-  local best = shapes.folded(job.problem, 1) --[[@as hmem.StepShape]]
-  local misses = 0
-  for _, fold in ipairs(FOLDS) do
-    local allowed = fold <= job.steps and fold * job:step_seconds(best) <= LAUNCH_SECONDS
-    local shape = allowed and misses < PATIENCE and shapes.folded(job.problem, fold)
-    if not shape then
-      break
+---@param shape hmem.StepShape
+---@param wait_each? boolean
+---@return hmem.StepPlan
+local function keep_to(job, shape, wait_each)
+  return {
+    shape = shape,
+    take = function(steps)
+      take(job, shape, steps, wait_each)
+    end,
+  }
+end
+
+function strategies.in_order(job)
+  return keep_to(job, Choice.of(job):single(job))
+end
+
+function strategies.finish_each(job)
+  return keep_to(job, Choice.of(job):single(job), true)
+end
+
+function strategies.folded(job, wishes)
+  local choice = Choice.of(job)
+  if wishes.fold then
+    return keep_to(job, choice:with_fold(job, wishes.fold))
+  end
+  local plan = {}
+  local function use(shape)
+    plan.shape, plan.fold = shape, math.max(math.min(shape.fold, wishes.stretch), 1)
+  end
+  function plan.take(steps)
+    while steps > 0 do
+      -- Not after the slice: measuring overwrites the step before the last, which `stop` needs.
+      use(choice:reconsider(job, plan.shape))
+      local fold = plan.shape.fold
+      local folds = job.done == 0 and 1 or math.max(job.done // fold, FIRST_REVIEW)
+      local slice = math.min(steps, folds * fold)
+      take(job, plan.shape, slice)
+      steps = steps - slice
     end
-    -- With no halo, more of the same can only be faster, whatever a noisy timing says.
-    local free = not shape.halo and shape.method == best.method
-    if free or job:step_seconds(shape) < WORTHWHILE * job:step_seconds(best) then
-      best, misses = shape, 0
-    elseif shape.halo then
-      misses = misses + 1
-    end
   end
-  return best
+  use(choice:fastest(job, wishes.stretch))
+  return plan
 end
 
----@param problem hmem.StepProblem
----@param fold integer
----@return hmem.StepShape
-local function shape_of_fold(problem, fold)
-  local shape = shapes.folded(problem, fold)
-  if not shape then
-    local what = problem.radius == "all" and 'with radius "all" the whole grid' or "its halo"
-    local message = "a fold of %d cannot fit, as %s must lie in local memory; the largest is %d"
-    errors.unsupported(message, fold, what, shapes.largest_fold(problem, fold))
+function strategies.barrier_only(job, wishes)
+  local choice, fold = Choice.of(job), wishes.fold or BARRIER_FOLD
+  if fold * job.problem.stages >= 1 << 31 then
+    errors.misuse("a fold of %d steps has too many passes for one launch", fold)
   end
-  return shape --[[@as hmem.StepShape]]
-end
-
-function strategies.folded(job, fold)
-  local shape = fold and shape_of_fold(job.problem, fold) or fastest_shape(job)
-  job:repeat_shape(shape)
-  if job:remaining() > 0 then
-    job:repeat_shape(
-      shapes.folded(job.problem, job:remaining(), true) or shapes.single(job.problem)
-    )
-  end
-  return shape
-end
-
-function strategies.barrier_only(job, fold)
-  local shape = shapes.barrier_only(job.problem, fold or BARRIER_FOLD)
-  job:repeat_shape(shape)
-  job:repeat_shape(shapes.barrier_only(job.problem, math.max(job:remaining(), 1)))
-  return shape
+  return keep_to(
+    job,
+    choice:accept(job, function()
+      return shapes.barrier_only(choice.problem, fold)
+    end)
+  )
 end
 
 ---Runs the job as batches of single steps, which the host hands over whole.
 ---@param job hmem.StepJob
----@param most integer steps in a batch
+---@param shape hmem.StepShape of a single step
+---@param most integer launches in a batch
 ---@param prepare fun(steps: integer): fun(): hmem.Event makes a function that submits one
-local function run_batches(job, most, prepare)
-  local affordable = LAUNCH_SECONDS / job:step_seconds(shapes.single(job.problem))
-  job:check()
-  -- After an even number of steps the grids are back in their places, so a batch can be repeated.
-  local size = math.max(math.floor(math.min(affordable, most)) // 2 * 2, 2)
-  while job:remaining() > 0 do
-    local steps = math.min(size, job:remaining())
-    local submit = prepare(steps)
-    for _ = 1, job:remaining() // steps do
-      submit():wait():close()
-      job:advance(1, steps, steps)
+---@return hmem.StepPlan
+local function in_batches(job, shape, most, prepare)
+  local stages, prepared = job.problem.stages, {}
+  local affordable = math.min(BATCH_SECONDS / job:step_seconds(shape), most / stages)
+  -- After an even number of steps the grids are back in their places, so one batch serves a run.
+  local size = math.max(math.floor(affordable) // 2 * 2, 2)
+  local function take_batches(steps)
+    while steps > 0 do
+      local batch = math.min(size, steps)
+      local key = 2 * batch + job.side
+      prepared[key] = prepared[key] or prepare(batch)
+      prepared[key]():wait():close()
+      job:advance(1, batch, batch * stages)
+      steps = steps - batch
     end
   end
+  return { shape = shape, take = take_batches }
 end
 
 function strategies.command_buffer(job)
   job.device:require "command_buffer"
-  local shape = shapes.single(job.problem)
-  run_batches(job, MOST_RECORDED, function(steps)
-    local buffer = job:own(core.command_buffer(job:pair(shape), steps))
+  local shape = Choice.of(job):single(job)
+  return in_batches(job, shape, MOST_RECORDED, function(steps)
+    local buffer = job:own(core.command_buffer(job:cycle(shape, 1), steps * job.problem.stages))
     return function()
       return buffer:replay()
     end
   end)
-  return shape
 end
 
 function strategies.device_enqueue(job)
   job.device:require "device_enqueue"
-  local child = shapes.single(job.problem)
-  run_batches(job, MOST_CHILDREN, function(steps)
-    local parent = job:launch({
-      method = child.method,
-      file = "device_enqueue",
-      kernel = "enqueue_steps",
-      options = job.device.opencl >= 300 and "-cl-std=CL3.0" or "-cl-std=CL2.0",
-      defines = child.defines,
-      fold = steps,
-      global = { 1 },
-      group = { 1 },
-      sizes = child.global,
-    }, job.side)
-    core.allow_children(parent.kernel)
+  local child = Choice.of(job):single(job)
+  local parent = {
+    method = child.method,
+    file = "device_enqueue",
+    kernel = "enqueue_steps",
+    options = job.device.opencl >= 300 and "-cl-std=CL3.0" or "-cl-std=CL2.0",
+    defines = child.defines,
+    fold = 1,
+    global = { 1 },
+    group = { 1 },
+    sizes = child.global,
+  }
+  return in_batches(job, child, MOST_CHILDREN, function(steps)
     return function()
-      return parent.kernel:launch { global = parent.global, group = parent.group }
+      local kernel = job:launch(parent, steps, job.side).kernel
+      core.allow_children(kernel)
+      return kernel:launch { global = parent.global, group = parent.group }
     end
   end)
-  return child
 end
 
 return strategies

@@ -1,0 +1,92 @@
+-- How far a step moves the numbers of a grid, measured on the device by change.cl.
+local core = require "hmem.core"
+local cutting = require "hmem.stepper.shapes.cutting"
+local divide_up = require("hmem.base.integers").divide_up
+local paths = require "hmem.base.paths"
+
+local KINDS = { half = "single", float = "single", double = "twice" }
+local GROUPS_A_UNIT, GPU_ITEMS, CPU_STRETCH = 8, 256, 4096
+
+---@class hmem.ChangeMeter
+---@field job hmem.StepJob
+---@field kernel hmem.Kernel
+---@field range hmem.LaunchOptions
+---@field maxima hmem.Array
+---@field before? hmem.Array a third grid, for a step whose stages overwrite both of the job's
+local Meter = {}
+Meter.__index = Meter
+
+---@param element hmem.Type
+---@return table<string, string|integer|boolean>
+local function describe_cell(element)
+  local runs, misaligned = {}, false
+  for i, run in ipairs(core.type_runs(element)) do
+    local size = assert(core.builtin_type(run.scalar)).size
+    misaligned = misaligned or run.offset % size ~= 0 or element.size % size ~= 0
+    runs[i] = ("DO(%s, %s, %d, %d)"):format(
+      KINDS[run.scalar] or "whole",
+      run.scalar,
+      run.offset,
+      run.count
+    )
+  end
+  return {
+    CELL_BYTES = element.size,
+    ["EACH_RUN(DO)"] = table.concat(runs, " "),
+    MISALIGNED = misaligned,
+  }
+end
+
+---@param job hmem.StepJob
+---@param problem hmem.StepProblem with the limits that the driver has accepted
+---@return hmem.ChangeMeter
+function Meter.new(job, problem)
+  local device, grid, cpu = job.device, job.grids[1], cutting.on_cpu(problem)
+  local items, stretch = cpu and 1 or GPU_ITEMS, cpu and CPU_STRETCH or 1
+  while items > problem.device.max_group do
+    items = items // 2
+  end
+  local groups = math.min(divide_up(#grid, items * stretch), GROUPS_A_UNIT * device.compute_units)
+  local defines = describe_cell(grid.element)
+  defines.GROUP_ITEMS, defines.ITEM_STRETCH = items, stretch
+  local program <close> =
+    device:program { file = paths.bundled_kernel "stepper/change.cl", defines = defines }
+  return setmetatable({
+    job = job,
+    kernel = job:own(program:kernel "largest_change"),
+    range = { global = groups * items, group = items },
+    maxima = job:own(device:array("ulong", 3 * groups)),
+    before = problem.stages > 1 and job:own(device:array(grid.element, grid.shape)) or nil,
+  }, Meter)
+end
+
+---The largest of the work-groups' maxima, which change.cl writes as bits.
+---@param bytes string
+---@return number change NaN if the grid holds one
+local function largest(bytes)
+  local change = 0
+  for position = 1, #bytes, 24 do
+    local whole, single, twice = string.unpack("<i8fxxxxd", bytes, position)
+    if single ~= single or twice ~= twice then
+      return 0 / 0
+    end
+    change = math.max(change, whole < 0 and whole + 2.0 ^ 64 or whole, single, twice)
+  end
+  return change
+end
+
+---Takes one more step.
+---@param plan hmem.StepPlan
+---@return number change NaN if the grid holds one
+function Meter:step(plan)
+  local job = self.job
+  if self.before then
+    self.before:copy((job:current()))
+  end
+  plan.take(1)
+  local after, other = job:current()
+  self.kernel:bind(self.before or other, after, #after, self.maxima):launch(self.range):close()
+  return largest(self.maxima:tobytes())
+end
+
+return Meter

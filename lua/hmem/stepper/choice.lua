@@ -1,0 +1,330 @@
+-- Which shape a stepper uses for one kind of grid on one device. It starts from the stored choice,
+-- or else from the cost model, so that stepping begins after a single build. A run that is long
+-- enough to repay it then measures the model's next guesses, and stores the winner.
+local TuningFile = require "hmem.run.tuning_file"
+local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local shapes = require "hmem.stepper.shapes"
+local text = require "hmem.base.text"
+
+-- The model's best few are measured, and single steps, which win where the step is heavy.
+local CANDIDATES = 5
+-- A rival has to be this much faster than the best so far.
+local WORTHWHILE = 0.98
+-- Measuring may take this share of the time that the run has stepped, and of the time it has left.
+local SHARE = 0.2
+-- What a rival is expected to cost at the least: a build that no cache holds, and a few launches.
+local BUILD_SECONDS, RIVAL_LAUNCHES = 1, 3
+-- Far below a display driver's watchdog, and short enough for a prompt stop.
+local LAUNCH_SECONDS = 0.05
+
+---@class hmem.StepChoice
+---@field problem hmem.StepProblem with a device that shrinks at each refusal
+---@field key hmem.TuningKey
+---@field accepted table<string, boolean> the shapes that the driver has launched, by name
+---@field refusals string[] why it would not launch others
+---@field planned table<integer|string, hmem.StepShape> by fold, or by strategy
+---@field candidates? hmem.StepShape[] in the order of trying
+---@field best? hmem.StepShape
+---@field pace? number a step's seconds in the best, once measured
+---@field tried integer how many of the candidates have been compared
+---@field rival_seconds number the most that comparing one has taken
+local Choice = {}
+Choice.__index = Choice
+
+---@param job hmem.StepJob
+---@return hmem.StepChoice
+function Choice.of(job)
+  local model, grid, problem = job.model, job.grids[1], job.problem
+  local size = ("%s %s"):format(grid.type, table.concat(grid.shape, "x"))
+  size = size
+    .. (problem.unaligned and " unaligned" or "")
+    .. (problem.unfused and " unfused" or "")
+  local choices = model:memory(job.device).choices
+  if not choices[size] then
+    local step = { model.radius, table.concat(problem.boundaries, " "), model.declarations }
+    local code = (table.concat(step, "\n") .. table.concat(model.stages, "\0")):gsub(
+      "#line [^\n]*",
+      ""
+    )
+    choices[size] = setmetatable({
+      problem = problem,
+      key = {
+        device = text.valid_utf8(job.device.name),
+        driver = text.valid_utf8(job.device.driver),
+        name = "hmem.stepper",
+        source = text.hash((code:gsub("HMEM_ONCE_%x+", ""))),
+        size = size,
+      },
+      accepted = {},
+      refusals = {},
+      planned = {},
+      tried = 1,
+      rival_seconds = BUILD_SECONDS,
+    }, Choice)
+  end
+  return choices[size]
+end
+
+---Builds a shape and launches it once. Only this shows what a driver will take: NVIDIA reports a
+---limit of 256 work-items for kernels that run with 1,024, and others refuse less than they report.
+---@param job hmem.StepJob
+---@param shape hmem.StepShape
+---@return hmem.Problem? refusal
+local function refusal_of(job, shape)
+  local built, failure = errors.try(job.program, job, shape)
+  if not built then
+    if failure.cause:find "macro invocation" then
+      job.model:check_offsets(job.problem.axes)
+    end
+    -- Compilers refuse too much local memory. A fault in the step shows in the plainest kernel too.
+    if failure.kind ~= "misuse" or not shape.local_bytes then
+      errors.rethrow(failure)
+    end
+    job:program(shapes.single(job.problem))
+    return failure
+  elseif not job.arguments then
+    return nil
+  end
+  local launched, refusal =
+    errors.try(job.rehearse, job, shape, shape.takes_fewer and 1 or shape.fold, 1)
+  local about_size = not launched
+    and (refusal.kind == "unsupported" or refusal.kind == "runtime")
+    and (
+      refusal.cause:find "work%-group"
+      or refusal.cause:find "local memory"
+      or refusal.cause:find "CL_INVALID_WORK_"
+      or refusal.cause:find "CL_OUT_OF_RESOURCES"
+    )
+  if not launched and not about_size then
+    errors.rethrow(refusal)
+  end
+  return about_size and refusal or nil
+end
+
+---Lowers the limits that plans keep to, so that the refused shape is not planned again.
+---@param shape hmem.StepShape
+---@param refusal hmem.Problem
+function Choice:shrink(shape, refusal)
+  local device, cause = self.problem.device, refusal.cause
+  local items = shape.group[1] * shape.group[2]
+  local memory_only = refusal.kind == "misuse" or cause:find "local memory"
+  local group_only = not memory_only and (cause:find "work%-group" or cause:find "CL_INVALID_WORK_")
+  local less_memory, fewer_items =
+    shape.local_bytes and not group_only, items > 1 and not memory_only
+  if not less_memory and not fewer_items then
+    errors.rethrow(refusal)
+  end
+  if less_memory then
+    device.local_bytes = shape.local_bytes // 2
+  end
+  while fewer_items and device.max_group >= items do
+    device.max_group = device.max_group // 2
+  end
+  table.insert(self.refusals, cause)
+  self.planned, self.candidates, self.best, self.pace = {}, nil, nil, nil
+end
+
+---The first shape of a plan that the driver accepts.
+---@param job hmem.StepJob
+---@param plan fun(): hmem.StepShape asked again after each refusal
+---@return hmem.StepShape
+function Choice:accept(job, plan)
+  while true do
+    local shape = plan()
+    local name = shapes.name(shape)
+    if self.accepted[name] then
+      return shape
+    end
+    local refusal = refusal_of(job, shape)
+    if not refusal then
+      self.accepted[name] = job.arguments ~= nil
+      return shape
+    end
+    self:shrink(shape, refusal)
+  end
+end
+
+---As `accept`, for a plan that depends on the problem alone and is worth remembering.
+---@param job hmem.StepJob
+---@param name integer|string
+---@param plan fun(problem: hmem.StepProblem): hmem.StepShape
+---@return hmem.StepShape
+function Choice:planned_as(job, name, plan)
+  return self:accept(job, function()
+    self.planned[name] = self.planned[name] or plan(self.problem)
+    return self.planned[name]
+  end)
+end
+
+---@param job hmem.StepJob
+---@return hmem.StepShape
+function Choice:single(job)
+  return self:planned_as(job, "single", shapes.single)
+end
+
+---@param job hmem.StepJob
+---@param fold integer
+---@return hmem.StepShape
+function Choice:with_fold(job, fold)
+  return self:planned_as(job, fold, function(problem)
+    local shape = shapes.folded(problem, fold)
+    if not shape then
+      local what = problem.radius == "all" and 'with radius "all" the whole grid' or "its halo"
+      local message = "a fold of %d cannot fit, as %s must lie in local memory; the largest is %d"
+      errors.unsupported(message, fold, what, shapes.largest_fold(problem, fold))
+    end
+    return shape --[[@as hmem.StepShape]]
+  end)
+end
+
+---The cache only saves time, so a run goes on without one that is damaged or cannot be written.
+---@param use fun(file: hmem.TuningFile): any
+---@return any
+local function with_cache(use)
+  local ok, result = errors.try(function()
+    return use(TuningFile.open())
+  end)
+  if not ok and result.kind ~= "input" and result.kind ~= "runtime" then
+    errors.rethrow(result)
+  end
+  return ok and result or nil
+end
+
+---Ranks the shapes, and takes the stored choice if it is still one of them.
+function Choice:load()
+  local stored = with_cache(function(file)
+    return file:find(self.key)
+  end)
+  local values = stored and stored.values or {}
+  self.candidates, self.best, self.tried = {}, nil, 1
+  for place, shape in ipairs(shapes.ranked(self.problem)) do
+    if place <= CANDIDATES or shape.by_stage then
+      table.insert(self.candidates, shape)
+    end
+    if values.shape == text.hash(shapes.name(shape)) then
+      self.best, self.tried = shape, math.max(math.tointeger(values.tried) or 1, 1)
+      local fold = shape.any_fold and math.tointeger(values.fold) or shape.fold
+      shape.fold = math.max(math.min(fold, shape.fold), 1)
+    end
+  end
+  self.best = self.best or self.candidates[1]
+end
+
+function Choice:save()
+  local best = self.best --[[@as hmem.StepShape]]
+  local shape = text.hash(shapes.name(best))
+  local values = { method = best.method, fold = best.fold, shape = shape, tried = self.tried }
+  with_cache(function(file)
+    file:update(self.key, function()
+      return { values = values, time = self.pace * 1e9 }
+    end)
+  end)
+end
+
+---The best shape for a run that comes back to the host every `stretch` steps.
+---@param job hmem.StepJob
+---@param stretch integer
+---@return hmem.StepShape
+function Choice:fastest(job, stretch)
+  return self:accept(job, function()
+    if not self.candidates then
+      self:load()
+    end
+    local best = self.best --[[@as hmem.StepShape]]
+    if stretch * self.problem.stages <= 1 then
+      return shapes.single(self.problem)
+    elseif best.takes_fewer or best.fold <= stretch then
+      return best
+    end
+    self.planned[stretch] = self.planned[stretch] or shapes.folded(self.problem, stretch)
+    return self.planned[stretch] or shapes.single(self.problem)
+  end)
+end
+
+---Shortens a launch that has no halo and took too long, as a step far heavier than expected does.
+---@param shape hmem.StepShape
+---@param step_seconds number
+---@return boolean shortened
+local function shorten(shape, step_seconds)
+  local fold = shape.fold
+  while shape.any_fold and shape.fold > 1 and shape.fold * step_seconds > LAUNCH_SECONDS do
+    shape.fold = shape.fold // 2
+  end
+  return shape.fold < fold
+end
+
+---Measures the next candidate beside the best. One that the driver refuses just loses.
+---@param job hmem.StepJob
+function Choice:compare_next(job)
+  local started, rival = core.now(), self.candidates[self.tried + 1]
+  if rival ~= self.best and not refusal_of(job, rival) then
+    self.accepted[shapes.name(rival)] = true
+    shorten(rival, self.pace)
+    local pace = job:step_seconds(rival)
+    if pace < WORTHWHILE * self.pace then
+      self.best, self.pace = rival, pace
+    end
+  end
+  self.tried = self.tried + 1
+  self.rival_seconds = math.max(self.rival_seconds, core.now() - started)
+end
+
+---Measures candidates while there are any, and `allowed` agrees to the next one's cost.
+---@param job hmem.StepJob
+---@param allowed fun(seconds: number): boolean
+function Choice:improve(job, allowed)
+  local tried = self.tried
+  self.pace = self.pace or job:step_seconds(self.best)
+  shorten(self.best, self.pace)
+  while self.tried < #self.candidates do
+    local fold = self.candidates[self.tried + 1].fold
+    if not allowed(self.rival_seconds + RIVAL_LAUNCHES * fold * self.pace) then
+      break
+    end
+    self:compare_next(job)
+  end
+  if self.tried > tried then
+    self:save()
+  end
+end
+
+---Measures every candidate afresh, whatever that takes.
+---@param job hmem.StepJob
+---@return hmem.StepShape
+function Choice:tune(job)
+  self:accept(job, function()
+    self:load()
+    self.best, self.pace, self.tried = self.candidates[1], nil, 1
+    return self.best
+  end)
+  self:improve(job, function()
+    return true
+  end)
+  return self.best
+end
+
+---Looks at how a run is going in the best shape, and gives the shape to go on with.
+---@param job hmem.StepJob
+---@param shape hmem.StepShape
+---@return hmem.StepShape
+function Choice:reconsider(job, shape)
+  if shape ~= self.best or job.done == 0 then
+    return shape
+  elseif job.done == shape.fold and shorten(shape, job.first_seconds / shape.fold) then
+    self.pace = job.first_seconds / job.done
+    self:save()
+  end
+  local started = core.now()
+  if self.tried < #self.candidates and SHARE * (started - job.started_at) > self.rival_seconds then
+    self:improve(job, function(seconds)
+      local spent = job.choosing_seconds + core.now() - started
+      return spent + seconds <= SHARE * job.done * self.pace
+        and seconds <= SHARE * (job.steps - job.done) * self.pace
+    end)
+    job.choosing_seconds = job.choosing_seconds + core.now() - started
+  end
+  return self.best
+end
+
+return Choice

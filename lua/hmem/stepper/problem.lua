@@ -1,0 +1,61 @@
+-- A step and a grid, as the planner in shapes/ sees them.
+local paths = require "hmem.base.paths"
+
+-- NVIDIA gives a work-item up to 255 registers. Elsewhere, more than 128 spill or halve occupancy.
+local NVIDIA_REGISTERS, OTHER_REGISTERS = 255, 110
+local WIDEST_ACCESS = 16
+
+---@param facts hmem.Device|table
+---@return hmem.StepDevice
+local function limits_of(facts)
+  return {
+    type = facts.type,
+    compute_units = facts.compute_units,
+    clock_mhz = facts.clock_mhz,
+    local_bytes = facts.local_bytes,
+    max_group = facts.max_group,
+    registers = facts.compute_capability and NVIDIA_REGISTERS or OTHER_REGISTERS,
+  }
+end
+
+---@param grid hmem.Array
+---@return boolean
+local function is_aligned(grid)
+  if grid.memory == "buffer" then
+    return true
+  end
+  local program <close> = grid.device:program { file = paths.bundled_kernel "stepper/alignment.cl" }
+  local kernel <close> = program:kernel "address_bits"
+  local low_bits <close> = grid.device:array("uint", 1)
+  kernel:bind(grid, low_bits):launch({ global = 1 }):close()
+  return low_bits:read()[1] % WIDEST_ACCESS == 0
+end
+
+---@param model hmem.StepModel
+---@param grid hmem.Array
+---@return hmem.StepProblem
+return function(model, grid)
+  local shape, device = grid.shape, limits_of(model.target or grid.device)
+  local problem = {
+    axes = #shape,
+    size = {},
+    radii = {},
+    boundaries = {},
+    cell_bytes = grid.element.size,
+    -- Only columns.cl needs to know, and finding out may cost a build.
+    unaligned = #shape == 3 and device.type ~= "cpu" and not is_aligned(grid),
+    radius = model.radius,
+    stages = #model.stages,
+    diagonals = model.diagonals,
+    device = device,
+  }
+  for axis = 1, 3 do
+    local present = axis <= #shape
+    problem.size[axis] = present and shape[#shape + 1 - axis] or 1
+    problem.radii[axis] = present and math.tointeger(model.radius) or 0
+    problem.boundaries[axis] = not present and "periodic"
+      or type(model.boundary) == "table" and model.boundary[axis]
+      or model.boundary
+  end
+  return problem
+end

@@ -1,0 +1,160 @@
+-- Which kernel takes a grid through how many steps, and how the grid is cut up for it. This folder
+-- is arithmetic only: nothing in it touches a device. Each family of shapes has a file, which says
+-- what fits, what it should cost, and how it is launched.
+local blocks = require "hmem.stepper.shapes.blocks"
+local columns = require "hmem.stepper.shapes.columns"
+local cutting = require "hmem.stepper.shapes.cutting"
+local lists = require "hmem.base.lists"
+local local_tiles = require "hmem.stepper.shapes.local_tiles"
+local plain = require "hmem.stepper.shapes.plain"
+
+local shapes = { single = plain.single, barrier_only = plain.barrier_only }
+
+---@class hmem.StepDevice what a shape has to fit
+---@field type string
+---@field compute_units integer
+---@field clock_mhz? integer
+---@field local_bytes integer
+---@field max_group integer
+---@field registers integer of 4 bytes, that a work-item can have without spilling
+
+---@class hmem.StepProblem every list in it has three entries, x first
+---@field size integer[]
+---@field axes 1|2|3
+---@field cell_bytes integer
+---@field unaligned boolean the grid is known not to start at a multiple of 16 bytes
+---@field radius integer|"all"
+---@field radii integer[] the neighbours that a tile has to hold
+---@field boundaries string[]
+---@field stages integer
+---@field diagonals boolean a stage may read another plane outside its own column
+---@field unfused? boolean no multiplication may be fused with an addition
+---@field device hmem.StepDevice
+
+---@class hmem.StepShape
+---@field method string what a report calls it
+---@field file string in kernels/stepper
+---@field kernel? string "advance" by default
+---@field options? string for the compiler
+---@field defines table<string, integer|string>
+---@field fold integer steps a launch
+---@field by_stage? boolean each stage is a launch, with its number as the kernel's last argument
+---@field takes_fewer? boolean a launch may have fewer steps than the fold
+---@field any_fold? boolean it has no halo, so a launch may have more steps too
+---@field seconds? number what a step is expected to take
+---@field global integer[]
+---@field group integer[]
+---@field sizes? integer[] the kernel's own last arguments
+---@field scratch? integer the bytes of a local argument after those
+---@field local_bytes? integer all that it needs, with the scratch
+
+local FOLDS = { 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32, 48, 64, 128, 256, 512 }
+-- Kernels count passes in an int.
+local MOST_PASSES = (1 << 31) - 1
+-- The kernels in registers unroll a window for each cell of a block.
+local MOST_REGISTER_RADIUS, MOST_REGISTER_BYTES = 2, 16
+-- Up to this many cells, one core of a CPU beats the halos that several would need.
+local ONE_CORE_CELLS = 16384
+-- A shape with no halo gets a launch of about this long: the cost of launching vanishes in it, and
+-- a step may be far heavier than expected before a display driver's watchdog notices.
+local LAUNCH_SECONDS = 1e-3
+
+---@param a? hmem.StepShape
+---@param b? hmem.StepShape
+---@return hmem.StepShape?
+local function faster(a, b)
+  return a and b and b.seconds < a.seconds and b or a or b
+end
+
+---`fold` steps a launch, or nil if they cannot fit.
+---@param problem hmem.StepProblem
+---@param fold integer
+---@return hmem.StepShape?
+function shapes.folded(problem, fold)
+  if problem.radius == 0 then
+    return plain.pointwise(problem, fold)
+  elseif fold == 1 and problem.stages == 1 then
+    return plain.single(problem)
+  elseif fold * problem.stages > MOST_PASSES then
+    return nil
+  end
+  local cpu = cutting.on_cpu(problem)
+  local shape = local_tiles.whole(problem, fold)
+  local small = cpu and cutting.cells(problem.size) <= ONE_CORE_CELLS
+  if problem.radius ~= "all" and not (shape and small) then
+    local in_registers = not cpu
+      and problem.radius <= MOST_REGISTER_RADIUS
+      and problem.cell_bytes <= MOST_REGISTER_BYTES
+      and not cutting.all_wall(problem)
+      and (problem.axes == 3 and columns or blocks).plan(problem, fold)
+    local planes = not in_registers and problem.axes == 3 and local_tiles.planes(problem, fold)
+      or nil
+    shape = faster(shape, in_registers or faster(local_tiles.halos(problem, fold), planes))
+  end
+  return shape or fold == 1 and plain.single(problem) or nil
+end
+
+---A shape for each fold that is worth a thought, the fastest first by the model.
+---@param problem hmem.StepProblem
+---@return hmem.StepShape[]
+function shapes.ranked(problem)
+  local ranked = { plain.single(problem) }
+  local one_step = problem.stages > 1 and shapes.folded(problem, 1)
+  ranked[2] = one_step and not one_step.by_stage and not one_step.any_fold and one_step or nil
+  local least = ranked[1].seconds
+  for _, fold in ipairs(FOLDS) do
+    local shape = shapes.folded(problem, fold)
+    while shape and shape.any_fold and 2 * shape.fold * shape.seconds <= LAUNCH_SECONDS do
+      shape = shapes.folded(problem, 2 * shape.fold)
+    end
+    ranked[#ranked + 1] = shape
+    -- Past the best fold, the halo only grows.
+    if not shape or shape.any_fold or shape.seconds > 1.5 * least then
+      break
+    end
+    least = math.min(least, shape.seconds)
+  end
+  table.sort(ranked, function(a, b)
+    return a.seconds < b.seconds or (a.seconds == b.seconds and a.fold < b.fold)
+  end)
+  return ranked
+end
+
+---The largest fold that fits, given one that does not.
+---@param problem hmem.StepProblem
+---@param refused integer
+---@return integer
+function shapes.largest_fold(problem, refused)
+  local fits = 1
+  while refused - fits > 1 do
+    local middle = (fits + refused) // 2
+    if shapes.folded(problem, middle) then
+      fits = middle
+    else
+      refused = middle
+    end
+  end
+  return fits
+end
+
+---A line that is the same for two shapes only if they build the same program.
+---@param shape hmem.StepShape
+---@return string
+function shapes.program_name(shape)
+  local words = { shape.file }
+  for _, name in ipairs(lists.sorted_keys(shape.defines)) do
+    words[#words + 1] = name .. "=" .. shape.defines[name]
+  end
+  return table.concat(words, " ")
+end
+
+---The same, for shapes that are also launched alike, whatever their steps.
+---@param shape hmem.StepShape
+---@return string
+function shapes.name(shape)
+  local launch =
+    { table.concat(shape.sizes or {}, "x"), table.concat(shape.group, "x"), shape.scratch }
+  return shapes.program_name(shape) .. " " .. table.concat(launch, " ")
+end
+
+return shapes

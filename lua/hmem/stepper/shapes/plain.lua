@@ -1,0 +1,75 @@
+-- The shapes that need no tile: single.cl, barrier_only.cl and pointwise.cl.
+local costs = require "hmem.stepper.shapes.costs"
+local cutting = require "hmem.stepper.shapes.cutting"
+
+local plain = {}
+
+local CPU_ITEM = { 4096, 16, 1 }
+-- ROCm refuses 2^32 work-items along one dimension.
+local MOST_ITEMS = 1 << 31
+
+---One pass a launch.
+---@param problem hmem.StepProblem
+---@return hmem.StepShape
+function plain.single(problem)
+  local cells = cutting.cells(problem.size)
+  local cycles = cells * costs.words(problem) * costs.machine(problem).cell
+  local shape = {
+    method = "single steps",
+    file = "single",
+    fold = 1,
+    by_stage = true,
+    seconds = problem.stages
+      * costs.launch(problem, cycles / problem.device.compute_units, 2 * cells),
+  }
+  if cutting.on_cpu(problem) then
+    shape.group, shape.defines =
+      { 1, 1, 1 }, { ITEM_COLUMNS = CPU_ITEM[1], ITEM_ROWS = CPU_ITEM[2] }
+    return cutting.cover(problem, CPU_ITEM, shape)
+  end
+  shape.group, shape.defines = cutting.gpu_group(problem, 32), {}
+  return cutting.cover(problem, shape.group, shape)
+end
+
+---@param problem hmem.StepProblem
+---@param fold integer
+---@return hmem.StepShape
+function plain.barrier_only(problem, fold)
+  local group = cutting.gpu_group(problem, 16)
+  return cutting.cover(problem, group, {
+    method = "barriers alone",
+    file = "barrier_only",
+    kernel = "advance_with_barriers",
+    fold = fold,
+    takes_fewer = true,
+    defines = {},
+    group = group,
+  })
+end
+
+---For a radius of 0.
+---@param problem hmem.StepProblem
+---@param fold integer
+---@return hmem.StepShape
+function plain.pointwise(problem, fold)
+  local cells, cpu = cutting.cells(problem.size), cutting.on_cpu(problem)
+  local item_cells =
+    math.max(cpu and 64 // costs.words(problem) or 1, math.ceil(cells / MOST_ITEMS))
+  local group = cpu and 1 or math.min(128, problem.device.max_group)
+  -- A step of a few operations, on a compute unit that is full or else waits for each result.
+  local share = cells * costs.words(problem) / problem.device.compute_units
+  local pass_cycles = math.max(share * costs.machine(problem).cell / 4, 16)
+  return {
+    method = "registers",
+    file = "pointwise",
+    fold = fold,
+    takes_fewer = true,
+    any_fold = true,
+    seconds = costs.launch(problem, pass_cycles * fold * problem.stages, 2 * cells) / fold,
+    defines = { ITEM_CELLS = item_cells },
+    global = { math.ceil(cells / (item_cells * group)) * group, 1, 1 },
+    group = { group, 1, 1 },
+  }
+end
+
+return plain
