@@ -97,12 +97,8 @@ local function launch_fields(plan, section)
   then
     launch.group = size_field(plan.group_given or plan.group, section)
   end
-  if (plan.offset or 0) > 0 then
-    launch.offset = size_field(
-      table.move({ plan.offset, plan.offset, plan.offset }, 1, #plan.global, 1, {}),
-      section
-    )
-  end
+  local offsets = ("%d"):format(plan.offset or 0):rep(#plan.global, ",")
+  launch.offset = (plan.offset or 0) > 0 and size_field(expression.split(offsets), section) or nil
   launch.comment = plan.doubt
     and ("Look over the arguments of %s: %s."):format(plan.name, plan.doubt)
   return launch
@@ -164,9 +160,8 @@ function launch_table.scenario(job, sections)
     spec.kernels[i] = { [section.plans[1].name] = launch_table.workload(section, job.directory) }
   end
   spec.source = paths.relative(job.FILE[1], job.directory)
-  spec.variants, spec.include =
-    relative_paths({ table.unpack(job.FILE, 2) }, job.directory),
-    relative_paths(job.include, job.directory)
+  spec.variants = relative_paths({ table.unpack(job.FILE, 2) }, job.directory)
+  spec.include = relative_paths(job.include, job.directory)
   spec.options, spec.tolerance, spec.where = job.compiler_options, job.tolerance, job.where
   spec.defines, spec.macros = next(job.define) and job.define, job.macros[1] and job.macros
   spec.tune = job.tune[1] and job.tune

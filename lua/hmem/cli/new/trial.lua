@@ -1,16 +1,14 @@
 -- Corrects a plan by what its kernel really does, at two sizes.
 local errors = require "hmem.base.errors"
 local expression = require "hmem.run.kernel_scenario.expression"
-local lengths = require "hmem.cli.new.lengths"
 local footprint = require "hmem.cli.new.footprint"
+local lengths = require "hmem.cli.new.lengths"
 
 local trial = {}
 
-local SMALLEST = { 256, 32, 16 }
+local SMALLEST, MAX_SIZE = { 256, 32, 16 }, 1 << 16
 -- For a stencil with no guard, which reads before its first work-item.
 local OFFSETS = { 0, 1, 2, 4, 8 }
-
-local MAX_SIZE = 1 << 16
 
 ---The smallest problem at which each launch is a whole number of work-groups.
 ---@param plans hmem.KernelPlan[]

@@ -1,5 +1,5 @@
--- What a kernel's text suggests about its launch and its integer arrays. The compiler gives the
--- signature and a trial gives the lengths, so this needs to understand very little C.
+-- What a kernel's text suggests to `hmem new` about its launch, macros and integer arrays. The
+-- compiler gives the signature and a trial the lengths, so this needs to understand very little C.
 local source = require "hmem.program.source"
 
 local source_hints = {}
