@@ -334,8 +334,8 @@ static bool check_all(Watched *watched, Error *error) {
     return true;
 }
 
-static void check_and_forget(Memory *root) {
-    Watched *watched = root->watched;
+static void check_and_forget(Watched *watched) {
+    Memory *root = watched->root;
     Watch *watch = watch_of(root);
     if (!watch->failed && !memory_is_withdrawn(root))
         watch->failed = !check_all(watched, &watch->failure);
@@ -344,6 +344,10 @@ static void check_and_forget(Memory *root) {
         watched->next->link = watched->link;
     root->watched = NULL;
     free(watched);
+}
+
+static void before_freeing(Memory *root) {
+    check_and_forget(root->watched);
 }
 
 bool watch_start(Device *device, Error *error) {
@@ -355,7 +359,7 @@ bool watch_start(Device *device, Error *error) {
     watch->observer = (Observer){.after_guarding = fill_zones,
                                  .before_command = before_command,
                                  .before_host_write = unseal_overlapping,
-                                 .before_freeing = check_and_forget};
+                                 .before_freeing = before_freeing};
     device->observer = &watch->observer;
     return true;
 }
@@ -374,8 +378,10 @@ bool watch_finish(Device *device, WatchReport *report, Error *error) {
         watch->failed = true;
         watch->failure = *error;
     }
-    while (watch->watched)
-        check_and_forget(watch->watched->root);
+    for (Watched *watched = watch->watched, *next = NULL; watched; watched = next) {
+        next = watched->next;
+        check_and_forget(watched);
+    }
     bool ok = !watch->failed;
     *report = watch->report;
     *error = watch->failure;

@@ -113,8 +113,8 @@ end
 ---would be up to a step old, and one after each run would leave the GPU idle.
 ---@param run fun()
 ---@param seconds number the window is about this long
----@return number? joules of one run; nil if there is no counter
----@return number|string watts or why not
+---@return { joules: number, watts: number }? # the joules are those of one run
+---@return string? why not
 function Sensors:measure_energy(run, seconds)
   if not self.handle or not core.read_energy(self.handle) then
     return nil, self.absence or "the GPU has no energy counter"
@@ -145,7 +145,7 @@ function Sensors:measure_energy(run, seconds)
     return nil, "the GPU's energy counter does not move"
   end
   local joules = last.joules - first.joules
-  return joules / (last.runs - first.runs), joules / (last.at - first.at)
+  return { joules = joules / (last.runs - first.runs), watts = joules / (last.at - first.at) }
 end
 
 return Sensors

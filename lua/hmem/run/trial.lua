@@ -27,7 +27,7 @@ local stats = require "hmem.results.stats"
 ---@field measurement? hmem.Measurement while it is open
 ---@field runs hmem.Run[] the samples
 ---@field rounds number[][] each round's samples, by the scenario's clock
----@field controls number[] the control kernel's time before each turn
+---@field controls number[] the control kernel's time before each sample
 ---@field clocks hmem.ClockReading[]
 ---@field energy? { joules: number, watts: number }
 ---@field chains table[][]
@@ -334,15 +334,15 @@ end
 
 function Trial:measure_energy()
   local session, started = self.session, core.now()
-  local joules, watts_or_why = session.sensors:measure_energy(function()
+  local energy, why = session.sensors:measure_energy(function()
     self:run()
   end, session.budget)
-  if not joules then
-    return self.case:note("no energy: " .. watts_or_why)
+  if not energy then
+    return self.case:note("no energy: " .. why)
   elseif self.measurement.reset then
     self.case:note "the energy includes that of `reset`"
   end
-  self.energy = { joules = joules, watts = watts_or_why }
+  self.energy = energy
   session:span("energy", started)
 end
 
