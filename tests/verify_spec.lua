@@ -100,6 +100,28 @@ describe("a write outside an array", function()
     assert.matches("no guard zones.*: y", table.concat(row.notes))
   end)
 
+  it("goes unguarded if the driver refuses a guarded array", function()
+    local openings = 0
+    local row = outcome(function(case)
+      openings = openings + 1
+      if openings == 1 then
+        core.raise("runtime", "clCreateImage failed: CL_INVALID_MEM_OBJECT (-38)")
+      end
+      local y = case.device:array("float", 4):fill(0)
+      case:measure { launch = launcher(kernel(case, "put", y, 0)) }
+    end)
+    assert.same({ 0, "y (in put)" }, { row.checks.guarded, row.checks.unguarded })
+  end)
+
+  it("does not keep a case from making an image over its buffer", function()
+    local row = outcome(function(case)
+      local pixels = case.device:array("float4", 64)
+      case.device:image("float4", 64, { buffer = pixels })
+      case:measure { launch = function() end }
+    end)
+    assert.is_true(row.iterations == 2 or not support.device().images, row.reason)
+  end)
+
   it("is not looked for in timed runs, whose arrays are as the script asked", function()
     local objects = {}
     local row = outcome(function(case)

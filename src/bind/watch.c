@@ -9,10 +9,10 @@ static Device *self(lua_State *L) {
     return handle_object(L, 1, &device_class);
 }
 
-/* start_watch(device) */
+/* start_watch(device, whether to go without guard zones) */
 static int start_watch(lua_State *L) {
     Error error;
-    require_ok(L, watch_start(self(L), &error), &error);
+    require_ok(L, watch_start(self(L), !lua_toboolean(L, 2), &error), &error);
     return 0;
 }
 

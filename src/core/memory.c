@@ -158,7 +158,8 @@ static Memory *create_guarded(Device *device, const MemoryKind *kind, size_t byt
 Memory *memory_create(Device *device, const MemoryKind *kind, size_t bytes, Error *error) {
     if (!check_supported(device, kind, error))
         return NULL;
-    if (device->observer && bytes > 0 && memory_kind_is_linear(kind)) {
+    bool guarding = device->observer && device->observer->after_guarding;
+    if (guarding && bytes > 0 && memory_kind_is_linear(kind)) {
         Memory *guarded = create_guarded(device, kind, bytes, error);
         /* An array that leaves no room for guard zones goes without. */
         if (guarded || error->kind != ERROR_MEMORY)

@@ -4,14 +4,14 @@
 
 #include "core/object.h"
 
-/* While a device has an observer, each new array has a guard zone of this size at either end. It
- * is a multiple of a page, and of any alignment that a device asks of a sub-buffer. */
+/* The size of the guard zone at either end of an array. It is a multiple of a page, and of any
+ * alignment that a device asks of a sub-buffer. */
 enum { GUARD_BYTES = 64 << 10 };
 
 struct Use;
 
 typedef struct {
-    bool (*after_guarding)(Memory *root, Error *error);
+    bool (*after_guarding)(Memory *root, Error *error); /* NULL: arrays get no zones */
     bool (*before_command)(const struct Use *uses, size_t count, bool kernel, Error *error);
     /* These two are called only for a root that has been given a `watched`. */
     bool (*before_host_write)(const Memory *memory, Error *error);

@@ -350,13 +350,13 @@ static void before_freeing(Memory *root) {
     check_and_forget(root->watched);
 }
 
-bool watch_start(Device *device, Error *error) {
+bool watch_start(Device *device, bool guards, Error *error) {
     if (device->observer)
         return true;
     Watch *watch = allocate(1, sizeof *watch, error);
     if (!watch)
         return false;
-    watch->observer = (Observer){.after_guarding = fill_zones,
+    watch->observer = (Observer){.after_guarding = guards ? fill_zones : NULL,
                                  .before_command = before_command,
                                  .before_host_write = unseal_overlapping,
                                  .before_freeing = before_freeing};

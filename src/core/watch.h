@@ -14,7 +14,8 @@ typedef struct {
     char unguarded[200]; /* the names of those that kernels could write and that had no zones */
 } WatchReport;
 
-bool watch_start(Device *device, Error *error);
+/* Without `guards` it watches only the inputs. */
+bool watch_start(Device *device, bool guards, Error *error);
 
 /* From here on no kernel may change what it only reads, or an array that is listed. These and
  * watch_finish do nothing unless the watch is on. */

@@ -27,25 +27,43 @@ function checks.poison(array)
   alias:fill((integer and 0xa5a5a5a5 or 0xffffffff) & (wide and 0xffffffff or 0xff))
 end
 
----Calls `action` with guard zones around the arrays that it allocates. It raises an error if a
----kernel wrote into one, or changed an input after core.protect_inputs.
+---@param device hmem.Device
+---@param action fun()
+---@param without_guards? boolean
+---@return hmem.WatchReport
+local function watched(device, action, without_guards)
+  core.start_watch(device, without_guards)
+  local ok, problem = errors.try(action)
+  if not ok then
+    -- The action's own error says more than one from ending the watch would.
+    errors.try(core.finish_watch, device)
+    errors.rethrow(problem)
+  end
+  return core.finish_watch(device)
+end
+
+---A guarded buffer is a sub-buffer, which some drivers refuse for some uses. PoCL 3.1 makes no image
+---over one.
+---@param problem hmem.Problem
+---@return boolean
+local function may_be_due_to_guards(problem)
+  local cause = problem.kind == "runtime" and problem.cause or ""
+  return (cause:find "CL_INVALID_MEM_OBJECT" or cause:find "CL_MISALIGNED_SUB_BUFFER_OFFSET") ~= nil
+end
+
+---Calls `action` with guard zones around the arrays that it allocates, and again without them if the
+---driver refuses those. It raises an error if a kernel wrote into a zone, or changed an input after
+---core.protect_inputs.
 ---@param device hmem.Device
 ---@param action fun()
 ---@return hmem.WatchReport
 function checks.watch(device, action)
-  local finished = false
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      -- The action's own error says more than one from ending the watch would.
-      if not finished then
-        errors.try(core.finish_watch, device)
-      end
-    end,
-  })
-  core.start_watch(device)
-  action()
-  finished = true
-  local report = core.finish_watch(device)
+  local ok, report = errors.try(watched, device, action)
+  if not ok and may_be_due_to_guards(report) then
+    report = watched(device, action, true)
+  elseif not ok then
+    errors.rethrow(report)
+  end
   if report.fault then
     fail(report.fault)
   end

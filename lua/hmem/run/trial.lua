@@ -184,6 +184,7 @@ function Trial:inspect()
     session.scenario.prepare(self.case)
   end
   local report = checks.watch(session.device, function()
+    self:close() -- this may be a second try
     self:open()
     session.forecast:veto(self.planned.params, self.measurement)
     self:poison_outputs()
