@@ -1,5 +1,6 @@
 -- hmem doctor --full: every bundled scenario, small, for its checks alone.
 local core = require "hmem.core"
+local paths = require "hmem.base.paths"
 local results = require "hmem.results"
 local scripts = require "hmem.run.script"
 local supervisor = require "hmem.process.supervisor"
@@ -24,6 +25,8 @@ local RUNS = {
     input = "softmax",
   },
   { "million_steps", grid = "40", steps = "50" },
+  { "million_steps", grid = "20x20x20", steps = "9", strategy = "folded", fold = "auto,3" },
+  { paths.library .. "/cli/doctor/stepper_check.lua" },
   { "end_to_end", n = "1000", touched = "0.1", launches = "2" },
   { "transfers", bytes = "4096" },
   { "pipeline", n = "1000", rounds = "2" },
@@ -89,7 +92,8 @@ return function(devices, timeout, command_line, report)
       if status == 130 then
         core.raise("cancelled", "interrupted")
       end
-      report(judge(("%s on device %d"):format(run[1], facts.index), part.results, message))
+      local name = paths.base(job.script):sub(1, -5)
+      report(judge(("%s on device %d"):format(name, facts.index), part.results, message))
     end
     documents[i] = whole.results
   end
