@@ -107,6 +107,18 @@ describe("hmem apply", function()
     assert.matches("own complaint.*no verdict", run.stderr)
   end)
 
+  it("does not part a kernel from the variables that it shares with its siblings", function()
+    if not support.device().platform:find "Intel" then
+      return pending "only Intel's runtime is known to report variables at program scope"
+    end
+    local run = captures.of(playing "globals", { options = { "--kernel", "keep" } })
+    edit(run.directory .. "/keep.cl", "kept = 5", "kept = 2 + 3")
+    local applied =
+      support.shell(support.command("apply", run.directory, "--", captures.app, "globals"))
+    assert.same({ 0, run.stdout }, { applied.status, applied.stdout })
+    assert.matches("variables at program scope.*replaced 0 launches", applied.stderr)
+  end)
+
   it("names what is wrong with a capture", function()
     for cause, content in pairs {
       ["upgrade hmem"] = '{ "hmem_capture_format": 2 }',

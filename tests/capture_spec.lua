@@ -57,7 +57,7 @@ describe("hmem capture", function()
       { profile.transfers.download.count, profile.transfers.download.bytes }
     )
     assert.is_true(
-      profile.builds == 2 and 0 < profile.build_time and profile.build_time < profile.wall_time
+      profile.builds == 1 and 0 < profile.build_time and profile.build_time < profile.wall_time
     )
     assert.matches("scale +6 ", basic.stderr)
   end)
@@ -70,7 +70,7 @@ describe("hmem capture", function()
       counts[event.name] = (counts[event.name] or 0) + 1
     end
     assert.same(
-      { 6, 2, 2, 0 },
+      { 6, 2, 1, 0 },
       { counts.scale, counts.download, counts.build, document.otherData.dropped }
     )
   end)
@@ -178,8 +178,8 @@ describe("hmem capture", function()
   it("follows threads, contexts, out-of-order queues and child processes", function()
     local run =
       captures.of(("sh -c %s"):format(quote(playing "threads & " .. playing "threads; wait")))
-    assert.equal(support.shell(playing "threads").stdout:rep(2), run.stdout)
-    assert.same({ 1, 60, 60 }, {
+    assert.equal(("chain 1466724.25\n"):rep(4), run.stdout)
+    assert.same({ 1, 40, 40 }, {
       #run.profile.kernels,
       kernel_of(run, "bump").launches,
       kernel_of(run, "bump").timed_launches,
@@ -201,6 +201,7 @@ describe("hmem capture", function()
     local kernel = kernel_of(capture_unchanged "gated", "bump")
     assert.equal(2, kernel.launches)
     assert.matches("wait for the host", kernel.reason)
+    assert.matches("from an event callback", kernel_of(capture_unchanged "callback", "bump").reason)
   end)
 
   it("passes on the streams, the environment and the status", function()
@@ -259,10 +260,10 @@ describe("hmem capture", function()
     end
     assert.equal(2, again("/no/such/program").status)
     assert.equal("scale.lua", kernel_of(again "true", "scale").scenario)
-    assert.is_nil(kernel_of(again(playing "basic"), "scale").scenario)
+    assert.same({}, again(playing "uploads").profile.kernels)
     assert.same({ moved .. "/profile.json" }, paths.glob(moved, "*"))
     local meddling =
-      again("sh -c " .. quote(("echo mine >%s/log; %s"):format(quote(moved), playing "many")))
+      again("sh -c " .. quote(("echo mine >%s/log; %s"):format(quote(moved), playing "uploads")))
     assert.same(
       { "mine\n", "file" },
       { support.read(moved .. "/log"), (core.file_kind(moved .. "-2/profile.json")) }

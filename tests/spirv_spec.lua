@@ -1,3 +1,4 @@
+local captures = require "tests.capture.support"
 local hmem = require "hmem"
 local spirv = require "hmem.program.spirv"
 local support = require "tests.support"
@@ -78,6 +79,23 @@ describe("a SPIR-V module", function()
         { name = "extra", offset = 32, type = { element = "int", count = 2 } },
       },
     }, data.layouts.Params)
+  end)
+
+  it("is captured from an application, and replayed", function()
+    if not takes_spirv then
+      return pending "the runtime does not take SPIR-V"
+    end
+    local application = support.file(
+      "application.lua",
+      [[
+      local dev = require("hmem").device()
+      local out, params = dev:array("int", 1):fill(0), { tag = 0, field2 = { 0, 0, 0 }, extra = { 0, 20 } }
+      dev:program({ file = arg[1] }):kernel("add"):bind(out, dev:array("int", 1):fill(1), 4, params):launch { global = 1 }
+      print(out:read()[1])]]
+    )
+    local run = captures.of(support.command(application, "--", support.file("add.spv", module)))
+    assert.same({ "25\n", module }, { run.stdout, support.read(run.directory .. "/add.spv") })
+    captures.assert_replays(run, "add")
   end)
 
   it("runs from a file in either byte order, with integers of either sign", function()

@@ -14,6 +14,15 @@
 /* Guards every program's substitutes and every kernel's stand-ins. It is held during a build. */
 static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
 
+/* A program of its own would have its own copy of these, apart from that of the kernel's siblings.
+ */
+static bool has_global_variables(cl_program program, cl_device_id device) {
+    size_t bytes = 0;
+    REAL(clGetProgramBuildInfo)
+    (program, device, CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, sizeof bytes, &bytes, NULL);
+    return bytes > 0;
+}
+
 static cl_program build(const Change *change, const Queue *queue) {
     uint64_t started = now();
     size_t size = 0;
@@ -25,8 +34,9 @@ static cl_program build(const Change *change, const Queue *queue) {
         program =
             REAL(clCreateProgramWithSource)(queue->context, 1, &(const char *){code}, &size, NULL);
     free(code);
-    if (program && REAL(clBuildProgram)(program, 1, &queue->device_id, change->options, NULL,
-                                        NULL) != CL_SUCCESS) {
+    if (program && (REAL(clBuildProgram)(program, 1, &queue->device_id, change->options, NULL,
+                                         NULL) != CL_SUCCESS ||
+                    has_global_variables(program, queue->device_id))) {
         REAL(clReleaseProgram)(program);
         program = NULL;
     }

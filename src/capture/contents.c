@@ -30,13 +30,21 @@ static cl_int open_source(Source *source) {
     const Region *region = source->region;
     source->buffer = region->reader ? region->reader : region->base;
     source->start = region->reader ? 0 : region->start;
-    if (region->is_address || (!region->image.bytes && host_may_read(source->buffer)))
+    bool is_image = region->image.bytes > 0;
+    /* Such an image's pixels are its buffer's first bytes. PoCL 3.1 crashes in copying the image.
+     */
+    if (region->image.type == CL_MEM_OBJECT_IMAGE1D_BUFFER) {
+        is_image = false;
+        if (!QUERY(clGetImageInfo, region->reader, CL_IMAGE_BUFFER, source->buffer))
+            return CL_INVALID_MEM_OBJECT;
+    }
+    if (region->is_address || (!is_image && host_may_read(source->buffer)))
         return CL_SUCCESS;
     cl_context context = NULL;
     (void)QUERY(clGetMemObjectInfo, source->buffer, CL_MEM_CONTEXT, context);
     cl_int status = CL_SUCCESS;
     source->copy = REAL(clCreateBuffer)(context, CL_MEM_READ_WRITE, region->bytes, NULL, &status);
-    if (source->copy && region->image.bytes)
+    if (source->copy && is_image)
         status = REAL(clEnqueueCopyImageToBuffer)(source->queue, source->buffer, source->copy,
                                                   origin, region->image.region, 0, 0, NULL, NULL);
     else if (source->copy)

@@ -6,6 +6,8 @@
 #include "capture/settings.h"
 #include "capture/timing.h"
 
+#include <string.h>
+
 static cl_int launch_timed(const Launch *launch, cl_event *event) {
     cl_kernel kernel = launch->kernel->handle.object;
     Tally *tally = launch->site->tally;
@@ -19,11 +21,17 @@ static cl_int launch_timed(const Launch *launch, cl_event *event) {
     cl_int status = launch_enqueue(launch, kernel, timing.event);
     selection_after(&attempt, launch, status == CL_SUCCESS ? *timing.event : NULL);
     quiet_leave();
+    timing.has_ended = attempt.motive != NO_SNAPSHOT;
     /* A driver may compile a kernel at its first launch. */
     if (status == CL_SUCCESS)
         timing_launched(attempt.motive == NO_SNAPSHOT && tally->count ? tally : NULL,
                         timing.called);
     return timing_end(&timing, status);
+}
+
+/* PoCL puts a prefix on a kernel that is named like a built-in function, such as `dot`. */
+static const char *as_written(const char *name) {
+    return strncmp(name, "_cl_", strlen("_cl_")) == 0 ? name + strlen("_cl_") : name;
 }
 
 /* Fills in the launch, and says whether it is one that the library can follow. */
@@ -34,7 +42,8 @@ static bool recognise(Launch *launch, cl_command_queue queue, cl_kernel object) 
         !launch->global || launch->dimensions < 1 || launch->dimensions > 3)
         return false;
     if (!kernel->site)
-        kernel->site = site_for(kernel->program ? kernel->program->identity : 0, kernel->name);
+        kernel->site =
+            site_for(kernel->program ? kernel->program->identity : 0, as_written(kernel->name));
     launch->site = kernel->site;
     return launch->site;
 }

@@ -37,7 +37,7 @@
 #define UNHOOKED_FUNCTIONS(X)                                                                      \
     X(clGetContextInfo) X(clGetDeviceInfo) X(clGetEventInfo) X(clGetImageInfo) X(clGetKernelInfo)  \
     X(clGetMemObjectInfo) X(clGetSamplerInfo) X(clRetainEvent) X(clReleaseEvent) X(clFlush)        \
-    X(clEnqueueMarkerWithWaitList)
+    X(clEnqueueMarkerWithWaitList) X(clGetProgramBuildInfo)
 /* clang-format on */
 
 typedef struct {

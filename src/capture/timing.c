@@ -158,6 +158,8 @@ cl_int timing_end(Timing *timing, cl_int status) {
     collect_after_enqueue();
     if (*timing->event && (timing->own_event || REAL(clRetainEvent)(*timing->event) == CL_SUCCESS))
         follow(timing, *timing->event);
+    if (timing->has_ended)
+        collect(PATIENCE);
     return status;
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     uint64_t called;
     Tally *tally, *subtally; /* both count the command; the second may be NULL */
     uint64_t bytes;
+    bool has_ended; /* the hook itself has waited for it */
 } Timing;
 
 void timing_begin(Timing *timing, cl_command_queue queue, cl_event *event);

@@ -3,6 +3,7 @@
 #include "scenes.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -44,14 +45,15 @@ static void bump_and_print(const App *app, cl_kernel kernel, const char *label) 
 /* A small warm-up, five launches of the real size, and one of a sibling kernel. */
 static void scene_basic(void) {
     App app = app_open(0);
-    const char *options = getenv("APP_OPTIONS");
-    cl_kernel kernel = app_kernel(&app, source, options, "scale");
+    cl_program program = app_source(&app, source);
+    CHECK(clBuildProgram(program, 1, &app.device, getenv("APP_OPTIONS"), NULL, NULL));
+    cl_kernel kernel = clCreateKernel(program, "scale", NULL);
     cl_mem x = app_buffer(&app, 0, N, 1), y = app_buffer(&app, 0, N, 2);
     scale(&app, kernel, y, x, 16);
     for (int i = 0; i < 5; i++)
         scale(&app, kernel, y, x, N);
     app_print(&app, "scale", y);
-    bump_and_print(&app, app_kernel(&app, source, options, "bump"), "bump");
+    bump_and_print(&app, app_kernel_of(program, "bump"), "bump");
     clReleaseMemObject(x);
     clReleaseKernel(kernel);
     app_close(&app);
@@ -131,15 +133,15 @@ static void *chain(void *data) {
 }
 
 static void scene_threads(void) {
-    App apps[3];
-    pthread_t threads[3];
-    for (int i = 0; i < 3; i++)
+    App apps[2];
+    pthread_t threads[2];
+    for (int i = 0; i < 2; i++)
         apps[i] = app_open(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 2; i++)
         CHECK(pthread_create(&threads[i], NULL, chain, &apps[i]));
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 2; i++)
         CHECK(pthread_join(threads[i], NULL));
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 2; i++)
         app_close(&apps[i]);
 }
 
@@ -156,6 +158,52 @@ static void scene_gated(void) {
     app_print(&app, "gated", y);
     clReleaseEvent(gate);
     clReleaseKernel(kernel);
+    app_close(&app);
+}
+
+typedef struct {
+    const App *app;
+    cl_kernel kernel;
+    sem_t launched;
+} Relay;
+
+static void CL_CALLBACK relay_launch(cl_event event, cl_int state, void *data) {
+    (void)event;
+    CHECK(state);
+    Relay *relay = data;
+    app_launch(relay->app, relay->kernel, N, 0);
+    sem_post(&relay->launched);
+}
+
+/* A launch from a callback, on a thread that the driver may need to finish it. */
+static void scene_callback(void) {
+    App app = app_open(0);
+    static Relay relay;
+    relay = (Relay){.app = &app, .kernel = app_kernel(&app, source, NULL, "bump")};
+    sem_init(&relay.launched, 0, 0);
+    cl_mem y = app_buffer(&app, 0, N, 0);
+    SET(relay.kernel, 0, y);
+    cl_event marker = NULL;
+    CHECK(clEnqueueMarkerWithWaitList(app.queue, 0, NULL, &marker));
+    CHECK(clSetEventCallback(marker, CL_COMPLETE, relay_launch, &relay));
+    CHECK(clFlush(app.queue));
+    sem_wait(&relay.launched);
+    app_print(&app, "callback", y);
+    clReleaseEvent(marker);
+    clReleaseKernel(relay.kernel);
+    app_close(&app);
+}
+
+/* One kernel leaves a value at program scope, and another reads it. */
+static void scene_globals(void) {
+    App app = app_open(0);
+    const char *code = "global float kept;\n"
+                       "kernel void keep(global float *y) { y[get_global_id(0)] = kept = 5; }\n"
+                       "kernel void use(global float *y) { y[get_global_id(0)] += kept; }\n";
+    cl_program program = app_source(&app, code);
+    CHECK(clBuildProgram(program, 1, &app.device, "-cl-std=CL2.0", NULL, NULL));
+    bump_and_print(&app, clCreateKernel(program, "keep", NULL), "keep");
+    bump_and_print(&app, app_kernel_of(program, "use"), "use");
     app_close(&app);
 }
 
@@ -265,7 +313,7 @@ int main(int argc, char **argv) {
                   SCENE(threads), SCENE(gated),       SCENE(questions), SCENE(many),
                   SCENE(uploads), SCENE(arguments),   SCENE(images),    SCENE(svm),
                   SCENE(usm),     SCENE(peak_memory), SCENE(crash),     SCENE(interrupt),
-                  SCENE(fail),    SCENE(full_disk)};
+                  SCENE(fail),    SCENE(callback),    SCENE(globals),   SCENE(full_disk)};
     for (int i = 1; i < argc; i++)
         for (size_t k = 0; k < sizeof scenes / sizeof *scenes; k++)
             if (strcmp(argv[i], scenes[k].name) == 0)

@@ -10,13 +10,15 @@ static const char *const source =
     "typedef struct { float mass; int id; } Body;\n"
     "kernel void mixed(global float *out, global const float *same, global const float *part,\n"
     "                  global const float *none, global const float *hidden, local float *tile,\n"
-    "                  Params p, float4 v, ulong big, global Body *bodies) {\n"
+    "                  Params p, float4 v, ulong big, global Body *bodies,\n"
+    "                  global float3 *points) {\n"
     "    size_t i = get_global_id(0), l = get_local_id(0);\n"
     "    tile[l] = hidden[i];\n"
     "    barrier(CLK_LOCAL_MEM_FENCE);\n"
     "    out[i] += 1;\n"
     "    out[i] = same[i] * p.gain + part[i % 64] + tile[63 - l] + p.shift + v.z + (big >> 60);\n"
-    "    bodies[i / 2].id = none ? 1 : 2;\n"
+    "    bodies[i].id = none ? 1 : 2;\n"
+    "    points[i - 128] *= 2;\n"
     "}\n"
     "kernel void shift(global float *to, global const float *from) {\n"
     "    to[get_global_id(0)] = from[(int)get_global_id(0) - 3] + 1;\n"
@@ -50,11 +52,14 @@ void scene_arguments(void) {
     SET(kernel, 7, vector);
     SET(kernel, 8, big);
     SET(kernel, 9, bodies);
+    cl_mem points = app_buffer(&app, 0, N, 3);
+    SET(kernel, 10, points);
     size_t offset = 128, global = 512, group = 64;
     CHECK(clEnqueueNDRangeKernel(app.queue, kernel, 1, &offset, &global, &group, 0, NULL, NULL));
     CHECK(clFinish(app.queue));
     clReleaseMemObject(part);
     app_print(&app, "mixed", whole);
+    clReleaseMemObject(points);
     clReleaseMemObject(hidden);
     clReleaseMemObject(bodies);
     clReleaseKernel(kernel);

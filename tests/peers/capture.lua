@@ -41,23 +41,18 @@ local function shell(format, ...)
   return printed
 end
 
-local captured = {}
-
 local function capture(name, command)
-  if not captured[name] then
-    print((shell("hmem capture -o DIR/%s -- %s 2>&1", name, command)))
-    captured[name] = dkjson.decode(read(("%s/%s/profile.json"):format(scratch, name)))
-  end
-  return captured[name]
+  print((shell("hmem capture -o DIR/%s -- %s 2>&1", name, command)))
+  return dkjson.decode(read(("%s/%s/profile.json"):format(scratch, name)))
 end
-
-local CLBLAST = ("%s %s"):format(quote(clblast), on_gpu and "4096 100" or "1024 1")
 
 local parts = {}
 
 function parts.replay()
-  local commands = { { "plain", quote(plain) .. (on_gpu and " mix 6144" or " mix 512") } }
-  commands[2] = core.file_kind(clblast) and { "clblast", CLBLAST } or nil
+  local commands = { { "plain", quote(plain) .. (on_gpu and " mix 5120" or " mix 512") } }
+  commands[2] = core.file_kind(clblast)
+      and { "large", quote(clblast) .. (on_gpu and " 4096 20" or " 1024 2") }
+    or nil
   for _, each in ipairs(commands) do
     for _, kernel in ipairs(capture(each[1], each[2]).kernels) do
       local profiled = kernel.device_time / kernel.timed_launches
@@ -129,7 +124,8 @@ function parts.gain()
   if not core.file_kind(clblast) then
     return print "gain skipped: it needs CLBlast"
   end
-  capture("clblast", CLBLAST)
+  local command = quote(clblast) .. (on_gpu and " 2048 1000" or " 1024 1")
+  capture("clblast", command)
   local path, lists = scratch .. "/clblast/Xgemm", {}
   local source, script = read(path .. ".cl"), read(path .. ".lua")
   for i, tunable in ipairs(TUNABLES) do
@@ -153,10 +149,10 @@ function parts.gain()
   write(path .. ".cl", source)
   write(path .. ".lua", script)
   print(script)
-  print((shell "hmem tune DIR/clblast/Xgemm.lua --tuning DIR/tuning.json --time 8 2>&1"))
+  print((shell "hmem tune DIR/clblast/Xgemm.lua --tuning DIR/tuning.json --time 6 2>&1"))
   local printed = shell(
     "hmem apply DIR/clblast --tuning DIR/tuning.json --compare --rounds 5 -- %s 2>&1",
-    CLBLAST
+    command
   )
   local results = printed:match "^c %S+\ny %S+\n"
   assert(printed:sub(1, 12 * #results) == results:rep(12), printed)

@@ -15,6 +15,9 @@ local trial = require "hmem.cli.apply.trial"
 
 local apply = { summary = "run an application with a capture's edited and tuned kernels" }
 
+-- CL_BUILD_PROGRAM_FAILURE, which src/capture/changes.c gives for a program that it cannot use.
+local BUILD_FAILURE = -11
+
 ---@param parser table
 function apply.configure(parser)
   parser:usage "Usage: hmem apply [options] DIR -- APP [ARG...]"
@@ -97,14 +100,15 @@ local function report(changes, run)
     local kernel, count = change.kernel, run.replaced[i] or 0
     local key = kernel.program .. kernel.name
     left[key], replaced = (left[key] or run.launches[key] or 0) - count, replaced + count
-    say("%s: %s with %s", name_of(change), launches(count), change.summary)
+    if count > 0 or left[key] == (run.launches[key] or 0) then
+      say("%s: %s with %s", name_of(change), launches(count), change.summary)
+    end
     local is_last = not changes[i + 1] or changes[i + 1].kernel.scenario ~= kernel.scenario
     if run.refusals[i] then
-      say(
-        "%s: the driver refused that (OpenCL error %d), and the application's own launch was made",
-        name_of(change),
-        run.refusals[i]
-      )
+      local cause = run.refusals[i] == BUILD_FAILURE
+          and "it does not build there, or has variables at program scope"
+        or "the driver refused it with OpenCL error " .. run.refusals[i]
+      say("%s: the application's own launch was made instead, as %s", name_of(change), cause)
     elseif is_last and left[key] > 0 then
       local cause = change.conditions ~= "" and "other sizes or another device" or "another device"
       say("%s: %s left, as the replay had %s", name_of(change), launches(left[key]), cause)

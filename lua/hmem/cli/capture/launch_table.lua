@@ -58,6 +58,7 @@ end
 ---@field path string inside the capture
 ---@field scalar string
 ---@field shape integer[]
+---@field type string of its array
 
 ---@class hmem.Describing
 ---@field kernel hmem.Kernel
@@ -109,7 +110,8 @@ function Describing:array_layout(region, users)
   if element and element.scalar then
     local count = region.bytes // self.program:type(element.scalar).size
     local lanes = count // (region.bytes // element.size)
-    return { type = element.scalar },
+    -- A vector of three has a fourth lane of padding, which must not be compared.
+    return { type = element.lanes == 3 and not users[2] and element.name or element.scalar },
       element.scalar,
       lanes > 1 and { count // lanes, lanes } or { count }
   end
@@ -161,10 +163,14 @@ function Describing:add_region(index, suspect_all)
   end
   local function add_file(moment, ending)
     local path = ("%s/%s%s"):format(self.folder, name, ending)
-    table.insert(
-      self.files,
-      { region = index, moment = moment, path = path, scalar = scalar, shape = shape }
-    )
+    table.insert(self.files, {
+      region = index,
+      moment = moment,
+      path = path,
+      scalar = scalar,
+      shape = shape,
+      type = fields.type,
+    })
     return path
   end
   fields.file = add_file("before", ".npy")

@@ -22,11 +22,6 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 ---@field waited_launches integer
 ---@field round_trip_time integer
 
----@class hmem.TransferTotal
----@field count integer
----@field bytes integer
----@field time integer
-
 ---@class hmem.Profile
 ---@field hmem_capture_format integer
 ---@field hmem_version string

@@ -45,7 +45,8 @@ local function kernel_table(profile)
       { words = kernel.name },
       count_cell(kernel.launches),
       time_cell(kernel.device_time),
-      time_cell(kernel.device_time / math.max(kernel.timed_launches, 1)),
+      kernel.timed_launches > 0 and time_cell(kernel.device_time / kernel.timed_launches)
+        or { words = "", value = 0 },
       share_cell(kernel.device_time / math.max(findings.kernel_time(profile), 1)),
       { words = kernel.scenario or "none" },
     }

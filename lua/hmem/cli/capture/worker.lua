@@ -91,7 +91,14 @@ local function write_replay(directory, order, built)
   for _, file in ipairs(described.files) do
     local from =
       sites.region_file(order --[[@as hmem.ProcessRecord]], snapshot, file.region, file.moment)
-    adopt(from, directory .. "/" .. file.path, file)
+    local path = directory .. "/" .. file.path
+    adopt(from, path, file)
+    -- A file of vectors of three holds no padding.
+    if built[key]:type(file.type).lanes == 3 then
+      local padded <close> = device:load(path, "host")
+      local vectors <close> = padded:as(built[key]:type(file.type))
+      vectors:save(path)
+    end
   end
   local content = script.render({
     name = order.stem,
