@@ -22,7 +22,9 @@ local models = {
 }
 local CORRECT = { "in_order", "finish_each", "folded", "command_buffer", "device_enqueue" }
 local FOLDS = { "auto", 8, 32, 128, 256, 512 }
-local CUT_SHORT = { finish_each = 100000, command_buffer = 100000, device_enqueue = 100000 }
+-- In a long run the slow strategies take fewer steps, which leaves time for enough samples.
+local LONG_RUN, CUT_SHORT =
+  100000, { finish_each = 5000, command_buffer = 5000, device_enqueue = 5000 }
 
 ---256 is a square. Other grids list their sides, the last of which is contiguous.
 local function shape_of(grid)
@@ -52,7 +54,7 @@ return hmem.scenario {
   run = function(case, p)
     local dev, shape = case.device, shape_of(p.grid)
     local model = models[#shape][p.model]
-    local steps = math.min(p.steps, not case.set.all_steps and CUT_SHORT[p.strategy] or p.steps)
+    local steps = p.steps > LONG_RUN and not case.set.all_steps and CUT_SHORT[p.strategy] or p.steps
     if steps < p.steps then
       case:note(("ran %d of the %d steps; the ratio is of the time a step"):format(steps, p.steps))
     end

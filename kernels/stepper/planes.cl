@@ -14,10 +14,10 @@
 
 #define RING_PLANES (2 * RADIUS_Z + 1)
 
-// Which plane of local memory holds z after `done` passes. Plane 0 holds the zeros, plane 1 the
-// result, and the rings follow.
+// Which plane of local memory holds z after `done` passes. Plane 0 holds the result, the rings
+// follow, and the plane of zeros comes last.
 INLINE int ring_plane(TileAxis deep, int done, int z) {
-    return 2 + done * RING_PLANES + (z - deep.origin) % RING_PLANES;
+    return 1 + done * RING_PLANES + (z - deep.origin) % RING_PLANES;
 }
 
 INLINE bool in_cell_range(CellRange range, int position) {
@@ -35,7 +35,8 @@ advance(KERNEL_PARAMETERS, int tile_width, int tile_height, int tile_depth, loca
     const int cells = across.length * down.length;
     uint overreach = 0;
 
-    clear_tile_plane(rings, cells);
+    const int blank_plane = ring_plane(deep, passes, deep.origin);
+    clear_tile_plane(rings + blank_plane * cells, cells);
     for (int front = deep.origin; front < deep.origin + deep.length; front++) {
         if (in_cell_range(needed(deep, passes), front))
             load_tile_plane(rings + ring_plane(deep, 0, front) * cells, source, across, down, front,
@@ -46,7 +47,7 @@ advance(KERNEL_PARAMETERS, int tile_width, int tile_height, int tile_depth, loca
             const int z = front - (pass + 1) * RADIUS_Z, remaining = passes - pass - 1;
             const bool wanted = in_cell_range(needed(deep, remaining), z);
             local Element *const after =
-                rings + (wanted && remaining > 0 ? ring_plane(deep, pass + 1, z) : 1) * cells;
+                rings + (wanted && remaining > 0 ? ring_plane(deep, pass + 1, z) : 0) * cells;
             if (wanted) {
                 const int own = ring_plane(deep, pass, z);
                 PlaneOffsets planes;
@@ -54,7 +55,7 @@ advance(KERNEL_PARAMETERS, int tile_width, int tile_height, int tile_depth, loca
                     const int other = deep.ghosts ? clamp(z + dz, 0, size.z - 1) : z + dz;
                     const bool blank = reads_as_zero(step_point(0, 0, z + dz), size);
                     planes[RADIUS_Z + dz] =
-                        ((blank ? 0 : ring_plane(deep, pass, other)) - own) * cells;
+                        ((blank ? blank_plane : ring_plane(deep, pass, other)) - own) * cells;
                 }
                 WITH_STAGE(pass % STEP_STAGES) {
                     overreach =
@@ -69,7 +70,7 @@ advance(KERNEL_PARAMETERS, int tile_width, int tile_height, int tile_depth, loca
         }
 
         if (front - passes * RADIUS_Z >= deep.low)
-            store_tile_plane(target, rings + cells, across, down, front - passes * RADIUS_Z, size);
+            store_tile_plane(target, rings, across, down, front - passes * RADIUS_Z, size);
     }
     end_launch(state, parity, start + steps, overreach);
 }

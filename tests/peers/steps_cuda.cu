@@ -4,10 +4,11 @@
 
 #include <cstring>
 
-constexpr int GRAPH_STEPS = 1000;
+// A large grid gets a shorter graph, so that a brief run can still replay it.
+constexpr int GRAPH_STEPS = 1000, LARGE_GRAPH_STEPS = 100, LARGE_CELLS = 1 << 24;
 
 struct Peer {
-    int side, axes;
+    int side, axes, graph_steps;
     bool heat;
     void *grids[2];
     cudaStream_t stream;
@@ -99,13 +100,14 @@ const char *peer_open(Peer *peer, const Simulation *simulation) {
     peer->side = simulation->side;
     peer->axes = simulation->axes;
     peer->heat = std::strcmp(simulation->kernel, "heat") == 0;
+    const size_t cells = size_t(peer->side) * peer->side * (peer->axes == 3 ? peer->side : 1);
+    peer->graph_steps = cells > LARGE_CELLS ? LARGE_GRAPH_STEPS : GRAPH_STEPS;
     for (void *&grid : peer->grids)
-        cudaMalloc(&grid,
-                   sizeof(float) * peer->side * peer->side * (peer->axes == 3 ? peer->side : 1));
+        cudaMalloc(&grid, sizeof(float) * cells);
     cudaStreamCreate(&peer->stream);
     cudaGraph_t captured = nullptr;
     cudaStreamBeginCapture(peer->stream, cudaStreamCaptureModeGlobal);
-    launch(peer, GRAPH_STEPS);
+    launch(peer, peer->graph_steps);
     cudaStreamEndCapture(peer->stream, &captured);
     cudaGraphInstantiate(&peer->graph, captured, 0);
     cudaGraphDestroy(captured);
@@ -119,9 +121,9 @@ const char *peer_write(Peer *peer, const void *grid, size_t bytes) {
 }
 
 const char *peer_run(Peer *peer, long steps) {
-    for (long replay = 0; replay < steps / GRAPH_STEPS; replay++)
+    for (long replay = 0; replay < steps / peer->graph_steps; replay++)
         cudaGraphLaunch(peer->graph, peer->stream);
-    launch(peer, steps % GRAPH_STEPS);
+    launch(peer, steps % peer->graph_steps);
     cudaStreamSynchronize(peer->stream);
     return failure();
 }

@@ -12,6 +12,7 @@ local costs = {}
 ---@field memory_rate number the same, for grids that the cache cannot hold
 ---@field cell number cycles to step a cell of 4 bytes in memory, local or global
 ---@field row number cycles to start a row, besides
+---@field cut_row_bytes number what fetching part of a row costs, beyond its own bytes
 ---@field pass number cycles to start a pass over a plane, besides
 
 ---@type table<string, hmem.StepMachine>
@@ -22,8 +23,9 @@ local MACHINES = {
     cache_bytes = 2 << 20,
     cache_rate = 12,
     memory_rate = 4,
-    cell = 0.6,
-    row = 10,
+    cell = 0.75,
+    row = 25,
+    cut_row_bytes = 1024,
     pass = 50,
   },
   gpu = {
@@ -34,6 +36,7 @@ local MACHINES = {
     memory_rate = 12,
     cell = 0.3,
     row = 0,
+    cut_row_bytes = 0,
     pass = 900,
   },
 }
@@ -100,7 +103,12 @@ end
 function costs.tiled_launch(problem, tile, cycles, loaded)
   local tiles = cutting.tile_count(problem, tile)
   local rounds = math.ceil(tiles / problem.device.compute_units)
-  return costs.launch(problem, rounds * cycles, tiles * loaded + cutting.cells(problem.size))
+  local moved = tiles * loaded + cutting.cells(problem.size)
+  -- A CPU's prefetcher follows whole rows, and loses its way at the end of each piece of one.
+  if tile[1] < problem.size[1] then
+    moved = moved * (1 + costs.machine(problem).cut_row_bytes / (tile[1] * problem.cell_bytes))
+  end
+  return costs.launch(problem, rounds * cycles, moved)
 end
 
 return costs

@@ -55,7 +55,7 @@ end
 local function streamed(problem, fold, tile)
   local passes, radius = fold * problem.stages, problem.radii[3]
   local plane, cycles = plane_of(problem, passes, tile)
-  local cells = (2 + passes * (2.0 * radius + 1)) * plane
+  local cells = (1 + passes * (2.0 * radius + 1) + blank_planes(problem)) * plane
   if cells > cutting.local_cells(problem) then
     return nil
   end
