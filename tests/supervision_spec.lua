@@ -162,6 +162,30 @@ describe("the command", function()
     end
   )
 
+  it("resumes after a change of an array's file by measuring again, wherever it lies", function()
+    local home = directory .. "/my project"
+    support.shell("mkdir " .. quote(home))
+    script = support.write(home .. "/s.lua", [[local dev = require("hmem").device "cpu"
+      local folder, temporary = arg[0]:match ".*/", os.tmpname()
+      dev:load(folder .. "link.bin", { type = "uchar" }):save(temporary)
+      dev:load(temporary)
+      os.remove(temporary)
+      ]] .. SCRIPT)
+    local function resumed_after(command)
+      assert.equal(0, support.shell(("cd %s && %s"):format(quote(home), command)).status)
+      support.write(script .. ".log", "")
+      local run = sweep("", "-q", "--resume", "-a", "n=1")
+      return { support.read(script .. ".log"), run.stderr:match "%S+ has changed" or run.stderr }
+    end
+    local again = { "1", "link.bin has changed" }
+    assert.same({ "1", "" }, resumed_after "printf 'a\\r' > a.bin && ln -s a.bin link.bin")
+    assert.same({ "", "" }, resumed_after "touch a.bin")
+    assert.same(again, resumed_after "printf 'a\\n' > a.bin")
+    assert.same(again, resumed_after "printf 'b\\0' > b.bin && ln -sf b.bin link.bin")
+    script = directory .. "/moved/s.lua"
+    assert.same({ "", "" }, resumed_after "cp -a . ../moved && rm b.bin")
+  end)
+
   it("reads a result file the same after another tool has rewritten it", function()
     local results = require "hmem.results"
     sweep ""

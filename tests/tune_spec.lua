@@ -116,6 +116,23 @@ describe("hmem tune", function()
     assert.matches("8 candidates\n", run.stdout)
   end)
 
+  it("starts again if an array that only the candidates load has changed", function()
+    local stop, input = support.file("stop", ""), support.write(directory .. "/x.bin", "old")
+    local load = ("case.device:load(%q, { type = 'uchar' })\n"):format(input)
+    support.write(script, (SCENARIO:gsub("local launches", load:gsub("%%", "%%%%") .. "%0")))
+    assert.equal(130, hmem("tune", script, "--samples", 1, "--set", "stop=" .. stop).status)
+    support.write(input, "new")
+    local run = hmem("tune", script, "--samples", 1, "--set", "stop=" .. stop)
+    assert.matches("x.bin has changed", run.stderr)
+  end)
+
+  it("gives a candidate its own value of a tunable that is an axis too, for CSV", function()
+    local winner = { label = "group=64", values = { group = 64 } }
+    local search = { params = { group = 32, n = 8 }, finalists = { winner }, attempts = {} }
+    local cases = require("hmem.output.leaderboard").cases(search)
+    assert.same({ group = 64, n = 8 }, cases[1].case.params)
+  end)
+
   it("leaves alone a file that it cannot read, and says when there is nothing to tune", function()
     for content, cause in pairs {
       ["{"] = "not a tuning file",

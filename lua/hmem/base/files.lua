@@ -2,6 +2,7 @@
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local paths = require "hmem.base.paths"
+local text = require "hmem.base.text"
 
 local files = {}
 
@@ -60,6 +61,25 @@ function files.read_code(path, limit)
     files.code_read[path] = code
   end
   return code
+end
+
+---@param path string
+---@return string? # what `cksum` gives; nil for what is no readable, regular file
+function files.checksum(path)
+  local pipe <close> = paths.is_file(path) and io.popen("cksum 2>&1 <" .. text.shell_quote(path))
+  return pipe and pipe:read("a"):match "^(%d+) %d+" or nil
+end
+
+---Like code_read, for arrays and SPIR-V: each file's checksum when it was first read. It is false
+---for a file that the script wrote before reading it, which is no input.
+---@type table<string, string|false>?
+files.data_read = nil
+
+---@param path string a binary file that is about to be read
+function files.note_input(path)
+  if files.data_read and files.data_read[path] == nil then
+    files.data_read[path] = files.checksum(path) or false
+  end
 end
 
 ---The file to replace, and the temporary one that is written first. A device
@@ -127,6 +147,9 @@ end
 function files.replace(path, content)
   local target, draft = plan_replacement(path)
   local direct = draft == target
+  if files.data_read then
+    files.data_read[path] = files.data_read[path] or false
+  end
   local file = create(path, draft)
   local _ <close> = setmetatable({}, {
     __close = function()

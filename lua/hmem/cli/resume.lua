@@ -21,7 +21,7 @@ local function settings_key(set)
   return table.concat(words)
 end
 
----Leaves out the outcomes of code that has since been edited, so that they are measured again.
+---Leaves out the outcomes whose code or inputs have since changed, so that they are measured again.
 ---@param records hmem.Record[]
 ---@param script string
 ---@param path string

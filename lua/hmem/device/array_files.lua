@@ -174,6 +174,7 @@ function array_files.load(device, path, memory, options)
     shape = options.shape,
   }
   local file <close>, size = files.open(path)
+  files.note_input(path)
   local start = file:read(#npy.MAGIC) or ""
   if start == npy.MAGIC or path:lower():match "%.np[yz]$" then
     return load_npy(device, file, size, path, options)

@@ -174,15 +174,19 @@ end
 function leaderboard.cases(search)
   local cases, listed = {}, {}
   local function add(candidate, status)
-    local values = {}
+    local values, params = {}, {}
     for name, value in pairs(candidate.values) do
       values[name] = type(value) == "table" and Space.show(value) or value
+    end
+    -- A kernel scenario's tunables are axes too, and the search's params have the default's values.
+    for name, value in pairs(search.params or {}) do
+      params[name] = values[name] == nil and value or values[name]
     end
     local case = {
       name = ("%s [%s]"):format(search.case, candidate.label),
       scenario = search.scenario,
       device = search.device,
-      params = search.params,
+      params = params,
       set = search.set,
       tuning = values,
       verified = candidate.verified,

@@ -115,8 +115,8 @@ local function spirv_module(spec, path)
       "%s is SPIR-V, which is already compiled and takes no defines",
       path or "the program"
     )
-  elseif path and files.code_read then
-    files.code_read[path] = bytes
+  elseif path then
+    files.note_input(path)
   end
   return spirv.in_host_order(bytes)
 end

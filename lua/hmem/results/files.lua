@@ -1,6 +1,7 @@
 -- Result files as compare and report take them: many at once, and perhaps trimmed by other tools.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local results = require "hmem.results"
@@ -201,10 +202,7 @@ end
 function result_files.checksums(set)
   local sums = {}
   for name, value in pairs(set) do
-    local pipe <close> = name ~= "out"
-      and paths.is_file(value)
-      and io.popen("cksum 2>&1 <" .. text.shell_quote(value))
-    sums[name] = pipe and pipe:read("a"):match "^(%d+) %d+" or nil
+    sums[name] = name ~= "out" and files.checksum(value) or nil
   end
   return next(sums) and sums or nil
 end

@@ -20,6 +20,7 @@ local MAX_BYTES = 64 << 20
 ---@field modules table<string, string> the file of each module that it found beside itself
 ---@field hidden table<string, any> modules of enclosing scripts whose names mean other files here
 ---@field code_read table<string, string> see files.code_read
+---@field data_read table<string, string|false> see files.data_read
 ---@field outer? hmem.Script the script that started this one
 ---@field outer_arg any
 local Script = {}
@@ -122,7 +123,7 @@ table.insert(package.searchers, search_aliases)
 ---@param script? hmem.Script
 local function make_current(script)
   running, paths.running_script = script, script and script.path
-  files.code_read = script and script.code_read
+  files.code_read, files.data_read = script and script.code_read, script and script.data_read
 end
 
 function Script:__close()
@@ -152,7 +153,8 @@ end
 ---@param arguments string[]
 ---@return hmem.Script
 local function start(path, code, arguments)
-  local self = setmetatable({ path = path, modules = {}, hidden = {}, code_read = {} }, Script)
+  local self = setmetatable({ path = path, modules = {}, hidden = {} }, Script)
+  self.code_read, self.data_read = {}, {}
   self.outer, self.outer_arg = running, _G.arg
   self:hide_foreign_modules()
   make_current(self)

@@ -1,4 +1,4 @@
--- Which code a row measured: a hash of each script, module and kernel file that had been read. The
+-- What a row measured: a hash of each script, module, kernel and array file that had been read. The
 -- names start from the script's folder, so a project can be moved or resumed from elsewhere.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
@@ -15,6 +15,9 @@ local MAX_BYTES = 64 << 20
 local BUNDLED = "hmem:"
 local bundle = paths.directory(paths.kernels) .. "/"
 
+-- Marks the checksum of a file's bytes. Any other hash is of its text, whatever its line endings.
+local BINARY = "cksum:"
+
 ---@param path string
 ---@param script string
 ---@return string
@@ -27,6 +30,16 @@ local function name_of(path, script)
     end
   end
   return real:sub(1, #folder) == folder and real:sub(#folder + 1) or real
+end
+
+---An input keeps the name by which it was reached, so that a link to another file is a change too.
+---@param path string
+---@param script string
+---@return string
+local function input_name_of(path, script)
+  local folder = (core.real_path(paths.directory(script)) or "") .. "/"
+  local absolute = paths.join(core.real_path "." or "", path)
+  return absolute:sub(1, #folder) == folder and absolute:sub(#folder + 1) or absolute
 end
 
 ---What in_use last found of each path. A sweep has many rows, and few files.
@@ -46,6 +59,11 @@ function sources.in_use()
     end
     known[path], hashes[entry.name] = entry, entry.hash
   end
+  for path, checksum in pairs(files.data_read or {}) do
+    if checksum then
+      hashes[input_name_of(path, script)] = BINARY .. checksum
+    end
+  end
   return hashes
 end
 
@@ -54,12 +72,16 @@ end
 ---@return fun(hashes: table<string, string>): string? # the name of a file that differs
 function sources.checker(script)
   local current = {}
-  local function hash_now(name)
+  local function hash_now(name, is_binary)
     if current[name] == nil then
       local path = name:sub(1, #BUNDLED) == BUNDLED and bundle .. name:sub(#BUNDLED + 1)
         or paths.join(paths.directory(script), name)
-      local readable, code = errors.try(files.read_text, path, MAX_BYTES)
-      current[name] = readable and text.hash(code)
+      if is_binary then
+        current[name] = BINARY .. (files.checksum(path) or "")
+      else
+        local readable, code = errors.try(files.read_text, path, MAX_BYTES)
+        current[name] = readable and text.hash(code)
+      end
     end
     return current[name]
   end
@@ -69,7 +91,8 @@ function sources.checker(script)
       return "the script"
     end
     for _, name in ipairs(lists.sorted_keys(hashes)) do
-      if hash_now(tostring(name)) ~= hashes[name] then
+      local is_binary = tostring(hashes[name]):sub(1, #BINARY) == BINARY
+      if hash_now(tostring(name), is_binary) ~= hashes[name] then
         return name
       end
     end

@@ -64,7 +64,12 @@ function Searcher:settle(candidate, time, reason)
     wrong = reason and reason:match "^wrong result" and true,
     seconds = seconds + (candidate.attempt and candidate.attempt.seconds or 0),
   }
-  self.session.emit { kind = "attempt", problem = self.problem.id, attempt = candidate.attempt }
+  self.session.emit {
+    kind = "attempt",
+    problem = self.problem.id,
+    attempt = candidate.attempt,
+    sources = sources.in_use(), -- inputs are first read by a candidate
+  }
 end
 
 ---@param index integer of a candidate that has its attempt
