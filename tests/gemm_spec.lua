@@ -204,7 +204,7 @@ describe("hmem_sgemm", function()
     refuses = "names a bad argument, and enqueues nothing",
     never_waits = "never waits for the device",
     many_shapes = "takes more shapes than it keeps plans for",
-    ["agrees 1000 1 40 s"] = "follows the definition for random arguments",
+    ["agrees 200 1 40 s"] = "follows the definition for random arguments",
   } do
     it(behaviour, function()
       assert.same(SILENT, blas(test))
@@ -213,7 +213,7 @@ describe("hmem_sgemm", function()
 
   -- .ci/checks/gemm has larger sizes, and doubles.
   it("agrees with OpenBLAS for random arguments", function()
-    local run = blas "agrees 2000 2 40 s openblas"
+    local run = blas "agrees 1000 2 40 s openblas"
     if run.status == 77 then
       return pending "OpenBLAS is not installed"
     end

@@ -1,4 +1,4 @@
-// The GPU shape of `tuned`, in plain OpenCL C. A work-group computes one tile of C, with a block of
+// The GPU shape of `tuned`, for any GPU. A work-group computes one tile of C, with a block of
 // sums in each item's registers.
 //
 //                   TILE_N                 An item owns ITEM_M × ITEM_N sums, as 4×4 squares (#)
