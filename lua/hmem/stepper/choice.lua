@@ -50,7 +50,7 @@ function Choice.of(job)
     choices[size] = setmetatable({
       problem = problem,
       key = {
-        device = text.valid_utf8(job.device.name),
+        device = text.valid_utf8(job.device.board),
         driver = text.valid_utf8(job.device.driver),
         name = "hmem.stepper",
         source = text.hash((code:gsub("HMEM_ONCE_%x+", ""))),
