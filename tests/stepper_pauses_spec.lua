@@ -119,16 +119,14 @@ describe("a stepper's", function()
       assert.equal(4, halving:run(grid, 99, options).steps)
       assert.same({ 3 }, seen)
       support.raises("enough", function()
-        halving:run(
-          halves(),
-          9,
-          { watch = {
+        halving:run(halves(), 9, {
+          watch = {
             every = 1,
             call = function()
               error "enough"
             end,
-          } }
-        )
+          },
+        })
       end)
     end)
   end)

@@ -217,6 +217,4 @@ function scenario.load(name)
   return script.value
 end
 
-scenario.locate = scripts.locate
-
 return scenario
