@@ -362,3 +362,37 @@ describe("a profile", function()
     assert.same({}, found)
   end)
 end)
+
+describe("a captured kernel's caches", function()
+  local caches = require "hmem.cli.capture.caches"
+
+  it(
+    "were cold only if a cold replay agrees with the application and a warm one does not",
+    function()
+      local function were_cold(warm, cold)
+        return caches.explains(100, function(is_cold)
+          return is_cold and cold or warm
+        end)
+      end
+      assert.same(
+        { true, false, false, false, false },
+        {
+          were_cold(83, 98),
+          were_cold(97, 100),
+          were_cold(50, 60),
+          were_cold(93, 109),
+          were_cold(120, 125),
+        }
+      )
+    end
+  )
+
+  it("are tested where it repeats, matters, and shares the device", function()
+    local function site(time, launches)
+      return { totals = { time = time, timed = launches } }
+    end
+    local usual, once, brief = site(900, 9), site(90, 1), site(10, 5)
+    assert.same({ [usual] = 100 }, caches.worth_testing { usual, once, brief })
+    assert.same({}, caches.worth_testing { usual })
+  end)
+end)

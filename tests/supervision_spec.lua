@@ -162,6 +162,17 @@ describe("the command", function()
     end
   )
 
+  it("resumes a scenario that asks for cold caches itself", function()
+    support.write(script, (SCRIPT:gsub('name = "s",', "%0 cold = true,")))
+    assert.equal(0, sweep("", "-a", "n=1").status)
+    assert.equal(0, sweep("", "-a", "n=1,2", "--resume").status)
+    local rows = decoded(file).benchmarks
+    assert.same(
+      { true, true, "12" },
+      { rows[1].cold, rows[2].cold, support.read(script .. ".log") }
+    )
+  end)
+
   it("resumes after a change of an array's file by measuring again, wherever it lies", function()
     local home = directory .. "/my project"
     support.shell("mkdir " .. quote(home))

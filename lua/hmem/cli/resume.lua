@@ -75,10 +75,10 @@ return function(records, job, collector, path)
     collector:add(record)
     earlier = record.kind == "start" and record or earlier
     if results.LISTS[record.kind] then
-      local case = record.case
+      local case, cold = record.case, job.options.cold or earlier and earlier.scenario.cold
       if settings_key(case.set) ~= settings_key(job.options.set) then
         refuse "--set"
-      elseif record.kind == "row" and not case.cold ~= not job.options.cold then
+      elseif record.kind == "row" and not case.cold ~= not cold then
         refuse "--cold"
       elseif record.kind == "row" and case.tolerance ~= job.options.tolerance then
         refuse "--tolerance"

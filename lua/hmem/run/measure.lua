@@ -273,7 +273,7 @@ function measure.group(session, planned)
   end
   local compared = baseline ~= nil and not baseline.problem and usable > 1
   local options = session.options
-  if compared and not (options.samples or options.warmup or options.cold) then
+  if compared and not (options.samples or options.warmup or session.cold) then
     group:in_random_order(group:live(), Trial.pilot)
   end
   group.schedule = schedules.plan(session, group:live(), compared, group.crowded)

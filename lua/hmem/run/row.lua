@@ -62,7 +62,7 @@ local FLOOR_BOUND_NS = 300e3
 local function add_caveats(trial, row, time)
   local session, case = trial.session, trial.case
   local cached = trial.working_set > 0 and trial.working_set <= devices.cache_bytes(session.device)
-  row.fits_in_cache = cached and not session.options.cold
+  row.fits_in_cache = cached and not session.cold
   row.near_launch_floor = trial.runs[1].device ~= nil
     and time < FLOOR_BOUND_NS
     and time < 2 * session.probes:floor(row.clock)
@@ -110,7 +110,7 @@ return function(trial)
   end
   local row = session:identify(trial.planned)
   row.run_name, row.run_type, row.repetitions, row.threads = row.name, "iteration", 1, 1
-  row.verified, row.clock, row.cold = trial.verified, session.scenario.clock, session.options.cold
+  row.verified, row.clock, row.cold = trial.verified, session.scenario.clock, session.cold
   row.reference, row.checks = measurement.reference, trial.checks
   row.iterations, row.warmup, row.dropped, row.allocations =
     #trial.runs, trial.warmup, trial.dropped, trial.allocations

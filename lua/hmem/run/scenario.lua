@@ -19,6 +19,7 @@ local scenario = {}
 ---@field baseline? table<string, hmem.Value|fun(p: table): hmem.Value> a function picks one for each group
 ---@field clock "device"|"wall"
 ---@field time? number the default budget of a case, in seconds
+---@field cold? boolean it always runs as under --cold
 ---@field margin? number
 ---@field where? fun(p: table, device: hmem.Device, asked: table<string, hmem.Value[]>): boolean
 ---@field run fun(case: hmem.Case, p: table)
@@ -36,6 +37,7 @@ local FIELDS = {
   baseline = "table|nil",
   clock = "string|nil",
   time = "number|nil",
+  cold = "boolean|nil",
   margin = "number|nil",
   where = "function|nil",
   run = "function",
@@ -166,6 +168,7 @@ end
 ---@field name string
 ---@field summary? string
 ---@field clock "device"|"wall"
+---@field cold? boolean
 ---@field axes { name: string, default?: hmem.Value[], cpu?: hmem.Value[], choices?: hmem.Value[], help?: string, values?: hmem.Value[] }[]
 ---@field options { name: string, help: string }[]
 ---@field columns { name: string, format: string }[]
@@ -190,6 +193,7 @@ function scenario.describe(self)
     name = self.name,
     summary = self.summary,
     clock = self.clock,
+    cold = self.cold or nil,
     axes = axes,
     options = self.options,
     columns = self.columns,

@@ -62,7 +62,10 @@ end
 ---@return hmem.Share
 local function share_of(trial, rounds, fresh, wanted)
   local options, run = trial.session.options, math.max(trial.seconds.run, 1e-9)
-  local rewarm = wanted ~= nil and options.warmup ~= 0 and not options.cold and feels_cooling(trial)
+  local rewarm = wanted ~= nil
+    and options.warmup ~= 0
+    and not trial.session.cold
+    and feels_cooling(trial)
   local turn = rewarm and math.max(math.floor(math.min(TURN_SECONDS / run, 4)), 2) or 1
   local runs = trial.session.budget / run
   local warmup = math.floor(math.min(runs / (SAMPLES + WARMUP), 1) * WARMUP)

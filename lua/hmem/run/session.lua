@@ -25,6 +25,7 @@ local MARGINS = { cpu = 0.03, gpu = 0.01, accelerator = 0.01 }
 ---@field budget number seconds for a case
 ---@field patience number seconds that a case may wait for a calm CPU
 ---@field margin number
+---@field cold? boolean the caches are evicted before each sample
 ---@field draw fun(n: integer): integer
 ---@field probes hmem.Probes
 ---@field sensors hmem.Sensors
@@ -62,6 +63,7 @@ function Session.new(scenario, options, device, emit)
     budget = budget,
     patience = math.min(PATIENCE_SECONDS, most),
     margin = scenario.margin or MARGINS[device.type],
+    cold = options.cold or scenario.cold or nil,
     draw = stats.generator(options.seed or 1),
     probes = probes,
     random_memos = { room = RANDOM_MEMO_BYTES },

@@ -253,11 +253,11 @@ function Trial:calibrate()
     or (prepared and self.seconds.run > math.max(budget / 10, 0.02))
   if not self.ready_at_once and options.warmup ~= 0 then
     local started = core.now()
-    run = self:run(options.cold)
+    run = self:run(self.session.cold)
     -- Either run may have been held up.
     self.seconds.run, self.warmup = math.min(self.seconds.run, core.now() - started), 1
   end
-  local reusable = not options.samples and not options.warmup and not options.cold
+  local reusable = not options.samples and not options.warmup and not self.session.cold
   if reusable and self.seconds.run > budget / 2 and self:keep(run) then
     self.rounds[1], self.warmup = { self:time_of(run) }, 0
   end
@@ -325,7 +325,7 @@ function Trial:take_turn(round, count, untimed)
     for _ = 1, sample == 1 and untimed or 0 do
       self:run()
     end
-    local run = self:run(self.session.options.cold)
+    local run = self:run(self.session.cold)
     if self:keep(run) then
       table.insert(self.rounds[round], self:time_of(run))
     end

@@ -1,4 +1,5 @@
 -- Gives each kernel its scenario, or the reason why it has none.
+local caches = require "hmem.cli.capture.caches"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local lists = require "hmem.base.lists"
@@ -137,11 +138,13 @@ end
 ---@return table<hmem.Site, hmem.Replay>
 function replays.write(directory, sites, choices)
   local outcomes, orders, ordered, taken = {}, {}, {}, {}
+  local usual_times = caches.worth_testing(sites)
   for _, site in ipairs(sites) do
     local stem = site.snapshot and new_stem(site.name, taken)
     if stem then
       local ok, result = errors.try(prepare, directory, site, stem)
       if ok then
+        result.usual_time = usual_times[site]
         orders[#orders + 1], ordered[#orders + 1] = result, site
       else
         outcomes[site] = { reason = result.cause }

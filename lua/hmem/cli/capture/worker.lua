@@ -1,5 +1,6 @@
 -- Writes each kernel's scenario and files. It builds the programs to learn their signatures, so it
 -- runs in a worker, where a compiler that crashes costs one kernel and not the capture.
+local caches = require "hmem.cli.capture.caches"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
@@ -18,6 +19,8 @@ local HEADER_BYTES = 128
 local HEADING = "Launch %d of %s, as the application made it on %s. Edit %s, and this script"
   .. " measures the edit beside the original and checks both against the application's own result."
 
+local COLD = " Its time in the application was that of a replay with cold caches."
+
 ---@class hmem.ReplayOrder
 ---@field stem string the name of its files
 ---@field name string the kernel's
@@ -28,6 +31,7 @@ local HEADING = "Launch %d of %s, as the application made it on %s. Edit %s, and
 ---@field device string the name of the application's
 ---@field folder string the process's, in the spool
 ---@field snapshot table
+---@field usual_time? number of its launches, if its caches are worth a test; see caches.lua
 
 ---The device of that name, or else the default one.
 ---@param name? string
@@ -79,6 +83,7 @@ end
 ---@param order hmem.ReplayOrder
 ---@param built table<string, hmem.Program> by identity and device
 ---@return table captured the kernel's entry of that name in the profile
+---@return fun() match_caches makes the script cold, if it should be
 local function write_replay(directory, order, built)
   local device, snapshot = worker.device_named(order.device), order.snapshot
   local source = order.stem .. order.extension
@@ -91,16 +96,16 @@ local function write_replay(directory, order, built)
   for _, file in ipairs(described.files) do
     local from =
       sites.region_file(order --[[@as hmem.ProcessRecord]], snapshot, file.region, file.moment)
-    local path = directory .. "/" .. file.path
-    adopt(from, path, file)
+    local to = directory .. "/" .. file.path
+    adopt(from, to, file)
     -- A file of vectors of three holds no padding.
     if built[key]:type(file.type).lanes == 3 then
-      local padded <close> = device:load(path, "host")
+      local padded <close> = device:load(to, "host")
       local vectors <close> = padded:as(built[key]:type(file.type))
-      vectors:save(path)
+      vectors:save(to)
     end
   end
-  local content = script.render({
+  local declaration = {
     name = order.stem,
     source = source,
     original = ("%s/original%s"):format(order.stem, order.extension),
@@ -111,14 +116,22 @@ local function write_replay(directory, order, built)
     arrays = described.arrays,
     launches = { described.launch },
     bytes = false,
-  }, HEADING:format(snapshot.launch, order.name, order.device, source))
-  files.replace(("%s/%s.lua"):format(directory, order.stem), content)
+  }
+  local path = ("%s/%s.lua"):format(directory, order.stem)
+  local heading = HEADING:format(snapshot.launch, order.name, order.device, source)
+  files.replace(path, script.render(declaration, heading))
+  local function match_caches()
+    if order.usual_time and caches.were_cold(path, device, order.usual_time) then
+      declaration.cold = true
+      files.replace(path, script.render(declaration, heading .. COLD))
+    end
+  end
   local captured = recipe.of(spec, described.launch, kernel) --[[@as table]]
   captured.launch, captured.device, captured.device_time =
     snapshot.launch, order.device, snapshot.time
   captured.sizes, captured.integers =
     size_words(launch_table.read_facts(snapshot.facts), kernel, described.launch)
-  return captured
+  return captured, match_caches
 end
 
 ---@param cause string
@@ -132,15 +145,21 @@ end
 ---@param job { directory: string, orders: hmem.ReplayOrder[] }
 ---@param emit fun(record: table)
 function worker.work(job, emit)
-  local built = {}
+  local built, afterwards = {}, {}
   for _, order in ipairs(job.orders) do
     errors.stop_if_cancelled()
-    local ok, result = errors.try(write_replay, job.directory, order, built)
+    local ok, result, match_caches = errors.try(write_replay, job.directory, order, built)
+    afterwards[#afterwards + 1] = match_caches
     emit {
       kind = "replay",
       captured = ok and result or nil,
       reason = not ok and first_complaint(result.cause) or nil,
     }
+  end
+  -- These launch the kernels, so they come last, where a fault can cost no scenario.
+  for _, match_caches in ipairs(afterwards) do
+    errors.stop_if_cancelled()
+    errors.try(match_caches)
   end
 end
 

@@ -31,7 +31,7 @@ return function(trial, best)
   trial:await_calm()
   local times, started = {}, core.now()
   for _ = 1, MAX_RUNS do
-    local run = trial:run(trial.session.options.cold)
+    local run = trial:run(trial.session.cold)
     times[#times + 1] = run.device ~= false and trial:time_of(run) or nil
     if has_enough(times, best, core.now() - started) then
       break

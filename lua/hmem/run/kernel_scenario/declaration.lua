@@ -115,6 +115,7 @@ local SCENARIO = {
   reference = "string|nil",
   tolerance = "number|nil",
   memory = "string|nil",
+  cold = "boolean|nil",
   tune = "table|nil",
   where = "string|function|nil",
   kernels = "table|nil",

@@ -24,6 +24,7 @@ return function(spec)
   local scenario = scenarios.new {
     name = declaration.name,
     summary = spec.summary,
+    cold = spec.cold,
     axes = axes,
     baseline = baseline,
     run = function(case, params)
