@@ -32,13 +32,14 @@ end
 ---@param without_guards? boolean
 ---@return hmem.WatchReport
 local function watched(device, action, without_guards)
+  -- After an error the watch must end too, and that error says more than one from ending it would.
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      pcall(core.finish_watch, device)
+    end,
+  })
   core.start_watch(device, without_guards)
-  local ok, problem = errors.try(action)
-  if not ok then
-    -- The action's own error says more than one from ending the watch would.
-    errors.try(core.finish_watch, device)
-    errors.rethrow(problem)
-  end
+  action()
   return core.finish_watch(device)
 end
 
