@@ -125,8 +125,7 @@ static cl_mem outer_buffer(const Memory *memory, size_t *offset) {
 
 cl_mem memory_buffer_for_regions(const Memory *memory, size_t *offset) {
     *offset = 0;
-    bool pocl = strstr(memory->object.device->facts.platform, "Portable Computing") != NULL;
-    return pocl && memory->kind->api == API_BUFFER ? outer_buffer(memory, offset) : memory->buffer;
+    return memory->kind->api == API_BUFFER ? outer_buffer(memory, offset) : memory->buffer;
 }
 
 /* OpenCL does not nest sub-buffers, so each is cut from the outermost. */

@@ -52,8 +52,9 @@ Memory *memory_borrow_buffer(Device *device, cl_mem buffer, size_t bytes, Error 
 Memory *memory_borrow_pointer(Device *device, const MemoryKind *kind, void *pointer, size_t bytes,
                               Error *error);
 
-/* The buffer to give a rectangular or image copy, and where the memory starts in it. PoCL 3.1
- * crashes on a sub-buffer in those, so there it is the outer one. */
+/* The buffer to give a rectangular or image copy, and where the memory starts in it. It is never a
+ * sub-buffer of hmem's: in those copies PoCL 3.1 crashes on one, and rusticl 22 ignores its origin.
+ */
 cl_mem memory_buffer_for_regions(const Memory *memory, size_t *offset);
 
 /* False if the driver cannot take this on top of what the buffer has been used for. */

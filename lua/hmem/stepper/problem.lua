@@ -3,6 +3,9 @@ local paths = require "hmem.base.paths"
 
 -- NVIDIA gives a work-item up to 255 registers. Elsewhere, more than 128 spill or halve occupancy.
 local NVIDIA_REGISTERS, OTHER_REGISTERS = 255, 110
+-- The code of columns.cl grows with the square of its warm-up. NVIDIA's compiler takes seconds for
+-- the longer one, and Mesa's and Intel's take minutes.
+local NVIDIA_WARM_UP, OTHER_WARM_UP = 24, 6
 local WIDEST_ACCESS = 16
 
 ---@param facts hmem.Device|table
@@ -15,6 +18,7 @@ local function limits_of(facts)
     local_bytes = facts.local_bytes,
     max_group = facts.max_group,
     registers = facts.compute_capability and NVIDIA_REGISTERS or OTHER_REGISTERS,
+    warm_up_turns = facts.compute_capability and NVIDIA_WARM_UP or OTHER_WARM_UP,
   }
 end
 

@@ -7,8 +7,6 @@ local columns = {}
 
 local BLOCKS = { { 1, 1 }, { 1, 2 }, { 2, 2 }, { 2, 3 }, { 2, 4 }, { 4, 2 }, { 4, 3 }, { 4, 4 } }
 local ACCESS_TYPES = { [2] = "ushort", [4] = "uint", [8] = "uint2", [16] = "uint4" }
--- The warm-up's code grows with the square of its turns.
-local MOST_WARM_UP_TURNS = 24
 local PLANES_AHEAD = 2
 local MOST_ITEMS, MOST_PLANE_CELLS = 512, 1 << 31
 -- A compute unit's 4-byte registers, and those that a work-item needs besides its cells: for
@@ -120,7 +118,7 @@ end
 function columns.each_layout(problem, fold, visit)
   local passes, size, device = fold * problem.stages, problem.size, problem.device
   if
-    passes * turns_a_pass(problem) > MOST_WARM_UP_TURNS or size[1] * size[2] > MOST_PLANE_CELLS
+    passes * turns_a_pass(problem) > device.warm_up_turns or size[1] * size[2] > MOST_PLANE_CELLS
   then
     return
   end

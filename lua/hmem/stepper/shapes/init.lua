@@ -17,6 +17,7 @@ local shapes = { single = plain.single, barrier_only = plain.barrier_only }
 ---@field local_bytes integer
 ---@field max_group integer
 ---@field registers integer of 4 bytes, that a work-item can have without spilling
+---@field warm_up_turns integer the most that its compiler unrolls in good time, for columns.cl
 
 ---@class hmem.StepProblem every list in it has three entries, x first
 ---@field size integer[]
