@@ -5,8 +5,8 @@
 #include "single.cl"
 
 // The result is in `target` after an odd number of passes, and in `source` after an even one.
-kernel void enqueue_steps(global void *source, global void *target, GRID_PARAMETERS, int items_x,
-                          int items_y, int items_z) {
+kernel ALREADY_VECTORS void enqueue_steps(global void *source, global void *target, GRID_PARAMETERS,
+                                          int items_x, int items_y, int items_z) {
     const size_t items[3] = {items_x, items_y, items_z}, group[3] = {GROUP_X, GROUP_Y, 1};
     const int start = first_step(state, parity);
     clk_event_t previous;

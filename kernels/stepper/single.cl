@@ -80,7 +80,15 @@ INLINE void single_pass(global const Element *source, global Element *target,
     end_launch(state, parity, t + (stage == STEP_STAGES - 1), overreach);
 }
 
-kernel void advance(KERNEL_PARAMETERS, int stage) {
+// A CPU's item has its own loop along the rows. The hint keeps Intel's compiler from vectorising
+// across items as well, which takes it a minute for three stages.
+#if ITEM_ROWS > 0
+#define ALREADY_VECTORS __attribute__((vec_type_hint(float4)))
+#else
+#define ALREADY_VECTORS
+#endif
+
+kernel ALREADY_VECTORS void advance(KERNEL_PARAMETERS, int stage) {
     single_pass(source, target, state, parity, stage, first_step(state, parity),
                 step_grid_size(width, height, depth) STEP_ARGUMENTS);
 }
