@@ -17,6 +17,16 @@ local function collect()
   return core.live_objects() - cached
 end
 
+-- A program that an earlier file still holds would look like a leak when the cache evicts it.
+busted.subscribe({ "file", "start" }, function()
+  local cache = core.device_owned(support.device())
+  for key, program in pairs(cache) do
+    program:close()
+    cache[key] = nil
+  end
+  return nil, true
+end)
+
 local alive
 busted.before_each(function()
   alive = collect()
