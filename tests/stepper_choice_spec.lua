@@ -112,7 +112,7 @@ describe("the stepper's choice of a shape", function()
       clock_mhz = 1980,
       local_bytes = 49152,
       max_group = 1024,
-      compute_capability = 90,
+      platform = "NVIDIA CUDA",
     }
     local PHONE = { type = "gpu", compute_units = 2, local_bytes = 16384, max_group = 256 }
     for _, shape in ipairs { { 256, 256 }, { 32, 32, 32 }, { 64, 64, 64 }, { 512, 512, 512 } } do

@@ -5,7 +5,7 @@ local steps = require "tests.support.steps"
 
 local SEED = math.tointeger(os.getenv "STEPPER_SEED") or 0
 local GPU =
-  { type = "gpu", compute_units = 6, local_bytes = 32768, max_group = 64, compute_capability = 90 }
+  { type = "gpu", compute_units = 6, local_bytes = 32768, max_group = 64, platform = "NVIDIA CUDA" }
 
 -- Each has a family, a grid, a fold, and the wishes for its model.
 local CASES = {

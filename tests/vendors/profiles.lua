@@ -7,7 +7,8 @@ local RUNS = {
   { "gemm_sweep", "n=130x70x50,8x8x5000", "memory=buffer" },
   { "triad", "n=100003", "memory=buffer" },
   { "histogram", "n=100003", "memory=buffer", "input=skewed" },
-  { "million_steps", "grid=40", "steps=50", "strategy=in_order,folded", "fold=auto" },
+  -- PoCL takes minutes to build the longer folds that a GPU would choose.
+  { "million_steps", "grid=40,20x20x20", "steps=50", "strategy=in_order,folded", "fold=3" },
 }
 
 for _, profile in ipairs { "amd", "intel", "mobile" } do

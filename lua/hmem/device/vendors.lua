@@ -13,6 +13,8 @@ local vendors = {}
 ---@field reports_last_cache? boolean its GPUs' `cache_bytes` is their last cache, as a CPU's always is
 ---@field lacks? table<string, boolean> features that it reports or should have, but crashes on
 ---@field second_choice? boolean the maker's own driver is the default for a card that both serve
+---@field item_registers? integer of 4 bytes, that a work-item can plan on before its compiler spills
+---@field unrolls_quickly? boolean its compiler takes seconds for long unrolled code, not minutes
 
 ---@type hmem.KnownDriver[]
 vendors.DRIVERS = {
@@ -25,6 +27,8 @@ vendors.DRIVERS = {
     hidden_by = { "CUDA_VISIBLE_DEVICES" },
     install = "apt install nvidia-driver nvidia-opencl-icd; start a container with --gpus all",
     advice = "see that nvidia-smi works; after a driver's update, restart the machine",
+    item_registers = 255,
+    unrolls_quickly = true,
   },
   {
     name = "AMD",
@@ -44,6 +48,7 @@ vendors.DRIVERS = {
     nodes = { "/dev/dri/renderD*" },
     install = "apt install intel-opencl-icd",
     reports_last_cache = true,
+    item_registers = 90,
   },
   { name = "Intel CPU", library = "libintelocl.so", platform = "Intel(R) OpenCL" },
   {

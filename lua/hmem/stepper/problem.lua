@@ -1,24 +1,25 @@
 -- A step and a grid, as the planner in shapes/ sees them.
 local paths = require "hmem.base.paths"
+local vendors = require "hmem.device.vendors"
 
--- NVIDIA gives a work-item up to 255 registers. Elsewhere, more than 128 spill or halve occupancy.
-local NVIDIA_REGISTERS, OTHER_REGISTERS = 255, 110
--- The code of columns.cl grows with the square of its warm-up. NVIDIA's compiler takes seconds for
--- the longer one, and Mesa's and Intel's take minutes.
-local NVIDIA_WARM_UP, OTHER_WARM_UP = 24, 6
+-- On most GPUs, a work-item with more than 128 spills or halves occupancy.
+local USUAL_REGISTERS = 110
+-- The code of columns.cl grows with the square of its warm-up.
+local LONG_WARM_UP, SHORT_WARM_UP = 24, 6
 local WIDEST_ACCESS = 16
 
 ---@param facts hmem.Device|table
 ---@return hmem.StepDevice
 local function limits_of(facts)
+  local driver = vendors.driver_of(facts) or {}
   return {
     type = facts.type,
     compute_units = facts.compute_units,
     clock_mhz = facts.clock_mhz,
     local_bytes = facts.local_bytes,
     max_group = facts.max_group,
-    registers = facts.compute_capability and NVIDIA_REGISTERS or OTHER_REGISTERS,
-    warm_up_turns = facts.compute_capability and NVIDIA_WARM_UP or OTHER_WARM_UP,
+    registers = driver.item_registers or USUAL_REGISTERS,
+    warm_up_turns = driver.unrolls_quickly and LONG_WARM_UP or SHORT_WARM_UP,
   }
 end
 
