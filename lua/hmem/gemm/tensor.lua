@@ -217,9 +217,9 @@ tensor.FAMILIES = {
   wgmma = {
     float = {
       packed_family("wgmma", {
-        { 8, 2, 128, 2, 4, 0, speed = 6.6, alone = 6.6, start = 315 },
-        { 8, 1, 128, 4, 3, 0, speed = 6.4, alone = 6.3, start = 400 },
-        { 8, 1, 64, 4, 4, 0, speed = 5.3, alone = 5.3, start = 390 },
+        { 8, 2, 128, 2, 4, 2, speed = 6.6, alone = 6.6, start = 315 },
+        { 8, 1, 128, 4, 3, 2, speed = 6.4, alone = 6.3, start = 400 },
+        { 8, 1, 64, 4, 4, 2, speed = 5.3, alone = 5.3, start = 390 },
       }),
       direct_family("wgmma", {
         { 8, 128, 2, 2, 0, speed = 2.2, alone = 2.1, start = 150 },
