@@ -374,16 +374,13 @@ describe("a captured kernel's caches", function()
           return is_cold and cold or warm
         end)
       end
-      assert.same(
-        { true, false, false, false, false },
-        {
-          were_cold(83, 98),
-          were_cold(97, 100),
-          were_cold(50, 60),
-          were_cold(93, 109),
-          were_cold(120, 125),
-        }
-      )
+      assert.same({ true, false, false, false, false }, {
+        were_cold(83, 98),
+        were_cold(97, 100),
+        were_cold(50, 60),
+        were_cold(93, 109),
+        were_cold(120, 125),
+      })
     end
   )
 

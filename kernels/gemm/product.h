@@ -15,9 +15,9 @@
 #define VECTOR 1 // 4 if every row of every array starts and ends at a multiple of 4 elements
 #endif
 
+// How many steps before it reads them a GPU kernel asks the cache for terms, if at all.
 #ifndef AHEAD
-#define AHEAD                                                                                      \
-    0 // how many steps before it reads them a GPU kernel asks the cache for terms, if at all
+#define AHEAD 0
 #endif
 
 // The first nine change from call to call, and src/gemm/plans.c sets them by position. Each `_at`

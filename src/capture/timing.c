@@ -145,16 +145,17 @@ void timing_begin(Timing *timing, cl_command_queue queue, cl_event *event) {
         timing->event = &timing->own_event;
 }
 
+static void count_command(Tally *tally, uint64_t bytes) {
+    tally->count++;
+    tally->bytes += bytes;
+}
+
 cl_int timing_end(Timing *timing, cl_int status) {
     if (status != CL_SUCCESS || !settings()->timing)
         return status;
-    for (int i = 0; i < 2; i++) {
-        Tally *tally = i == 0 ? timing->tally : timing->subtally;
-        if (tally) {
-            tally->count++;
-            tally->bytes += timing->bytes;
-        }
-    }
+    count_command(timing->tally, timing->bytes);
+    if (timing->subtally)
+        count_command(timing->subtally, timing->bytes);
     collect_after_enqueue();
     if (*timing->event && (timing->own_event || REAL(clRetainEvent)(*timing->event) == CL_SUCCESS))
         follow(timing, *timing->event);

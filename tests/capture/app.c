@@ -22,7 +22,8 @@ static const char *const source =
     "kernel void bump(global float *y) { y[get_global_id(0)] += 2; }\n";
 
 static size_t setting(const char *name, size_t otherwise) {
-    return getenv(name) ? strtoull(getenv(name), NULL, 10) : otherwise;
+    const char *value = getenv(name);
+    return value ? strtoull(value, NULL, 10) : otherwise;
 }
 
 static void scale(const App *app, cl_kernel kernel, cl_mem y, cl_mem x, int n) {

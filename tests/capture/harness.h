@@ -32,7 +32,7 @@ static inline App app_open(cl_command_queue_properties properties) {
     cl_uint count = 0;
     CHECK(clGetPlatformIDs(16, platforms, &count));
     for (cl_uint i = 0; i < 2 * count && !app.device; i++) {
-        app.platform = platforms[i % count];
+        app.platform = platforms[i < count ? i : i - count];
         cl_device_type type = i < count ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_ALL;
         if (clGetDeviceIDs(app.platform, type, 1, &app.device, NULL) != CL_SUCCESS)
             app.device = NULL;

@@ -13,7 +13,7 @@ local errors = {}
 ---@field message string what to show
 
 ---@param kind hmem.ErrorKind
----@return fun(format: string, ...: any)
+---@return fun(format: string, ...: any): any # which never returns
 local function raiser(kind)
   return function(format, ...)
     core.raise(kind, format:format(...))

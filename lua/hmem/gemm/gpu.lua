@@ -22,7 +22,6 @@ local function for_floats(problem)
   return problem.type == "float"
 end
 
----@type hmem.GemmFamily
 local blocked = {
   kernel = "tuned",
   file = paths.bundled_kernel "gemm/tuned_gpu.cl",
@@ -81,7 +80,6 @@ end
 
 local MAX_THIN = 4
 
----@type hmem.GemmFamily
 local thin = {
   kernel = "tuned",
   file = paths.bundled_kernel "gemm/tuned_thin.cl",

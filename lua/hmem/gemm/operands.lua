@@ -31,7 +31,7 @@ local function parse_size(size)
 end
 
 ---@param path string
----@return { type: string, shape: integer[] }? nil for raw binary
+---@return { type: string|hmem.Type, shape: integer[] }? nil for raw binary
 local function inspect(path)
   local file <close> = files.open(path)
   if file:read(#npy.MAGIC) ~= npy.MAGIC and not path:lower():match "%.np[yz]$" then

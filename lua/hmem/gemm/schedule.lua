@@ -79,6 +79,7 @@ end
 ---@param b hmem.Array
 ---@param workspace hmem.Array
 function Schedule:bind(c, a, b, workspace)
+  ---@type table<string, any>
   local arguments = { c = c, a = a, b = b, workspace = workspace, alpha = 1, beta = 0 }
   for name, array in pairs { c_at = c, a_at = a, b_at = b } do
     local shape = array.shape

@@ -170,7 +170,6 @@ local function direct_family(instructions, models)
   return family
 end
 
----@type hmem.GemmFamily
 local double = {
   kernel = "tensor",
   file = paths.bundled_kernel "gemm/tensor_double.cl",

@@ -69,7 +69,11 @@ function worker.main()
   devices.preferred = job.options.device
   core.set_seed(job.options.seed or 1)
   local ok, problem = errors.try(function()
-    (job.task and require(job.task) or worker).work(job, emit, channel)
+    if job.task then
+      require(job.task).work(job, emit, channel)
+    else
+      worker.work(job, emit)
+    end
   end)
   local status = ok and 0 or errors.status(problem)
   emit { kind = "end", status = status, message = not ok and problem.message or nil }

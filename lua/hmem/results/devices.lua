@@ -152,7 +152,8 @@ local function values_of(lead, axis)
       return case.params[axis]
     end))
   do
-    values[i], numeric = group.key == nil and "none" or group.key, numeric and math.type(group.key)
+    values[i] = group.key == nil and "none" or group.key
+    numeric = numeric and type(group.key) == "number"
   end
   if numeric then
     table.sort(values)

@@ -92,7 +92,10 @@ end
 ---@return fun(rows: hmem.Row[], device: hmem.Device): string|string[]|nil
 local function with_summary(own)
   return function(rows, device)
-    local found = not own and {} or own(rows, device)
+    if not own then
+      return findings.summary(rows)
+    end
+    local found = own(rows, device)
     return type(found) == "table" and not found[1] and findings.summary(rows) or found
   end
 end

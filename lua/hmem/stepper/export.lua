@@ -105,7 +105,7 @@ local function c_parameter(program, parameter)
   if type and not type.scalar then
     return ("const void *%s /* a %s */"):format(name, type.name), ("%d, %s"):format(type.size, name)
   end
-  local c_type = not type and "mem" or type.scalar .. (type.lanes > 1 and type.lanes or "")
+  local c_type = type and (type.scalar .. (type.lanes > 1 and type.lanes or "")) or "mem"
   return ("cl_%s %s"):format(c_type, name), ("sizeof %s, &%s"):format(name, name)
 end
 

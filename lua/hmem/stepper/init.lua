@@ -94,14 +94,14 @@ end
 ---@return { change: number, every: integer }? stop
 ---@return { every: integer, call: fun(t: integer) }? watch
 local function check_pauses(options)
-  local stop, watch = options.stop, options.watch
-  if stop then
-    validate.fields(stop, { change = "number", every = "integer|nil" }, "`stop`")
-    if stop.change < 0 or stop.change ~= stop.change then
-      errors.misuse("`change` of `stop` must be 0 or more, not %s", stop.change)
+  local asked, watch, stop = options.stop, options.watch, nil
+  if asked then
+    validate.fields(asked, { change = "number", every = "integer|nil" }, "`stop`")
+    if asked.change < 0 or asked.change ~= asked.change then
+      errors.misuse("`change` of `stop` must be 0 or more, not %s", asked.change)
     end
-    local every = within(stop.every or STOP_EVERY, "`every` of `stop`", 1, MAX_STEPS)
-    stop = { change = stop.change, every = every }
+    local every = within(asked.every or STOP_EVERY, "`every` of `stop`", 1, MAX_STEPS)
+    stop = { change = asked.change, every = every }
   end
   if watch then
     validate.fields(watch, { every = "integer", call = "function" }, "`watch`")

@@ -145,7 +145,8 @@ local function reads_in(code)
   local reads = {}
   code = source.without_comments(code):gsub("#line [^\n]*", ""):gsub("\\\n", "")
   for after in code:gmatch "%f[%w_]at%f[^%w_]()" do
-    local offsets, written = {}, (code:match("^%s*(%b())", after) or "()"):sub(2, -2)
+    local arguments = code:match("^%s*(%b())", math.tointeger(after)) or "()"
+    local offsets, written = {}, arguments:sub(2, -2)
     for offset in written:gsub("%b()", "_"):gsub("%s", ""):gmatch "[^,]+" do
       offsets[#offsets + 1] = offset
     end

@@ -88,10 +88,8 @@ end
 ---@param file string where its code may go
 ---@return table? # some fields of a hmem.Change; nil if it is the application's own launch
 local function change_of(kernel, device, resolved, file)
-  local captured, spec, launch =
-    kernel.captured, --[[@as table]]
-    resolved.program,
-    resolved.launches[1]
+  local captured = assert(kernel.captured)
+  local spec, launch = resolved.program, resolved.launches[1]
   if resolved.launches[2] or launch.kernel ~= kernel.name then
     errors.runtime("%s: `apply` needs it to make one launch, of %s", kernel.scenario, kernel.name)
   elseif not differences(captured, recipe.outline(spec, launch))[1] then

@@ -48,7 +48,7 @@ end
 local function scenarios_of(directory)
   local kernels = {}
   for i, kernel in pairs(profile.read(directory).kernels) do
-    local captured = type(kernel) == "table" and kernel.scenario and kernel.captured
+    local captured = type(kernel) == "table" and kernel.scenario and kernel.captured or {}
     local is_whole = type(captured) == "table" and type(captured.arguments) == "table"
     for _, field in ipairs {
       "code",

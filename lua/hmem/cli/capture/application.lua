@@ -79,7 +79,7 @@ local function preloadable_library()
 end
 
 ---@param command string[]
----@param settings table<string, string|integer> those of src/capture/settings.h, by their names there
+---@param settings table<string, string|integer|nil> those of src/capture/settings.h, by their names there
 ---@param needs_source boolean
 ---@return hmem.ApplicationRun
 function application.run(command, settings, needs_source)

@@ -62,10 +62,10 @@ local function users_part(path)
   local written = {}
   if core.file_kind(path .. "/" .. profile.FILE) then
     local ok, earlier = errors.try(profile.read, path)
-    written = ok and type(earlier.files) == "table" and earlier.files
-    if not written then
+    if not ok or type(earlier.files) ~= "table" then
       return profile.FILE .. ", which this hmem did not write"
     end
+    written = earlier.files
   end
   local entries = entries_of(path)
   for _, entry in ipairs(entries) do

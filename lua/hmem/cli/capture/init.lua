@@ -62,7 +62,7 @@ local function check_choices(arguments)
   elseif arguments.html == "-" or arguments.trace == "-" then
     errors.input "standard output is the application's; --html and --trace take a file"
   end
-  arguments.limit = arguments.limit or 4 * SIZE_UNITS.g
+  arguments.limit = arguments.limit or (4 * SIZE_UNITS.g)
 end
 
 ---@param document hmem.Profile

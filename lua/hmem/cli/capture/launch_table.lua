@@ -79,10 +79,8 @@ Describing.__index = Describing
 ---@param suffix? string
 ---@return string
 function Describing:new_name(place, suffix)
-  local name = ((self.parameters[place].name or ""):match "^[%a_][%w_]*$" or "argument" .. place):sub(
-    1,
-    64
-  ) .. (suffix or "")
+  local own = (self.parameters[place].name or ""):match "^[%a_][%w_]*$"
+  local name = (own or ("argument" .. place)):sub(1, 64) .. (suffix or "")
   while self.taken[name:lower()] do
     name = name .. "_"
   end
@@ -103,9 +101,9 @@ function Describing:array_layout(region, users)
     local agrees = element
       and other
       and (other.scalar or other.name) == (element.scalar or element.name)
-    local offset = self.snapshot.arguments[place].offset
-    element = agrees and region.bytes % other.size == 0 and offset % other.size == 0 and element
-      or nil
+      and region.bytes % other.size == 0
+      and self.snapshot.arguments[place].offset % other.size == 0
+    element = agrees and element or nil
   end
   if element and element.scalar then
     local count = region.bytes // self.program:type(element.scalar).size
@@ -211,7 +209,7 @@ function Describing:value(place, hex)
     return string.char(tonumber(pair, 16))
   end)
   local ok, value = pcall(function()
-    local holder <close> = self.device:array(self.kernel:type(place), 1, "host")
+    local holder <close> = self.device:array(assert(self.kernel:type(place)), 1, "host")
     local read = holder:write(bytes):read()[1]
     holder:write(("\0"):rep(#bytes)):fill(read)
     return holder:tobytes() == bytes and not holds_nan(read) and read

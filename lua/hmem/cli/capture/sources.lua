@@ -190,12 +190,13 @@ local function extract_defines(words)
   for _, word in ipairs(words) do
     local name, value = macro_of(word)
     local is_plain = name
+      and value
       and name:match "^%a[%w_]*$"
       and not name:lower():match "^cl_"
       and mentions[name]
       and value:match "^[%w_.+-]+$"
       and value ~= declarations.UNDEFINED
-    if name and is_plain then
+    if name and value and is_plain then
       defines[name] = (value == "0" or value:match "^[1-9]%d*$" and #value < 10) and tonumber(value)
         or value
     else

@@ -113,7 +113,7 @@ function Spool:is_complete()
 end
 
 ---@param process hmem.ProcessRecord
----@return table<string, integer>[] # with the fields of COMMAND; some at the end may be all zeros
+---@return table[] # with the fields of COMMAND; some at the end may be all zeros
 function Spool.commands(process)
   return read_structs(process.folder .. "/commands", COMMAND)
 end

@@ -113,7 +113,7 @@ function shapes.ranked(problem)
     if not shape or shape.any_fold or shape.seconds > 1.5 * least then
       break
     end
-    least = math.min(least, shape.seconds)
+    least = math.min(least, assert(shape.seconds))
   end
   table.sort(ranked, function(a, b)
     return a.seconds < b.seconds or (a.seconds == b.seconds and a.fold < b.fold)
