@@ -114,6 +114,9 @@ describe("a write outside an array", function()
   end)
 
   it("does not keep a case from making an image over its buffer", function()
+    if os.getenv "LSAN_OPTIONS" then
+      return pending "PoCL 3.1 leaks the context of such an image, even in a plain C program"
+    end
     local row = outcome(function(case)
       local pixels = case.device:array("float4", 64)
       case.device:image("float4", 64, { buffer = pixels })

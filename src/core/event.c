@@ -126,9 +126,7 @@ static bool retire_through(Device *device, const Queue *queue, const Event *last
     return ok;
 }
 
-/* After a failed wait a command may still be running, so this waits again before its memory is
- * released. */
-static bool drain(const Queue *queue, Error *error) {
+bool events_drain(const Queue *queue, Error *error) {
     if (CALL(error, clFinish, queue->handle))
         return true;
     clFinish(queue->handle);
@@ -207,7 +205,7 @@ bool events_finish(Device *device, uint64_t *finished_at, Error *error) {
     uint64_t stamp = ++device->stamp;
     for (Event *event = device->newest; event; event = event->older) {
         if (event->queue->stamp != stamp)
-            ok = drain(event->queue, error) && ok;
+            ok = events_drain(event->queue, error) && ok;
         event->queue->stamp = stamp;
     }
     if (finished_at)
@@ -218,7 +216,7 @@ bool events_finish(Device *device, uint64_t *finished_at, Error *error) {
 
 bool events_finish_queue(Queue *queue, Error *error) {
     Device *device = queue->object.device;
-    bool ok = drain(queue, error) && await_unfinished(device, queue, NULL, error);
+    bool ok = events_drain(queue, error) && await_unfinished(device, queue, NULL, error);
     return retire_through(device, queue, NULL, ok, error);
 }
 

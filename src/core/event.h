@@ -55,6 +55,10 @@ bool event_times(Event *event, Times *times, Error *error);
 bool events_finish(Device *device, uint64_t *finished_at, Error *error);
 bool events_finish_queue(Queue *queue, Error *error);
 
+/* Waits for a queue with no bookkeeping. After a failed wait a command may still be running, so it
+ * waits again before the caller releases that command's memory. */
+bool events_drain(const Queue *queue, Error *error);
+
 /* Lets go of what completed commands hold, without waiting. */
 bool events_collect(Device *device, Error *error);
 

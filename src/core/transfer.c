@@ -179,9 +179,9 @@ bool transfer_unrecorded(Place to, Place from, size_t bytes, Error *error) {
         memcpy(address_of(&to), address_of(&from), bytes);
         return true;
     }
-    Slot bare = {.queue = (to.host ? from : to).memory->object.device->queue->handle};
-    return enqueue_copy(&(Copy){to, from, bytes}, &bare, error) &&
-           CALL(error, clFinish, bare.queue);
+    const Queue *queue = (to.host ? from : to).memory->object.device->queue;
+    Slot bare = {.queue = queue->handle};
+    return enqueue_copy(&(Copy){to, from, bytes}, &bare, error) && events_drain(queue, error);
 }
 
 /* A command on the whole of one memory. */

@@ -79,12 +79,12 @@ end
 ---@param b hmem.Array
 ---@param workspace hmem.Array
 function Schedule:bind(c, a, b, workspace)
-  ---@type table<string, any>
-  local arguments = { c = c, a = a, b = b, workspace = workspace, alpha = 1, beta = 0 }
-  for name, array in pairs { c_at = c, a_at = a, b_at = b } do
+  local function whole(array)
     local shape = array.shape
-    arguments[name] = { 0, shape[#shape], #shape == 3 and shape[2] * shape[3] or 0, 0 }
+    return { 0, shape[#shape], #shape == 3 and shape[2] * shape[3] or 0, 0 }
   end
+  local arguments = { c = c, a = a, b = b, workspace = workspace, alpha = 1, beta = 0 }
+  arguments.c_at, arguments.a_at, arguments.b_at = whole(c), whole(a), whole(b)
   for _, launch in ipairs(self.launches) do
     for name, value in pairs(arguments) do
       launch.kernel:set(name, value)

@@ -102,7 +102,7 @@ function shapes.ranked(problem)
   local ranked = { plain.single(problem) }
   local one_step = problem.stages > 1 and shapes.folded(problem, 1)
   ranked[2] = one_step and not one_step.by_stage and not one_step.any_fold and one_step or nil
-  local least = ranked[1].seconds
+  local least = assert(ranked[1].seconds)
   for _, fold in ipairs(FOLDS) do
     local shape = shapes.folded(problem, fold)
     while shape and shape.any_fold and 2 * shape.fold * shape.seconds <= LAUNCH_SECONDS do
@@ -113,7 +113,7 @@ function shapes.ranked(problem)
     if not shape or shape.any_fold or shape.seconds > 1.5 * least then
       break
     end
-    least = math.min(least, assert(shape.seconds))
+    least = math.min(least, shape.seconds)
   end
   table.sort(ranked, function(a, b)
     return a.seconds < b.seconds or (a.seconds == b.seconds and a.fold < b.fold)
