@@ -94,7 +94,7 @@ describe("the runner", function()
   end)
 
   ---Two variants that take what `time_of(variant, run)` says, in seconds by a clock of their own.
-  local function simulated(time_of, options)
+  local function simulated(time_of, options, bytes)
     local now, began, order = 0, 0, {}
     local fakes = {
       now = function()
@@ -122,6 +122,7 @@ describe("the runner", function()
         margin = 0.01,
         run = function(case, p)
           now = now + 1e-3
+          local _ <close> = bytes and case.device:array("uchar", bytes)
           case:measure {
             launch = function()
               order[#order + 1] = p.variant
@@ -173,6 +174,19 @@ describe("the runner", function()
       return 0.1
     end, { samples = 60, warmup = 0 })
     assert.same({ 60, 2 * 62 }, { long.iterations, #order })
+  end)
+
+  it("waits for a CPU's cache that takes several runs to fill after a switch", function()
+    if support.device().type ~= "cpu" then
+      return pending "it needs a CPU"
+    end
+    local bytes = math.min(12 << 20, require("hmem.device").cache_bytes(support.device()))
+    local warm, last, excess = bytes / 60e9, nil, nil
+    local row = simulated(function(variant)
+      excess, last = variant == last and excess / 2 or 2 * warm, variant
+      return warm + excess
+    end, nil, bytes)
+    assert.near(1, row.cpu_time / 1e9 / warm, 0.03)
   end)
 
   it("remembers random inputs for later rounds, and they stay the same", function()

@@ -128,9 +128,9 @@ function Group:take_turn(trial, round, count)
   local share = trial.share --[[@as hmem.Share]]
   local warmup = math.max(share.warmup - trial.warmup, 0)
   local untouched = trial.untouched and not trial.ready_at_once and self.session.options.warmup ~= 0
-  local cooled = share.rewarm and self.latest ~= trial
+  local rewarm = (untouched or self.latest ~= trial) and share.rewarm or 0
   self.latest, trial.warmup = trial, trial.warmup + warmup
-  trial:take_turn(round, count, math.max(warmup, (untouched or cooled) and 1 or 0))
+  trial:take_turn(round, count, math.max(warmup, rewarm, untouched and 1 or 0))
 end
 
 ---@param round integer

@@ -1,5 +1,6 @@
 -- How a group spends its budget: the rounds, and each case's samples in them. The plan rests on
--- what runs and openings cost and on how much runs vary, never on how the cases compare. docs/method.md gives the reasons.
+-- what runs and openings cost and on how much runs vary, never on how the cases compare.
+-- docs/method.md gives the reasons.
 local devices = require "hmem.device"
 local stats = require "hmem.results.stats"
 
@@ -17,7 +18,7 @@ local ROUNDS_ON_ONE_ALLOCATION = 15
 -- However quick the runs are, a second of budget buys only so many samples, to bound a row's size.
 local SAMPLES_PER_SECOND, MAX_SAMPLES = 8000, 100000
 
--- A turn with an untimed run has two samples, or up to four if they fit in this long.
+-- A turn with one untimed run has two samples, or up to four if they fit in this long.
 local TURN_SECONDS = 200e-6
 
 -- What it takes to wake a device and to refill its caches, both on the slow side.
@@ -26,11 +27,15 @@ local COOLING = {
   gpu = { seconds = 10e-6, bytes_per_second = 300e9 },
 }
 
+-- A CPU's last cache resists being flushed by a stream, so it takes in new data over several runs.
+-- After one, the data still costs about its bytes at this rate, and each run leaves a part of that.
+local LINGERING = { bytes_per_second = 50e9, part = 0.6, most_runs = 10 }
+
 ---@class hmem.Share one case's part of a schedule
 ---@field samples integer in its planned rounds; later rounds take as many each
 ---@field rounds integer
 ---@field warmup integer runs before its first sample
----@field rewarm boolean it runs once untimed after another case's turn
+---@field rewarm integer untimed runs after another case's turn
 ---@field turn integer samples in a turn
 
 ---@class hmem.Schedule
@@ -38,15 +43,30 @@ local COOLING = {
 ---@field most_rounds integer while a comparison is not sharp and the budget lasts
 ---@field fresh boolean every round allocates anew
 
----Whether cold caches could add a third of the margin to a run.
+---The untimed runs that a case needs after another's turn: none, unless cold caches could add a
+---third of the margin to a run.
 ---@param trial hmem.Trial
----@return boolean
-local function feels_cooling(trial)
-  local session = trial.session
-  local cooling = COOLING[session.device.type] or COOLING.gpu
-  local cached = math.min(trial.working_set, devices.cache_bytes(session.device))
-  local refill = cooling.seconds + cached / cooling.bytes_per_second
-  return refill > session.margin / 3 * trial.seconds.run
+---@return integer
+local function runs_to_rewarm(trial)
+  local device, negligible = trial.session.device, trial.session.margin * trial.seconds.run
+  local cooling, cache = COOLING[device.type] or COOLING.gpu, devices.cache_bytes(device)
+  local cached = math.min(trial.working_set, cache)
+  if cooling.seconds + cached / cooling.bytes_per_second <= negligible / 3 then
+    return 0
+  end
+  local lingers = device.type == "cpu" and trial.working_set <= 2 * cache
+  local runs, excess = 1, lingers and cached / LINGERING.bytes_per_second or 0
+  while excess > negligible and runs < LINGERING.most_runs do
+    runs, excess = runs + 1, excess * LINGERING.part
+  end
+  return runs
+end
+
+---@param rewarm integer untimed runs at the start of a turn
+---@param run number seconds
+---@return integer
+local function samples_in_turn(rewarm, run)
+  return rewarm == 0 and 1 or math.max(math.floor(math.min(TURN_SECONDS / run, 4)), 2, rewarm)
 end
 
 ---@param session hmem.Session
@@ -62,18 +82,16 @@ end
 ---@return hmem.Share
 local function share_of(trial, rounds, fresh, wanted)
   local options, run = trial.session.options, math.max(trial.seconds.run, 1e-9)
-  local rewarm = wanted ~= nil
-    and options.warmup ~= 0
-    and not trial.session.cold
-    and feels_cooling(trial)
-  local turn = rewarm and math.max(math.floor(math.min(TURN_SECONDS / run, 4)), 2) or 1
+  local keeps_warm = wanted ~= nil and options.warmup ~= 0 and not trial.session.cold
+  local rewarm = keeps_warm and runs_to_rewarm(trial) or 0
+  local turn = samples_in_turn(rewarm, run)
   local runs = trial.session.budget / run
   local warmup = math.floor(math.min(runs / (SAMPLES + WARMUP), 1) * WARMUP)
   local affordable = runs - warmup
-  if rewarm then
-    -- The untimed run of a round's first turn is counted with its allocation.
-    local prepaid = fresh and not trial.ready_at_once and rounds or 0
-    affordable = math.min(affordable, (affordable + prepaid) / (1 + 1 / turn))
+  if rewarm > 0 then
+    -- The untimed runs of a round's first turn are counted with its allocation.
+    local prepaid = fresh and not trial.ready_at_once and rounds * rewarm or 0
+    affordable = math.min(affordable, (affordable + prepaid) / (1 + rewarm / turn))
   end
   -- Samples beyond the usual number leave half the budget for allocating.
   local samples = math.max(math.min(affordable, SAMPLES), math.min(affordable / 2, wanted or 0))
@@ -103,16 +121,19 @@ local function even_out(trials)
     local share, before = shares[i], shares[i - 1]
     if share.samples <= 1.25 * before.samples then
       share.samples, share.rounds = before.samples, before.rounds
-      share.turn, share.rewarm = before.turn, before.rewarm
+      if math.abs(share.rewarm - before.rewarm) <= 1 then
+        share.turn, share.rewarm = before.turn, before.rewarm
+      end
     end
   end
 end
 
----What a new allocation costs a case, with the run that first touches it.
+---What a new allocation costs a case, with the runs that first touch it.
 ---@param trial hmem.Trial
 ---@return number seconds
 function schedules.reopening(trial)
-  return trial.seconds.open + (trial.ready_at_once and 0 or trial.seconds.run)
+  local runs = trial.ready_at_once and 0 or math.max(runs_to_rewarm(trial), 1)
+  return trial.seconds.open + runs * trial.seconds.run
 end
 
 ---Plans a group's sampling, and gives each trial its `share`.
@@ -170,7 +191,8 @@ function schedules.budget_for(pair, rounds)
   local each, samples = 0, 0
   for _, trial in ipairs(pair) do
     local taken = #trial.runs / math.max(#trial.rounds, 1)
-    local sampling = taken * (feels_cooling(trial) and 1.5 or 1) * trial.seconds.run
+    local rewarm, run = runs_to_rewarm(trial), trial.seconds.run
+    local sampling = taken * (1 + rewarm / samples_in_turn(rewarm, run)) * run
     each = math.max(each, schedules.reopening(trial) + sampling, taken / SAMPLES_PER_SECOND)
     samples = math.max(samples, rounds * taken)
   end
