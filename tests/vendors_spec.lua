@@ -50,6 +50,17 @@ describe("a device", function()
     )
     assert.is_nil(devices.known_cache_bytes(amd))
   end)
+
+  it("that is a CPU has the host's last cache, whichever level its driver reports", function()
+    local list <close> = io.popen "cat /sys/devices/system/cpu/cpu0/cache/index*/size | sort -n"
+    local largest = list:read("a"):match "(%d+)K\n$"
+    if not largest then
+      return pending "Linux lists no cache here"
+    end
+    local cpu = card(0, "Intel(R) OpenCL")
+    cpu.type = "cpu"
+    assert.equal(largest * 1024, devices.cache_bytes(cpu))
+  end)
 end)
 
 describe("under another vendor's profile", function()

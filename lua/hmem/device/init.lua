@@ -236,11 +236,28 @@ function devices.require(device, feature)
   end
 end
 
----The size of the last cache, where the driver or a table tells it. AMD's driver reports the first
----cache, and Mesa's none.
+---The largest cache that Linux lists for this machine's processor, or 0.
+---@return integer bytes
+local function read_host_cache()
+  local largest = 0
+  for _, path in ipairs(core.glob "/sys/devices/system/cpu/cpu0/cache/index*/size") do
+    local file <close> = io.open(path)
+    local kibibytes = file and file:read "n" or 0
+    largest = math.max(largest, kibibytes * 1024)
+  end
+  return largest
+end
+
+local HOST_CACHE_BYTES = read_host_cache()
+
+---The size of the last cache, where Linux, the driver or a table tells it. AMD's driver reports the
+---first cache, Intel's CPU runtime the second, and Mesa's none.
 ---@param facts hmem.DeviceFacts|hmem.Device
 ---@return number? bytes
 function devices.known_cache_bytes(facts)
+  if facts.type == "cpu" then
+    return math.max(HOST_CACHE_BYTES, facts.cache_bytes)
+  end
   local nvidia = vendors.NVIDIA[facts.compute_capability]
   local reported = facts.type ~= "gpu" or (vendors.driver_of(facts) or {}).reports_last_cache
   return nvidia and nvidia.l2_mib * 2 ^ 20 or reported and facts.cache_bytes or nil

@@ -10,7 +10,7 @@ local vendors = {}
 ---@field hidden_by? string[] variables that choose among its devices
 ---@field install? string
 ---@field advice? string for when it loads and still gives no device
----@field reports_last_cache? boolean its GPUs' `cache_bytes` is their last cache, as a CPU's always is
+---@field reports_last_cache? boolean its GPUs' `cache_bytes` is their last cache
 ---@field lacks? table<string, boolean> features that it reports or should have, but crashes on
 ---@field second_choice? boolean the maker's own driver is the default for a card that both serve
 ---@field item_registers? integer of 4 bytes, that a work-item can plan on before its compiler spills
