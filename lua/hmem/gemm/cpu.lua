@@ -60,7 +60,8 @@ function cpu.plan(problem)
     default = {
       ROWS = 6,
       VECTORS = problem.n <= lanes and 1 or registers // 8,
-      BLOCK_K = cache == 1 << 20 and 512 or cache >= 128 << 10 and 256 or 64,
+      -- As many terms of doubles would halve a block's width, and copy A twice as often.
+      BLOCK_K = cache == 1 << 20 and 2048 // size or cache >= 128 << 10 and 256 or 64,
       UNROLL = registers == 32 and 2 or 4,
       AHEAD = 256 // vector_bytes,
     },
