@@ -248,7 +248,8 @@ local function read_host_cache()
   return largest
 end
 
-local HOST_CACHE_BYTES = read_host_cache()
+---@type integer?
+local host_cache_bytes
 
 ---The size of the last cache, where Linux, the driver or a table tells it. AMD's driver reports the
 ---first cache, Intel's CPU runtime the second, and Mesa's none.
@@ -256,7 +257,8 @@ local HOST_CACHE_BYTES = read_host_cache()
 ---@return number? bytes
 function devices.known_cache_bytes(facts)
   if facts.type == "cpu" then
-    return math.max(HOST_CACHE_BYTES, facts.cache_bytes)
+    host_cache_bytes = host_cache_bytes or read_host_cache()
+    return math.max(host_cache_bytes, facts.cache_bytes)
   end
   local nvidia = vendors.NVIDIA[facts.compute_capability]
   local reported = facts.type ~= "gpu" or (vendors.driver_of(facts) or {}).reports_last_cache
