@@ -1,6 +1,7 @@
 -- What hmem makes of other vendors' devices. tests/vendors/profile.c reports their properties.
 local devices = require "hmem.device"
 local dkjson = require "dkjson"
+local paths = require "hmem.base.paths"
 local quote = require("hmem.base.text").shell_quote
 local support = require "tests.support"
 
@@ -60,6 +61,21 @@ describe("a device", function()
     local cpu = card(0, "Intel(R) OpenCL")
     cpu.type = "cpu"
     assert.equal(largest * 1024, devices.cache_bytes(cpu))
+  end)
+
+  it("has its cache measured on a chain of every line, which enters each block once", function()
+    local device, block_lines, blocks = support.device(), 2048, 4
+    local lines = blocks * block_lines
+    local chain <close> = device:array("uint", 32 * lines):fill(0)
+    local program <close> = device:program { file = paths.bundled_kernel "runner/cache_size.cl" }
+    program:kernel("link_lines"):bind(chain, lines):launch { global = lines }
+    local words, line, visited, entered = chain:read(), 0, 0, 0
+    repeat
+      local following = words[32 * line + 1] // 32
+      entered = entered + (following // block_lines ~= line // block_lines and 1 or 0)
+      line, visited = following, visited + 1
+    until line == 0 or visited > lines
+    assert.same({ lines, blocks }, { visited, entered })
   end)
 end)
 

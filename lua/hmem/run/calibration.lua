@@ -11,7 +11,9 @@ local calibration = {}
 
 local PAUSE_MILLISECONDS, CLOCK_TRIES, CLOCK_TOLERANCE = 3, 3, 0.1
 
-local LINE_BYTES, LOADS, SMALLEST_SET, LARGEST_SET = 128, 1 << 14, 1 << 18, 1 << 30
+local LINE_BYTES, LOADS = 128, 1 << 14
+-- The smallest set is one block of kernels/runner/cache_size.cl.
+local SMALLEST_SET, LARGEST_SET = 1 << 18, 1 << 30
 
 -- A set is in a cache while its loads take at most this share of the time of the largest set's.
 local CACHED_SHARE = 0.7
