@@ -1,3 +1,4 @@
+local csv = require "hmem.output.csv"
 local hmem = require "hmem"
 local script = require "hmem.run.kernel_scenario.script"
 local support = require "tests.support"
@@ -92,6 +93,12 @@ local function notes(row)
 end
 
 describe("a kernel scenario", function()
+  it("says in CSV what each row was compared with", function()
+    local titles, line = csv(run(scale(), nil, { tolerance = 0.5 })):match "([^\r]*)\r\n([^\r]*)"
+    assert.matches(",reason,reference,tolerance,", titles, 1, true)
+    assert.matches(",,baseline,0.5,", line, 1, true)
+  end)
+
   it("sweeps memory when nothing else is swept, against an unverified original", function()
     local rows = run(scale(), {}).benchmarks
     assert.same(support.device().memory_kinds, column(rows, "memory"))

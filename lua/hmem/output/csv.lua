@@ -82,7 +82,7 @@ return function(document)
   add(ROW_FIELDS)
   add({ "ratio", "low", "high", "verdict" }, "vs_baseline")
   add { "reason" }
-  for _, key in ipairs { "clock_mhz", "energy", "power" } do
+  for _, key in ipairs { "reference", "tolerance", "clock_mhz", "energy", "power" } do
     for _, row in ipairs(document.benchmarks) do
       add { row[key] and not taken[key] and key or nil }
     end
