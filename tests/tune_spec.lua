@@ -1,4 +1,6 @@
 local Predictor = require "hmem.cli.tune.predictor"
+local Space = require "hmem.run.search_space"
+local candidates = require "hmem.cli.tune.candidates"
 local dkjson = require "dkjson"
 local fixtures = require "tests.support.fixtures"
 local stats = require "hmem.results.stats"
@@ -241,6 +243,36 @@ describe("a search", function()
     run = shell(A_MATTERS, "hmem tune scripted.lua --tuning t.json", "$PWD/scripted.lua")
     assert.same({ 0, "" }, { run.status, run.stderr })
     assert.matches('"a":6', support.read(directory .. "/t.json"))
+  end)
+
+  it("deals the same shards in whatever order `where` reads the tunables", function()
+    local function labels(first, second)
+      local space = Space.new {
+        space = { { a = { 1, 2, 3, 4 } }, { b = { 1, 2, 3 } } },
+        where = function(values)
+          return values[first] > 0 and values[second] > 0
+        end,
+      }
+      local found = {}
+      for i, candidate in ipairs((candidates.list(space, "1/2"))) do
+        found[i] = candidate.label
+      end
+      return found
+    end
+    assert.equal(7, #labels("a", "b"))
+    assert.same(labels("a", "b"), labels("b", "a"))
+  end)
+
+  it("does not blame a tunable for an unlucky screening that the finals put right", function()
+    local function candidate(a, time)
+      return { label = "a=" .. a, values = { a = a }, time = time }
+    end
+    local search = require("hmem.results.searches").conclude {
+      tunables = { "a" },
+      attempts = { candidate(1, 3000), candidate(2, 1000) },
+      finalists = { candidate(1, 1000), candidate(2, 1000) },
+    }
+    assert.same({ { name = "a", factor = 1 } }, search.influence)
   end)
 
   fixtures.needs("parallel", it, pending)("has one winner after the GNU parallel recipe", function()

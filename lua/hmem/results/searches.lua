@@ -78,11 +78,16 @@ end
 
 ---@param search hmem.Search
 ---@param tunable string
----@return hmem.Attempt[][] sets of timed candidates that differ in this tunable alone, the fastest first
+---@return { values: hmem.Tunables, time: number }[][] sets of timed candidates that differ in this tunable alone, the fastest first
 local function sets_varying(search, tunable)
-  local timed, by_others, sets = {}, {}, {}
+  local final_times, timed, by_others, sets = {}, {}, {}, {}
+  for _, finalist in ipairs(search.finalists) do
+    final_times[finalist.label] = finalist.time
+  end
   for _, attempt in ipairs(search.attempts) do
-    timed[#timed + 1] = attempt.time and attempt or nil
+    -- Screening takes few samples, and a finalist may have shown that they were all unlucky.
+    local time = attempt.time and math.min(attempt.time, final_times[attempt.label] or math.huge)
+    timed[#timed + 1] = time and { values = attempt.values, time = time }
   end
   table.sort(timed, function(a, b)
     return a.time < b.time

@@ -13,6 +13,18 @@ local candidates = {}
 ---@field deferrals? integer how often it has had to wait for a program
 ---@field awaited? hmem.Build[] what it waits for now
 
+---Dealt in order, a shard could get just one value of the last tunable. All shards must shuffle
+---alike, whatever their --seed, and in whatever order `where` happened to read the tunables.
+---@param list hmem.Candidate[] is sorted
+---@param shard string
+---@return hmem.Candidate[]
+local function share_of(list, shard)
+  table.sort(list, function(a, b)
+    return a.label < b.label
+  end)
+  return shards.share(stats.shuffled(list, stats.generator(1)), shard)
+end
+
 ---@param space hmem.SearchSpace
 ---@param shard? string
 ---@return hmem.Candidate[] share the default is the first, in every shard
@@ -26,9 +38,7 @@ function candidates.list(space, shard)
     others[#others + 1] = not seen[label] and { label = label, values = values } or nil
     seen[label] = true
   end
-  -- Dealt in order, a shard could get just one value of the last tunable. All shards must shuffle
-  -- alike, whatever their --seed.
-  local share = shard and shards.share(stats.shuffled(others, stats.generator(1)), shard) or others
+  local share = shard and share_of(others, shard) or others
   return table.move(share, 1, #share, 2, { first }), #others + 1
 end
 
