@@ -16,6 +16,18 @@ kernel void scale(global float *y, global const float *x, float factor, int n) {
 local OTHERS = [[
 kernel void add(global float *y, global const float *x) { y[get_global_id(0)] += x[get_global_id(0)]; }
 kernel void drift(global const int *calls, global int *y) { y[0] = ++*(global int *)calls; }
+#ifndef ERROR
+#define ERROR 0
+#endif
+kernel void wobble(global const int *calls, global float *y) {
+    y[0] = 1 + ERROR + 4e-5f * (++*(global int *)calls % 2);
+}
+kernel void halves(global half *y) {
+    vstore_half((1 + get_global_id(0)) * (1.0f + ERROR), get_global_id(0), y);
+}
+kernel __attribute__((reqd_work_group_size(4, 1, 1))) void by_fours(global int *y) {
+    y[get_global_id(0)] = get_local_id(0);
+}
 kernel void ones(global float *y) { y[get_global_id(0)] = 1; }
 kernel void nothing(global float *y) {}
 kernel void partial(global float *sums) { sums[get_group_id(0)] = 1; }
@@ -215,6 +227,90 @@ describe("a kernel scenario", function()
     local row = run(spec, { group = 1 }).benchmarks[2]
     assert.is_false(row.verified)
     assert.matches("two runs of the original disagree, so y verifies nothing", notes(row))
+  end)
+
+  describe("whose original's sums drift", function()
+    -- As above, an input counts the launches. Odd ones move the result by 4e-5, as atomics might.
+    local function run_drifting(error, expect)
+      local unprotected = stub(require "hmem.core", "protect_inputs")
+      finally(function()
+        unprotected:revert()
+      end)
+      local spec = other(
+        { { calls = { shape = 1, fill = 0 } }, { y = { shape = 1, expect = expect } } },
+        { kernel = "wobble", "calls", "y", global = 1 }
+      )
+      spec.macros = { "ERROR" }
+      return run(spec, { ERROR = error })
+    end
+
+    it("fails a variant that is far further off, with a file or without", function()
+      for _, expect in ipairs { false, save("one.npy", "float", { 1 }) } do
+        local results = run_drifting("0.5f,0.001f", expect or nil)
+        assert.same({ "0.5f" }, column(results.failed, "ERROR"))
+        assert.same({ "default", "0.001f" }, column(results.benchmarks, "ERROR"))
+        assert.is_false(results.benchmarks[1].verified or results.benchmarks[2].verified)
+      end
+    end)
+  end)
+
+  it("says which tolerance a nearly right variant needs", function()
+    local spec = scale { arrays = { { y = { shape = "n" } }, { x = { shape = "n", fill = 1 } } } }
+    assert.matches("%-%-tolerance 0.001 allows it", run(spec, { BIAS = "5e-4f" }).failed[1].reason)
+    assert.not_matches("tolerance", run(spec, { BIAS = "0.5f" }).failed[1].reason)
+  end)
+
+  it("verifies nothing by a result with no finite value, and warns of a uniform one", function()
+    local function second_row(value)
+      local arrays = { { y = { shape = "n" } }, { x = { shape = "n", fill = value } } }
+      return run(scale { arrays = arrays }, { group = 4 }).benchmarks[2]
+    end
+    for _, value in ipairs { math.huge, 0 / 0 } do
+      assert.is_false(second_row(value).verified)
+      assert.matches("only Inf or NaN in y", notes(second_row(value)))
+    end
+    assert.is_true(second_row(1).verified)
+    assert.matches("one value in all of y", notes(second_row(1)))
+    assert.not_matches("one value", notes(run(scale(), { group = 4 }).benchmarks[2]))
+  end)
+
+  it("leaves undecided a half that is some percent off", function()
+    local spec = other({ { y = { shape = 4 } } }, { kernel = "halves", "y", global = 4 })
+    spec.macros = { "ERROR" }
+    local results = run(spec, { ERROR = "0.004f,0.06f,0.1f" })
+    assert.same({ true, false }, { results.benchmarks[2].verified, results.benchmarks[3].verified })
+    assert.matches("rounding to half could explain", notes(results.benchmarks[3]))
+    assert.same({ "0.1f" }, column(results.failed, "ERROR"))
+  end)
+
+  it("says that a kernel ran with the work-group that it requires", function()
+    local launch = { kernel = "by_fours", "y", global = 16, group = 8 }
+    local row = run(other({ { y = { shape = 16 } } }, launch)).benchmarks[1]
+    assert.matches("requires a work%-group of 4, and ran with that", notes(row))
+    launch.group = 4
+    row = run(other({ { y = { shape = 16 } } }, launch)).benchmarks[1]
+    assert.not_matches("requires", notes(row))
+  end)
+
+  it("keeps the winners of two constant sizes apart", function()
+    local function size(spec)
+      local found
+      local stored = stub(require "hmem.run.tuned_values", "stored", function(tunable)
+        found = tunable.size
+      end)
+      finally(function()
+        stored:revert()
+      end)
+      run(spec)
+      stored:revert()
+      return found
+    end
+    assert.equal("n=1000", size(scale()))
+    assert.equal("n=512", size(scale { n = 512 }))
+    assert.equal(
+      "global=4",
+      size(other({ { y = { shape = 4 } } }, { kernel = "ones", "y", global = 4 }))
+    )
   end)
 
   it("names an original's overrun, and still measures a variant that has none", function()

@@ -70,10 +70,10 @@ describe("hmem new", function()
     shows(succeeds(run("new", "solver.cl")), {
       "starts input int[n + 1], offsets",
       "where input int[nonzeros], indices",
-      "entries input float[nonzeros], random",
+      "entries input float[nonzeros], random from 0 to 1",
       "q output float[n]",
       "partial output float[(n + group - 1) // group]",
-      "x in place float[n], random",
+      "x in place float[n], random from 0 to 1",
     })
     local rows = measure(directory, "solver.lua", "-a", "n=1000").benchmarks
     assert.equal(3 * #support.device().memory_kinds, #rows)
@@ -113,13 +113,13 @@ describe("hmem new", function()
   it("finds the lengths of matrices, halos, tables, structs and vectors", function()
     local directory, run = project { ["shapes.cl"] = support.read "tests/new/shapes.cl" }
     shows(succeeds(run("new", "shapes.cl")), {
-      "a input float[n * n], random",
-      "in input float[n * n + 4 * n + 4], random",
-      "weights input float[9], random",
+      "a input float[n * n], random from 0 to 1",
+      "in input float[n * n + 4 * n + 4], random from 0 to 1",
+      "weights input float[9], random from 0 to 1",
       "bins in place uint[256], zeros",
-      "in input float[n + 2], random",
-      "bodies in place Body[n], random",
-      "forces input float[4 * n], random",
+      "in input float[n + 2], random from 0 to 1",
+      "bodies in place Body[n], random from 0 to 1",
+      "forces input float[4 * n], random from 0 to 1",
       "settings value { count = n, step = { 0.5, 0.5 } }",
       "out output float4[n * n]",
     })

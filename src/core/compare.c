@@ -71,6 +71,9 @@ static bool note(const Comparison *comparison, Mismatch *mismatch, size_t offset
     return true;
 }
 
+/* A larger error may be rounding, but as well a wrong constant or a missing term. */
+static const double MOST_CALLED_RIGHT = 0x1p-6;
+
 /* Rounding errors of random sign grow as the root of the number of terms. Those of like terms all
  * lean one way, and grow in proportion, though never to the size of the whole sum. A bound that
  * wide would pass wrong answers too, so only its first 0.1%, or up to 1.6% where even random
@@ -78,7 +81,7 @@ static bool note(const Comparison *comparison, Mismatch *mismatch, size_t offset
 static Limits rounding_limits(double terms, double epsilon) {
     double random = 2 * sqrt(terms) * epsilon;
     double leaning = fmin(fmax(random, terms * epsilon / 2), 1 - 0x1p-20);
-    return (Limits){.right = fmin(leaning, fmax(0x1p-10, fmin(random, 0x1p-6))), .wrong = leaning};
+    return (Limits){.right = fmin(leaning, fmax(0x1p-10, fmin(random, MOST_CALLED_RIGHT))), .wrong = leaning};
 }
 
 static Limits limits_of(const Reference *reference, Scalar scalar) {
@@ -88,7 +91,8 @@ static Limits limits_of(const Reference *reference, Scalar scalar) {
     if (reference->relative >= 0)
         return (Limits){reference->relative, reference->relative, reference->absolute};
     double in_proportion = 1e-5 * info->epsilon / scalars[SCALAR_FLOAT].epsilon;
-    Limits limits = reference->typical ? (Limits){.right = in_proportion, .wrong = in_proportion}
+    Limits typical = {.right = fmin(in_proportion, MOST_CALLED_RIGHT), .wrong = in_proportion};
+    Limits limits = reference->typical ? typical
                                        : rounding_limits(reference->terms, info->epsilon);
     /* Devices may flush subnormal results to zero. */
     limits.absolute = reference->absolute + (scalar != SCALAR_HALF ? info->tiniest : 0);

@@ -54,6 +54,7 @@ end
 
 local UNDECIDED = "%s, and rounding in a sum of %.0f terms could explain that;"
   .. " give `matches` a `tolerance`, or check a shorter sum"
+local UNDECIDED_HALF = "%s, and rounding to half could explain that; a `tolerance` would settle it"
 
 ---Whether the array is `scale * expected + plus + offset`; nil if rounding hides the answer.
 ---@param array hmem.Array
@@ -76,7 +77,8 @@ return function(array, expected, options)
       ("%s; %d %s wrong in %d elements"):format(describe(wrong), wrong.count, values, #array),
       wrong.count
   elseif doubtful then
-    return nil, UNDECIDED:format(describe(doubtful), assert(options).terms), "undecided"
+    local why = assert(options).typical and UNDECIDED_HALF or UNDECIDED
+    return nil, why:format(describe(doubtful), assert(options).terms), "undecided"
   end
   return true
 end

@@ -10,9 +10,10 @@ Or let `hmem capture -- APP` take the launch from your application, which needs 
 ]]
 
 ---@param argument hmem.Argument
+---@param writer? string an earlier kernel of the chain that writes it
 ---@return string use
 ---@return string what
-local function describe(argument)
+local function describe(argument, writer)
   if argument.kind == "scratch" then
     return "local", argument.value .. " bytes"
   elseif not argument.content then
@@ -20,10 +21,13 @@ local function describe(argument)
       argument.stated or argument.value == "false" and "NULL" or argument.value or "a sampler"
   end
   local file = argument.input or argument.expect
-  local start = argument.input and "from " .. argument.input.path
+  local range = ("random from %s to %s"):format(argument.min or 0, argument.max)
+  local start = writer and argument.read and ("as %s left it"):format(writer)
+    or argument.input and "from " .. argument.input.path
     or argument.given == "--value" and "all " .. argument.value
-    or argument.given and ("random from %s to %s"):format(argument.min, argument.max)
-    or argument.read and (argument.expect and "zeros" or argument.content)
+    or argument.given and range
+    or argument.read
+      and (argument.expect and "zeros" or argument.content == "random" and range or argument.content)
   local parts = { ("%s[%s]"):format(argument.element.name, file and file.count or argument.length) }
   parts[#parts + 1] = start or nil
   parts[#parts + 1] = argument.expect and "checked against " .. argument.expect.path
@@ -36,6 +40,7 @@ end
 return function(sections)
   local lines, advice = {}, ""
   for _, section in ipairs(sections) do
+    local writers = {}
     for _, plan in ipairs(section.plans) do
       local width, guessed = 0, {}
       lines[#lines + 1] = ("%s, over %s work-items; n = %s"):format(
@@ -47,7 +52,8 @@ return function(sections)
         width = math.max(width, #argument.name)
       end
       for _, argument in ipairs(plan.arguments) do
-        local use, what = describe(argument)
+        local use, what = describe(argument, writers[argument.name])
+        writers[argument.name] = argument.written and plan.name or writers[argument.name]
         lines[#lines + 1] = text.printable(
           ("  %s  %s  %s"):format(text.pad(argument.name, width), text.pad(use, #"in place"), what)
         )

@@ -89,7 +89,7 @@ function Inspection:count_changes(results)
   self:restart()
   for slot, result in pairs(results) do
     local before <close> = self:snapshot(slot, "host")
-    counts[slot] = select(3, result:matches(before, EXACT)) or 0
+    counts[slot] = select(3, before:matches(result, EXACT)) or 0
   end
   return counts
 end

@@ -1,24 +1,49 @@
 -- Runs the original, and finds what it does to each array that it may write.
 local checks = require "hmem.run.check"
+local closeness = require "hmem.run.kernel_scenario.closeness"
 local core = require "hmem.core"
 
 ---@class hmem.Outcome
 ---@field result hmem.Array on the host
 ---@field changed boolean any bit of it, so it must be restored between samples
 ---@field telling boolean a kernel that left it alone would fail the comparison
----@field erratic? string how two runs differed
+---@field not_finite? boolean all its values are Inf or NaN, as those of many wrong kernels would be
+---@field uniform? boolean its elements are many, and all the same
+---@field spread? number the tolerance that its runs need, if any of their bits differed
+---@field erratic? string how two runs differed by more than the tolerance
 ---@field start? hmem.Array first contents to use in place of the script's
 
 ---@alias hmem.Rule fun(array: hmem.DeclaredArray): hmem.MatchOptions
 
 local EXACT = { typical = true, tolerance = 0 }
+local ANY_FINITE = { absolute = 1e308 }
+-- A race or an order of atomics may come out the same twice, so a quick original is run more often.
+local MOST_REPEATS, REPEAT_SECONDS = 7, 0.05
 
 ---@param actual hmem.Array
----@param expected hmem.Array
+---@param expected hmem.Array|number
 ---@param options hmem.MatchOptions
 ---@return integer
 local function count_wrong(actual, expected, options)
-  return select(3, actual:matches(expected, options)) or 0 --[[@as integer]]
+  return math.tointeger(select(3, actual:matches(expected, options)) or 0) or 0
+end
+
+---@param result hmem.Array
+---@return boolean
+local function has_finite_value(result)
+  return count_wrong(result, 0, ANY_FINITE) < count_wrong(result, 0 / 0, ANY_FINITE)
+end
+
+---@param result hmem.Array
+---@return boolean
+local function is_uniform(result)
+  if #result < 2 then
+    return false
+  end
+  local flat <close> = result:as(result.element, #result)
+  local earlier <close>, count = flat:slice(1, #result - 1), #result - 1
+  local later <close> = flat:slice(2, count)
+  return later:matches(earlier, EXACT) == true
 end
 
 ---@param instance hmem.Instance
@@ -39,14 +64,20 @@ local function first_outcome(instance, slot, rule)
     checks.poison(poisoned)
   end
   local before = slot.start or poisoned --[[@as hmem.Array]]
-  local telling = not before:matches(result, rule(slot.declared))
+  local telling = before:matches(result, rule(slot.declared)) == false
   local changed = telling or not before:matches(result, EXACT)
   if slot.start and not changed then
     result:close()
     return { result = slot.start, changed = false, telling = false }
   end
   core.leave_scope(result)
-  return { result = result, changed = changed, telling = telling }
+  return {
+    result = result,
+    changed = changed,
+    telling = telling,
+    not_finite = changed and not has_finite_value(result),
+    uniform = changed and is_uniform(result),
+  }
 end
 
 ---@param instance hmem.Instance
@@ -57,6 +88,19 @@ end
 local function difference(instance, slot, outcome, rule)
   local now <close> = instance:snapshot(slot, "host")
   return (select(2, now:matches(outcome.result, rule(slot.declared))))
+end
+
+---Notes how another run has left an array, if otherwise than the first.
+---@param instance hmem.Instance
+---@param slot hmem.Slot
+---@param outcome hmem.Outcome
+---@param rule hmem.Rule
+local function note_variation(instance, slot, outcome, rule)
+  local now <close> = instance:snapshot(slot, "host")
+  if not now:matches(outcome.result, EXACT) then
+    outcome.spread = math.max(outcome.spread or 0, closeness(now, outcome.result))
+    outcome.erratic = outcome.erratic or select(2, now:matches(outcome.result, rule(slot.declared)))
+  end
 end
 
 ---An application often repeats a launch, so that an output already holds its result, and a kernel
@@ -107,11 +151,14 @@ return function(instance, cache, rule)
       any_telling = any_telling or outcome.telling
     end
   end
-  run_afresh(instance)
-  for _, slot in ipairs(written) do
-    local outcome = outcomes[slot.declared.name]
-    outcome.erratic = difference(instance, slot, outcome, rule)
-  end
+  local started, repeats = core.now(), 0
+  repeat
+    run_afresh(instance)
+    for _, slot in ipairs(written) do
+      note_variation(instance, slot, outcomes[slot.declared.name], rule)
+    end
+    repeats = repeats + 1
+  until repeats == MOST_REPEATS or core.now() - started > REPEAT_SECONDS
   for _, slot in ipairs(written) do
     local array, outcome = slot.declared, outcomes[slot.declared.name]
     -- Zeros could upset a kernel that reads the array, so there must be a sign that it is an output.

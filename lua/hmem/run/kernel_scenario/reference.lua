@@ -1,8 +1,9 @@
 -- What the variants of one kernel and size are compared with: the `expect` files, and for the other
--- arrays what the original computes. The original is run twice, as a result that varies by itself
--- can verify nothing.
+-- arrays what the original computes. The original is run more than once, as a result that varies by
+-- itself can verify nothing.
 local Instance = require "hmem.run.kernel_scenario.instance"
 local checks = require "hmem.run.check"
+local closeness = require "hmem.run.kernel_scenario.closeness"
 local contents = require "hmem.run.kernel_scenario.contents"
 local errors = require "hmem.base.errors"
 local find_outcomes = require "hmem.run.kernel_scenario.outcomes"
@@ -102,7 +103,7 @@ function Reference:pair(instance)
         )
       elseif #wanted ~= count then
         errors.misuse(
-          "%s has %d elements and %s %d, so the two cannot be compared",
+          "%s has %d elements and %s %d, so only a `verify` of the scenario's own can check it",
           array.name,
           count,
           array.expect or "the original's",
@@ -115,68 +116,91 @@ function Reference:pair(instance)
   return comparisons
 end
 
----@param instance hmem.Instance
----@param check hmem.ArrayCheck
----@return boolean? right
----@return string? why
-function Reference:compare(instance, check)
-  local array = check.slot.declared
-  local pixels <close> = array.image and instance:snapshot(check.slot, "host") or nil
-  local right, why = (pixels or check.slot.live --[[@as hmem.Array]]):matches(
-    check.wanted,
-    self:rule(array)
-  )
-  return right, why and ("%s: %s"):format(array.name, why)
-end
-
 local VARIES = "two runs of the original disagree, so %s verifies nothing (%s)"
+local NEAR_SPREAD = "%s; the original's own runs differ too, so that may be rounding"
 local NO_EXPECTATION = "this is the original, and it has no `expect` file to be compared with"
 local PARTLY = "with no `expect` file, and so compared only with the original's result: %s"
 local NO_EFFECT =
   "the original changes no array beyond the tolerance, so a kernel that did nothing would pass"
+local NOT_FINITE = "the original gives only Inf or NaN in %s, as a wrong kernel would; "
+  .. "its inputs or arguments need other values"
+local UNIFORM = "the original gives one value in all of %s, so these inputs may hide a fault"
+
+-- Where the original's runs differ, a result has to be this many times as far off to be wrong.
+local SPREADS_ALLOWED = 100
+-- A wrong result this near is told the tolerance that it needs.
+local ROUNDING_AT_MOST = 1e-3
+
+---@param instance hmem.Instance
+---@param check hmem.ArrayCheck
+---@return boolean? right nil if it cannot be told
+---@return string? why
+function Reference:compare(instance, check)
+  local array, outcome = check.slot.declared, self:outcome(check.slot) or {}
+  local pixels <close> = array.image and instance:snapshot(check.slot, "host") or nil
+  local actual = pixels or check.slot.live --[[@as hmem.Array]]
+  local right, how = actual:matches(check.wanted, self:rule(array))
+  local varies = outcome.erratic and VARIES:format(array.name, outcome.erratic)
+  if right then
+    return not varies or nil, varies
+  elseif check.wanted == outcome.result and not instance.variant:differences()[1] then
+    return nil, varies or VARIES:format(array.name, how)
+  end
+  local why, needed = ("%s: %s"):format(array.name, how), closeness(actual, check.wanted)
+  local allowed = SPREADS_ALLOWED * (outcome.spread or 0)
+  local advice = needed <= ROUNDING_AT_MOST and ("; --tolerance %g allows it"):format(needed) or ""
+  if allowed > 1 or needed <= allowed then
+    return nil, (varies or NEAR_SPREAD:format(why)) .. advice
+  end
+  return right, why .. advice
+end
 
 ---@class hmem.InstanceCheck
 ---@field verify fun(): boolean?, string?, string?
 ---@field reference string what it compares with
----@field note? string
+---@field notes string[]
 
 ---@param instance hmem.Instance
 ---@param is_original boolean
 ---@return hmem.InstanceCheck
 function Reference:check(instance, is_original)
-  local comparisons, unexpected, doubt = {}, {}, nil
-  local has_files, has_effect = false, self.problem ~= nil
-  for _, check in ipairs(self:pair(instance)) do
+  local comparisons, unexpected, not_finite, uniform = self:pair(instance), {}, {}, {}
+  local has_files, has_effect, is_erratic = false, self.problem ~= nil, false
+  for _, check in ipairs(comparisons) do
     local array, outcome = check.slot.declared, self:outcome(check.slot) or {}
-    if outcome.erratic then
-      doubt = doubt or VARIES:format(array.name, outcome.erratic)
+    has_files, is_erratic = has_files or array.expect ~= nil, is_erratic or outcome.erratic ~= nil
+    if outcome.not_finite and not array.expect then
+      not_finite[#not_finite + 1] = array.name
     else
-      comparisons[#comparisons + 1] = check
+      has_effect = has_effect or outcome.telling
+      uniform[#uniform + 1] = outcome.uniform and not array.expect and array.name or nil
     end
-    has_files, has_effect =
-      has_files or array.expect ~= nil, has_effect or outcome.telling and not outcome.erratic
     unexpected[#unexpected + 1] = outcome.changed and not array.expect and array.name or nil
   end
-  doubt = doubt
-    or not has_effect and NO_EFFECT
+  local own_doubt = not_finite[1] and NOT_FINITE:format(text.join(not_finite))
+    or not (has_effect or is_erratic) and NO_EFFECT
     or is_original and not has_files and NO_EXPECTATION
     or nil
   local function verify()
+    local doubt
     for _, check in ipairs(comparisons) do
       local right, why = self:compare(instance, check)
-      if not right then
+      if right == false then
         return false, why
       end
+      doubt = doubt or why
     end
-    if doubt then
-      return nil, doubt, "undecided"
+    if doubt or own_doubt then
+      return nil, doubt or own_doubt, "undecided"
     end
     return true
   end
+  local notes = { has_files and unexpected[1] and PARTLY:format(text.join(unexpected)) or nil }
+  notes[#notes + 1] = uniform[1] and UNIFORM:format(text.join(uniform))
   return {
     verify = verify,
     reference = has_files and self.original.declaration.reference or "baseline",
-    note = has_files and unexpected[1] and PARTLY:format(text.join(unexpected)) or nil,
+    notes = notes,
   }
 end
 

@@ -33,25 +33,39 @@ local function group_candidates(variant, device)
   return group.candidates(global, exact, device.max_group)
 end
 
+---What tells one problem from another. With no axis `n`, the original's launches have to.
+---@param variant hmem.Variant
+---@return string
+local function size_of(variant)
+  local params, words = variant.params, {}
+  for _, name in ipairs { "kernel", "n", table.unpack(variant:differences()) } do
+    local value = name == "n" and variant:variables().n or params[name]
+    words[#words + 1] = value ~= nil and name ~= "tuned" and ("%s=%s"):format(name, value) or nil
+  end
+  if params.n == nil then
+    local original, sizes = variant:original():with { group = 1 }, {}
+    for i, launch in ipairs(variant.workload.launches) do
+      sizes[i] = group.label(original:geometry(launch).global)
+    end
+    local global = text.join(sizes, "+")
+    words[#words + 1] = global ~= tostring(variant:variables().n) and "global=" .. global or nil
+  end
+  return text.join(words)
+end
+
 ---The argument of case:tuned. A tunable that the variant has already changed stays as it is.
 ---@param variant hmem.Variant
 ---@param device hmem.Device
 ---@return hmem.TunableSpec
 function tunables.spec(variant, device)
   local declaration, params = variant.declaration, variant.params
-  local changed, size = variant:differences(), {}
-  for _, name in ipairs { "kernel", "n", table.unpack(changed) } do
-    size[#size + 1] = params[name] ~= nil
-        and name ~= "tuned"
-        and ("%s=%s"):format(name, params[name])
-      or nil
-  end
-  local space, default = {}, {}
+  local changed, space, default = variant:differences(), {}, {}
   for i, entry in ipairs(declaration.tune or { { group = group_candidates(variant, device) } }) do
     local name, values = validate.named(entry, "`tune`")
     space[i], default[name] =
       { [name] = lists.find(changed, name) and { params[name] } or values }, params[name]
   end
+  local names = tunables.names(declaration)
   local program, identity = variant:program(), { variant.sources:hash(tostring(params.source)) }
   for _, name in ipairs(lists.sorted_keys(program.defines or {})) do
     identity[#identity + 1] = ("%s=%s"):format(name, program.defines[name])
@@ -60,13 +74,13 @@ function tunables.spec(variant, device)
   return {
     name = declaration.name,
     source = text.hash(table.concat(identity, "\n")),
-    size = text.join(size),
+    size = size_of(variant),
     space = space,
     default = default,
-    where = function(values)
+    where = declaration.where and function(values)
       local candidate, is_default = {}, true
-      for name, value in pairs(default) do
-        candidate[name], is_default = values[name], is_default and values[name] == value
+      for _, name in ipairs(names) do
+        candidate[name], is_default = values[name], is_default and values[name] == default[name]
       end
       return is_default or variant:with(candidate):is_allowed()
     end,
