@@ -75,6 +75,15 @@ describe("a stepper's", function()
       end
     end)
 
+    it("does not call a grid that has overflowed converged", function()
+      local doubling = hmem.stepper { radius = 0, step = "return 2 * at(0,0);" }
+      support.raises("diverged to infinity by step 200", function()
+        doubling:run(dev:array("float", 300):fill(1), 1000, { stop = { change = 0 } })
+      end)
+      local walls = dev:array("float", 2):write(string.pack("ff", math.huge, 0))
+      assert.is_true(doubling:run(walls, 1000, { stop = { change = 0 } }).converged)
+    end)
+
     it("raises at a NaN, with the step, but lets an infinity stay", function()
       local stepper =
         hmem.stepper { radius = 0, step = "return t == 24 && x == 1 ? NAN : at(0,0) + 1;" }

@@ -55,7 +55,7 @@ function Meter.new(job, problem)
     job = job,
     kernel = job:own(program:kernel "largest_change"),
     range = { global = groups * items, group = items },
-    maxima = job:own(device:array("ulong", 3 * groups)),
+    maxima = job:own(device:array("ulong", 4 * groups)),
     before = problem.stages > 1 and job:own(device:array(grid.element, grid.shape)) or nil,
   }, Meter)
 end
@@ -63,16 +63,31 @@ end
 ---The largest of the work-groups' maxima, which change.cl writes as bits.
 ---@param bytes string
 ---@return number change NaN if the grid holds one
+---@return boolean has_infinity
 local function largest(bytes)
-  local change = 0
-  for position = 1, #bytes, 24 do
-    local whole, single, twice = string.unpack("<i8fxxxxd", bytes, position)
-    if single ~= single or twice ~= twice then
-      return 0 / 0
-    end
+  local change, has_nan, has_infinity = 0, false, false
+  for position = 1, #bytes, 32 do
+    local whole, single, twice, infinite = string.unpack("<i8fxxxxdi8", bytes, position)
+    has_infinity = has_infinity or infinite ~= 0
+    has_nan = has_nan or single ~= single or twice ~= twice
     change = math.max(change, whole < 0 and whole + 2.0 ^ 64 or whole, single, twice)
   end
-  return change
+  return has_nan and 0 / 0 or change, has_infinity
+end
+
+---@param before hmem.Array
+---@param after hmem.Array
+---@return number change NaN if the grid holds one
+---@return boolean has_infinity
+function Meter:compare(before, after)
+  self.kernel:bind(before, after, #after, self.maxima):launch(self.range):close()
+  return largest(self.maxima:tobytes())
+end
+
+---@return boolean
+function Meter:has_infinity()
+  local grid = self.job:current()
+  return (select(2, self:compare(grid, grid)))
 end
 
 ---Takes one more step.
@@ -85,8 +100,7 @@ function Meter:step(plan)
   end
   plan.take(1)
   local after, other = job:current()
-  self.kernel:bind(self.before or other, after, #after, self.maxima):launch(self.range):close()
-  return largest(self.maxima:tobytes())
+  return (self:compare(self.before or other, after))
 end
 
 return Meter

@@ -132,6 +132,8 @@ end
 local function take_steps(job, plan, stop, watch)
   local last, change = job.start + job.steps, nil
   local meter = stop and Meter.new(job, Choice.of(job).problem)
+  -- An infinity may be part of a model, as a distance not yet known, or else it is an overflow.
+  local may_be_infinite = not meter or meter:has_infinity()
   local function next_pause(pause)
     return pause and (job:time() // pause.every + 1) * pause.every or math.maxinteger
   end
@@ -152,7 +154,12 @@ local function take_steps(job, plan, stop, watch)
       job.device:finish() -- it may have changed the grid from another queue
     end
   end
+  local has_settled = stop and change and change <= stop.change
+  local has_overflowed = has_settled and not may_be_infinite and assert(meter):has_infinity()
   job:deliver()
+  if has_overflowed then
+    errors.runtime("the grid has diverged to infinity by step %d", job:time())
+  end
   return change
 end
 
