@@ -95,6 +95,10 @@ bool blas_to_call(const BlasArguments *arguments, cl_context context, Call *call
         buffers[matrix] = is_used ? matrices[matrix]->buffer : NULL;
         if (is_used && !check_buffer(call, matrix, names[matrix], buffers[matrix], context, error))
             return false;
+        if (is_used && matrix != MATRIX_C && buffers[matrix] == buffers[MATRIX_C] &&
+            call->at[matrix].offset == call->at[MATRIX_C].offset)
+            return FAIL(error, ERROR_MISUSE, "c starts where %c does, and would overwrite it",
+                        names[matrix]);
     }
     return call->request.count == 0 || check_results_apart(call, error);
 }

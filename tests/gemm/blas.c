@@ -250,6 +250,7 @@ static void refuses(void) {
     REFUSES(call.c.offset = SIZE_MAX, "needs more than");
     REFUSES((call.count = 3, call.c.stride = SIZE_MAX / 2 + 1), "needs more than");
     REFUSES((call.count = 2, call.m = 2, call.c.stride = SIDE), "would overlap");
+    REFUSES(call.b = call.c, "c starts where b does");
     REFUSES(call.m = (size_t)-1, "at most 2^30");
     REFUSES(call.a.ld = (size_t)1 << 32, "under 2^32");
     REFUSES(call.a.buffer = NULL, "a is NULL");
