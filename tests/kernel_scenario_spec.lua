@@ -1,4 +1,5 @@
 local csv = require "hmem.output.csv"
+local dkjson = require "dkjson"
 local hmem = require "hmem"
 local script = require "hmem.run.kernel_scenario.script"
 local support = require "tests.support"
@@ -21,6 +22,16 @@ kernel void drift(global const int *calls, global int *y) { y[0] = ++*(global in
 #endif
 kernel void wobble(global const int *calls, global float *y) {
     y[0] = 1 + ERROR + 4e-5f * (++*(global int *)calls % 2);
+}
+kernel void clamp_below(global float *y, global const float *x) {
+    int i = get_global_id(0);
+    if (x[i] > 0 || !ERROR)
+        y[i] = fmax(x[i], 0);
+}
+kernel void through_local(global int *y, local int *room) {
+    room[get_local_id(0)] = get_global_id(0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    y[get_global_id(0)] = room[get_local_id(0)];
 }
 kernel void halves(global half *y) {
     vstore_half((1 + get_global_id(0)) * (1.0f + ERROR), get_global_id(0), y);
@@ -252,6 +263,49 @@ describe("a kernel scenario", function()
         assert.is_false(results.benchmarks[1].verified or results.benchmarks[2].verified)
       end
     end)
+  end)
+
+  it("sees a store of zero that is left out of a fresh buffer, but keeps a sum's zeros", function()
+    local arrays = {
+      { y = { shape = 5, fill = 0, expect = save("clamped.npy", "float", { 0, 2, 0, 4, 0 }) } },
+      { x = { shape = 4, values = { -1, 2, -3, 4 } } },
+    }
+    local spec = other(arrays, { kernel = "clamp_below", "y", "x", global = 4 })
+    spec.macros = { "ERROR" }
+    local results = run(spec, { ERROR = "0,1" })
+    assert.is_true(results.benchmarks[1].verified and results.benchmarks[2].verified)
+    assert.matches("y: element 1 is 1 where 0", results.failed[1].reason)
+    spec.launches[1].kernel, arrays[2].x.values = "add", { 0, 2, 0, 4 }
+    assert.is_true(run(spec, { ERROR = "0" }).benchmarks[2].verified)
+  end)
+
+  it("searches no larger work-group than its local memory has served, unless told to", function()
+    local function groups_timed(bytes, tune)
+      local spec = other(
+        { { y = { shape = 64 } } },
+        { kernel = "through_local", "y", bytes, global = 64, group = 32, exact = true }
+      )
+      spec.tune = tune
+      local path, found = directory .. "/search", {}
+      support.write(path .. ".lua", script.render(spec))
+      support.hmem(
+        "tune",
+        path .. ".lua",
+        "--time",
+        0.01,
+        "--json",
+        path .. ".json",
+        "--tuning",
+        path
+      )
+      for _, attempt in ipairs(dkjson.decode(support.read(path .. ".json")).problems[1].attempts) do
+        found[attempt.values.group] = attempt.time and true
+      end
+      return found
+    end
+    assert.same({ [16] = true, [32] = true }, groups_timed(256))
+    assert.same({ [16] = true, [32] = true, [64] = true }, groups_timed "4 * group")
+    assert.same({ [32] = true, [64] = true }, groups_timed(256, { { group = { 64 } } }))
   end)
 
   it("says which tolerance a nearly right variant needs", function()

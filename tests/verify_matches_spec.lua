@@ -101,6 +101,16 @@ describe("matches, by the typical size,", function()
     assert.is_false((array("int", { 1001 }):matches({ 1000 }, loose)))
   end)
 
+  it("lets no large marker excuse the few values that are known", function()
+    for _, marker in ipairs { 9999, 1e30, 3.4e38 } do
+      local distances = repeated(1000, marker)
+      distances[1], distances[2], distances[3] = 0, 2, 5
+      local expected = array("float", distances)
+      assert.is_false((array("float", distances):write({ 2.01 }, 2):matches(expected, TYPICAL)))
+      assert.is_true(array("float", distances):write({ 2.00001 }, 2):matches(expected, TYPICAL))
+    end
+  end)
+
   it("matches NaN with NaN, but not with an output that is still poisoned", function()
     local special = { 0 / 0, math.huge, 1 }
     assert.is_true(array("float", special):matches(array("double", special), TYPICAL))
@@ -123,15 +133,15 @@ describe("matches, by the typical size,", function()
       for i = 1, 20 do
         local values = i == 1 and first or { 1, 0, 1e-3 }
         view[i].tag, view[i].mass = values[1], values[3]
-        view[i].place[1], view[i].place[2], view[i].place[3] = 1e6, values[2], 1e6
+        view[i].place[1], view[i].place[2], view[i].place[3] = 1e3, values[2], 1e3
       end
       return made
     end
     local expected = bodies(0)
-    assert.is_true(bodies(7, { 1, 5, 1e-3 }):matches(expected, TYPICAL))
+    assert.is_true(bodies(7, { 1, 0.005, 1e-3 }):matches(expected, TYPICAL))
     for part, first in pairs {
       ["1.tag"] = { 2, 0, 1e-3 },
-      ["1.place[2]"] = { 1, 50, 1e-3 },
+      ["1.place[2]"] = { 1, 0.05, 1e-3 },
       ["1.mass"] = { 1, 0, 1.1e-3 },
     } do
       local right, why = bodies(0, first):matches(expected, TYPICAL)

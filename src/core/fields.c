@@ -83,10 +83,20 @@ enum { BIN_SHIFT = 49, BINS = 1 << (63 - BIN_SHIFT) };
  * that one large value could be their median. */
 enum { FEWEST_WITHOUT_ZEROS = 16 };
 
+/* Nor does a large value that fills its bin alone, as 1e30 does where it marks what is not yet
+ * known. It counts once. */
+static const double LEAST_MARKER = 8192;
+
+typedef struct {
+    size_t count;
+    double last; /* the size that was counted last */
+    bool is_mixed;
+} Bin;
+
 typedef struct {
     const Type *type;
     const char *block;
-    size_t (*counts)[BINS]; /* by field */
+    Bin (*bins)[BINS]; /* by field */
 } Histograms;
 
 static void count_run(void *context, size_t field, size_t offset, Scalar scalar, size_t count) {
@@ -96,7 +106,10 @@ static void count_run(void *context, size_t field, size_t offset, Scalar scalar,
     for (size_t i = 0; i < count; i++) {
         uint64_t bits;
         memcpy(&bits, &values[i], sizeof bits);
-        histograms->counts[field][(bits >> BIN_SHIFT) % BINS] += isfinite(values[i]) != 0;
+        Bin *bin = &histograms->bins[field][(bits >> BIN_SHIFT) % BINS];
+        bin->is_mixed |= bin->count > 0 && bin->last != fabs(values[i]);
+        bin->last = fabs(values[i]);
+        bin->count += isfinite(values[i]) != 0;
     }
 }
 
@@ -109,14 +122,18 @@ static bool count_block(void *context, void *block, size_t first, size_t count, 
     return true;
 }
 
-static double median_of(const size_t counts[BINS]) {
+static size_t weight_of(const Bin *bin) {
+    return bin->count > 0 && !bin->is_mixed && bin->last >= LEAST_MARKER ? 1 : bin->count;
+}
+
+static double median_of(const Bin bins[BINS]) {
     size_t others = 0;
     for (size_t bin = 1; bin < BINS; bin++)
-        others += counts[bin];
-    size_t zeros = others < FEWEST_WITHOUT_ZEROS ? counts[0] : 0;
+        others += weight_of(&bins[bin]);
+    size_t zeros = others < FEWEST_WITHOUT_ZEROS ? bins[0].count : 0;
     uint64_t bin = 0;
     for (size_t seen = zeros; 2 * seen < zeros + others;)
-        seen += counts[++bin];
+        seen += weight_of(&bins[++bin]);
     uint64_t middle = bin ? (2 * bin + 1) << (BIN_SHIFT - 1) : 0;
     double median;
     memcpy(&median, &middle, sizeof median);
@@ -126,11 +143,11 @@ static double median_of(const size_t counts[BINS]) {
 double *fields_typical_sizes(const Array *array, Error *error) {
     size_t fields = field_count(array->type);
     Histograms histograms = {.type = array->type};
-    histograms.counts = allocate(fields, sizeof *histograms.counts, error);
-    bool counted = histograms.counts && array_read_blocks(array, count_block, &histograms, error);
+    histograms.bins = allocate(fields, sizeof *histograms.bins, error);
+    bool counted = histograms.bins && array_read_blocks(array, count_block, &histograms, error);
     double *sizes = counted ? allocate(fields, sizeof *sizes, error) : NULL;
     for (size_t field = 0; sizes && field < fields; field++)
-        sizes[field] = median_of(histograms.counts[field]);
-    free(histograms.counts);
+        sizes[field] = median_of(histograms.bins[field]);
+    free(histograms.bins);
     return sizes;
 }

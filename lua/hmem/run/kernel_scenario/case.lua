@@ -1,11 +1,10 @@
 -- The `run` of a kernel scenario: from a variant to its measurement.
 local Instance = require "hmem.run.kernel_scenario.instance"
 local Reference = require "hmem.run.kernel_scenario.reference"
+local check_group = require "hmem.run.kernel_scenario.group_check"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.run.kernel_scenario.expression"
-local group = require "hmem.run.kernel_scenario.group"
 local json = require "hmem.base.json"
-local lists = require "hmem.base.lists"
 local resources = require "hmem.program.resources"
 local tunables = require "hmem.run.kernel_scenario.tunables"
 
@@ -107,32 +106,6 @@ local function own_verifier(instance)
   end
 end
 
----A kernel that requires a size is launched with it, whatever the table says. Its row must not seem
----to have run with the table's, and no search may offer that as a winner.
----@param case hmem.Case
----@param instance hmem.Instance
-local function disclose_required_group(case, instance)
-  local launch, variant = instance.launches[1], instance.variant
-  local asked, required = group.sizes(variant.params.group), launch.kernel.required_group
-  if instance.launches[2] or not (asked and required) then
-    return
-  end
-  for d = 1, 3 do
-    if (asked[d] or 1) ~= (required[d] or 1) then
-      local what = ("%s requires a work-group of %s"):format(
-        launch.kernel.name,
-        group.label(launch.options.group --[[@as integer[] ]])
-      )
-      if
-        case.session.options.searching and lists.find(tunables.names(variant.declaration), "group")
-      then
-        errors.unsupported("%s", what)
-      end
-      return case:note(what .. ", and ran with that")
-    end
-  end
-end
-
 ---A winner's values are already in its params; its row lists them as any tuned row does.
 ---@param case hmem.Case
 ---@param variant hmem.Variant
@@ -167,7 +140,7 @@ function kernel_case.run(case, variant)
     skip_if_unfit(rebuilt:differences()[1] ~= nil, Instance.build, variant, case.device)
   local reference = reference_of(case, variant)
   skip_if_unfit(is_variant, instance.prepare, instance, reference.cache, variant.params.memory)
-  disclose_required_group(case, instance)
+  check_group(case, instance)
   reference:prepare()
   local measurement = measurement_of(instance, reference)
   function measurement.launch()

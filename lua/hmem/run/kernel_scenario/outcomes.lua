@@ -16,7 +16,7 @@ local core = require "hmem.core"
 ---@alias hmem.Rule fun(array: hmem.DeclaredArray): hmem.MatchOptions
 
 local EXACT = { typical = true, tolerance = 0 }
-local ANY_FINITE = { absolute = 1e308 }
+local REALS, LARGEST_FINITE = { half = true, float = true, double = true }, 0x1.fffffffffffffp1023
 -- A race or an order of atomics may come out the same twice, so a quick original is run more often.
 local MOST_REPEATS, REPEAT_SECONDS = 7, 0.05
 
@@ -28,10 +28,11 @@ local function count_wrong(actual, expected, options)
   return math.tointeger(select(3, actual:matches(expected, options)) or 0) or 0
 end
 
----@param result hmem.Array
----@return boolean
-local function has_finite_value(result)
-  return count_wrong(result, 0, ANY_FINITE) < count_wrong(result, 0 / 0, ANY_FINITE)
+---@param array hmem.Array
+---@param bound number
+---@return integer # how many of its values are no larger in size
+local function count_within(array, bound)
+  return count_wrong(array, 0 / 0, {}) - count_wrong(array, 0, { absolute = bound })
 end
 
 ---@param result hmem.Array
@@ -75,7 +76,7 @@ local function first_outcome(instance, slot, rule)
     result = result,
     changed = changed,
     telling = telling,
-    not_finite = changed and not has_finite_value(result),
+    not_finite = changed and count_within(result, LARGEST_FINITE) == 0,
     uniform = changed and is_uniform(result),
   }
 end
@@ -103,23 +104,53 @@ local function note_variation(instance, slot, outcome, rule)
   end
 end
 
+---@class hmem.Blank first contents from which a store that is left out would show
+---@field contents hmem.Array
+---@field is_output fun(result: hmem.Array): boolean the original has only overwritten them
+
 ---An application often repeats a launch, so that an output already holds its result, and a kernel
----that did nothing would pass. If the original brings the result back from zeros, and all else
----stays the same, then every variant starts from zeros.
+---that did nothing would pass. Zeros show that.
+---@param usual hmem.Array
+---@param options hmem.MatchOptions
+---@return hmem.Blank
+local function zeros_for(usual, options)
+  local zeros = usual.device:array(usual.element, usual.shape, "host")
+  zeros:as("uchar"):fill(0):close()
+  local function is_output(result)
+    local written, left = count_wrong(result, zeros, EXACT), count_wrong(result, usual, options)
+    -- A value that is neither the usual one nor still zero counts in both.
+    return written > 0 and written + left <= count_wrong(usual, zeros, EXACT)
+  end
+  return { contents = zeros, is_output = is_output }
+end
+
+---A fresh buffer holds zeros, so a kernel that left out its stores of zero would pass. Ones show that.
+---@param usual_result hmem.Array
+---@param options hmem.MatchOptions
+---@return hmem.Blank
+local function ones_for(usual_result, options)
+  local ones = usual_result.device:array(usual_result.element, usual_result.shape, "host"):fill(1)
+  local function is_output(result)
+    -- Only what is never written may differ, and that was zero and is now one.
+    local unwritten = count_within(usual_result, 0) - count_within(result, 0)
+    return count_within(result, 0) > 0 and count_wrong(result, usual_result, options) == unwritten
+  end
+  return { contents = ones, is_output = is_output }
+end
+
+---If the original gives its result from a blank too, and all else stays the same, then every
+---variant starts from the blank.
 ---@param instance hmem.Instance
 ---@param slot hmem.Slot
+---@param blank hmem.Blank
 ---@param outcomes table<string, hmem.Outcome>
 ---@param rule hmem.Rule
-local function try_from_zeros(instance, slot, outcomes, rule)
-  local array, usual = slot.declared, slot.start --[[@as hmem.Array]]
-  local zeros = instance.device:array(usual.element, usual.shape, "host")
-  zeros:as("uchar"):fill(0):close()
-  slot.start = zeros
+local function try_from(instance, slot, blank, outcomes, rule)
+  local usual, own = slot.start, outcomes[slot.declared.name]
+  slot.start = blank.contents
   run_afresh(instance)
   local result = instance:snapshot(slot, "host")
-  local written, left = count_wrong(result, zeros, EXACT), count_wrong(result, usual, rule(array))
-  -- A value that is neither the usual one nor still zero counts in both.
-  local is_output = written > 0 and written + left <= count_wrong(usual, zeros, EXACT)
+  local is_output = blank.is_output(result)
   for _, other in ipairs(instance.slots) do
     local outcome = other ~= slot and outcomes[other.declared.name]
     if is_output and outcome and not outcome.erratic then
@@ -127,14 +158,34 @@ local function try_from_zeros(instance, slot, outcomes, rule)
     end
   end
   if is_output then
-    core.leave_scope(zeros)
+    core.leave_scope(blank.contents)
     core.leave_scope(result)
-    outcomes[array.name] = { result = result, changed = true, telling = true, start = zeros }
+    own.result, own.start, own.changed, own.telling = result, blank.contents, true, true
   else
     slot.start = usual
-    zeros:close()
+    blank.contents:close()
     result:close()
   end
+end
+
+---Other contents could upset a kernel that reads the array, so there must be a sign that it is an
+---output. Integers keep their zeros, which may be free locks or a table's empty places.
+---@param slot hmem.Slot
+---@param outcome hmem.Outcome
+---@param any_telling boolean
+---@param options hmem.MatchOptions
+---@return hmem.Blank?
+local function blank_for(slot, outcome, any_telling, options)
+  local start = slot.start
+  if not start or outcome.erratic then
+    return nil
+  elseif not outcome.telling then
+    return (slot.declared.expect or not any_telling) and zeros_for(start, options) or nil
+  end
+  local hides_stores = REALS[start.element.scalar]
+    and start:matches(0)
+    and count_within(outcome.result, 0) > 0
+  return hides_stores and ones_for(outcome.result, options) or nil
 end
 
 ---@param instance hmem.Instance
@@ -161,19 +212,15 @@ return function(instance, cache, rule)
   until repeats == MOST_REPEATS or core.now() - started > REPEAT_SECONDS
   for _, slot in ipairs(written) do
     local array, outcome = slot.declared, outcomes[slot.declared.name]
-    -- Zeros could upset a kernel that reads the array, so there must be a sign that it is an output.
-    local is_suspect = slot.start
-      and not (outcome.telling or outcome.erratic)
-      and (array.expect or not any_telling)
-    local expected = is_suspect and array.expect and cache:file(array.expect, slot.live.element)
-    if
-      is_suspect
-      and (
-        not expected
-        or #expected == #outcome.result and outcome.result:matches(expected, rule(array))
-      )
-    then
-      try_from_zeros(instance, slot, outcomes, rule)
+    local blank = blank_for(slot, outcome, any_telling, rule(array))
+    local expected = blank and array.expect and cache:file(array.expect, slot.live.element)
+    -- Variants are then compared with the original's result, so that has to be the file's.
+    local is_right = not expected
+      or #expected == #outcome.result and outcome.result:matches(expected, rule(array))
+    if blank and is_right then
+      try_from(instance, slot, blank, outcomes, rule)
+    elseif blank then
+      blank.contents:close()
     end
   end
   return outcomes

@@ -89,7 +89,7 @@ function Reference:pair(instance)
     local array, outcome, live = slot.declared, self:outcome(slot), slot.live
     local count = contents.count(live.shape)
     if (slot.writable or outcome or array.expect) and array.check ~= false then
-      -- From zeros, the original leaves a border otherwise than the file has it, but it has matched the file.
+      -- From a blank, the original leaves a border otherwise than the file has it, but it has matched the file.
       local wanted = array.expect
           and not (outcome and outcome.start)
           and self.cache:file(array.expect, live.element)
@@ -146,7 +146,9 @@ function Reference:compare(instance, check)
   elseif check.wanted == outcome.result and not instance.variant:differences()[1] then
     return nil, varies or VARIES:format(array.name, how)
   end
-  local why, needed = ("%s: %s"):format(array.name, how), closeness(actual, check.wanted)
+  local why, needed =
+    ("%s: %s%s"):format(array.name, how, right == false and ", numbered from 1" or ""),
+    closeness(actual, check.wanted)
   local allowed = SPREADS_ALLOWED * (outcome.spread or 0)
   local advice = needed <= ROUNDING_AT_MOST and ("; --tolerance %g allows it"):format(needed) or ""
   if allowed > 1 or needed <= allowed then
