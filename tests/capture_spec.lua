@@ -200,7 +200,7 @@ describe("hmem capture", function()
   it("does not stall launches that wait for the host", function()
     local kernel = kernel_of(capture_unchanged "gated", "bump")
     assert.equal(2, kernel.launches)
-    assert.matches("wait for the host", kernel.reason)
+    assert.matches("waits for the host", kernel.reason)
     assert.matches("from an event callback", kernel_of(capture_unchanged "callback", "bump").reason)
   end)
 
@@ -310,6 +310,8 @@ describe("a profile", function()
     local fresh =
       captures.of(playing "uploads", { prefix = "APP_FRESH=1", options = PROFILE_ONLY.options })
     assert.equal(0, fresh.profile.transfers.repeated_upload.count)
+    local trips = captures.of(playing "round_trips", PROFILE_ONLY).profile.transfers
+    assert.same({ 12, 0 }, { trips.upload.count, trips.repeated_upload.count })
   end)
 
   ---The findings of a second of 1,000 kernels of 0.9 ms, after a change to its figures.

@@ -1,5 +1,5 @@
-/* Mapping is a download, unless it discards the contents. Unmapping what was mapped for writing is
- * an upload. */
+/* Mapping is a download, of no bytes if it discards the contents. Unmapping what was mapped for
+ * writing is an upload. */
 #include "capture/handles.h"
 #include "capture/transfers.h"
 
@@ -16,8 +16,7 @@ static cl_int map_end(Timing *timing, cl_int status, void *address, cl_map_flags
             mapping->bytes = bytes;
     }
     bool discards = flags & CL_MAP_WRITE_INVALIDATE_REGION;
-    return transfer_end(timing, status, discards ? TOTAL_COPY : TOTAL_DOWNLOAD,
-                        discards ? 0 : bytes, blocking);
+    return transfer_end(timing, status, TOTAL_DOWNLOAD, discards ? 0 : bytes, blocking);
 }
 
 /* Forgets a mapping, and gives the bytes that unmapping it uploads. */

@@ -20,6 +20,7 @@ typedef struct Pending {
 /* In the order enqueued. A thread takes the list away while it asks the driver about it. */
 static Pending *oldest, *newest;
 static _Atomic size_t pending_count, count_after_full_search;
+static _Atomic size_t pending_downloads;
 static _Atomic bool exiting;
 
 static _Thread_local struct {
@@ -61,6 +62,7 @@ static bool retire(Pending *pending) {
     /* The last reference to a context must not go while the driver itself is shutting down. */
     if (!exiting)
         REAL(clReleaseEvent)(pending->event);
+    pending_downloads -= pending->tally == ledger_total(TOTAL_DOWNLOAD);
     free(pending);
     pending_count--;
     return true;
@@ -133,6 +135,7 @@ static void follow(const Timing *timing, cl_event event) {
                                      .bytes = timing->bytes,
                                      .host_queued = timing->called}};
     pending_count++;
+    pending_downloads += timing->tally == ledger_total(TOTAL_DOWNLOAD);
     lock();
     *(newest ? &newest->next : &oldest) = pending;
     newest = pending;
@@ -162,6 +165,12 @@ cl_int timing_end(Timing *timing, cl_int status) {
     if (timing->has_ended)
         collect(PATIENCE);
     return status;
+}
+
+bool timing_is_downloading(void) {
+    if (pending_downloads > 0)
+        collect(1);
+    return pending_downloads > 0;
 }
 
 void timing_launched(Tally *tally, uint64_t called) {

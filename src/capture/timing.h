@@ -25,6 +25,9 @@ void timing_begin(Timing *timing, cl_command_queue queue, cl_event *event);
 /* Counts the command, if the driver took it. Returns the status. */
 cl_int timing_end(Timing *timing, cl_int status);
 
+/* Whether a download may not have ended, so that host memory may yet change. */
+bool timing_is_downloading(void);
+
 /* Together these find the launches that a thread waits for one at a time. A launch that would
  * mislead, such as one that was held up by a snapshot, has no tally. */
 void timing_launched(Tally *tally, uint64_t called);

@@ -24,7 +24,9 @@ cl_int transfer_end(Timing *timing, cl_int status, Total total, size_t bytes, bo
 /* For an upload whose bytes lie side by side on the host. */
 static cl_int upload_end(Timing *timing, cl_int status, const void *contents, size_t bytes,
                          bool blocking) {
-    timing->subtally = status == CL_SUCCESS ? upload_repeated(contents, bytes) : NULL;
+    /* A download that is enqueued before it may be what fills those bytes. */
+    bool is_settled = status == CL_SUCCESS && (blocking || !timing_is_downloading());
+    timing->subtally = is_settled ? upload_repeated(contents, bytes) : NULL;
     return transfer_end(timing, status, TOTAL_UPLOAD, bytes, blocking);
 }
 

@@ -81,9 +81,11 @@ static void scene_linked(void) {
     cl_program header =
         app_source(&app, "typedef struct { float by; } Step;\nfloat step_of(Step s);\n");
     cl_program parts[] = {
-        app_source(&app, "#include \"shared.h\"\nfloat step_of(Step s) { return s.by * K; }\n"),
-        app_source(&app, "#include \"shared.h\"\nkernel void linked(global float *y) {\n"
-                         "    Step s = {K};\n    y[get_global_id(0)] += step_of(s);\n}\n")};
+        app_source(&app, "#include \"shared.h\"\n#define SIGN 1\n"
+                         "float step_of(Step s) { return SIGN * s.by * K; }\n"),
+        app_source(&app, "#include \"shared.h\"\n#ifndef SIGN\n#define SIGN -1\n#endif\n"
+                         "kernel void linked(global float *y) {\n"
+                         "    Step s = {SIGN * K};\n    y[get_global_id(0)] += step_of(s);\n}\n")};
     for (int i = 0; i < 2; i++)
         CHECK(clCompileProgram(parts[i], 1, &app.device, i ? "-DK=3" : "-DK=5", 1, &header, &name,
                                NULL, NULL));
@@ -267,6 +269,24 @@ static void scene_uploads(void) {
     app_close(&app);
 }
 
+/* New data goes to the host and back twelve times, all enqueued before any of it has moved. */
+static void scene_round_trips(void) {
+    App app = app_open(0);
+    static cl_int values[1 << 18];
+    cl_mem y = clCreateBuffer(app.context, 0, sizeof values, NULL, NULL);
+    cl_event gate = clCreateUserEvent(app.context, NULL);
+    for (cl_int i = 0; i < 12; i++) {
+        CHECK(clEnqueueFillBuffer(app.queue, y, &i, sizeof i, 0, sizeof values, 1, &gate, NULL));
+        CHECK(clEnqueueReadBuffer(app.queue, y, CL_FALSE, 0, sizeof values, values, 0, NULL, NULL));
+        CHECK(
+            clEnqueueWriteBuffer(app.queue, y, CL_FALSE, 0, sizeof values, values, 0, NULL, NULL));
+    }
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    CHECK(clReleaseEvent(gate));
+    app_print(&app, "round_trips", y);
+    app_close(&app);
+}
+
 /* After a first launch, for which a driver may write files, no file may grow past 8 KiB. */
 static void scene_full_disk(void) {
     App app = app_open(0);
@@ -310,11 +330,12 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {SCENE(basic),   SCENE(headers),     SCENE(linked),    SCENE(binary),
-                  SCENE(threads), SCENE(gated),       SCENE(questions), SCENE(many),
-                  SCENE(uploads), SCENE(arguments),   SCENE(images),    SCENE(svm),
-                  SCENE(usm),     SCENE(peak_memory), SCENE(crash),     SCENE(interrupt),
-                  SCENE(fail),    SCENE(callback),    SCENE(globals),   SCENE(full_disk)};
+    } scenes[] = {SCENE(basic),      SCENE(headers),     SCENE(linked),    SCENE(binary),
+                  SCENE(threads),    SCENE(gated),       SCENE(questions), SCENE(many),
+                  SCENE(uploads),    SCENE(arguments),   SCENE(images),    SCENE(svm),
+                  SCENE(usm),        SCENE(peak_memory), SCENE(crash),     SCENE(interrupt),
+                  SCENE(fail),       SCENE(callback),    SCENE(globals),   SCENE(full_disk),
+                  SCENE(round_trips)};
     for (int i = 1; i < argc; i++)
         for (size_t k = 0; k < sizeof scenes / sizeof *scenes; k++)
             if (strcmp(argv[i], scenes[k].name) == 0)

@@ -110,7 +110,8 @@ local function report(changes, run)
         or "the driver refused it with OpenCL error " .. run.refusals[i]
       say("%s: the application's own launch was made instead, as %s", name_of(change), cause)
     elseif is_last and left[key] > 0 then
-      local cause = change.conditions ~= "" and "other sizes or another device" or "another device"
+      local cause = change.conditions ~= "" and "other sizes, other arguments or another device"
+        or "another device"
       say("%s: %s left, as the replay had %s", name_of(change), launches(left[key]), cause)
     elseif is_last and not run.launches[key] and run.launches_by_name[kernel.name] then
       say(
@@ -121,6 +122,9 @@ local function report(changes, run)
   end
   for _, note in ipairs(run.notes) do
     say("%s", note)
+  end
+  if replaced > #changes then
+    say "each change was checked on its captured launch alone"
   end
   say("replaced %s, and left %d", launches(replaced), total - replaced)
 end
@@ -162,7 +166,9 @@ function apply.main(arguments, invocation)
     local fault = replay.fault_of(change, job.directory, run_options)
     errors.stop_if_cancelled()
     if fault then
-      say("%s with %s %s\nThe program was not started.", name_of(change), change.summary, fault)
+      say("%s with %s %s", name_of(change), change.summary, fault)
+      local advice = "The program was not started. To leave that kernel out, delete %s/%s."
+      say(advice, arguments.dir, change.kernel.scenario)
       return 1
     end
   end

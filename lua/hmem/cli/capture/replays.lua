@@ -15,7 +15,7 @@ local OBSTACLES = {
   limit = "its snapshot needs at least {needed} of the limit of {limit}; raise --limit, or choose kernels with --kernel",
   disk = "the disk was full, or `ulimit -f` too low, for its snapshot of at least {needed}",
   device = "its memory could not be read back from the device",
-  waiting = "its launches wait for the host, as for a user event, so a snapshot would have stalled the application",
+  waiting = "at its launches a command waits for the host, as for a user event, so a snapshot would have stalled the application",
   callback = "it is launched from an event callback, where a snapshot may not wait",
   pointers = "its data holds SVM or USM pointers, which would point nowhere in a replay",
   system_pointer = "an argument points into memory of unknown extent, as with system SVM",
@@ -54,7 +54,7 @@ local function why_no_snapshot(site, choices)
     or choices.launch and choices.launch > site.totals.count and ("it has no launch %d"):format(
       choices.launch
     )
-    or "the application ended before a launch of it was saved"
+    or "its launches had no work-items, or the application ended before one was saved"
 end
 
 ---@param name string

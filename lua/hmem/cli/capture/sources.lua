@@ -135,7 +135,21 @@ local function macro_of(word)
   return name or word:match "^%-D(.+)$", value or "1"
 end
 
----Joins the units. A macro that only some of them were compiled with is defined around those.
+---The macros that a unit's own text defines or undefines, as lines that save or restore each.
+---@param code string
+---@param action "push_macro"|"pop_macro"
+---@param lines string[] grows
+local function fence_macros(code, action, lines)
+  local seen = {}
+  for directive, name in ("\n" .. code):gmatch "\n[ \t]*#[ \t]*(%l+)[ \t]+([%w_]+)" do
+    if (directive == "define" or directive == "undef") and not seen[name] then
+      seen[name], lines[#lines + 1] = true, ('#pragma %s("%s")'):format(action, name)
+    end
+  end
+end
+
+---Joins the units. A macro that only some of them were compiled with is defined around those, and
+---one that a unit defines itself does not reach the next.
 ---@param process hmem.ProcessRecord
 ---@param units table[]
 ---@return string code
@@ -164,7 +178,11 @@ local function join_units(process, units)
     for _, include in ipairs(unit.includes or {}) do
       inlining.headers[include.from .. include.name] = include.text
     end
+    local own_text = units[i + 1] and read_saved(process, unit.text) or ""
+    own_text = source.without_comments(files.clean_text(own_text, "its source"))
+    fence_macros(own_text, "push_macro", lines)
     inline(inlining, unit.text)
+    fence_macros(own_text, "pop_macro", lines)
     for _, name in ipairs(own_macros) do
       lines[#lines + 1] = "#undef " .. name
     end
