@@ -81,7 +81,8 @@ static const double MOST_CALLED_RIGHT = 0x1p-6;
 static Limits rounding_limits(double terms, double epsilon) {
     double random = 2 * sqrt(terms) * epsilon;
     double leaning = fmin(fmax(random, terms * epsilon / 2), 1 - 0x1p-20);
-    return (Limits){.right = fmin(leaning, fmax(0x1p-10, fmin(random, MOST_CALLED_RIGHT))), .wrong = leaning};
+    return (Limits){.right = fmin(leaning, fmax(0x1p-10, fmin(random, MOST_CALLED_RIGHT))),
+                    .wrong = leaning};
 }
 
 static Limits limits_of(const Reference *reference, Scalar scalar) {
@@ -92,8 +93,7 @@ static Limits limits_of(const Reference *reference, Scalar scalar) {
         return (Limits){reference->relative, reference->relative, reference->absolute};
     double in_proportion = 1e-5 * info->epsilon / scalars[SCALAR_FLOAT].epsilon;
     Limits typical = {.right = fmin(in_proportion, MOST_CALLED_RIGHT), .wrong = in_proportion};
-    Limits limits = reference->typical ? typical
-                                       : rounding_limits(reference->terms, info->epsilon);
+    Limits limits = reference->typical ? typical : rounding_limits(reference->terms, info->epsilon);
     /* Devices may flush subnormal results to zero. */
     limits.absolute = reference->absolute + (scalar != SCALAR_HALF ? info->tiniest : 0);
     return limits;
