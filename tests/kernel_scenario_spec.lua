@@ -308,6 +308,23 @@ describe("a kernel scenario", function()
     assert.same({ [32] = true, [64] = true }, groups_timed(256, { { group = { 64 } } }))
   end)
 
+  it("finds the few candidates that `where` leaves of a hundred million", function()
+    local spec =
+      scale { tune = {}, where = "A + B < 3 and C + D < 3 and E + F < 3 and G + H < group" }
+    for name in ("ABCDEFGH"):gmatch "." do
+      table.insert(spec.tune, { [name] = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10 } })
+    end
+    local found
+    local stored = stub(require "hmem.run.tuned_values", "stored", function(tunable)
+      found = found or require("hmem.run.search_space").new(tunable):combinations()
+    end)
+    finally(function()
+      stored:revert()
+    end)
+    run(spec)
+    assert.equal(21, #found) -- the pairs of G and H whose sum is under 8
+  end)
+
   it("says which tolerance a nearly right variant needs", function()
     local spec = scale { arrays = { { y = { shape = "n" } }, { x = { shape = "n", fill = 1 } } } }
     assert.matches("%-%-tolerance 0.001 allows it", run(spec, { BIAS = "5e-4f" }).failed[1].reason)

@@ -4,7 +4,7 @@ local json = require "hmem.base.json"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
 
-local MAX_CANDIDATES, MAX_WHERE_CALLS = 1000000, 20000000
+local MAX_CANDIDATES, MAX_WHERE_CALLS, MAX_WHERE_SECONDS = 1000000, 20000000, 30
 
 ---@alias hmem.Tunables table<string, any>
 
@@ -108,7 +108,9 @@ function Space:walk(choices, visit)
       return next, whole
     end,
   })
-  for calls = 1, MAX_WHERE_CALLS do
+  local calls, deadline = 0, os.clock() + MAX_WHERE_SECONDS
+  while calls < MAX_WHERE_CALLS do
+    calls = calls + 1
     if not self.where or self.where(values) then
       local chosen = {}
       for _, name in ipairs(read) do
@@ -129,13 +131,16 @@ function Space:walk(choices, visit)
     end
     positions[name] = positions[name] + 1
     values[name] = choices[name][positions[name]]
-    if calls % 65536 == 0 then
+    if calls % 4096 == 0 then
       errors.stop_if_cancelled()
+      if os.clock() > deadline then
+        break
+      end
     end
   end
   errors.input(
     "`where` has more than %d combinations of %s to judge; give the tunables fewer values",
-    MAX_WHERE_CALLS,
+    calls,
     text.join(self.names)
   )
 end

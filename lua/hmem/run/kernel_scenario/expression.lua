@@ -10,7 +10,7 @@ local expression = {}
 
 ---@alias hmem.Formula number|string|fun(p: hmem.Variables): any
 
-local GROUP_NAMES = { group = true, group_x = true, group_y = true, group_z = true }
+expression.GROUP_NAMES = { group = true, group_x = true, group_y = true, group_z = true }
 
 ---Replaces the variables of an expression. A table's key and a field of `math` are none.
 ---@param source string
@@ -89,13 +89,14 @@ end
 ---@return any
 local function evaluate(source, variables)
   local function look_up(_, name)
-    if variables[name] == nil and GROUP_NAMES[name] then
+    local value = variables[name]
+    if value == nil and expression.GROUP_NAMES[name] then
       errors.unsupported('"%s" needs a work-group size, so the runtime cannot choose it', source)
-    elseif variables[name] == nil then
+    elseif value == nil then
       local known = lists.sorted_keys(variables)
       errors.misuse('"%s" names %s, which has no value%s', source, name, text.suggest(name, known))
     end
-    return variables[name]
+    return value
   end
   local environment = setmetatable({ math = math }, { __index = look_up })
   local chunk, fault = load("return (" .. source .. "\n)", "=", "t", environment)

@@ -78,11 +78,12 @@ function tunables.spec(variant, device)
     space = space,
     default = default,
     where = declaration.where and function(values)
-      local candidate, is_default = {}, true
       for _, name in ipairs(names) do
-        candidate[name], is_default = values[name], is_default and values[name] == default[name]
+        if values[name] ~= default[name] then
+          return variant:is_allowed(values)
+        end
       end
-      return is_default or variant:with(candidate):is_allowed()
+      return true -- the original is always measured
     end,
   }
 end

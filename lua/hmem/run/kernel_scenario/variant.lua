@@ -88,17 +88,46 @@ function Variant:program()
   }
 end
 
----What expressions may name, apart from the work-group's size.
+---The value of a name in an expression, apart from the work-group's size.
+---@param name string
+---@return any
+function Variant:variable(name)
+  if self.declaration.macros[name] ~= nil then
+    local value = self.params[name]
+    return value ~= declarations.UNDEFINED and expression.macro_value(value) or nil
+  elseif name == "n" then
+    return type(self.workload.n) == "table" and self.params.n or self.workload.n
+  end
+  return name == "memory" and self.params.memory or nil
+end
+
 ---@return hmem.Variables
 function Variant:variables()
-  local params, n = self.params, self.workload.n
-  local variables = { n = type(n) == "table" and params.n or n, memory = params.memory }
+  local variables = { n = self:variable "n", memory = self:variable "memory" }
   for name in pairs(self.declaration.macros) do
-    if params[name] ~= declarations.UNDEFINED then
-      variables[name] = expression.macro_value(params[name])
-    end
+    variables[name] = self:variable(name)
   end
   return variables
+end
+
+---The same, each worked out only when it is read.
+---@param with_group? boolean adds the size of the first launch's work-group
+---@return hmem.Variables
+function Variant:variables_on_demand(with_group)
+  local function group_variables(others)
+    return group.with_variables(
+      others,
+      with_group and self:group_of(self.workload.launches[1]) or nil
+    )
+  end
+  return setmetatable({}, {
+    __index = function(_, name)
+      return expression.GROUP_NAMES[name] and group_variables({})[name] or self:variable(name)
+    end,
+    __pairs = function()
+      return next, group_variables(self:variables())
+    end,
+  })
 end
 
 ---@class hmem.Geometry
@@ -118,7 +147,8 @@ function Variant:group_of(launch, required)
     or asked == group.ORIGINAL
     or required and self.workload.launches[2]
   then
-    return required or launch.group and expression.sizes(launch.group, self:variables(), "`group`")
+    local variables = self:variables_on_demand()
+    return required or launch.group and expression.sizes(launch.group, variables, "`group`")
   end
   return group.sizes(asked) or required
 end
@@ -179,15 +209,21 @@ end
 
 ---Whether the script's `where` allows it. A condition on the size of the group cannot exclude
 ---the runtime's own choice.
+---@param changes? table<string, hmem.Value> in place of params. Only those that `where` asks for are read, so that one answer settles many candidates.
 ---@return boolean
-function Variant:is_allowed()
-  local where = self.declaration.where
-  if not where then
+function Variant:is_allowed(changes)
+  if not self.declaration.where then
     return true
   end
-  local sizes = self:group_of(self.workload.launches[1])
+  local params = setmetatable({}, {
+    __index = function(_, name)
+      local value = changes and changes[name]
+      return value == nil and self.params[name] or value
+    end,
+  })
+  local changed = setmetatable({ params = params }, { __index = self })
   local ok, result =
-    errors.try(expression.resolve, where, group.with_variables(self:variables(), sizes))
+    errors.try(expression.resolve, self.declaration.where, changed:variables_on_demand(true))
   if not ok and result.kind ~= "unsupported" then
     errors.rethrow(result)
   end
