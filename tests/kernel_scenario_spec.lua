@@ -242,11 +242,15 @@ describe("a kernel scenario", function()
 
   describe("whose original's sums drift", function()
     -- As above, an input counts the launches. Odd ones move the result by 4e-5, as atomics might.
+    local unprotected
+    before_each(function()
+      unprotected = stub(require "hmem.core", "protect_inputs")
+    end)
+    after_each(function()
+      unprotected:revert()
+    end)
+
     local function run_drifting(error, expect)
-      local unprotected = stub(require "hmem.core", "protect_inputs")
-      finally(function()
-        unprotected:revert()
-      end)
       local spec = other(
         { { calls = { shape = 1, fill = 0 } }, { y = { shape = 1, expect = expect } } },
         { kernel = "wobble", "calls", "y", global = 1 }
@@ -369,11 +373,9 @@ describe("a kernel scenario", function()
       local stored = stub(require "hmem.run.tuned_values", "stored", function(tunable)
         found = tunable.size
       end)
-      finally(function()
-        stored:revert()
-      end)
-      run(spec)
+      local ran, problem = pcall(run, spec)
       stored:revert()
+      assert(ran, problem)
       return found
     end
     assert.equal("n=1000", size(scale()))

@@ -162,6 +162,16 @@ describe("the command", function()
     end
   )
 
+  it("measures again once a kernel beside the script hides the bundled one", function()
+    local loading = 'require("hmem").device("cpu"):program { file = "saxpy.cl" }:close()\n'
+    support.write(script, loading .. SCRIPT)
+    assert.equal(0, sweep("", "-a", "n=1").status)
+    assert.matches("rows that are kept %(1%)", sweep("", "-a", "n=1", "--resume").stderr)
+    support.write(script:match ".*/" .. "saxpy.cl", "kernel void saxpy(void) {}")
+    assert.matches("saxpy.cl has changed", sweep("", "-a", "n=1", "--resume").stderr)
+    assert.equal("11", support.read(script .. ".log"))
+  end)
+
   it("resumes a scenario that asks for cold caches itself", function()
     support.write(script, (SCRIPT:gsub('name = "s",', "%0 cold = true,")))
     assert.equal(0, sweep("", "-a", "n=1").status)

@@ -111,6 +111,12 @@ describe("matches, by the typical size,", function()
     end
   end)
 
+  it("is suggested for a sum whose terms cancel", function()
+    local sums = array("float", { 3, 2, 0.01000003 })
+    assert.matches("use `typical = true`", (select(2, sums:matches({ 3, 2, 0.01 }, { terms = 4 }))))
+    assert.not_matches("typical", (select(2, sums:matches({ 3, 2, 0.02 }, { terms = 4 }))))
+  end)
+
   it("matches NaN with NaN, but not with an output that is still poisoned", function()
     local special = { 0 / 0, math.huge, 1 }
     assert.is_true(array("float", special):matches(array("double", special), TYPICAL))

@@ -48,8 +48,9 @@ function files.read_text(path, limit)
 end
 
 ---The text of each script, module and kernel that the running script has read, by path. Rows
----record them, so that --resume can tell when one has been edited.
----@type table<string, string>?
+---record them, so that --resume can tell when one has been edited. It is false for a file that would
+---have been read if it were there.
+---@type table<string, string|false>?
 files.code_read = nil
 
 ---@param path string
@@ -61,6 +62,13 @@ function files.read_code(path, limit)
     files.code_read[path] = code
   end
   return code
+end
+
+---@param path string
+function files.note_missing(path)
+  if files.code_read then
+    files.code_read[path] = false
+  end
 end
 
 ---@param path string

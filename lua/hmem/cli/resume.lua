@@ -43,7 +43,7 @@ local function without_stale(records, script, path)
   end
   if next(stale) then
     notify(
-      "%s has changed since %d of the cases in %s were measured; they are measured again",
+      "%s has changed since %d of the cases in %s were measured; they are dropped, to be measured again",
       edited,
       #lists.sorted_keys(stale),
       path

@@ -91,6 +91,11 @@ function run.main(arguments, invocation)
   local check_start = arguments.resume
     and journal
     and resume(journal:recover(), job, collector, arguments.json)
+  if job.history and job.history.rows[1] and not arguments.quiet then
+    local notice =
+      "hmem: the table leaves out the rows that are kept (%d); `hmem report` shows all\n"
+    io.stderr:write(notice:format(#job.history.rows))
+  end
   local table_view = not arguments.quiet
     and Table.new(outputs.takes_stdout and io.stderr or io.stdout)
   local progress <close> = Progress.new(arguments.quiet)

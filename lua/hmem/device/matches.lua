@@ -54,6 +54,7 @@ end
 
 local UNDECIDED = "%s, and rounding in a sum of %.0f terms could explain that;"
   .. " give `matches` a `tolerance`, or check a shorter sum"
+local MAY_CANCEL = "; if the terms cancel, use `typical = true` in place of `terms`"
 local UNDECIDED_HALF = "%s, and rounding to half could explain that; a `tolerance` would settle it"
 
 ---Whether the array is `scale * expected + plus + offset`; nil if rounding hides the answer.
@@ -73,9 +74,17 @@ return function(array, expected, options)
   local wrong, doubtful = core.compare(array, made or expected, options)
   if wrong then
     local values = wrong.count == 1 and "value is" or "values are"
-    return false,
-      ("%s; %d %s wrong in %d elements"):format(describe(wrong), wrong.count, values, #array),
-      wrong.count
+    local why = ("%s; %d %s wrong in %d elements"):format(
+      describe(wrong),
+      wrong.count,
+      values,
+      #array
+    )
+    local is_sum = options
+      and options.terms
+      and not (options.scale or options.plus or options.offset)
+    local may_cancel = is_sum and not core.compare(array, made or expected, { typical = true })
+    return false, why .. (may_cancel and MAY_CANCEL or ""), wrong.count
   elseif doubtful then
     local why = assert(options).typical and UNDECIDED_HALF or UNDECIDED
     return nil, why:format(describe(doubtful), assert(options).terms), "undecided"

@@ -32,7 +32,11 @@ function source.locate(name)
   local path = search(name, directories)
   local bundled = not path and source.bundled_name(name)
   if bundled then
-    path = search(bundled, directories) or paths.bundled_kernel(bundled)
+    path = search(bundled, directories)
+    for _, own in ipairs(not path and directories[1] ~= paths.scenarios and { name, bundled } or {}) do
+      files.note_missing(paths.join(directories[1], own))
+    end
+    path = path or paths.bundled_kernel(bundled)
   end
   if not path then
     errors.input("cannot find %s in %s or among the bundled kernels", name, directories[1])

@@ -68,7 +68,12 @@ function Case:measure(measurement)
     end
   end
   for _, key in ipairs { "inputs", "outputs" } do
-    for _, array in ipairs(measurement[key] or {}) do
+    local count = 0
+    for _, array in pairs(measurement[key] or {}) do
+      count = count + 1
+      if not measurement[key][count] then
+        errors.misuse("`%s` is a list of arrays with no names and no nil, such as { y, z }", key)
+      end
       core.check_array(array)
     end
   end

@@ -16,15 +16,43 @@ local function fail(why)
   error("wrong result: " .. tostring(why), 0)
 end
 
----Fills an array with what no kernel would leave in it: NaN for reals, and for integers a pattern
----that is neither 0 nor -1.
+local REALS = { half = true, float = true, double = true }
+
+---NaN for reals, and for integers a pattern that is neither 0 nor -1.
+---@param element hmem.Type
+---@return string bytes
+local function poison_of(element)
+  local parts, length, filler = {}, 0, "\xff"
+  for _, run in ipairs(core.type_runs(element)) do
+    local past = run.offset + run.count * assert(core.builtin_type(run.scalar)).size
+    filler = REALS[run.scalar] and "\xff" or "\xa5"
+    parts[#parts + 1], length = filler:rep(past - length), math.max(length, past)
+  end
+  return table.concat(parts) .. filler:rep(element.size - length)
+end
+
+---`fill` takes values, and a NaN that passes through Lua may not keep its bits.
+---@param array hmem.Array
+---@param bytes string
+local function repeat_element(array, bytes)
+  local done = math.min(#array, 1)
+  array:write(bytes:rep(done), 1)
+  while done < #array do
+    local count = math.min(done, #array - done)
+    array:copy(array, { from = 1, to = done + 1, count = count })
+    done = done + count
+  end
+end
+
+---Fills an array with what no kernel would leave in it.
 ---@param array hmem.Array
 function checks.poison(array)
-  local scalar = array.element.scalar
-  local integer = scalar and scalar ~= "half" and scalar ~= "float" and scalar ~= "double"
-  local wide = array.bytes % 4 == 0
-  local alias <close> = array:as(wide and "uint" or "uchar")
-  alias:fill((integer and 0xa5a5a5a5 or 0xffffffff) & (wide and 0xffffffff or 0xff))
+  local pattern, bytes = poison_of(array.element), array.bytes
+  if pattern:find "\xa5" and pattern:find "\xff" then
+    return repeat_element(array, pattern)
+  end
+  local alias <close> = array:as(bytes % 4 == 0 and "uint" or "uchar")
+  alias:fill(pattern:byte() * (bytes % 4 == 0 and 0x01010101 or 1))
 end
 
 ---@param device hmem.Device

@@ -19,7 +19,7 @@ local MAX_BYTES = 64 << 20
 ---@field value any what it returned
 ---@field modules table<string, string> the file of each module that it found beside itself
 ---@field hidden table<string, any> modules of enclosing scripts whose names mean other files here
----@field code_read table<string, string> see files.code_read
+---@field code_read table<string, string|false> see files.code_read
 ---@field data_read table<string, string|false> see files.data_read
 ---@field outer? hmem.Script the script that started this one
 ---@field outer_arg any

@@ -17,6 +17,8 @@ local bundle = paths.directory(paths.kernels) .. "/"
 
 -- Marks the checksum of a file's bytes. Any other hash is of its text, whatever its line endings.
 local BINARY = "cksum:"
+-- In place of the hash of a file that would hide a bundled kernel.
+local MISSING = "missing"
 
 ---@param path string
 ---@param script string
@@ -43,7 +45,7 @@ local function input_name_of(path, script)
 end
 
 ---What in_use last found of each path. A sweep has many rows, and few files.
----@type table<string, { code: string, script: string, name: string, hash: string }>
+---@type table<string, { code: string|false, script: string, name: string, hash: string }>
 local known = {}
 
 ---@return table<string, string>? hashes by name; nil where no script's file is running
@@ -55,7 +57,9 @@ function sources.in_use()
   for path, code in pairs(files.code_read or {}) do
     local entry = known[path]
     if not entry or entry.code ~= code or entry.script ~= script then
-      entry = { code = code, script = script, name = name_of(path, script), hash = text.hash(code) }
+      local name = (code and name_of or input_name_of)(path, script)
+      entry =
+        { code = code, script = script, name = name, hash = code and text.hash(code) or MISSING }
     end
     known[path], hashes[entry.name] = entry, entry.hash
   end
@@ -80,7 +84,7 @@ function sources.checker(script)
         current[name] = BINARY .. (files.checksum(path) or "")
       else
         local readable, code = errors.try(files.read_text, path, MAX_BYTES)
-        current[name] = readable and text.hash(code)
+        current[name] = readable and text.hash(code) or MISSING
       end
     end
     return current[name]
