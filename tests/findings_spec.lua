@@ -71,6 +71,11 @@ describe("cache levels", function()
     assert.matches("^Load latency: a cache takes .* about 1.2%d MiB", finding(11, #curve))
     assert.matches("; the last level reached takes", finding(1, 15))
     assert.matches("no flat stretch", finding(1, 1))
+    curve = { curve[1], curve[4], curve[#curve] }
+    assert.matches(
+      "^Load latency: L1 takes 2.0%d ns .*, up to at least 12 KiB; at 256 MiB a load takes 100 ns.$",
+      finding(1, 3)
+    )
   end)
 end)
 
@@ -254,7 +259,10 @@ describe("the findings on memory kinds", function()
   end)
 
   it("take no lead within the noise for a change", function()
-    assert.matches(": svm at n=1 to 10,", findings.leaders(sweep { 0.5, [10] = 1.05 }, "n")[1])
+    assert.matches(
+      ": svm at n=1 to 10 %(not clearly at 10%),",
+      findings.leaders(sweep { 0.5, [10] = 1.05 }, "n")[1]
+    )
     assert.same(
       { "Best kind: none is clearly ahead at n=1, and all are within 18%." },
       findings.leaders(sweep { 0.95 }, "n")

@@ -265,3 +265,53 @@ describe("hmem report", function()
     assert.matches("<h1>mine on 2 devices.*4 measured", support.read(directory .. "/fleet.html"))
   end)
 end)
+
+describe("a report on files that were measured differently", function()
+  local function described(rows, fields, scenario)
+    fields, scenario = fields or {}, scenario or {}
+    scenario.name, scenario.axes = "demo", { { name = "n" } }
+    fields.context = { scenarios = { scenario } }
+    return file(rows, fields)
+  end
+
+  it("says which file's rows a finding speaks of, where they share a table", function()
+    local findings = { { scenario = "demo", device = "Card", text = "Fastest: n=1." } }
+    local first = described({ row(1, 2e6) }, { findings = findings })
+    assert.matches("Finding:** Fastest", report(first, "--md", "-"), 1, true)
+    local merged = report(first, described { row(2, 1e6) }, "--md", "-")
+    assert.matches("Among the rows of results.json: Fastest", merged, 1, true)
+  end)
+
+  it("compares wall times if one device has no clock, and warns of cold caches", function()
+    local clockless = described(
+      { row(1, 5e4, { clock = "wall", cpu_time = 6e4 }) },
+      { device = { name = "Slow" } }
+    )
+    local timed = described { row(1, 1e3, { cold = true }) }
+    for _, files in ipairs { { clockless, timed }, { timed, clockless } } do
+      local said = report(files[1], files[2], "--md", "-")
+      assert.matches("Card is faster .* by 10.0×. Times are by the wall clock.* cold caches", said)
+    end
+  end)
+
+  it("keeps each row's ratio, and does not name one baseline for all", function()
+    local versus = { baseline = "demo/n:3", ratio = 2, low = 1.9, high = 2.1, verdict = "slower" }
+    local compared = described(
+      { row(3, 1e6, { is_baseline = true }), row(4, 2e6, { vs_baseline = versus }) },
+      nil,
+      { baseline = { n = 3 } }
+    )
+    assert.matches("2.00×", report(described { row(1, 1e6) }, compared, "--md", "-"))
+    local other = described({ row(1, 1e6, { is_baseline = true }) }, nil, { baseline = { n = 1 } })
+    assert.matches("over that of each row", report(other, compared, "--md", "-"))
+  end)
+
+  it("counts the unclear verdicts that no budget would settle", function()
+    local rows = {
+      { vs_baseline = { verdict = "unclear", settle_time = 5 } },
+      { vs_baseline = { verdict = "unclear" } },
+    }
+    local advice = require("hmem.output.columns").settling(rows)
+    assert.equal("--time 5 would probably settle 1 of 2 unclear verdicts", advice)
+  end)
+end)

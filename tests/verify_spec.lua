@@ -29,6 +29,49 @@ describe("a check that cannot decide", function()
   end)
 end)
 
+describe("a case's outputs", function()
+  it("are refused in a table that is no list, where they would not be poisoned", function()
+    for _, key in ipairs { "y", 2 } do
+      local failed = outcome(function(case)
+        case:measure { outputs = { [key] = case.device:array("int", 1) }, launch = function() end }
+      end)
+      assert.matches("`outputs` is a list of arrays", failed.reason)
+    end
+  end)
+
+  it("are poisoned field by field, so that no integer is -1", function()
+    local source = "typedef struct { char tag; float distance; int parent; } Node;"
+    local node = support.device():program({ source = source }):type "Node"
+    for _, memory in ipairs(support.device().memory_kinds) do
+      local nodes <close> = support.device():array(node, 7, memory)
+      checks.poison(nodes)
+      local last = nodes:read()[7]
+      assert.same({ 0xa5 - 256, 0xa5a5a5a5 - (1 << 32) }, { last.tag, last.parent }, memory)
+      assert.is_true(last.distance ~= last.distance)
+    end
+  end)
+end)
+
+describe("the findings", function()
+  it("end by naming the rows that are unverified, if others are verified", function()
+    local scenario = hmem.scenario {
+      name = "test",
+      axes = { { variant = { "right", "short" } } },
+      baseline = { variant = "right" },
+      run = function(case, p)
+        case:measure {
+          launch = function() end,
+          verify = p.variant == "right" and function()
+            return true
+          end or nil,
+        }
+      end,
+    }
+    local found = hmem.run(scenario, { samples = 1, warmup = 0 }).findings
+    assert.matches("^Unverified.*: variant=short.$", found[#found].text)
+  end)
+end)
+
 local SOURCE = [[
 kernel void put(global float *y, int at) { y[at] += 1; }
 kernel void copy(global float *y, global const float *x) {

@@ -15,6 +15,7 @@ local FLAT, WIDE, STEP = 1.35, 2.5, 1.7
 ---@field low number the typical interval of its points
 ---@field high number
 ---@field size? number where the curve is half-way to the next level; the last has none
+---@field reach number the largest size that was seen at this level
 
 ---@param curve lib.LatencyPoint[]
 ---@return number[] latencies with any lone spike or dip removed
@@ -100,6 +101,7 @@ function levels.find(curve)
       level, start = level_of(curve, latencies, plateau), plateau.first
       found[#found + 1] = level
     end
+    level.reach = curve[plateau.last].size
   end
   return found
 end
@@ -135,16 +137,19 @@ function levels.finding(rows, device)
     return a.size < b.size
   end)
   local from_first_cache = curve[1].size <= 16 << 10
-  local past_last_cache = curve[#curve].size > 2 * device:last_cache_bytes()
-  local time = hmem.units.time
+  local last, time, bytes = curve[#curve], hmem.units.time, hmem.units.bytes
   for i, level in ipairs(levels.find(curve)) do
     local latency = ("%s (%s to %s)"):format(time(level.latency), time(level.low), time(level.high))
+    local cache = from_first_cache and "L" .. i or "a cache"
     if level.size then
-      local name = from_first_cache and "L" .. i or "a cache"
-      parts[i] = ("%s takes %s, up to about %s"):format(name, latency, hmem.units.bytes(level.size))
+      parts[i] = ("%s takes %s, up to about %s"):format(cache, latency, bytes(level.size))
+    elseif level.reach > 2 * device:last_cache_bytes() then
+      parts[i] = "DRAM takes " .. latency
+    elseif last.latency >= STEP * level.latency then
+      parts[i] = ("%s takes %s, up to at least %s"):format(cache, latency, bytes(level.reach))
+      parts[i + 1] = ("at %s a load takes %s"):format(bytes(last.size), time(last.latency))
     else
-      local name = past_last_cache and "DRAM" or "the last level reached"
-      parts[i] = ("%s takes %s"):format(name, latency)
+      parts[i] = "the last level reached takes " .. latency
     end
   end
   return parts[1] and ("Load latency: %s."):format(table.concat(parts, "; "))

@@ -126,7 +126,10 @@ function columns.of(scenario, all_axes)
     add("99%", 5, 2, trusted_low, function(low, row)
       local ratio, high = row.vs_baseline.ratio, row.vs_baseline.high
       local reach = 100 * (math.max(high / ratio, ratio / low) - 1)
-      return reach <= 0.9 and ("±%.1f%%"):format(math.ceil(10 * reach) / 10)
+      -- Spread both ways, a lopsided interval would take in 1 and so contradict its verdict.
+      local is_lopsided = (low > 1 or high < 1) and math.max(ratio, 1 / ratio) < 1 + reach / 100
+      return is_lopsided and reach > 2 and "wide"
+        or reach <= 0.9 and ("±%.1f%%"):format(math.ceil(10 * reach) / 10)
         or reach <= 99 and ("±%d%%"):format(math.ceil(reach))
         or "wide"
     end)
@@ -166,14 +169,19 @@ end
 ---@param rows hmem.Row[]
 ---@return string?
 function columns.settling(rows)
-  local times = {}
+  local times, others = {}, 0
   for _, row in ipairs(rows) do
-    times[#times + 1] = row.vs_baseline and row.vs_baseline.settle_time
+    local versus = row.vs_baseline or {}
+    times[#times + 1] = versus.settle_time
+    others = others + (versus.verdict == "unclear" and not versus.settle_time and 1 or 0)
   end
   table.sort(times)
   local half, all = times[(#times + 1) // 2], times[#times]
   if not half then
     return nil
+  elseif others > 0 then
+    local share = "--time %g would probably settle %d of %d unclear verdicts"
+    return share:format(half, half == all and #times or (#times + 1) // 2, #times + others)
   elseif half == all then
     local what = times[2] and ("%d unclear verdicts"):format(#times) or "the unclear verdict"
     return ("--time %g would probably settle %s"):format(all, what)
@@ -196,13 +204,19 @@ function columns.assignments(scenario, values)
 end
 
 ---@param scenario hmem.Description
+---@param rows? hmem.Row[] those of merged files may have another clock or baseline than the first
 ---@return string? sentence what the ratios are
-function columns.ratio_legend(scenario)
+function columns.ratio_legend(scenario, rows)
   local baseline =
     columns.assignments(scenario, scenario.baseline or {}):gsub("([^ ]+)=%*", "the baseline %1")
-  return baseline ~= ""
-      and ("ratio is %s time over that of %s"):format(scenario.clock or "device", baseline)
-    or nil
+  local clock = rows and rows[1] and rows[1].clock or scenario.clock or "device"
+  for _, row in ipairs(rows or {}) do
+    clock = (row.clock or clock) == clock and clock or "device or wall"
+    for axis, value in pairs(row.is_baseline and scenario.baseline or {}) do
+      baseline = value ~= "*" and row.params[axis] ~= value and "each row's baseline" or baseline
+    end
+  end
+  return baseline ~= "" and ("ratio is %s time over that of %s"):format(clock, baseline) or nil
 end
 
 ---Such as "pack 12 µs, gap 1.5 µs, multiply 310 µs".

@@ -81,8 +81,8 @@ local function render_section(document, scenario, device)
   for _, finding in ipairs(results.select(document.findings, scenario.name, device)) do
     blocks[#blocks + 1] = "**Finding:** " .. escape(finding.text)
   end
-  local rows, legend =
-    results.select(document.benchmarks, scenario.name, device), columns.ratio_legend(scenario)
+  local rows = results.select(document.benchmarks, scenario.name, device)
+  local legend = columns.ratio_legend(scenario, rows)
   blocks[#blocks + 1] = rows[1] and legend and "The " .. escape(legend) .. "."
   blocks[#blocks + 1] = rows[1] and render_rows(rows, scenario)
   for _, search in ipairs(results.select(document.problems or {}, scenario.name, device)) do

@@ -69,10 +69,36 @@ local function own_axes(rows, device_of)
   return own
 end
 
+---@param row hmem.Row
+---@return hmem.Row # a copy whose rates are by the wall clock
+local function by_wall_clock(row)
+  local copy, longer = {}, row.cpu_time / math.max(results.time(row), 1e-9)
+  for field, value in pairs(row) do
+    copy[field] = field:find "_per_second$" and value / longer or value
+  end
+  copy.clock, copy.time_per_item = "wall", row.time_per_item and row.time_per_item * longer
+  return copy
+end
+
+---A device with no clock of its own is set beside the others' wall times, not their kernels'.
+---@param rows hmem.Row[]
+---@return hmem.Row[]
+local function by_one_clock(rows)
+  local clocks = results.group(rows, function(row)
+    return row.clock == "wall"
+  end)
+  local list = {}
+  for i, row in ipairs(rows) do
+    list[i] = clocks[2] and by_wall_clock(row) or row
+  end
+  return list
+end
+
 ---@param all hmem.DeviceFacts[]
 ---@param rows hmem.Row[] of one scenario
 ---@return hmem.DeviceComparison
 function devices.compare(all, rows)
+  rows = by_one_clock(rows)
   local device_of, used, comparison = {}, {}, { devices = {}, cases = {} }
   for _, row in ipairs(rows) do
     device_of[row] = devices.of(all, row)
@@ -242,6 +268,19 @@ local function ranked(comparison)
   return order
 end
 
+---@param comparison hmem.DeviceComparison
+---@return boolean
+local function mixes_caches(comparison)
+  for _, case in ipairs(comparison.cases) do
+    for _, row in pairs(case.rows) do
+      if (row.cold or false) ~= (case.first.cold or false) then
+        return true
+      end
+    end
+  end
+  return false
+end
+
 ---Which device is faster where, then the clock and the runtimes that this rests on.
 ---@param comparison hmem.DeviceComparison
 ---@param scenario hmem.Description
@@ -284,6 +323,9 @@ function devices.sentences(comparison, scenario)
   local clock = sentences[1] and comparison.cases[1].first.clock == "wall" and "the wall clock"
   sentences[#sentences + 1] = sentences[1]
     and ("Times are by %s, %s."):format(clock or "each device's clock", table.concat(parts, "; "))
+  sentences[#sentences + 1] = mixes_caches(comparison)
+      and "Some rows were measured with cold caches and their rivals with warm ones."
+    or nil
   return sentences
 end
 

@@ -93,6 +93,7 @@ local function add_scenario(known, scenario)
   end
   local merged, is_new = find(known, scenario)
   merged.axes = is_new and {} or merged.axes
+  merged.baseline = next(merged.baseline or {}) and merged.baseline or scenario.baseline
   for _, axis in ipairs(scenario.axes) do
     local target, seen, values = find(merged.axes, axis), {}, {}
     for _, list in ipairs { target.values or {}, axis.values or {} } do
@@ -139,6 +140,32 @@ local function place_devices(sources, document, path)
   return placed
 end
 
+---@param placed table<table, hmem.Source> by the facts of a document's device
+---@param document hmem.Results
+---@param item hmem.Row|{ device: string, scenario: string }
+---@return string # the same for all that share a table in the merged document
+local function table_of(placed, document, item)
+  return ("%p %s"):format(placed[devices.of(document.context.devices, item)], item.scenario)
+end
+
+---How many documents have rows in each table.
+---@param placed table<table, hmem.Source>[]
+---@param documents hmem.Results[]
+---@return table<string, integer>
+local function count_contributors(placed, documents)
+  local counts = {}
+  for i, document in ipairs(documents) do
+    for _, rows in
+      ipairs(results.group(document.benchmarks, function(row)
+        return table_of(placed[i], document, row)
+      end))
+    do
+      counts[rows.key] = (counts[rows.key] or 0) + 1
+    end
+  end
+  return counts
+end
+
 ---@param documents hmem.Results[] they are left as they are
 ---@param names? string[] the file of each
 ---@return hmem.Results
@@ -162,7 +189,7 @@ return function(documents, names)
     context.devices[i] = source.facts
   end
 
-  local merged = { context = context }
+  local merged, contributors = { context = context }, count_contributors(placed, documents)
   for _, list in ipairs { "benchmarks", "skipped", "failed", "findings", "advice", "problems" } do
     merged[list] = {}
     for i, document in ipairs(documents) do
@@ -173,6 +200,13 @@ return function(documents, names)
         if source and item.name and item.params and sources[2] then
           item.name = ("%s/device:%d"):format(results.split_name(item.name), source.facts.index)
           item.run_name = item.run_name and item.name
+        end
+        -- A file's winner need not be that of the merged table.
+        if
+          list == "findings" and (contributors[table_of(placed[i], document, original)] or 0) > 1
+        then
+          local file = names and paths.base(names[i]) or "file " .. i
+          item.text = ("Among the rows of %s: %s"):format(file, item.text)
         end
         table.insert(merged[list], item)
       end

@@ -11,6 +11,7 @@ local plans = require "hmem.run.plan"
 local results = require "hmem.results"
 local scenarios = require "hmem.run.scenario"
 local shards = require "hmem.results.shards"
+local unverified_sentence = require "hmem.results.findings.unverified"
 local sources = require "hmem.run.sources"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
@@ -223,7 +224,9 @@ end
 local function report_findings(session, rows)
   local scenario, device = session.scenario, session.device
   local found = rows[1] and scenario.findings and scenario.findings(rows, device)
-  for _, sentence in ipairs(type(found) == "table" and found or { found or nil }) do
+  local sentences = type(found) == "table" and { table.unpack(found) } or { found or nil }
+  sentences[#sentences + 1] = sentences[1] and unverified_sentence(rows)
+  for _, sentence in ipairs(sentences) do
     session.emit {
       kind = "finding",
       finding = { scenario = scenario.name, device = device.name, text = tostring(sentence) },

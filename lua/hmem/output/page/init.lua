@@ -106,7 +106,7 @@ function Page:scenario_findings(scenario)
     for _, row in ipairs(group) do
       unverified = unverified + (row.verified and 0 or 1)
     end
-    item("unclear", group.key, unverified > 0 and unverified .. " unverified: nothing checks them.")
+    item("unclear", group.key, unverified > 0 and unverified .. " unverified; their notes say why.")
   end
   local searches = results.select(document.problems or {}, scenario.name)
   for _, search in ipairs(searches) do

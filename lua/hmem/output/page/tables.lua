@@ -166,7 +166,7 @@ function tables.rows(scenario, rows)
       return text.join(marks)
     end,
   }
-  local markup = tables.render(list, rows, columns.ratio_legend(scenario))
+  local markup = tables.render(list, rows, columns.ratio_legend(scenario, rows))
   local settling = columns.settling(rows)
   markup = markup .. (settling and ('<p class="quiet">%s.</p>'):format(escape(settling)) or "")
   return markup .. (notes[1] and '<ol class="quiet">' .. table.concat(notes) .. "</ol>" or "")

@@ -253,7 +253,7 @@ function Canvas:chart(chart, width)
   local top, bottom = extent(chart)
   self:label(shorten(chart.title, width * 0.88), 12, 18, "font 'Helvetica:Bold,14'")
   for i, subtitle in ipairs(chart.subtitles) do
-    self:label(shorten(subtitle, width), 12, 18 + LINE * i, QUIET)
+    self:label(shorten(subtitle, width * 0.92), 12, 18 + LINE * i, QUIET)
   end
   self:label(shorten((chart.x or chart.y).title, width), (left + right) / 2, bottom + 36, "center")
   if chart.x then

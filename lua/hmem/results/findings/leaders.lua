@@ -11,6 +11,7 @@ local words = require "hmem.results.findings.words"
 ---@class hmem.Stretch
 ---@field kinds string[] those that nothing clearly beats, anywhere along it
 ---@field points hmem.AxisPoint[]
+---@field rivals table<hmem.AxisPoint, integer> how many kinds nothing clearly beats at each
 
 ---@param rows hmem.Row[] each with an interval
 ---@param axis string
@@ -45,8 +46,9 @@ local function stretches(points)
       current.kinds = still_best
       table.insert(current.points, point)
     else
-      list[#list + 1] = { kinds = best, points = { point } }
+      list[#list + 1] = { kinds = best, points = { point }, rivals = {} }
     end
+    list[#list].rivals[point] = #best
   end
   return list
 end
@@ -101,6 +103,11 @@ local function clause(stretch, axis)
   if #stretch.kinds == #first then
     return ("none is clearly ahead %s, and all are within %s"):format(where, bound(stretch))
   end
+  local shared = {}
+  for _, point in ipairs(stretch.points) do
+    shared[#shared + 1] = stretch.rivals[point] > #stretch.kinds and tostring(point.key) or nil
+  end
+  where = where .. (shared[1] and (" (not clearly at %s)"):format(words.list(shared)) or "")
   return ("%s %s%s"):format(words.list(stretch.kinds, "or"), where, largest_lead(stretch))
 end
 
