@@ -209,7 +209,7 @@ end
 function columns.ratio_legend(scenario, rows)
   local baseline =
     columns.assignments(scenario, scenario.baseline or {}):gsub("([^ ]+)=%*", "the baseline %1")
-  local clock = rows and rows[1] and rows[1].clock or scenario.clock or "device"
+  local clock = rows and rows[1] and rows[1].clock or scenario.clock or "device" ---@type string
   for _, row in ipairs(rows or {}) do
     clock = (row.clock or clock) == clock and clock or "device or wall"
     for axis, value in pairs(row.is_baseline and scenario.baseline or {}) do
