@@ -22,10 +22,11 @@ end
 local function cache_size()
   local dev = hmem.device()
   local program = dev:program { file = "runner/cache_size.cl" }
-  local chain, place = dev:array("uint", 8 * 32), dev:array("uint", 1):fill(0)
-  program:kernel("link_lines"):bind(chain, 8):launch { global = 8 }
-  program:kernel("touch_lines"):bind(chain):launch { global = 8 }
-  program:kernel("follow_lines"):bind(chain, place, 8):launch { global = 1 }
+  local lines = 2048 -- one block
+  local chain, place = dev:array("uint", lines * 32), dev:array("uint", 1):fill(0)
+  program:kernel("link_lines"):bind(chain, lines):launch { global = lines }
+  program:kernel("touch_lines"):bind(chain):launch { global = lines }
+  program:kernel("follow_lines"):bind(chain, place, lines):launch { global = 1 }
   assert(place:read()[1] == 0, "the chain is not one loop")
 end
 
