@@ -169,6 +169,22 @@ describe("hmem capture", function()
     end
   end)
 
+  it("keeps the macros of guarded text that linked parts share", function()
+    local shared, folder =
+      "#ifndef SHARED\n#define SHARED\n#define SIZE 4\n#endif\n", support.directory()
+    support.write(folder .. "/text-1", shared .. "int size(void) { return SIZE; }\n")
+    support.write(folder .. "/text-2", shared .. "kernel void k(global int *y) { *y = SIZE; }\n")
+    local programs = {
+      { identity = "first", text = "1" },
+      { identity = "second", text = "2" },
+      { identity = "linked", parts = { "first", "second" } },
+    }
+    local process = { folder = folder, records = { program = programs } }
+    local joined = require("hmem.cli.capture.sources").program(process, "linked")
+    assert.not_matches("pop_macro", joined.code)
+    assert.same({ "k" }, support.device():program({ source = joined.code }):kernels())
+  end)
+
   it("joins a linked program, and says why a binary has no scenario", function()
     local run = capture_unchanged "linked binary"
     captures.assert_replays(run, "linked")

@@ -20,8 +20,11 @@ kernel void drift(global const int *calls, global int *y) { y[0] = ++*(global in
 #ifndef ERROR
 #define ERROR 0
 #endif
+#ifndef DRIFT
+#define DRIFT 4e-5f
+#endif
 kernel void wobble(global const int *calls, global float *y) {
-    y[0] = 1 + ERROR + 4e-5f * (++*(global int *)calls % 2);
+    y[0] = 1 + ERROR + DRIFT * (++*(global int *)calls % 2);
 }
 kernel void clamp_below(global float *y, global const float *x) {
     int i = get_global_id(0);
@@ -250,14 +253,20 @@ describe("a kernel scenario", function()
       unprotected:revert()
     end)
 
-    local function run_drifting(error, expect)
+    local function run_drifting(error, expect, drift)
       local spec = other(
         { { calls = { shape = 1, fill = 0 } }, { y = { shape = 1, expect = expect } } },
         { kernel = "wobble", "calls", "y", global = 1 }
       )
-      spec.macros = { "ERROR" }
+      spec.macros, spec.defines = { "ERROR" }, { DRIFT = drift }
       return run(spec, { ERROR = error })
     end
+
+    it("within the tolerance neither fails nor verifies one that is a little beyond it", function()
+      local rows = run_drifting("2e-6f,4e-5f", nil, "5e-7f").benchmarks
+      assert.same({ true, false }, { rows[2].verified, rows[3].verified })
+      assert.matches("that may be rounding; %-%-tolerance 0.0001 allows it", notes(rows[3]))
+    end)
 
     it("fails a variant that is far further off, with a file or without", function()
       for _, expect in ipairs { false, save("one.npy", "float", { 1 }) } do
@@ -276,9 +285,11 @@ describe("a kernel scenario", function()
     }
     local spec = other(arrays, { kernel = "clamp_below", "y", "x", global = 4 })
     spec.macros = { "ERROR" }
+    assert.is_true(run(spec, { ERROR = "1" }).benchmarks[2].verified) -- the script promises zeros
+    spec.reference = "application"
     local results = run(spec, { ERROR = "0,1" })
     assert.is_true(results.benchmarks[1].verified and results.benchmarks[2].verified)
-    assert.matches("y: element 1 is 1 where 0", results.failed[1].reason)
+    assert.matches("y: element 1 is %-0.6875 where 0 .* set to %-0.6875", results.failed[1].reason)
     spec.launches[1].kernel, arrays[2].x.values = "add", { 0, 2, 0, 4 }
     assert.is_true(run(spec, { ERROR = "0" }).benchmarks[2].verified)
   end)
@@ -379,6 +390,8 @@ describe("a kernel scenario", function()
       return found
     end
     assert.equal("n=1000", size(scale()))
+    local halo = { kernel = "ones", "y", global = "16 / (group - 2) * group", group = 4 }
+    assert.equal("global=32", size(other({ { y = { shape = 32 } } }, halo)))
     assert.equal("n=512", size(scale { n = 512 }))
     assert.equal(
       "global=4",

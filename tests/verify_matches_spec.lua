@@ -102,13 +102,20 @@ describe("matches, by the typical size,", function()
   end)
 
   it("lets no large marker excuse the few values that are known", function()
-    for _, marker in ipairs { 9999, 1e30, 3.4e38 } do
+    for _, marker in ipairs { 99999, 1e30, 3.4e38 } do
       local distances = repeated(1000, marker)
       distances[1], distances[2], distances[3] = 0, 2, 5
       local expected = array("float", distances)
       assert.is_false((array("float", distances):write({ 2.01 }, 2):matches(expected, TYPICAL)))
       assert.is_true(array("float", distances):write({ 2.00001 }, 2):matches(expected, TYPICAL))
     end
+  end)
+
+  it("excuses a small half by the others' size before it doubts it", function()
+    local expected = array("half", repeated(100, 1.5)):write({ 0.001 }, 1)
+    assert.is_true(
+      array("half", repeated(100, 1.5)):write({ 0.00105 }, 1):matches(expected, TYPICAL)
+    )
   end)
 
   it("is suggested for a sum whose terms cancel", function()

@@ -308,7 +308,8 @@ bool compare_arrays(const Array *actual, const Reference *reference, Differences
     bool ok = open_term(&comparison.source, reference->source, actual, error) &&
               open_term(&comparison.plus, reference->plus, actual, error) &&
               compare_all(actual, &comparison, error);
-    if (ok && reference->typical && reference->source && differences->wrong.count > 0)
+    size_t unsettled = ok ? differences->wrong.count + differences->doubtful.count : 0;
+    if (reference->typical && reference->source && unsettled > 0)
         ok = compare_by_typical_sizes(actual, comparison, error);
     free(comparison.source.block);
     free(comparison.plus.block);

@@ -84,8 +84,8 @@ enum { BIN_SHIFT = 49, BINS = 1 << (63 - BIN_SHIFT) };
 enum { FEWEST_WITHOUT_ZEROS = 16 };
 
 /* Nor does a large value that fills its bin alone, as 1e30 does where it marks what is not yet
- * known. It counts once. */
-static const double LEAST_MARKER = 8192;
+ * known. It counts once. Smaller ones may be the full scale of 16 bits. */
+static const double LEAST_MARKER = 65537;
 
 typedef struct {
     size_t count;

@@ -1,8 +1,7 @@
 -- array:matches, the bulk check that a scenario's `verify` returns.
+local REALS = require "hmem.device.reals"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
-
-local REALS = { half = true, float = true, double = true }
 
 ---@class hmem.MatchOptions
 ---@field scale? number

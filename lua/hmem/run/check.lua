@@ -1,4 +1,5 @@
 -- What it takes for a result to count as right. docs/method.md says what each check rules out.
+local REALS = require "hmem.device.reals"
 local core = require "hmem.core"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
@@ -15,8 +16,6 @@ local checks = {}
 local function fail(why)
   error("wrong result: " .. tostring(why), 0)
 end
-
-local REALS = { half = true, float = true, double = true }
 
 ---NaN for reals, and for integers a pattern that is neither 0 nor -1.
 ---@param element hmem.Type

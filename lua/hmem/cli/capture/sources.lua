@@ -135,11 +135,15 @@ local function macro_of(word)
   return name or word:match "^%-D(.+)$", value or "1"
 end
 
----The macros that a unit's own text defines or undefines, as lines that save or restore each.
+---The macros that a unit's own text defines or undefines, as lines that save or restore each. Text
+---under an include guard is probably shared, and the later units skip it, so they need its macros.
 ---@param code string
 ---@param action "push_macro"|"pop_macro"
 ---@param lines string[] grows
 local function fence_macros(code, action, lines)
+  if code:find "#%s*ifndef%s+([%w_]+)%s*\n%s*#%s*define%s+%1[ \t]*\n" then
+    return
+  end
   local seen = {}
   for directive, name in ("\n" .. code):gmatch "\n[ \t]*#[ \t]*(%l+)[ \t]+([%w_]+)" do
     if (directive == "define" or directive == "undef") and not seen[name] then

@@ -1,5 +1,6 @@
 -- From a kernel's signature and text to a first plan of its launch and arguments.
 -- Lengths and values are Lua expressions in the problem size `n`, as the script will have them.
+local REALS = require "hmem.device.reals"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.run.kernel_scenario.expression"
 local lengths = require "hmem.cli.new.lengths"
@@ -51,7 +52,6 @@ local guess = {}
 ---@field is_idle? boolean a larger launch would do no more
 ---@field is_unsound? boolean it crashed, or left its arrays
 
-local REALS = { half = true, float = true, double = true }
 local DEFAULT_GROUPS = { [0] = { 1 }, { 256 }, { 16, 16 }, { 4, 4, 4 } }
 
 ---@param words string

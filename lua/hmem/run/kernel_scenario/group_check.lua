@@ -61,7 +61,7 @@ local function refuse_outgrown_local_memory(instance)
 end
 
 ---A kernel that requires a size is launched with it, whatever the table says. Its row must not seem
----to have run with the table's, and no search may offer that as a winner.
+---to have run with the table's, and no search may offer a size that it does not run with.
 ---@param case hmem.Case
 ---@param instance hmem.Instance
 local function disclose_required_group(case, instance)
@@ -70,10 +70,10 @@ local function disclose_required_group(case, instance)
   if instance.launches[2] or not (asked and required) then
     return
   elseif exceeds(asked, required) or exceeds(required, asked) then
-    local used = group.label(launch.options.group --[[@as integer[] ]])
+    local used = group.label { table.unpack(required, 1, #launch.options.global) }
     local demand = ("%s requires a work-group of %s"):format(launch.kernel.name, used)
     local is_searched = lists.find(tunables.names(variant.declaration), "group")
-    if case.session.options.searching and is_searched then
+    if case.session.options.searching and is_searched and variant:differences()[1] then
       errors.unsupported("%s", demand)
     end
     case:note(demand .. ", and ran with that")

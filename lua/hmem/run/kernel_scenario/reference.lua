@@ -3,11 +3,11 @@
 -- itself can verify nothing.
 local Instance = require "hmem.run.kernel_scenario.instance"
 local checks = require "hmem.run.check"
-local closeness = require "hmem.run.kernel_scenario.closeness"
 local contents = require "hmem.run.kernel_scenario.contents"
 local errors = require "hmem.base.errors"
 local find_outcomes = require "hmem.run.kernel_scenario.outcomes"
 local text = require "hmem.base.text"
+local values = require "hmem.run.kernel_scenario.values"
 
 ---@class hmem.Reference
 ---@field original hmem.Variant
@@ -118,6 +118,7 @@ end
 
 local VARIES = "two runs of the original disagree, so %s verifies nothing (%s)"
 local NEAR_SPREAD = "%s; the original's own runs differ too, so that may be rounding"
+local STARTED_AS = "; all were set to %g first, as the original overwrites them"
 local NO_EXPECTATION = "this is the original, and it has no `expect` file to be compared with"
 local PARTLY = "with no `expect` file, and so compared only with the original's result: %s"
 local NO_EFFECT =
@@ -126,10 +127,10 @@ local NOT_FINITE = "the original gives only Inf or NaN in %s, as a wrong kernel 
   .. "its inputs or arguments need other values"
 local UNIFORM = "the original gives one value in all of %s, so these inputs may hide a fault"
 
--- Where the original's runs differ, a result has to be this many times as far off to be wrong.
-local SPREADS_ALLOWED = 100
--- A wrong result this near is told the tolerance that it needs.
-local ROUNDING_AT_MOST = 1e-3
+-- Where the original's runs differ, a result may have this many digits fewer right and not be wrong.
+local SPARE_DIGITS = 2
+-- A wrong result with this many right is told the tolerance that it needs.
+local ROUNDING_DIGITS = 3
 
 ---@param instance hmem.Instance
 ---@param check hmem.ArrayCheck
@@ -140,18 +141,20 @@ function Reference:compare(instance, check)
   local pixels <close> = array.image and instance:snapshot(check.slot, "host") or nil
   local actual = pixels or check.slot.live --[[@as hmem.Array]]
   local right, how = actual:matches(check.wanted, self:rule(array))
+  ---@cast how string
   local varies = outcome.erratic and VARIES:format(array.name, outcome.erratic)
   if right then
     return not varies or nil, varies
   elseif check.wanted == outcome.result and not instance.variant:differences()[1] then
     return nil, varies or VARIES:format(array.name, how)
   end
-  local why, needed =
-    ("%s: %s%s"):format(array.name, how, right == false and ", numbered from 1" or ""),
-    closeness(actual, check.wanted)
-  local allowed = SPREADS_ALLOWED * (outcome.spread or 0)
-  local advice = needed <= ROUNDING_AT_MOST and ("; --tolerance %g allows it"):format(needed) or ""
-  if allowed > 1 or needed <= allowed then
+  local digits = values.common_digits(actual, check.wanted)
+  local why = ("%s: %s"):format(array.name, how:gsub("; ", " (elements count from 1); ", 1))
+  local advice = digits >= ROUNDING_DIGITS and ("; --tolerance %g allows it"):format(10 ^ -digits)
+    or outcome.start_value and STARTED_AS:format(outcome.start_value)
+    or ""
+  local needed = outcome.steady_digits and outcome.steady_digits - SPARE_DIGITS
+  if needed and digits >= needed then
     return nil, (varies or NEAR_SPREAD:format(why)) .. advice
   end
   return right, why .. advice

@@ -17,6 +17,15 @@ function tunables.names(declaration)
   return names
 end
 
+---A launch's size with its own work-group. One that has none may get it from the kernel, which is not
+---built yet.
+---@param variant hmem.Variant
+---@param launch hmem.DeclaredLaunch
+---@return integer[]
+local function global_of(variant, launch)
+  return (launch.group and variant or variant:with { group = 1 }):geometry(launch).global
+end
+
 ---Sizes that suit every launch: those for the launch of fewest dimensions.
 ---@param variant hmem.Variant
 ---@param device hmem.Device
@@ -24,8 +33,7 @@ end
 local function group_candidates(variant, device)
   local global, exact
   for _, launch in ipairs(variant.workload.launches) do
-    -- The launch's own group may come from the kernel, which is not built yet.
-    local sizes = variant:with({ group = 1 }):geometry(launch).global
+    local sizes = global_of(variant:with { group = variant.workload.group }, launch)
     if not global or #sizes < #global then
       global, exact = sizes, launch.exact
     end
@@ -43,9 +51,9 @@ local function size_of(variant)
     words[#words + 1] = value ~= nil and name ~= "tuned" and ("%s=%s"):format(name, value) or nil
   end
   if params.n == nil then
-    local original, sizes = variant:original():with { group = 1 }, {}
+    local original, sizes = variant:original(), {}
     for i, launch in ipairs(variant.workload.launches) do
-      sizes[i] = group.label(original:geometry(launch).global)
+      sizes[i] = group.label(global_of(original, launch))
     end
     local global = text.join(sizes, "+")
     words[#words + 1] = global ~= tostring(variant:variables().n) and "global=" .. global or nil

@@ -1,0 +1,3 @@
+-- The scalar types that are no integers.
+---@type table<string, true>
+return { half = true, float = true, double = true }
