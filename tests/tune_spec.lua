@@ -275,6 +275,19 @@ describe("a search", function()
     assert.same({ { name = "a", factor = 1 } }, search.influence)
   end)
 
+  it("sees that tunables matter where each one's best value depends on the other", function()
+    local attempts = {}
+    for _, each in ipairs { { 1, 1, 2000 }, { 1, 2, 1000 }, { 2, 1, 1000 }, { 2, 2, 2000 } } do
+      local values = { a = each[1], b = each[2] }
+      table.insert(attempts, { label = each[1] .. each[2], values = values, time = each[3] })
+    end
+    local search = { tunables = { "a", "b" }, attempts = attempts, finalists = {} }
+    assert.same(
+      { { name = "a", factor = 2 }, { name = "b", factor = 2 } },
+      require("hmem.results.searches").conclude(search).influence
+    )
+  end)
+
   fixtures.needs("parallel", it, pending)("has one winner after the GNU parallel recipe", function()
     local recipe = support.read("docs/tuning.md"):match "### GNU parallel.-```sh\n(.-)```"
     -- The recipe's GPUs all become this device. GNU parallel cannot take a TMPDIR with a space in it.

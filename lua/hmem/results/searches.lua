@@ -107,26 +107,20 @@ local function sets_varying(search, tunable)
   return sets
 end
 
----What a tunable's worst value costs among the fastest candidates. Noise only ever adds time, so a
----value is charged the least that it cost in any of the compared sets.
+---What a tunable's worst value costs among the fastest candidates. Which value that is may depend on
+---the other tunables, so each set has its own. The middle set counts, as one may have been unlucky.
 ---@param search hmem.Search
 ---@param tunable string
 ---@return number? factor nil if no two timed candidates differ in it alone
 local function influence_of(search, tunable)
-  local costs, compared, worst = {}, 0, nil
+  local costs = {}
   for _, set in ipairs(sets_varying(search, tunable)) do
-    if set[2] and compared < COMPARED_SETS then
-      compared = compared + 1
-      for _, attempt in ipairs(set) do
-        local value = json.encode_raw(attempt.values[tunable])
-        costs[value] = math.min(costs[value] or math.huge, attempt.time / math.max(set[1].time, 1))
-      end
+    if set[2] and #costs < COMPARED_SETS then
+      costs[#costs + 1] = set[#set].time / math.max(set[1].time, 1)
     end
   end
-  for _, cost in pairs(costs) do
-    worst = math.max(worst or 1, cost)
-  end
-  return worst
+  table.sort(costs)
+  return costs[(#costs + 1) // 2]
 end
 
 ---@param search hmem.Search
