@@ -11,9 +11,9 @@ local plans = require "hmem.run.plan"
 local results = require "hmem.results"
 local scenarios = require "hmem.run.scenario"
 local shards = require "hmem.results.shards"
-local unverified_sentence = require "hmem.results.findings.unverified"
 local sources = require "hmem.run.sources"
 local text = require "hmem.base.text"
+local unverified_sentence = require "hmem.results.findings.unverified"
 local validate = require "hmem.base.validate"
 
 local runner = {}

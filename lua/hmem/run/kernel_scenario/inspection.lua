@@ -2,10 +2,10 @@
 -- is plainly wrong: a launch that leaves its arrays, writes nothing, or overlaps its own output.
 local Instance = require "hmem.run.kernel_scenario.instance"
 local contents = require "hmem.run.kernel_scenario.contents"
+local values = require "hmem.run.kernel_scenario.values"
 
 -- A margin is as long as its array, within these counts. The first keeps sub-buffers aligned.
 local MARGIN_UNIT, MAX_MARGIN = 4096, 1 << 20
-local EXACT = { typical = true, tolerance = 0 }
 
 ---@class hmem.Inspection: hmem.Instance
 ---@field margins table<hmem.Array, { whole: hmem.Array, length: integer, firsts: integer[] }>
@@ -89,7 +89,7 @@ function Inspection:count_changes(results)
   self:restart()
   for slot, result in pairs(results) do
     local before <close> = self:snapshot(slot, "host")
-    counts[slot] = select(3, before:matches(result, EXACT)) or 0
+    counts[slot] = values.count_wrong(before, result, values.EXACT)
   end
   return counts
 end

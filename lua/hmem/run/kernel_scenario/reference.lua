@@ -170,10 +170,10 @@ end
 ---@return hmem.InstanceCheck
 function Reference:check(instance, is_original)
   local comparisons, unexpected, not_finite, uniform = self:pair(instance), {}, {}, {}
-  local has_files, has_effect, is_erratic = false, self.problem ~= nil, false
+  local has_files, has_effect = false, self.problem ~= nil
   for _, check in ipairs(comparisons) do
     local array, outcome = check.slot.declared, self:outcome(check.slot) or {}
-    has_files, is_erratic = has_files or array.expect ~= nil, is_erratic or outcome.erratic ~= nil
+    has_files = has_files or array.expect ~= nil
     if outcome.not_finite and not array.expect then
       not_finite[#not_finite + 1] = array.name
     else
@@ -183,7 +183,7 @@ function Reference:check(instance, is_original)
     unexpected[#unexpected + 1] = outcome.changed and not array.expect and array.name or nil
   end
   local own_doubt = not_finite[1] and NOT_FINITE:format(text.join(not_finite))
-    or not (has_effect or is_erratic) and NO_EFFECT
+    or not has_effect and NO_EFFECT
     or is_original and not has_files and NO_EXPECTATION
     or nil
   local function verify()

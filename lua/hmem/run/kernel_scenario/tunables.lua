@@ -47,7 +47,7 @@ end
 local function size_of(variant)
   local params, words = variant.params, {}
   for _, name in ipairs { "kernel", "n", table.unpack(variant:differences()) } do
-    local value = name == "n" and variant:variables().n or params[name]
+    local value = name == "n" and variant:variable "n" or params[name]
     words[#words + 1] = value ~= nil and name ~= "tuned" and ("%s=%s"):format(name, value) or nil
   end
   if params.n == nil then
@@ -56,7 +56,7 @@ local function size_of(variant)
       sizes[i] = group.label(global_of(original, launch))
     end
     local global = text.join(sizes, "+")
-    words[#words + 1] = global ~= tostring(variant:variables().n) and "global=" .. global or nil
+    words[#words + 1] = global ~= tostring(variant:variable "n") and "global=" .. global or nil
   end
   return text.join(words)
 end
