@@ -54,8 +54,11 @@ kernel void dot(global quad *distance, global Anything *any, global struct Opaqu
 
 describe("a kernel's parameters", function()
   local dev = support.device()
+  -- NVIDIA's compiler puts the type that __typeof__ gives in private memory, and so refuses it here.
+  local source = dev.compute_capability and PARAMETERS:gsub("__typeof__(%b())", "Unnamed")
+    or PARAMETERS
   local function program(options)
-    return dev:program { source = PARAMETERS, options = "-w " .. (options or "") }
+    return dev:program { source = source, options = "-w " .. (options or "") }
   end
   local function filled(type, value)
     return dev:array(type, 16):fill(value)

@@ -71,9 +71,10 @@ INLINE void prefetch_step(const Reader *reader, Lines lines, bool along_terms, i
     const uint term =
         ahead * STEP_TERMS + (along_terms ? t / 2 % SLABS * 16 : g / 4 % SLABS * 16 + g % 4);
     global const float *from = along_terms && t % 2 ? reader->from[1] : reader->from[0];
-    from += term * (along_terms ? 1 : (size_t)lines.pitch);
-    if (reader->terms_left >= (ahead + 1) * STEP_TERMS)
-        ask_cache(from);
+    UNROLLED(pair, (SLABS + 1) / 2) {
+        if (reader->terms_left >= (ahead + 1) * STEP_TERMS)
+            ask_cache(from + (term + 32 * pair) * (along_terms ? 1 : (size_t)lines.pitch));
+    }
 }
 
 INLINE void start_reader(Reader *reader, Lines lines, bool along_terms, uint first, uint k) {

@@ -63,6 +63,13 @@ typedef float4 Sums[BLOCKS][TILE_N / 8]; // as tensor_cores.h lays them out
 #include "tensor_mma.h"
 #endif
 
+// One atomic for the warp, as those of its lanes would wait for each other.
+INLINE void raise_to_largest(local uint *largest, uint mine) {
+    __asm__ volatile("redux.sync.max.u32 %0, %0, -1;" : "+r"(mine));
+    if (get_local_id(0) % 32 == 0)
+        atomic_max(largest, mine);
+}
+
 // Notes the exponents of the tile's columns and rows, and says whether all split accurately.
 INLINE bool survey_lines(local int *exponents, local uint worst[2][2], global const Line *columns,
                          global const Line *rows, uint k) {
@@ -70,20 +77,37 @@ INLINE bool survey_lines(local int *exponents, local uint worst[2][2], global co
         const bool is_row = i >= TILE_N;
         const Line line = *(is_row ? rows + (i - TILE_N) : columns + i);
         exponents[i] = line.exponent;
-        atomic_max(&worst[is_row][0], line.small + line.lossy);
-        atomic_max(&worst[is_row][1], line.lossy);
+        raise_to_largest(&worst[is_row][0], line.small + line.lossy);
+        raise_to_largest(&worst[is_row][1], line.lossy);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     return splits_accurately((ulong)worst[0][0] + worst[1][0], worst[0][1] || worst[1][1], k);
 }
 
 // The compiler would turn `if` into a branch around the reads too, and wait for each in turn.
-INLINE void store_if(bool condition, global float *to, float value) {
-    __asm__ volatile(
-        "{ .reg .pred wanted; setp.ne.u32 wanted, %0, 0; @wanted st.global.f32 [%1], %2; }"
-        :
-        : "r"((uint)condition), "l"(to), "f"(value));
+INLINE void store_if(bool condition, global Vector *to, Vector value) {
+#define IF_WANTED "{ .reg .pred wanted; setp.ne.u32 wanted, %0, 0; @wanted "
+#if VECTOR == 4
+    __asm__ volatile(IF_WANTED "st.global.v4.f32 [%1], {%2, %3, %4, %5}; }"
+                     :
+                     : "r"((uint)condition), "l"(to), "f"(value.x), "f"(value.y), "f"(value.z),
+                       "f"(value.w));
+#else
+    __asm__ volatile(IF_WANTED "st.global.f32 [%1], %2; }"
+                     :
+                     : "r"((uint)condition), "l"(to), "f"(value));
+#endif
 }
+
+INLINE void warp_barrier(void) {
+    __asm__ volatile("bar.warp.sync -1;" ::: "memory");
+}
+
+// On the way out a warp's lanes form a grid, ACROSS vectors wide, and each takes RUNS from a row.
+#define ACROSS MIN(32, TILE_N / VECTOR)
+#define DOWN (32 / ACROSS)
+#define RUNS (TILE_N / VECTOR / ACROSS)
+#define COLUMN(j) (((uint)get_local_id(0) % ACROSS + (j)*ACROSS) * VECTOR)
 
 // Each warp passes 8 rows at a time through local memory, so that its stores cover whole cache
 // lines however the rows of C are aligned.
@@ -93,34 +117,39 @@ INLINE void write_sums(const Product *p, uint top, uint left, Sums sums, local c
     global float *corner = p->c + (size_t)top * p->c_pitch + left;
     const uint warp = get_local_id(0) / 32, lane = get_local_id(0) % 32;
     local float *rows = scratch + warp * 8 * ROW_PITCH;
-    int column_exponents[TILE_N / 32];
-    UNROLLED(j, TILE_N / 32) {
-        column_exponents[j] = exponents[32 * j + lane];
+    int column_exponents[RUNS][VECTOR];
+    UNROLLED(j, RUNS) UNROLLED(e, VECTOR) {
+        column_exponents[j][e] = exponents[COLUMN(j) + e];
     }
+    barrier(CLK_LOCAL_MEM_FENCE); // another warp may still be reading the stages
     UNROLLED(block, BLOCKS) UNROLLED(lower, 2) {
-        barrier(CLK_LOCAL_MEM_FENCE);
         local float2 *pairs = (local float2 *)(rows + lane / 4 * ROW_PITCH) + lane % 4;
         UNROLLED(j, TILE_N / 8) {
             pairs[4 * j] = lower ? sums[block][j].hi : sums[block][j].lo;
         }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLLED(i, 8) {
-            const uint y = 16 * (block * WARPS + warp) + 8 * lower + i;
-            global float *to = corner + (size_t)y * p->c_pitch + lane;
-            float row[TILE_N / 32];
-            UNROLLED(j, TILE_N / 32) {
-                row[j] = p->alpha * scale_back(rows[i * ROW_PITCH + 32 * j + lane],
-                                               column_exponents[j] + exponents[TILE_N + y]);
-            }
-            if (adds_to_c && y < height) {
-                UNROLLED(j, TILE_N / 32) {
-                    row[j] += 32 * j + lane < width ? p->beta * to[32 * j] : 0;
+        warp_barrier();
+        UNROLLED(i, 8 / DOWN) {
+            const uint row = i * DOWN + lane / ACROSS;
+            const uint y = 16 * (block * WARPS + warp) + 8 * lower + row;
+            global Vector *to = (global Vector *)(corner + (size_t)y * p->c_pitch + COLUMN(0));
+            Fetched runs[RUNS];
+            UNROLLED(j, RUNS) {
+                runs[j].whole = *(local const Vector *)(rows + row * ROW_PITCH + COLUMN(j));
+                UNROLLED(e, VECTOR) {
+                    const int exponent = column_exponents[j][e] + exponents[TILE_N + y];
+                    runs[j].at[e] = p->alpha * scale_back(runs[j].at[e], exponent);
                 }
             }
-            UNROLLED(j, TILE_N / 32) {
-                store_if(y < height && 32 * j + lane < width, to + 32 * j, row[j]);
+            if (adds_to_c && y < height) {
+                UNROLLED(j, RUNS) {
+                    runs[j].whole += COLUMN(j) < width ? p->beta * to[j * ACROSS] : (Vector)0;
+                }
+            }
+            UNROLLED(j, RUNS) {
+                store_if(y < height && COLUMN(j) < width, to + j * ACROSS, runs[j].whole);
             }
         }
+        warp_barrier();
     }
 }
 

@@ -56,6 +56,19 @@ local function describe_tiles(flags)
   return ("ran on tensor cores; for the input's range, %s as 6 bfloat16 products"):format(which)
 end
 
+---Up to 4096 terms, a work-group of tensor_pack.cl keeps its lines in registers between its two
+---passes. It has no more room than they need, as idle items cost nearly as much as busy ones.
+---@param terms integer
+---@return { GROUP: integer, LINES: integer, BATCH: integer }
+local function pack_shape(terms)
+  local runs = 128 -- of 8 terms; a work-group's 8 lines have as many as one line has terms
+  while runs < math.min(terms, 4096) do
+    runs = 2 * runs
+  end
+  local batch = math.min(math.max(runs // 256, 1), 4)
+  return { GROUP = runs // batch, LINES = 8, BATCH = batch }
+end
+
 ---Large products of floats: both operands are split and packed first.
 ---@param instructions hmem.TensorInstructions
 ---@param models hmem.GemmModel[]
@@ -111,8 +124,7 @@ local function packed_family(instructions, models)
   function family.launch(schedule, piece, shape)
     local packing, count, flags_at = lay_out(piece, shape)
     local group = family.group(shape)
-    -- Up to 4096 terms, a work-group keeps its lines in registers between its two passes.
-    local pack = { GROUP = piece.k > 2048 and 1024 or piece.k > 1024 and 512 or 256, LINES = 8 }
+    local pack = pack_shape(piece.k)
     local packer <close> = problems.program(piece, paths.bundled_kernel "gemm/tensor_pack.cl", pack)
     local multiplier <close> = family.build(piece, shape)
     local items = (packing[1] + packing[2]) // pack.LINES * pack.GROUP
