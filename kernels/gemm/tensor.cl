@@ -30,11 +30,10 @@
 #ifndef STAGES
 #define STAGES 2 // steps in local memory
 #endif
-#ifndef BAND_TILES
-#define BAND_TILES 8 // tiles run down bands of this height, so that those in flight share lines
-#endif
 
 #define TILE_M (16 * WARPS * BLOCKS)
+// Tiles run down bands of this many, so that those in flight share lines.
+#define BAND_TILES (TILE_M > 128 ? 4u : 8u)
 
 #include "direct.h"
 
@@ -169,7 +168,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_
     global const uint4 *packed = (global const uint4 *)workspace;
     const uint band_size = BAND_TILES * (b_lines / TILE_N),
                band_top = tile / band_size * BAND_TILES;
-    const uint band_height = min((uint)BAND_TILES, a_lines / TILE_M - band_top);
+    const uint band_height = min(BAND_TILES, a_lines / TILE_M - band_top);
     const uint top = (band_top + tile % band_size % band_height) * TILE_M;
     const uint left = tile % band_size / band_height * TILE_N;
     const Source source = {packed + (size_t)left * LINE_SIZE,
