@@ -385,20 +385,23 @@ describe("a captured kernel's caches", function()
   local caches = require "hmem.cli.capture.caches"
 
   it(
-    "were cold only if a cold replay agrees with the application and a warm one does not",
+    "were cold or dirty only if such a replay agrees clearly better with the application",
     function()
-      local function were_cold(warm, cold)
-        return caches.explains(100, function(is_cold)
-          return is_cold and cold or warm
-        end)
+      for _, case in ipairs {
+        { warm = 83, cold = 98, state = "cold" },
+        { warm = 84, cold = 84, dirty = 101, state = "dirty" },
+        { warm = 80, cold = 92, dirty = 99, state = "dirty" },
+        { warm = 80, cold = 93, dirty = 108, state = "cold" },
+        { warm = 97 },
+        { warm = 120 },
+        { warm = 50, cold = 60, dirty = 70 },
+        { warm = 91.5, cold = 91.7, dirty = 109 },
+      } do
+        local function replay(state)
+          return assert(case[state or "warm"], "a needless replay")
+        end
+        assert.equal(case.state, caches.explaining(100, replay))
       end
-      assert.same({ true, false, false, false, false }, {
-        were_cold(83, 98),
-        were_cold(97, 100),
-        were_cold(50, 60),
-        were_cold(93, 109),
-        were_cold(120, 125),
-      })
     end
   )
 

@@ -359,6 +359,21 @@ describe("the runner", function()
     assert.equal("2 rows", results.findings[1].text)
   end)
 
+  it("evicts the caches by writing only when asked to leave them dirty", function()
+    local Probes = require "hmem.run.probes"
+    local firsts = {}
+    for i, dirty in ipairs { false, true } do
+      local probes <close> = Probes.new(support.device(), dirty)
+      probes:evict()
+      firsts[i] = probes.sweep.ballast:read(1, 1)[1][1]
+    end
+    assert.equal(firsts[1] ~ 1, firsts[2])
+
+    local options = { axes = { n = "2", variant = "a" }, samples = 1 }
+    local row = hmem.run(saxpy { dirty = true }, options).benchmarks[1]
+    assert.same({ true, true, false }, { row.cold, row.dirty, row.fits_in_cache })
+  end)
+
   it("names a scenario's mistakes", function()
     raises("did you mean baseline?", function()
       return saxpy { basline = {} }

@@ -4,11 +4,12 @@
 kernel void nothing(int unused) {}
 
 /* Reads every element, so that what the caches held before is pushed out. The ballast holds only
- * small numbers, so the store never happens; the compiler cannot know that, and keeps the load. */
-kernel void evict(global uint4 *ballast) {
+ * small numbers, so only `dirty` causes a store; the compiler cannot know that, and keeps the load.
+ */
+kernel void evict(global uint4 *ballast, uint dirty) {
     uint4 value = ballast[get_global_id(0)];
-    if ((value.x | value.y | value.z | value.w) == UINT_MAX)
-        ballast[get_global_id(0)] = 0;
+    if ((value.x | value.y | value.z | value.w) == UINT_MAX || dirty)
+        ballast[get_global_id(0)] = value ^ 1;
 }
 
 /* Fills a core's arithmetic units and touches no memory, so its time tells whether other work

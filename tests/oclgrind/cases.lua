@@ -15,7 +15,7 @@ local function probes()
   local dev = hmem.device()
   local program = dev:program { file = "runner/probes.cl" }
   program:kernel("nothing"):bind(0):launch { global = 1 }
-  program:kernel("evict"):bind(dev:array("uint4", 64):fill(1)):launch { global = 64 }
+  program:kernel("evict"):bind(dev:array("uint4", 64):fill(1), 1):launch { global = 64 }
   program:kernel("control"):bind(1):launch { global = 1 }
 end
 

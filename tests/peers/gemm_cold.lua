@@ -55,8 +55,10 @@ if not device.compute_capability or not package.searchpath("gemm_cublas", packag
   return print "gemm-cold is skipped: it needs an NVIDIA GPU and cuBLAS"
 end
 local ballast = device:array("uint4", EVICTED_BYTES // 16):fill(1)
-local evict =
-  device:program({ file = paths.bundled_kernel "runner/probes.cl" }):kernel("evict"):bind(ballast)
+local evict = device
+  :program({ file = paths.bundled_kernel "runner/probes.cl" })
+  :kernel("evict")
+  :bind(ballast, 0)
 
 ---@return { seconds: number, error: number }[] hmem's, then cuBLAS's
 ---@return number flops

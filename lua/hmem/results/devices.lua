@@ -273,7 +273,7 @@ end
 local function mixes_caches(comparison)
   for _, case in ipairs(comparison.cases) do
     for _, row in pairs(case.rows) do
-      if (row.cold or false) ~= (case.first.cold or false) then
+      if results.caches(row) ~= results.caches(case.first) then
         return true
       end
     end
@@ -324,7 +324,7 @@ function devices.sentences(comparison, scenario)
   sentences[#sentences + 1] = sentences[1]
     and ("Times are by %s, %s."):format(clock or "each device's clock", table.concat(parts, "; "))
   sentences[#sentences + 1] = mixes_caches(comparison)
-      and "Some rows were measured with cold caches and their rivals with warm ones."
+      and "Some rows were measured with cold caches and their rivals with warm or dirty ones."
     or nil
   return sentences
 end

@@ -122,6 +122,13 @@ function results.time(row)
   return row.clock == "wall" and row.cpu_time or row.real_time
 end
 
+---What a row's samples found in the caches.
+---@param row hmem.Row
+---@return "warm"|"cold"|"dirty"
+function results.caches(row)
+  return row.dirty and "dirty" or row.cold and "cold" or "warm"
+end
+
 ---On several devices, a case's name ends with the device's index.
 ---@param name string
 ---@return string name without that

@@ -28,6 +28,7 @@ local runner = {}
 ---@field time? number
 ---@field timeout? number only a supervisor can enforce it
 ---@field cold? boolean
+---@field dirty? boolean as cold, with the caches evicted by writing
 ---@field energy? boolean measure the joules of a launch
 ---@field resources? boolean add what each timed kernel uses to its row
 ---@field seed? integer
@@ -48,6 +49,7 @@ local OPTIONS = {
   time = "number|nil",
   timeout = "number|nil",
   cold = "boolean|nil",
+  dirty = "boolean|nil",
   energy = "boolean|nil",
   resources = "boolean|nil",
   seed = "integer|nil",

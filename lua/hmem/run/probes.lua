@@ -6,6 +6,7 @@ local stats = require "hmem.results.stats"
 
 ---@class hmem.Probes
 ---@field device hmem.Device
+---@field dirty? boolean evicting writes too, which leaves lines for the sample to write back
 ---@field floors? { device: number, wall: number }
 ---@field sweep? { kernel: hmem.Kernel, ballast: hmem.Array, range: table }
 ---@field control_kernel? hmem.Kernel
@@ -13,9 +14,10 @@ local Probes = {}
 Probes.__index = Probes
 
 ---@param device hmem.Device
+---@param dirty? boolean
 ---@return hmem.Probes
-function Probes.new(device)
-  return setmetatable({ device = device }, Probes)
+function Probes.new(device, dirty)
+  return setmetatable({ device = device, dirty = dirty }, Probes)
 end
 
 ---@param name string
@@ -66,7 +68,7 @@ function Probes:device_answers()
   )
 end
 
----Reads more than any cache holds. Writing instead would leave dirty lines for the sample to pay for.
+---Reads more than any cache holds.
 function Probes:evict()
   local device = self.device
   if not self.sweep then
@@ -76,8 +78,8 @@ function Probes:evict()
     local lines = math.floor(bytes / (16 * 4096)) * 4096
     local ballast = device:array("uint4", lines):random(0, { max = 1000 })
     core.leave_scope(ballast)
-    self.sweep =
-      { kernel = self:kernel("evict"):bind(ballast), ballast = ballast, range = { global = lines } }
+    local kernel = self:kernel("evict"):bind(ballast, self.dirty and 1 or 0)
+    self.sweep = { kernel = kernel, ballast = ballast, range = { global = lines } }
   end
   self.sweep.kernel:launch(self.sweep.range):wait():close()
 end

@@ -110,7 +110,8 @@ return function(trial)
   end
   local row = session:identify(trial.planned)
   row.run_name, row.run_type, row.repetitions, row.threads = row.name, "iteration", 1, 1
-  row.verified, row.clock, row.cold = trial.verified, session.scenario.clock, session.cold
+  row.verified, row.clock = trial.verified, session.scenario.clock
+  row.cold, row.dirty = session.cold, session.dirty
   row.reference, row.checks = measurement.reference, trial.checks
   row.iterations, row.warmup, row.dropped, row.allocations =
     #trial.runs, trial.warmup, trial.dropped, trial.allocations

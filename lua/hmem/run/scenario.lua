@@ -20,6 +20,7 @@ local scenario = {}
 ---@field clock "device"|"wall"
 ---@field time? number the default budget of a case, in seconds
 ---@field cold? boolean it always runs as under --cold
+---@field dirty? boolean the same, with the caches evicted by writing
 ---@field margin? number
 ---@field where? fun(p: table, device: hmem.Device, asked: table<string, hmem.Value[]>): boolean
 ---@field run fun(case: hmem.Case, p: table)
@@ -38,6 +39,7 @@ local FIELDS = {
   clock = "string|nil",
   time = "number|nil",
   cold = "boolean|nil",
+  dirty = "boolean|nil",
   margin = "number|nil",
   where = "function|nil",
   run = "function",
@@ -172,6 +174,7 @@ end
 ---@field summary? string
 ---@field clock "device"|"wall"
 ---@field cold? boolean
+---@field dirty? boolean
 ---@field axes { name: string, default?: hmem.Value[], cpu?: hmem.Value[], choices?: hmem.Value[], help?: string, values?: hmem.Value[] }[]
 ---@field options { name: string, help: string }[]
 ---@field columns { name: string, format: string }[]
@@ -196,7 +199,8 @@ function scenario.describe(self)
     name = self.name,
     summary = self.summary,
     clock = self.clock,
-    cold = self.cold or nil,
+    cold = self.cold or self.dirty or nil,
+    dirty = self.dirty or nil,
     axes = axes,
     options = self.options,
     columns = self.columns,

@@ -26,6 +26,7 @@ local MARGINS = { cpu = 0.03, gpu = 0.01, accelerator = 0.01 }
 ---@field patience number seconds that a case may wait for a calm CPU
 ---@field margin number
 ---@field cold? boolean the caches are evicted before each sample
+---@field dirty? boolean that is done by writing
 ---@field draw fun(n: integer): integer
 ---@field probes hmem.Probes
 ---@field sensors hmem.Sensors
@@ -51,7 +52,8 @@ function Session.new(scenario, options, device, emit)
   -- Sampling and waiting each get at most a fifth of --timeout, so that neither causes a time-out.
   local most = (options.timeout or math.huge) / 5
   local budget = math.min(options.time or scenario.time or BUDGET_SECONDS, most)
-  local probes = Probes.new(device)
+  local dirty = options.dirty or scenario.dirty or nil
+  local probes = Probes.new(device, dirty)
   local function control()
     return probes:control()
   end
@@ -63,7 +65,8 @@ function Session.new(scenario, options, device, emit)
     budget = budget,
     patience = math.min(PATIENCE_SECONDS, most),
     margin = scenario.margin or MARGINS[device.type],
-    cold = options.cold or scenario.cold or nil,
+    cold = dirty or options.cold or scenario.cold or nil,
+    dirty = dirty,
     draw = stats.generator(options.seed or 1),
     probes = probes,
     random_memos = { room = RANDOM_MEMO_BYTES },

@@ -19,7 +19,7 @@ local HEADER_BYTES = 128
 local HEADING = "Launch %d of %s, as the application made it on %s. Edit %s, and this script"
   .. " measures the edit beside the original and checks both against the application's own result."
 
-local COLD = " Its time in the application was that of a replay with cold caches."
+local CACHES = " Its time in the application was that of a replay with %s caches."
 
 ---@class hmem.ReplayOrder
 ---@field stem string the name of its files
@@ -83,7 +83,7 @@ end
 ---@param order hmem.ReplayOrder
 ---@param built table<string, hmem.Program> by identity and device
 ---@return table captured the kernel's entry of that name in the profile
----@return fun() match_caches makes the script cold, if it should be
+---@return fun() match_caches makes the script cold or dirty, if it should be
 local function write_replay(directory, order, built)
   local device, snapshot = worker.device_named(order.device), order.snapshot
   local source = order.stem .. order.extension
@@ -121,9 +121,10 @@ local function write_replay(directory, order, built)
   local heading = HEADING:format(snapshot.launch, order.name, order.device, source)
   files.replace(path, script.render(declaration, heading))
   local function match_caches()
-    if order.usual_time and caches.were_cold(path, device, order.usual_time) then
-      declaration.cold = true
-      files.replace(path, script.render(declaration, heading .. COLD))
+    local state = order.usual_time and caches.state_met(path, device, order.usual_time)
+    if state then
+      declaration[state] = true
+      files.replace(path, script.render(declaration, heading .. CACHES:format(state)))
     end
   end
   local captured = recipe.of(spec, described.launch, kernel) --[[@as table]]

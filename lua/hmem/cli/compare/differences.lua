@@ -1,5 +1,6 @@
 -- What changed besides the code, and so may explain a change in time.
 local lists = require "hmem.base.lists"
+local results = require "hmem.results"
 local text = require "hmem.base.text"
 
 local differences = {}
@@ -38,7 +39,7 @@ function differences.of_rows(old, new, control_ratio)
   end
   note(notes, "tuning", assignments(old.tuning), assignments(new.tuning))
   note(notes, "clock", old.clock, new.clock)
-  note(notes, "caches", old.cold and "cold" or "warm", new.cold and "cold" or "warm")
+  note(notes, "caches", results.caches(old), results.caches(new))
   for _, work in ipairs { "bytes", "flops", "items" } do
     note(notes, "input, in " .. work, old[work], new[work])
   end

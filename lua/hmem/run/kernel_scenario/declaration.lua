@@ -116,6 +116,7 @@ local SCENARIO = {
   tolerance = "number|nil",
   memory = "string|nil",
   cold = "boolean|nil",
+  dirty = "boolean|nil",
   tune = "table|nil",
   where = "string|function|nil",
   kernels = "table|nil",

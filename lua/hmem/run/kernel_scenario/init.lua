@@ -25,6 +25,7 @@ return function(spec)
     name = declaration.name,
     summary = spec.summary,
     cold = spec.cold,
+    dirty = spec.dirty,
     axes = axes,
     baseline = baseline,
     run = function(case, params)

@@ -12,7 +12,7 @@ local ORDER = {}
 for name in
   ([[name summary source original variants include options defines macros signatures types reference
   n kernel # view image type shape file fill random ramp values expect check global group offset
-  exact tolerance memory cold tune where arrays launches bytes flops items kernels]]):gmatch "%S+"
+  exact tolerance memory cold dirty tune where arrays launches bytes flops items kernels]]):gmatch "%S+"
 do
   ORDER[#ORDER + 1] = name
 end
