@@ -339,6 +339,8 @@ describe("building ahead", function()
       self.fresh_seconds = { 1e3, 1e3, 1e3, 1e3, 1e3, 1e3, 1e3 }
       return self
     end
+  ]]
+  local VALUES = [[
     if arg[1] == "die" then
       core.spawn = function() return spawn(true, "/bin/false") end
     end
@@ -355,7 +357,7 @@ describe("building ahead", function()
   ]]
 
   it("gives each candidate the outcome that it has without, even if the builders die", function()
-    local script = support.file("values.lua", SLOW_TO_BUILD)
+    local script = support.file("values.lua", SLOW_TO_BUILD .. VALUES)
     for fate, built_ahead in pairs { live = 2, die = 0 } do
       local tuning = support.directory() .. "/t.json"
       local run = support.results(
@@ -377,6 +379,29 @@ describe("building ahead", function()
         fate
       )
     end
+  end)
+
+  it("finds the winner that was screened while the builders were busiest", function()
+    local script = support.file("busy.lua", SLOW_TO_BUILD .. [[
+      local close, busy, Trial = Builders.__close, true, require "hmem.run.trial"
+      function Builders:__close() busy = false; close(self) end
+      local launch = Trial.launch
+      function Trial:launch(...)
+        local run, value = launch(self, ...), tonumber(self.planned.name:match "VALUE=(%d)")
+        run.device = 1000 + 10 * value + (busy and value == 1 and 100 or 0)
+        return run
+      end
+      local source = "kernel void k(global int *y) { y[0] = VALUE; }"
+      return hmem.scenario { name = "busy", time = 60, run = function(case)
+        local t = case:tuned { source = source, space = { { VALUE = { 7, 6, 5, 4, 3, 2, 1 } } } }
+        local y = case.device:array("int", 1)
+        local kernel = case.device:program({ source = source, defines = t }):kernel("k"):bind(y)
+        case:measure { outputs = { y }, launch = function() kernel:launch { global = 1 } end,
+          verify = function() return y:matches(t.VALUE) end }
+      end }]])
+    local tuning = support.directory() .. "/t.json"
+    local run = support.results("tune", script, "--builders", 2, "--samples", 1, "--tuning", tuning)
+    assert.same({ VALUE = 1 }, assert(run.results, run.stderr).problems[1].values)
   end)
 end)
 

@@ -177,12 +177,17 @@ function Trial:verify(circumstance)
   self.session:span("verify", started)
 end
 
+---Does what the scenario needs before a case's first opening, such as running a reference.
+function Trial:prepare()
+  if self.session.scenario.prepare then
+    self.session.scenario.prepare(self.case)
+  end
+end
+
 ---The checked run. It has an opening of its own, as its arrays lie between guard zones.
 function Trial:inspect()
   local session = self.session
-  if session.scenario.prepare then
-    session.scenario.prepare(self.case)
-  end
+  self:prepare()
   local report = checks.watch(session.device, function()
     self:close() -- this may be a second try
     self:open()

@@ -4,6 +4,8 @@ local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local stats = require "hmem.results.stats"
 
+local screen = {}
+
 local MAX_RUNS, SECONDS = 15, 0.1
 -- A candidate whose fastest sample is this many times the best one's time gets no more samples.
 local HOPELESS = 1.5
@@ -22,11 +24,10 @@ local function has_enough(times, best, seconds)
   return #times >= needed and (fastest > HOPELESS * best or seconds > SECONDS)
 end
 
----@param trial hmem.Trial not yet open
----@param best number the least time of any candidate so far
----@return number time in nanoseconds
-return function(trial, best)
-  trial:check()
+---@param trial hmem.Trial open
+---@param best number
+---@return number
+local function sample(trial, best)
   -- On a contended CPU the best candidate would look hopeless.
   trial:await_calm()
   local times, started = {}, core.now()
@@ -40,7 +41,28 @@ return function(trial, best)
   if not times[1] then
     errors.runtime "all its samples had impossible timestamps"
   end
-  trial:recheck()
   -- Of two samples, the faster is the likelier to be undisturbed.
   return times[3] and stats.median(times) or math.min(table.unpack(times))
 end
+
+---@alias hmem.Look fun(trial: hmem.Trial, best: number): number
+
+---@param trial hmem.Trial not yet open
+---@param best number the least time of any candidate so far
+---@return number time in nanoseconds
+function screen.first(trial, best)
+  trial:check()
+  local time = sample(trial, best)
+  trial:recheck()
+  return time
+end
+
+---A candidate that has passed the checks is only timed.
+---@type hmem.Look
+function screen.again(trial, best)
+  trial:prepare()
+  trial:start()
+  return sample(trial, best)
+end
+
+return screen

@@ -12,7 +12,7 @@ local sources = require "hmem.run.sources"
 
 -- A space this small is searched whole, however long that takes.
 local SMALL_SPACE = 32
-local FINALISTS, MAX_HEATS = 5, 3
+local FINALISTS, MAX_HEATS, TIMED_AGAIN = 5, 3, 30
 -- A candidate that was screened at this many times the winner's speed gets a place in another heat.
 local CHALLENGE = 1.25
 local MAX_REASON_BYTES, POLL_MILLISECONDS = 400, 2
@@ -97,34 +97,54 @@ function Searcher:resume()
   end
 end
 
----@param index integer
----@param builders hmem.Builders
----@return boolean deferred it waits for a program, and has no attempt yet
-function Searcher:try(index, builders)
-  local session, candidate = self.session, self.candidates[index]
+---@param candidate hmem.Candidate
+---@param look hmem.Look
+---@return boolean ok
+---@return any outcome its time, or the problem
+---@return hmem.Trial trial closed
+function Searcher:look_at(candidate, look)
   local planned = self:case_of(candidate)
-  local trial = Trial.new(session, planned)
-  ---@type boolean, any
-  local ok, outcome
-  session:begin(planned)
-  local deferred = builders:defer_builds(candidate, function()
-    ok, outcome = errors.try(screen, trial, self.best)
-    errors.try(trial.close, trial)
-  end)
-  if deferred then
-    return true
-  elseif ok then
-    self.check_seconds = 2 * (trial.seconds.open + trial.seconds.verify)
+  local trial = Trial.new(self.session, planned)
+  self.session:begin(planned)
+  local ok, outcome = errors.try(look, trial, self.best)
+  errors.try(trial.close, trial)
+  return ok, outcome, trial
+end
+
+---Settles a candidate by what look_at gave, unless that ends the whole search.
+---@param candidate hmem.Candidate
+---@param ok boolean
+---@param outcome any
+function Searcher:judge(candidate, ok, outcome)
+  if ok then
     self:settle(candidate, outcome)
   elseif
     outcome.kind == "cancelled"
     or outcome.kind == "input"
-    or session:report_if_lost(outcome)
+    or self.session:report_if_lost(outcome)
   then
     errors.rethrow(outcome)
   else
     self:settle(candidate, nil, outcome.cause)
   end
+end
+
+---@param index integer
+---@param builders hmem.Builders
+---@return boolean deferred it waits for a program, and has no attempt yet
+function Searcher:try(index, builders)
+  local candidate = self.candidates[index]
+  ---@type boolean, any, hmem.Trial
+  local ok, outcome, trial
+  local deferred = builders:defer_builds(candidate, function()
+    ok, outcome, trial = self:look_at(candidate, screen.first)
+  end)
+  if deferred then
+    return true
+  elseif ok then
+    self.check_seconds = 2 * (trial.seconds.open + trial.seconds.verify)
+  end
+  self:judge(candidate, ok, outcome)
   self:learn(index)
   return false
 end
@@ -173,6 +193,31 @@ function Searcher:screen_candidates()
   return builders.built
 end
 
+---@return hmem.Candidate[] # all with a time but the default; the fastest last, where it is cheap to remove
+function Searcher:hopefuls()
+  local list = {}
+  for _, candidate in ipairs(self.candidates) do
+    local timed = candidate ~= self.candidates[1] and candidate.attempt and candidate.attempt.time
+    list[#list + 1] = timed and candidate or nil
+  end
+  table.sort(list, function(a, b)
+    return a.attempt.time > b.attempt.time
+  end)
+  return list
+end
+
+---Builders at work add a microsecond or so to a sample, which favours the candidates that were
+---screened while they were idle. So the fastest are timed again once the builders have ended.
+function Searcher:time_again()
+  local hopefuls, deadline = self:hopefuls(), core.now() + FINALISTS * self.session.budget
+  for place = #hopefuls, math.max(#hopefuls - TIMED_AGAIN + 1, 1), -1 do
+    if core.now() > deadline then
+      break
+    end
+    self:judge(hopefuls[place], self:look_at(hopefuls[place], screen.again))
+  end
+end
+
 ---Measures candidates as any compared cases are measured. One that fails loses its time.
 ---@param entrants hmem.Candidate[]
 ---@return hmem.Finalist[] finalists the winner first
@@ -205,14 +250,10 @@ end
 ---took their places from better candidates, those meet the winner in another heat.
 ---@return hmem.Finalist[]
 function Searcher:hold_finals()
-  local default, hopefuls, by_label = self.candidates[1], {}, {}
+  local default, hopefuls, by_label = self.candidates[1], self:hopefuls(), {}
   for _, candidate in ipairs(self.candidates) do
-    local timed = candidate ~= default and candidate.attempt and candidate.attempt.time
-    hopefuls[#hopefuls + 1], by_label[candidate.label] = timed and candidate or nil, candidate
+    by_label[candidate.label] = candidate
   end
-  table.sort(hopefuls, function(a, b)
-    return a.attempt.time > b.attempt.time -- the fastest last, where it is cheap to remove
-  end)
   local finalists, clean_heats = {}, 0
   repeat
     local entrants = { default.attempt and default.attempt.time and default or nil }
@@ -270,6 +311,9 @@ return function(session, planned, problem, job)
   search.clock, search.tunables = session.scenario.clock, space.names
   search.total, search.shards = total, shard and { shard }
   search.built_ahead = self:screen_candidates()
+  if search.built_ahead > 0 then
+    self:time_again()
+  end
   search.finalists, search.attempts = self:hold_finals(), {}
   search.seconds = self:elapsed()
   for _, candidate in ipairs(list) do
