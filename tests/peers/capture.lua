@@ -61,12 +61,14 @@ function parts.replay()
         local row =
           dkjson.decode(shell(command, each[1], assert(kernel.scenario, kernel.reason))).benchmarks[1]
         assert(row.verified)
-        local line = "%-22s %10s in the profile, %10s replayed and verified: %+.1f%%"
+        local line =
+          "%-22s %10s in the profile, %10s replayed and verified, with %s caches: %+.1f%%"
         print(
           line:format(
             kernel.name,
             units.time(profiled),
             units.time(row.real_time),
+            row.dirty and "dirty" or row.cold and "cold" or "warm",
             100 * (row.real_time / profiled - 1)
           )
         )
