@@ -167,10 +167,14 @@ INLINE void stage_columns(local uint4 *block, const Reader *reader, float scale)
     }
 }
 
-// Calls `add` with the parts of the rows and of the columns in each product, the smallest first.
-#define EACH_PRODUCT(add)                                                                          \
+// These call `add` with the parts of the rows and of the columns in each product, the smallest
+// first. A step is started with the first few, and finished with the rest.
+#define FIRST_PRODUCTS(add)                                                                        \
     UNROLLED(slab, SLABS) {                                                                        \
         add(LOW, HIGH, slab == 0);                                                                 \
+    }
+#define LATER_PRODUCTS(add)                                                                        \
+    UNROLLED(slab, SLABS) {                                                                        \
         add(HIGH, LOW, false);                                                                     \
         add(MIDDLE, MIDDLE, false);                                                                \
     }                                                                                              \
@@ -203,13 +207,18 @@ INLINE void wgmma_bfloat(uint4 rows, ulong columns, bool is_first) {
         WGMMA_BFLOAT("1");
 }
 
-INLINE void add_direct_step(float4 *sums, const Parts *rows, local const uint4 *stage,
-                            bool is_second) {
-    const ulong columns = describe(stage, 16);
 #define ADD(row_part, column_part, is_first)                                                       \
-    wgmma_bfloat(rows->at[slab][row_part], columns + (3 * slab + column_part) * PLANE, is_first)
+    wgmma_bfloat(rows->at[slab][row_part], describe(stage, 16) + (3 * slab + column_part) * PLANE, \
+                 is_first)
+
+INLINE void start_direct_step(const Parts *rows, local const uint4 *stage) {
     open_product();
-    EACH_PRODUCT(ADD)
+    FIRST_PRODUCTS(ADD)
+}
+
+INLINE void finish_direct_step(float4 *sums, const Parts *rows, local const uint4 *stage,
+                               bool is_second) {
+    LATER_PRODUCTS(ADD)
     commit_product();
     if (TAKES_TURNS)
         meet_if(is_second);
@@ -221,8 +230,11 @@ INLINE void publish_columns(void) {
     __asm__ volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 #else
-INLINE void add_direct_step(float4 *sums, const Parts *rows, local const uint4 *stage,
-                            bool is_second) {
+// mma.sync does not run in the background, so there is nothing to start.
+INLINE void start_direct_step(const Parts *rows, local const uint4 *stage) {}
+
+INLINE void finish_direct_step(float4 *sums, const Parts *rows, local const uint4 *stage,
+                               bool is_second) {
     UNROLLED(block, COLUMN_BLOCKS) {
         local const uint4 *columns = stage + 32 * block + get_local_id(0) % 32;
         float4 first = 0, second = 0;
@@ -231,7 +243,8 @@ INLINE void add_direct_step(float4 *sums, const Parts *rows, local const uint4 *
         mma_bfloat(rows->at[slab][row_part], columns[(3 * slab + column_part) * PLANE].xy, first), \
     second =                                                                                       \
         mma_bfloat(rows->at[slab][row_part], columns[(3 * slab + column_part) * PLANE].zw, second)
-        EACH_PRODUCT(ADD)
+        FIRST_PRODUCTS(ADD)
+        LATER_PRODUCTS(ADD)
         sums[2 * block] += first;
         sums[2 * block + 1] += second;
     }
@@ -281,13 +294,22 @@ INLINE void add_scaled(float4 *sums, const Tile *tile, int2 exponents, local uin
 
 #pragma unroll 1
     for (uint step = 0;; step++) {
-        // No sooner, as publishing waits for every read that is under way.
+        local const uint4 *stage = stages + step % (2 * LEAD) * DIRECT_STAGE;
+        // The reads start no sooner, as publishing waits for all that are under way. A warpgroup
+        // that takes turns has no time to spare, so it first gives the tensor cores some work.
+        if (TAKES_TURNS) {
+            meet_if(!is_second && step > 0);
+            start_direct_step(&row_parts, stage);
+        }
         read_step(&rows, tile->rows, ROWS_ALONG_TERMS);
         EACH_BLOCK {
             read_step(&columns[i], tile->columns, COLUMNS_ALONG_TERMS);
         }
-        meet_if(!is_second && step > 0);
-        add_direct_step(sums, &row_parts, stages + step % (2 * LEAD) * DIRECT_STAGE, is_second);
+        if (!TAKES_TURNS) {
+            meet_if(step > 0);
+            start_direct_step(&row_parts, stage);
+        }
+        finish_direct_step(sums, &row_parts, stage, is_second);
         if (step + 1 == steps)
             break;
         EACH_BLOCK {

@@ -85,14 +85,16 @@ INLINE void start_product(ulong rows, ulong columns) {
     commit_product();
 }
 
+// A warpgroup has only the other's turn in which to add up a product and start the next, and is
+// late if it must also look at a signal. So it does that while its own products are under way.
 INLINE void add_products(Sums sums, local uint4 *stages, local ulong *signals,
                          const Source *source) {
     const uint id = get_local_id(0), warp = warp_index();
+    await(FULL(0), 0);
     for (uint step = 0; step < source->steps; step++) {
         const uint stage = step % STAGES;
         const ulong columns = describe(stages + stage * STAGE_SIZE, UNIT_SIZE);
         const ulong rows = columns + COLUMNS_SIZE + warp / 4 * 64 * LINE_SIZE;
-        await(FULL(stage), step / STAGES);
         UNROLLED(block, BLOCKS) {
             start_product(rows + block * (ROWS_SIZE / BLOCKS), columns);
             // By now the other warpgroup has left the previous stage, so this seldom waits.
@@ -100,6 +102,9 @@ INLINE void add_products(Sums sums, local uint4 *stages, local ulong *signals,
                 await(EMPTY((step - 1) % STAGES), (step - 1) / STAGES);
                 fill_stage(stages, signals, source, step - 1 + STAGES, warp);
             }
+            // In a ring of two, the next step is the one that has only just been asked for.
+            if (block == (STAGES > 2 ? 0 : BLOCKS - 1) && step + 1 < source->steps)
+                await(FULL((step + 1) % STAGES), (step + 1) / STAGES);
             add_product(sums[block]);
         }
         if (id % 32 == 0)
