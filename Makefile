@@ -1,5 +1,8 @@
 # Given make, `make setup run` and `make setup test` are all that a fresh Debian 12 needs.
 
+# The build uses every core and prints only its problems. V=1 shows each command.
+MAKEFLAGS += --jobs=$(shell nproc) $(if $(V),,--silent)
+
 BUILD ?= build
 CFLAGS ?= -O3 -g
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes $(WERROR)
@@ -63,15 +66,17 @@ $(BUILD)/lib/hmem/core.so: $(MODULE_OBJECTS)
 
 setup: SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 setup:
-	$(SUDO) apt-get update
-	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(PACKAGES) $(EXTRA_PACKAGES)
+	@echo "Installing Debian's packages"
+	$(SUDO) apt-get $(if $(V),,-qq) update
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+	    $(PACKAGES) $(EXTRA_PACKAGES) $(if $(V),,>/dev/null)
 
 run: all
 	$(BUILD)/hmem scenarios/gemm_sweep.lua
 
-# SPECS narrows the run: make test SPECS=tests/array_spec.lua
+# SPECS narrows the run: make test SPECS=tests/core
 test: all
-	$(LUA_ENV) lua5.4 "$$(command -v busted)" --lua=lua5.4 $(SPECS)
+	$(LUA_ENV) tests/run-specs $(SPECS)
 
 print-flags:
 	@echo -std=c11 $(HMEM_CPPFLAGS) $(LUA_CFLAGS)

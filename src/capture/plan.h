@@ -1,4 +1,4 @@
-/* The changes that `hmem apply` has checked, as lua/hmem/cli/apply/trial.lua writes them. */
+/* The changes that `hmem apply` has checked, as lua/hmem/apply/trial.lua writes them. */
 #ifndef HMEM_CAPTURE_PLAN_H
 #define HMEM_CAPTURE_PLAN_H
 

@@ -1,5 +1,5 @@
 /* What `hmem capture` or `hmem apply` asked for. It comes through the environment, and so reaches
- * the application's child processes too. lua/hmem/cli/capture/application.lua sets it. */
+ * the application's child processes too. lua/hmem/capture/application.lua sets it. */
 #ifndef HMEM_CAPTURE_SETTINGS_H
 #define HMEM_CAPTURE_SETTINGS_H
 

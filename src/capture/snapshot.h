@@ -1,6 +1,6 @@
 /* One launch in the spool: each region before it, and after it those that changed.
  *
- * A function that fails returns a word for the obstacle, which lua/hmem/cli/capture/replays.lua
+ * A function that fails returns a word for the obstacle, which lua/hmem/capture/replays.lua
  * turns into a sentence. */
 #ifndef HMEM_CAPTURE_SNAPSHOT_H
 #define HMEM_CAPTURE_SNAPSHOT_H

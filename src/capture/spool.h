@@ -1,5 +1,5 @@
 /* The files through which a process tells hmem what happened. Each process has a folder of its own
- * in the spool, which lua/hmem/cli/capture/spool.lua reads once the application has ended.
+ * in the spool, which lua/hmem/capture/spool.lua reads once the application has ended.
  *
  * No descriptor stays open, as the application may close or count descriptors. A failure to write
  * is never the application's concern. */

@@ -5,7 +5,7 @@
 local core = require "hmem.core"
 local files = require "hmem.base.files"
 local results = require "hmem.results"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 local text = require "hmem.base.text"
 
 local directory, runs, scenario = arg[3], math.tointeger(arg[4]), arg[5]

@@ -2,7 +2,7 @@
 local core = require "hmem.core"
 local dkjson = require "dkjson"
 local hmem = require "hmem"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 local quote = require("hmem.base.text").shell_quote
 
 local units = hmem.units

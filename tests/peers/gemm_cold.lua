@@ -5,7 +5,7 @@ local core = require "hmem.core"
 local gemm = require "hmem.gemm"
 local hmem = require "hmem"
 local paths = require "hmem.base.paths"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 local ROUNDS, SAMPLES = 5, 5 -- the two sides alternate by rounds
 local EVICTED_BYTES = 256 << 20 -- as under --cold

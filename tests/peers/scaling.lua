@@ -1,7 +1,7 @@
 -- The time and peak memory a case of a 10,000-case sweep, beside those of a 1,000-case one.
 -- Usage: hmem tests/peers/scaling.lua -- HMEM DIRECTORY
 local quote = require("hmem.base.text").shell_quote
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 local executable, directory = arg[1], arg[2]
 local ROUNDS, KINDS = 5, 2

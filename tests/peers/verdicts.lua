@@ -4,7 +4,7 @@
 -- Usage: hmem tests/peers/verdicts.lua [-- COMPARISONS [MOST_SECONDS]]
 local core = require "hmem.core"
 local hmem = require "hmem"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 local wanted, most_seconds = tonumber(arg[1]) or 100, tonumber(arg[2]) or math.huge
 local dev = hmem.device()

@@ -1,6 +1,6 @@
 -- Rows whose times and intervals a spec chooses, for the findings and the advice.
 local plans = require "hmem.run.plan"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 local made_up = {}
 

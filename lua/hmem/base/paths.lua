@@ -57,8 +57,11 @@ local library_prefix = "@" .. library .. "/"
 core.set_library_prefix(library_prefix)
 
 -- Installed, the bundled files lie beside the Lua; in a checkout, two levels up.
-local root = core.file_kind(library .. "/kernels") and library or library .. "/../.."
+local installed = core.file_kind(library .. "/kernels") ~= nil
+local root = installed and library or library .. "/../.."
 root = core.real_path(root) or root
+-- An installed library is PREFIX/share/lua/5.4/hmem.
+local prefix = root .. "/../../../.."
 
 paths.library = library
 paths.kernels = root .. "/kernels"
@@ -69,6 +72,44 @@ paths.scenarios = root .. "/scenarios"
 ---@return string
 function paths.bundled_kernel(name)
   return paths.kernels .. "/" .. name
+end
+
+---The running program, if that is the `hmem` command.
+---@type string?
+paths.running_command = nil
+
+---Where `make` put its products, for Lua that is run from a checkout.
+---@return string
+local function build_folder()
+  if paths.running_command then
+    return paths.directory(assert(core.real_path(paths.running_command)))
+  end
+  local module = package.searchpath("hmem.core", package.cpath)
+  if module then
+    return paths.directory(module) .. "/../.."
+  end
+  return root .. "/build"
+end
+
+---A library that hmem loads into another program.
+---@param name string such as "capture.so"
+---@return string
+function paths.native_library(name)
+  if installed then
+    return prefix .. "/lib/lua/5.4/hmem/" .. name
+  end
+  return build_folder() .. "/lib/hmem/" .. name
+end
+
+---The `hmem` command, which is also the worker of a script that stock Lua or an application runs.
+---@return string
+function paths.command()
+  if paths.running_command then
+    return paths.running_command
+  elseif installed then
+    return prefix .. "/bin/hmem"
+  end
+  return build_folder() .. "/hmem"
 end
 
 ---Where hmem keeps what it has learnt of this machine. It need not exist.

@@ -3,6 +3,7 @@ local commands = require "hmem.cli.commands"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
 local text = require "hmem.base.text"
 
 local cli = {}
@@ -67,6 +68,7 @@ end
 ---@param argv string[]
 ---@return integer status
 function cli.main(argv)
+  paths.running_command = "/proc/self/exe"
   if argv[1] == "--worker" then
     return require("hmem.process.worker").main()
   elseif argv[1] == "--complete" then

@@ -10,7 +10,7 @@ local result_files = require "hmem.results.files"
 local results = require "hmem.results"
 local shards = require "hmem.results.shards"
 local text = require "hmem.base.text"
-local winners = require "hmem.cli.tune.winners"
+local winners = require "hmem.tune.winners"
 
 local report = { summary = "merge result files into one page, plot or table" }
 

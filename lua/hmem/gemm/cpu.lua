@@ -1,6 +1,6 @@
 -- Shapes and launches kernels/gemm/tuned_cpu.cl.
 local Schedule = require "hmem.gemm.schedule"
-local hmem = require "hmem"
+local hmem = require "hmem.api"
 local paths = require "hmem.base.paths"
 local problems = require "hmem.gemm.problem"
 

@@ -1,7 +1,7 @@
 -- Matrix products: a BLAS call, the bundled kernels, and a check of any kernel's result.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
-local hmem = require "hmem"
+local hmem = require "hmem.api"
 local lists = require "hmem.base.lists"
 local operands = require "hmem.gemm.operands"
 local planner = require "hmem.gemm.planner"

@@ -1,7 +1,7 @@
 -- The matrices of a product: seeded random ones of a given size, or the user's files.
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
-local hmem = require "hmem"
+local hmem = require "hmem.api"
 local inputs = require "hmem.gemm.inputs"
 local npy = require "hmem.device.npy"
 local planner = require "hmem.gemm.planner"

@@ -1,6 +1,6 @@
 -- The launches that compute a product, with all their arguments but those that change from call to
 -- call. kernels/gemm/product.h lists both kinds.
-local hmem = require "hmem"
+local hmem = require "hmem.api"
 local paths = require "hmem.base.paths"
 local problems = require "hmem.gemm.problem"
 

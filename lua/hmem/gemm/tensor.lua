@@ -1,7 +1,7 @@
 -- The kernels for NVIDIA's tensor cores: kernels/gemm/tensor.cl with tensor_pack.cl,
 -- tensor_direct.cl and tensor_double.cl.
 local errors = require "hmem.base.errors"
-local hmem = require "hmem"
+local hmem = require "hmem.api"
 local paths = require "hmem.base.paths"
 local problems = require "hmem.gemm.problem"
 local programs = require "hmem.program"

@@ -4,7 +4,7 @@
 -- multiply-adds of one compute unit at full speed, and its figures were measured on Hopper.
 local Schedule = require "hmem.gemm.schedule"
 local errors = require "hmem.base.errors"
-local hmem = require "hmem"
+local hmem = require "hmem.api"
 local problems = require "hmem.gemm.problem"
 
 local tiles = {}

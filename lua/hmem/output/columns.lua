@@ -1,6 +1,6 @@
 -- The columns that the terminal table, Markdown and the page share.
 local results = require "hmem.results"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 local text = require "hmem.base.text"
 local units = require "hmem.base.units"
 

@@ -2,7 +2,7 @@
 -- Markdown, the page and CSV all take it from here.
 local Space = require "hmem.run.search_space"
 local shards = require "hmem.results.shards"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 local text = require "hmem.base.text"
 local units = require "hmem.base.units"
 

@@ -2,6 +2,7 @@
 -- costs its worker, and another worker goes on without that case.
 local Channel = require "hmem.process.channel"
 local core = require "hmem.core"
+local paths = require "hmem.base.paths"
 local results = require "hmem.results"
 
 local supervisor = {}
@@ -125,7 +126,7 @@ function supervisor.run(job, consume, keep_stdout_clear)
     local monitor = { job = job, consume = consume, since = core.now(), spent = {}, described = {} }
     setmetatable(monitor, Monitor)
     io.stdout:flush()
-    local process <close> = core.spawn(keep_stdout_clear, "/proc/self/exe", "--worker")
+    local process <close> = core.spawn(keep_stdout_clear, paths.command(), "--worker")
     local how, detail = monitor:follow(process)
     if how == "interrupt" then
       return 130, "interrupted"

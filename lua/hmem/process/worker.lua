@@ -65,7 +65,7 @@ function worker.main()
   if not job.writes_files then
     core.end_on_closed_pipe()
   end
-  require "hmem"
+  require "hmem.api"
   devices.preferred = job.options.device
   core.set_seed(job.options.seed or 1)
   local ok, problem = errors.try(function()

@@ -1,7 +1,7 @@
 -- Comparing devices: which of their rows are the same case, and which device is faster where. The
 -- terminal, Markdown and the page all show this one comparison.
 local lists = require "hmem.base.lists"
-local noise = require "hmem.results.noise"
+local noise = require "hmem.stats.noise"
 local results = require "hmem.results"
 local text = require "hmem.base.text"
 local units = require "hmem.base.units"

@@ -2,7 +2,7 @@
 -- The case's own times play no part, so no sample is chosen for its result. See docs/method.md.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
-local noise = require "hmem.results.noise"
+local noise = require "hmem.stats.noise"
 
 ---@class hmem.Contention
 ---@field control fun(): number runs the control kernel, and gives its nanoseconds

@@ -5,7 +5,7 @@ local Trial = require "hmem.run.trial"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local schedules = require "hmem.run.schedule"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 local measure = {}
 

@@ -2,7 +2,7 @@
 local core = require "hmem.core"
 local devices = require "hmem.device"
 local paths = require "hmem.base.paths"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 ---@class hmem.Probes
 ---@field device hmem.Device

@@ -4,7 +4,7 @@ local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
 local json = require "hmem.base.json"
 local resources = require "hmem.program.resources"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 ---@class hmem.Row docs/results.md describes each field
 ---@field name string

@@ -2,7 +2,7 @@
 -- what runs and openings cost and on how much runs vary, never on how the cases compare.
 -- docs/method.md gives the reasons.
 local devices = require "hmem.device"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 local schedules = {}
 

@@ -1,6 +1,5 @@
 -- Finding and running scripts. The command, hmem.run and hmem_run all load a script here, so it
 -- sees the same `arg` and finds the same modules whichever way it was started.
-local aliases = require "hmem.base.aliases"
 local axis = require "hmem.run.axis"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
@@ -105,20 +104,9 @@ local function search_bundled(name)
   end
 end
 
----@param name string
----@return function? loader
-local function search_aliases(name)
-  local current = aliases[name]
-  return current
-    and function()
-      return (current:match "^lib%." and require_bundled or require)(current)
-    end
-end
-
 -- A script's own modules come before package.path, which also has the working directory.
 table.insert(package.searchers, 2, search_beside_script)
 table.insert(package.searchers, search_bundled)
-table.insert(package.searchers, search_aliases)
 
 ---@param script? hmem.Script
 local function make_current(script)

@@ -1,6 +1,6 @@
 -- What a GPU's own sensors say about a case: its clock, why that fell, and the energy of a launch.
 local core = require "hmem.core"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 ---@class hmem.ClockReading
 ---@field mhz integer

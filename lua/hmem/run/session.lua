@@ -5,7 +5,7 @@ local Probes = require "hmem.run.probes"
 local Sensors = require "hmem.run.sensors"
 local core = require "hmem.core"
 local json = require "hmem.base.json"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 local BUDGET_SECONDS, PATIENCE_SECONDS, PROGRESS_SECONDS = 1, 2, 0.1
 

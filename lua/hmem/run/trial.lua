@@ -5,7 +5,7 @@ local compiler = require "hmem.program.compiler"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local make_row = require "hmem.run.row"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 ---@class hmem.Run one timed call of `launch`, in nanoseconds
 ---@field wall integer

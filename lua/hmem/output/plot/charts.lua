@@ -1,7 +1,7 @@
 -- What to draw: a scenario's rows become charts of lines or bars. Nothing here knows gnuplot.
 local results = require "hmem.results"
 local scales = require "hmem.output.plot.scales"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 local charts = {}
 

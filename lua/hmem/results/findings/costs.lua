@@ -2,7 +2,7 @@
 -- uploads.
 local evidence = require "hmem.results.findings.evidence"
 local results = require "hmem.results"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 local sweep = require "hmem.results.findings.sweep"
 local units = require "hmem.base.units"
 local words = require "hmem.results.findings.words"

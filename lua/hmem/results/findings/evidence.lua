@@ -1,7 +1,7 @@
 -- What a finding may rest on: the 99% interval of one row's time, and of the ratio of any two rows.
 -- A row with too few samples has neither, and every finding leaves it out.
 local results = require "hmem.results"
-local stats = require "hmem.results.stats"
+local stats = require "hmem.stats"
 
 local evidence = {}
 

@@ -1,0 +1,128 @@
+-- Runs the battery on a device, and turns its results into advice.
+local core = require "hmem.core"
+local decide = require "hmem.advise.decide"
+local lists = require "hmem.base.lists"
+local sweep = require "hmem.results.findings.sweep"
+local text = require "hmem.base.text"
+
+local advise = {}
+
+-- What stays unclear is measured again, this many times as long, while the whole takes no more than
+-- the allowance.
+local LONGER, ALLOWED_SECONDS = 4, { cpu = 80, gpu = 40, accelerator = 40 }
+
+---@class hmem.BatteryRun one run of an experiment
+---@field experiment hmem.BatteryExperiment
+---@field options hmem.RunOptions
+---@field results hmem.Results
+---@field seconds number what it took, apart from building
+
+---@param experiment hmem.BatteryExperiment
+---@param facts hmem.DeviceFacts
+---@param time? number in place of the experiment's own
+---@return hmem.RunOptions
+function advise.options(experiment, facts, time)
+  local axes = {}
+  for _, source in ipairs { experiment.axes, facts.type == "cpu" and experiment.cpu or nil } do
+    for name, values in pairs(source) do
+      axes[name] = values
+    end
+  end
+  return {
+    device = facts.index,
+    axes = axes,
+    baseline = experiment.baseline,
+    time = time or experiment.time,
+  }
+end
+
+---@param document hmem.Results
+---@return boolean
+local function has_open_row(document)
+  for _, row in ipairs(document.benchmarks) do
+    if decide.is_open(row) then
+      return true
+    end
+  end
+  return false
+end
+
+---Runs each experiment, and then again, for longer, those that left much in doubt.
+---@param experiments hmem.BatteryExperiment[]
+---@param facts hmem.DeviceFacts
+---@param run fun(scenario: string, options: hmem.RunOptions): hmem.Results? nil if interrupted
+---@return hmem.BatteryRun[] # the last of each experiment that ended
+function advise.measure(experiments, facts, run)
+  local attempts, deadline = {}, core.now() + ALLOWED_SECONDS[facts.type]
+  local function attempt(index, time)
+    local experiment, started = experiments[index], core.now()
+    local options = advise.options(experiment, facts, time)
+    local document = run(experiment.scenario, options)
+    local seconds = core.now() - started
+    for _, row in ipairs(document and document.benchmarks or {}) do
+      seconds = seconds - (row.compile_time or 0) / 1e9
+    end
+    attempts[index] = document
+        and { experiment = experiment, options = options, results = document, seconds = seconds }
+      or attempts[index]
+    return document ~= nil
+  end
+  for index in ipairs(experiments) do
+    if not attempt(index) then
+      return attempts
+    end
+  end
+  for index, first in ipairs(attempts) do
+    local affordable = core.now() + LONGER * first.seconds < deadline
+    -- A second run would replace the first, and could hide a failure that comes and goes.
+    if affordable and has_open_row(first.results) and not first.results.failed[1] then
+      if not attempt(index, LONGER * first.options.time) then
+        break
+      end
+    end
+  end
+  return attempts
+end
+
+---@param attempt hmem.BatteryRun
+---@param name_device? boolean
+---@return string
+local function command_of(attempt, name_device)
+  local options = attempt.options
+  local words =
+    { "hmem", attempt.experiment.scenario, name_device and "-d " .. options.device or nil }
+  for _, option in ipairs { { "-a", options.axes }, { "--baseline", options.baseline or {} } } do
+    for _, name in ipairs(lists.sorted_keys(option[2])) do
+      words[#words + 1] = option[1] .. " " .. text.shell_quote(name .. "=" .. option[2][name])
+    end
+  end
+  return ("%s --time %g"):format(table.concat(words, " "), options.time)
+end
+
+---Answers an experiment's questions.
+---@param attempt hmem.BatteryRun
+---@param facts hmem.DeviceFacts
+---@param name_device? boolean in the commands
+---@return hmem.Advice[]
+function advise.answer(attempt, facts, name_device)
+  local document, answers = attempt.results, {}
+  for i, question in ipairs(attempt.experiment.questions) do
+    local where = question.where or {}
+    local failed = sweep.where(document.failed, where)[1]
+    local absent = failed or sweep.where(document.skipped, where)[1]
+    local advice = question.decide(sweep.where(document.benchmarks, where))
+    if not advice then
+      local reason = absent and absent.reason or "nothing was compared"
+      advice = { basis = "none", text = ("Not measured: %s."):format(reason) }
+    elseif failed then
+      advice.text = ("%s %s failed: %s."):format(advice.text, failed.name, failed.reason)
+    end
+    advice.question = question.text:gsub("%%{(%a+)}", attempt.options.axes --[[@as table]])
+    advice.id, advice.scenario, advice.device = question.id, attempt.experiment.scenario, facts.name
+    advice.command = command_of(attempt, name_device)
+    answers[i] = advice
+  end
+  return answers
+end
+
+return advise

@@ -1,0 +1,113 @@
+-- Runs the user's program with the library of src/capture loaded into it and into its children.
+local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
+local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
+
+local application = {}
+
+-- From their second run on, these build from binaries that they cached, and no source passes by.
+local CACHE_SWITCHES = {
+  OpenCV = { name = "OPENCV_OPENCL_CACHE_ENABLE", value = "0" },
+  PyOpenCL = { name = "PYOPENCL_NO_CACHE", value = "1" },
+}
+
+---@class hmem.ApplicationRun
+---@field status integer as a shell gives it
+---@field signal? string the one that ended it
+---@field interrupted boolean hmem was asked to stop meanwhile
+---@field from integer nanoseconds, by the host's clock
+---@field to integer
+---@field uncached table<string, string> the assignment that turned off a library's cache, by library
+
+---@param strays string[] operands that came before `--`
+---@param invocation hmem.Invocation
+---@param usage string
+---@return string[]
+function application.command(strays, invocation, usage)
+  if strays[1] or not invocation.script_arguments[1] then
+    errors.input("the program to run goes after --, as in: %s -- ./app its arguments", usage)
+  end
+  return invocation.script_arguments
+end
+
+---@return string
+local function find_library()
+  local path = paths.native_library "capture.so"
+  return core.real_path(path) or errors.runtime("hmem's library %s is missing", path)
+end
+
+---The variables that hmem was started with, without those that it has set for itself since.
+---@return table<string, string>
+local function user_environment()
+  local file <close> = files.open "/proc/self/environ"
+  local variables = {}
+  for entry in file:read("a"):gmatch "[^\0]+" do
+    local name, value = entry:match "^([^=]+)=(.*)$"
+    if name and not name:find "^HMEM_CAPTURE_" then
+      variables[name] = variables[name] or value
+    end
+  end
+  return variables
+end
+
+---LD_PRELOAD has no way to quote a space or a colon, so such a path goes through a link.
+---@return { path: string } # to be closed
+local function preloadable_library()
+  local library = find_library()
+  local link = library:find "[%s:$]" and os.tmpname()
+  if link then
+    os.remove(link)
+    assert(core.make_link(library, link))
+  end
+  return setmetatable({ path = link or library }, {
+    __close = function()
+      return link and os.remove(link)
+    end,
+  })
+end
+
+---@param command string[]
+---@param settings table<string, string|integer|nil> those of src/capture/settings.h, by their names there
+---@param needs_source boolean
+---@return hmem.ApplicationRun
+function application.run(command, settings, needs_source)
+  local variables, uncached = user_environment(), {}
+  local function prepend(name, value)
+    variables[name] = value .. (variables[name] and ":" .. variables[name] or "")
+  end
+  local library <close> = preloadable_library()
+  prepend("LD_PRELOAD", library.path)
+  -- A program that was built with AddressSanitizer would refuse to start with anything preloaded.
+  prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
+  for name, value in pairs(settings) do
+    variables["HMEM_CAPTURE_" .. name:upper()] = tostring(value)
+  end
+  for owner, switch in pairs(needs_source and CACHE_SWITCHES or {}) do
+    if variables[switch.name] ~= switch.value then
+      variables[switch.name], uncached[owner] = switch.value, switch.name .. "=" .. switch.value
+    end
+  end
+  local environment = {}
+  for i, name in ipairs(lists.sorted_keys(variables)) do
+    environment[i] = name .. "=" .. variables[name]
+  end
+  errors.stop_if_cancelled()
+  local from = core.now()
+  local status, interrupted, signal = core.run_application(command, environment)
+  local to = core.now()
+  if not status then
+    errors.input("cannot run %s", interrupted)
+  end
+  return {
+    status = status,
+    signal = signal,
+    interrupted = interrupted,
+    from = math.floor(from * 1e9),
+    to = math.floor(to * 1e9),
+    uncached = uncached,
+  }
+end
+
+return application

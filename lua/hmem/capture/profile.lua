@@ -1,0 +1,212 @@
+-- profile.json: where the application's time went, and what the capture holds. It is a stored
+-- format, which docs/capture.md describes. A later hmem adds fields and changes none.
+local Spool = require "hmem.capture.spool"
+local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
+local findings = require "hmem.capture.findings"
+local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
+
+local profile = {}
+
+profile.FILE = "profile.json"
+local FORMAT, MAX_BYTES = 1, 64 << 20
+
+---@class hmem.ProfiledKernel: hmem.Replay
+---@field name string
+---@field program string
+---@field launches integer
+---@field timed_launches integer
+---@field device_time integer
+---@field waited_launches integer
+---@field round_trip_time integer
+
+---@class hmem.Profile
+---@field hmem_capture_format integer
+---@field hmem_version string
+---@field date string
+---@field command string[]
+---@field status integer
+---@field wall_time integer
+---@field snapshot_time integer
+---@field builds integer
+---@field build_time integer
+---@field uncached_build_time integer
+---@field devices { name: string, busy_time: integer, idle_share: number }[]
+---@field kernels hmem.ProfiledKernel[]
+---@field transfers table<string, hmem.TransferTotal>
+---@field findings { id: string, text: string }[]
+---@field notes string[]
+---@field files? table<string, string>
+
+---@param processes hmem.ProcessRecord[]
+---@return table<string, hmem.TransferTotal> by the names of src/capture/ledger.c
+local function totals_of(processes)
+  local totals = {}
+  for _, name in ipairs { "upload", "download", "copy", "repeated_upload", "hashing" } do
+    totals[name] = { count = 0, bytes = 0, time = 0 }
+  end
+  for _, process in ipairs(processes) do
+    for _, record in ipairs(process.records.total) do
+      for field, sum in pairs(totals[record.name]) do
+        totals[record.name][field] = sum + process.tallies[record.tally][field]
+      end
+    end
+  end
+  return totals
+end
+
+---Processes cannot tell whether they share a device, so those of one name are taken to.
+---@param processes hmem.ProcessRecord[]
+---@param wall_time integer
+---@return table[]
+local function devices_of(processes, wall_time)
+  local devices, by_key = {}, {}
+  for _, process in ipairs(processes) do
+    local namesakes = {}
+    for _, record in ipairs(process.records.device) do
+      namesakes[record.name] = (namesakes[record.name] or 0) + 1
+      local key = namesakes[record.name] .. " " .. record.name
+      if not by_key[key] then
+        by_key[key] = { name = record.name, busy_time = 0 }
+        devices[#devices + 1] = by_key[key]
+      end
+      local device = by_key[key]
+      device.busy_time = math.min(device.busy_time + process.tallies[record.tally].time, wall_time)
+      device.idle_share = 1 - device.busy_time / wall_time
+    end
+  end
+  return devices
+end
+
+---@param sites hmem.Site[]
+---@param replays table<hmem.Site, hmem.Replay>
+---@return hmem.ProfiledKernel[] # by falling device time
+local function kernels_of(sites, replays)
+  local kernels, order = {}, {}
+  for i, site in ipairs(sites) do
+    kernels[i] = {
+      name = site.name,
+      program = site.program,
+      launches = site.totals.count,
+      timed_launches = site.totals.timed,
+      device_time = site.totals.time,
+      waited_launches = site.totals.waited,
+      round_trip_time = site.totals.round_trip,
+      scenario = replays[site].scenario,
+      captured = replays[site].captured,
+      reason = replays[site].reason,
+    }
+    order[kernels[i]] = i
+  end
+  table.sort(kernels, function(a, b)
+    return a.device_time > b.device_time or a.device_time == b.device_time and order[a] < order[b]
+  end)
+  return kernels
+end
+
+---Says which caches were turned off, for the libraries that built anything.
+---@param run hmem.ApplicationRun
+---@param processes hmem.ProcessRecord[]
+---@return string[]
+function profile.cache_notes(run, processes)
+  local notes = {}
+  for _, library in ipairs(lists.sorted_keys(run.uncached)) do
+    local _, builds = Spool.time_in(processes, function(span)
+      return span.library == library
+    end)
+    local note = "%s was set, so that %s builds from source and not from its cache of binaries."
+    notes[#notes + 1] = builds > 0 and note:format(run.uncached[library], library) or nil
+  end
+  return notes
+end
+
+---@param command string[]
+---@param run hmem.ApplicationRun
+---@param processes hmem.ProcessRecord[]
+---@param sites hmem.Site[]
+---@param replays table<hmem.Site, hmem.Replay>
+---@return hmem.Profile
+function profile.build(command, run, processes, sites, replays)
+  local transfers = totals_of(processes)
+  local snapshot_time = Spool.time_in(processes, function(span)
+    return span.activity == "snapshot"
+  end)
+  local build_time, builds = Spool.time_in(processes, function(span)
+    return span.activity == "build"
+  end)
+  local wall_time = math.max(run.to - run.from - snapshot_time - transfers.hashing.time, 1)
+  transfers.hashing = nil
+  local document = {
+    hmem_capture_format = FORMAT,
+    hmem_version = core.version,
+    date = os.date "!%Y-%m-%dT%H:%M:%SZ",
+    command = command,
+    status = run.status,
+    wall_time = wall_time,
+    snapshot_time = snapshot_time,
+    builds = builds,
+    build_time = build_time,
+    uncached_build_time = Spool.time_in(processes, function(span)
+      return run.uncached[span.library]
+    end),
+    devices = devices_of(processes, wall_time),
+    kernels = kernels_of(sites, replays),
+    transfers = transfers,
+    notes = profile.cache_notes(run, processes),
+  }
+  document.findings = findings.of(document)
+  return document
+end
+
+---@param value any
+local function sort_keys(value)
+  if type(value) == "table" then
+    for _, item in pairs(value) do
+      sort_keys(item)
+    end
+    if type(next(value)) == "string" then
+      setmetatable(value, { __jsonorder = lists.sorted_keys(value) })
+    end
+  end
+end
+
+---@param directory string
+---@param document hmem.Profile
+function profile.write(directory, document)
+  sort_keys(document)
+  files.replace(directory .. "/" .. profile.FILE, json.encode(document, true) .. "\n")
+end
+
+---@param directory string
+---@return hmem.Profile
+function profile.read(directory)
+  local path = directory .. "/" .. profile.FILE
+  if not core.file_kind(path) then
+    errors.input(
+      "%s is no capture, as it has no %s; `hmem capture` makes one",
+      directory,
+      profile.FILE
+    )
+  end
+  local document, reason = json.decode(files.read_text(path, MAX_BYTES))
+  local format = type(document) == "table" and document.hmem_capture_format
+  if math.type(format) == "integer" and format > FORMAT then
+    errors.input(
+      "%s has capture format %d, and this hmem reads up to %d; upgrade hmem",
+      path,
+      format,
+      FORMAT
+    )
+  elseif format ~= FORMAT or type(document.kernels) ~= "table" then
+    errors.input(
+      "%s is not the profile of a capture (%s)",
+      path,
+      reason or "no hmem_capture_format and kernels"
+    )
+  end
+  return document
+end
+
+return profile

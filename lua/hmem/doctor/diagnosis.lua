@@ -1,0 +1,128 @@
+-- Follows the way from a card to a running kernel, and says where it breaks.
+local absence = require "hmem.doctor.absence"
+local devices = require "hmem.device"
+local errors = require "hmem.base.errors"
+local read_registry = require "hmem.doctor.registry"
+local text = require "hmem.base.text"
+local vendors = require "hmem.device.vendors"
+local worker = require "hmem.doctor.worker"
+
+local doctor = {}
+
+---@class hmem.Diagnosis
+---@field level "ok"|"note"|"problem"
+---@field subject string
+---@field text string
+---@field fix? string
+
+---@param entry { source: string, library: string }
+---@param reason? string
+---@return hmem.Diagnosis
+local function judge_library(entry, reason)
+  if not reason then
+    return { level = "ok", subject = entry.source, text = entry.library .. " loads" }
+  end
+  local fix = entry.source:match "%.icd$"
+      and "install the driver again, put its library's full path in that file, or remove the file"
+    or "correct or unset that variable"
+  if reason:find "libstdc%+%+.*not found" then
+    fix =
+      "it needs a newer libstdc++ than is loaded: name its own in LD_PRELOAD, or use it alone through OCL_ICD_VENDORS"
+  end
+  local words = ("%s does not load: %s"):format(entry.library, reason)
+  return { level = "problem", subject = entry.source, text = words, fix = fix }
+end
+
+---@param facts hmem.DeviceFacts
+---@param reason? string
+---@return hmem.Diagnosis
+local function judge_device(facts, reason)
+  local subject = ("device %d, %s (%s)"):format(facts.index, facts.name, facts.type)
+  if not reason then
+    return {
+      level = "ok",
+      subject = subject,
+      text = "a small kernel builds and gives the right result",
+    }
+  end
+  local fix = "install its driver again; one that builds on the disk also needs a writable cache"
+  return {
+    level = "problem",
+    subject = subject,
+    text = "a small kernel failed: " .. reason,
+    fix = fix,
+  }
+end
+
+---Whether a driver, or another for the same cards, gave a device.
+---@param driver hmem.KnownDriver
+---@param list hmem.DeviceFacts[]
+---@return boolean
+local function is_served(driver, list)
+  for _, facts in ipairs(list) do
+    local same_maker = driver.pci_vendor
+      and facts.type == "gpu"
+      and facts.vendor:find(driver.name:match "%a+")
+    if same_maker or facts.platform:find(driver.platform, 1, true) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param machine hmem.Machine
+---@param try fun(libraries: string[]): table<string, hmem.DoctorOutcome> runs worker.lua
+---@return hmem.Diagnosis[]
+---@return hmem.DeviceFacts[]
+function doctor.examine(machine, try)
+  local registry, libraries, broken = read_registry(machine), {}, {}
+  for i, entry in ipairs(registry.entries) do
+    libraries[i] = entry.library
+  end
+  local findings, outcomes = registry.findings, try(libraries)
+  for _, entry in ipairs(registry.entries) do
+    local reason = outcomes[worker.loading(entry.library)].reason
+    broken[entry.library] = reason or entry.garbled
+    findings[#findings + 1] = (reason or not entry.garbled) and judge_library(entry, reason) or nil
+  end
+  local function problem(subject, words, fix)
+    findings[#findings + 1] = { level = "problem", subject = subject, text = words, fix = fix }
+  end
+  local listing = outcomes[worker.LISTING]
+  local list = listing.value or {}
+  if listing.reason then
+    local fix = "find the driver at fault: copy one .icd file at a time to a directory, and run "
+      .. "OCL_ICD_VENDORS=DIRECTORY/ hmem devices"
+    problem("listing the devices", listing.reason, fix)
+    return findings, list
+  end
+  for _, driver in ipairs(vendors.DRIVERS) do
+    findings[#findings + 1] = not is_served(driver, list)
+        and absence(driver, machine, registry, broken)
+      or nil
+  end
+  for _, facts in ipairs(list) do
+    findings[#findings + 1] = judge_device(facts, outcomes[worker.running(facts)].reason)
+  end
+  for _, device in ipairs((outcomes[worker.SILENT] or {}).value or {}) do
+    problem(
+      "device " .. device.index,
+      "it does not describe itself: " .. device.reason,
+      "update its driver"
+    )
+  end
+  local wanted = machine.getenv "HMEM_DEVICE"
+  local found, refusal = errors.try(devices.select, wanted or "", list)
+  if not list[1] then
+    problem(
+      "devices",
+      "there is none",
+      "mend what is named above or, to run on the CPU: apt install pocl-opencl-icd"
+    )
+  elseif not found then
+    problem("HMEM_DEVICE=" .. text.shell_quote(wanted or ""), refusal.cause, "unset HMEM_DEVICE")
+  end
+  return findings, list
+end
+
+return doctor

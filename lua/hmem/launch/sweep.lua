@@ -1,0 +1,220 @@
+-- The axes of a kernel scenario, and which of their combinations a run measures: the original,
+-- what the user asked for, and the winners of `hmem tune`.
+local Variant = require "hmem.launch.variant"
+local core = require "hmem.core"
+local group = require "hmem.launch.group"
+local lists = require "hmem.base.lists"
+local plans = require "hmem.run.plan"
+local tunables = require "hmem.launch.tunables"
+
+local sweep = {}
+
+---@param list any[]
+---@param value any
+local function add_once(list, value)
+  if not lists.find(list, value) then
+    list[#list + 1] = value
+  end
+end
+
+---Every kind that a kernel can use, the original's first.
+---@param declaration hmem.Declaration
+---@return string[]
+local function memory_kinds(declaration)
+  local kinds = { declaration.memory }
+  for _, kind in ipairs(core.memory_kinds) do
+    add_once(kinds, kind ~= "host" and kind or kinds[1])
+  end
+  return kinds
+end
+
+---@param value hmem.Value
+---@return boolean
+---@return string
+local function accept_group(value)
+  return group.canonical(value) ~= nil, "a size such as 64 or 16x16, or auto"
+end
+
+---The `axes` and `baseline` of hmem.scenario.
+---@param declaration hmem.Declaration
+---@param sources hmem.Sources
+---@return table[] axes
+---@return table baseline
+function sweep.axes(declaration, sources)
+  local kernels, sizes, groups, group_of = {}, {}, {}, {}
+  for i, workload in ipairs(declaration.workloads) do
+    kernels[i], group_of[workload.name or i] = workload.name, workload.group
+    add_once(groups, workload.group)
+    for _, n in
+      ipairs(type(workload.n) == "table" and workload.n or {} --[[@as table]])
+    do
+      add_once(sizes, n)
+    end
+  end
+  table.sort(sizes)
+  local axes, baseline = {}, { memory = declaration.memory }
+  axes[#axes + 1] = kernels[1] and { kernel = { default = kernels, choices = true } }
+  axes[#axes + 1] = sizes[1] and { n = { default = sizes, min = 1 } }
+  local kinds = memory_kinds(declaration)
+  axes[#axes + 1] =
+    { memory = { default = kinds, choices = kinds, help = "swept only when nothing else is" } }
+  local function add(name, fields)
+    fields.implicit, baseline[name] = true, fields.default[1]
+    axes[#axes + 1] = { [name] = fields }
+  end
+  add(
+    "source",
+    { default = sources.measured, verbatim = true, help = "other files with the same kernels" }
+  )
+  add(
+    "options",
+    { default = { Variant.NO_OPTIONS }, verbatim = true, help = "more compiler options" }
+  )
+  for _, name in ipairs(lists.sorted_keys(declaration.macros)) do
+    add(name, { default = { declaration.macros[name] }, verbatim = true, help = "a macro" })
+  end
+  add("group", { default = groups, accept = accept_group, help = "such as 64, 16x16 or auto" })
+  if groups[2] then
+    function baseline.group(p)
+      return group_of[p.kernel]
+    end
+  end
+  add(
+    "tuned",
+    { default = { "no" }, choices = { "no", "yes" }, help = "yes is the winner of `hmem tune`" }
+  )
+  return axes, baseline
+end
+
+---What the user asked for, in the spelling that params have.
+---@param original hmem.Variant
+---@param name string
+---@param values hmem.Value[]
+---@return hmem.Value[]
+local function spell(original, name, values)
+  local spelt, seen, own = {}, {}, original.params[name]
+  for _, value in ipairs(values) do
+    if name == "source" then
+      value = original.sources:adopt(tostring(value))
+    elseif name == "group" then
+      value = group.canonical(value) --[[@as hmem.Value]]
+      value = value == group.ORIGINAL and own or value
+    end
+    if tostring(value) == tostring(own) then
+      value = own
+    end
+    if not seen[value] then
+      spelt[#spelt + 1], seen[value] = value, true
+    end
+  end
+  return spelt
+end
+
+---@param workload hmem.Workload
+---@return boolean
+local function depends_on_memory(workload)
+  for _, array in ipairs(workload.arrays) do
+    if not (array.image or array.view or array.memory) then
+      return true
+    end
+  end
+  return false
+end
+
+---@class hmem.SweepRequest
+---@field axes hmem.Axis[]
+---@field asked table<string, hmem.Value[]>
+---@field device hmem.Device
+---@field options hmem.RunOptions
+
+---The cross product of what was asked. Other axes keep the original's value.
+---@param original hmem.Variant
+---@param request hmem.SweepRequest
+---@return hmem.Variant[]
+local function requested(original, request)
+  local sources, values, variants = original.sources, {}, {}
+  for name, value in pairs(original.params) do
+    local asked = name ~= "kernel" and name ~= "n" and name ~= "tuned" and request.asked[name]
+    values[name] = asked and spell(original, name, asked) or { value }
+  end
+  if not request.asked.source then
+    -- The text from before an edit is only there to be compared with.
+    local first = request.options.searching and sources.edited and 2 or 1
+    values.source = { table.unpack(sources.measured, first) }
+  end
+  local axes = {}
+  for _, axis in ipairs(request.axes) do
+    axes[#axes + 1] = values[axis.name] and axis
+  end
+  plans.each_combination(axes, values, function(params)
+    variants[#variants + 1] = original:with(params)
+  end)
+  return variants
+end
+
+---@param original hmem.Variant
+---@param request hmem.SweepRequest
+---@return hmem.Variant[] # the original first, except in a search
+local function variants_of(original, request)
+  local asked, plain = request.asked, requested(original, request)
+  if request.options.searching then
+    return plain
+  end
+  local variants, seen = {}, {}
+  local function add(variant)
+    local key = {}
+    for i, axis in ipairs(request.axes) do
+      key[i] = tostring(variant.params[axis.name])
+    end
+    local name = table.concat(key, "\0")
+    variants[#variants + 1], seen[name] = not seen[name] and variant or nil, true
+  end
+  add(original)
+  for _, variant in ipairs(lists.find(asked.tuned or { "no" }, "no") and plain or {}) do
+    add(variant)
+  end
+  if lists.find(asked.tuned or { "yes" }, "yes") then
+    for _, variant in ipairs(table.move(plain, 1, #plain, 2, { original })) do
+      add(tunables.winner(variant, request.device, request.options) or original)
+    end
+  end
+  return variants
+end
+
+---The params of every case.
+---@param declaration hmem.Declaration
+---@param sources hmem.Sources
+---@param request hmem.SweepRequest
+---@return table<string, hmem.Value>[]
+function sweep.cases(declaration, sources, request)
+  local asked, problems, is_varied = request.asked, {}, request.options.searching
+  for name in pairs(asked) do
+    is_varied = is_varied or name ~= "kernel" and name ~= "n" and name ~= "tuned"
+  end
+  for _, workload in ipairs(declaration.workloads) do
+    local is_wanted = not asked.kernel or lists.find(asked.kernel, workload.name)
+    -- A kernel of a fixed size has no value of the axis `n`.
+    local sizes = type(workload.n) == "table" and (asked.n or workload.n) or { false }
+    for _, n in
+      ipairs(is_wanted and sizes or {} --[[@as table]])
+    do
+      local params = { kernel = workload.name, n = n or nil }
+      local variants = variants_of(Variant.new(declaration, sources, params):original(), request)
+      problems[#problems + 1], is_varied = variants, is_varied or variants[2] ~= nil
+    end
+  end
+  local cases = {}
+  for _, variants in ipairs(problems) do
+    for _, variant in ipairs(variants) do
+      cases[#cases + 1] = variant.params
+    end
+    if not is_varied and depends_on_memory(variants[1].workload) then
+      for _, kind in ipairs { table.unpack(memory_kinds(declaration), 2) } do
+        cases[#cases + 1] = variants[1]:with({ memory = kind }).params
+      end
+    end
+  end
+  return cases
+end
+
+return sweep

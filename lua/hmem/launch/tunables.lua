@@ -1,0 +1,108 @@
+-- What `hmem tune` searches for a variant, and the winner that it stored.
+local group = require "hmem.launch.group"
+local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
+local tuning = require "hmem.run.tuned_values"
+local validate = require "hmem.base.validate"
+
+local tunables = {}
+
+---@param declaration hmem.Declaration
+---@return string[]
+function tunables.names(declaration)
+  local names = {}
+  for i, entry in ipairs(declaration.tune or { { group = {} } }) do
+    names[i] = next(entry)
+  end
+  return names
+end
+
+---A launch's size with its own work-group. One that has none may get it from the kernel, which is not
+---built yet.
+---@param variant hmem.Variant
+---@param launch hmem.DeclaredLaunch
+---@return integer[]
+local function global_of(variant, launch)
+  return (launch.group and variant or variant:with { group = 1 }):geometry(launch).global
+end
+
+---Sizes that suit every launch: those for the launch of fewest dimensions.
+---@param variant hmem.Variant
+---@param device hmem.Device
+---@return (integer|string)[]
+local function group_candidates(variant, device)
+  local global, exact
+  for _, launch in ipairs(variant.workload.launches) do
+    local sizes = global_of(variant:with { group = variant.workload.group }, launch)
+    if not global or #sizes < #global then
+      global, exact = sizes, launch.exact
+    end
+  end
+  return group.candidates(global, exact, device.max_group)
+end
+
+---What tells one problem from another. With no axis `n`, the original's launches have to.
+---@param variant hmem.Variant
+---@return string
+local function size_of(variant)
+  local params, words = variant.params, {}
+  for _, name in ipairs { "kernel", "n", table.unpack(variant:differences()) } do
+    local value = name == "n" and variant:variable "n" or params[name]
+    words[#words + 1] = value ~= nil and name ~= "tuned" and ("%s=%s"):format(name, value) or nil
+  end
+  if params.n == nil then
+    local original, sizes = variant:original(), {}
+    for i, launch in ipairs(variant.workload.launches) do
+      sizes[i] = group.label(global_of(original, launch))
+    end
+    local global = text.join(sizes, "+")
+    words[#words + 1] = global ~= tostring(variant:variable "n") and "global=" .. global or nil
+  end
+  return text.join(words)
+end
+
+---The argument of case:tuned. A tunable that the variant has already changed stays as it is.
+---@param variant hmem.Variant
+---@param device hmem.Device
+---@return hmem.TunableSpec
+function tunables.spec(variant, device)
+  local declaration, params = variant.declaration, variant.params
+  local changed, space, default = variant:differences(), {}, {}
+  for i, entry in ipairs(declaration.tune or { { group = group_candidates(variant, device) } }) do
+    local name, values = validate.named(entry, "`tune`")
+    space[i], default[name] =
+      { [name] = lists.find(changed, name) and { params[name] } or values }, params[name]
+  end
+  local names = tunables.names(declaration)
+  local program, identity = variant:program(), { variant.sources:hash(tostring(params.source)) }
+  for _, name in ipairs(lists.sorted_keys(program.defines or {})) do
+    identity[#identity + 1] = ("%s=%s"):format(name, program.defines[name])
+  end
+  identity[#identity + 1] = program.options
+  return {
+    name = declaration.name,
+    source = text.hash(table.concat(identity, "\n")),
+    size = size_of(variant),
+    space = space,
+    default = default,
+    where = declaration.where and function(values)
+      for _, name in ipairs(names) do
+        if values[name] ~= default[name] then
+          return variant:is_allowed(values)
+        end
+      end
+      return true -- the original is always measured
+    end,
+  }
+end
+
+---@param variant hmem.Variant
+---@param device hmem.Device
+---@param options hmem.RunOptions
+---@return hmem.Variant? # the variant with the stored winner's values
+function tunables.winner(variant, device, options)
+  local values = tuning.stored(tunables.spec(variant, device), device, options)
+  return values and variant:with(values):with { tuned = "yes" }
+end
+
+return tunables
