@@ -8,7 +8,7 @@ local pages = {}
 ---Every page, or only those that $PAGES names.
 function pages.list()
   local list = {}
-  for pattern in (os.getenv "PAGES" or "README.md docs/*.md"):gmatch "%S+" do
+  for pattern in (os.getenv "PAGES" or "README.md docs/*.md docs/guides/*.md"):gmatch "%S+" do
     local found = core.glob(pattern)
     assert(found[1] or not os.getenv "PAGES", "there is no page " .. pattern)
     table.move(found, 1, #found, #list + 1, list)
