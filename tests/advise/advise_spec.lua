@@ -1,4 +1,4 @@
-local advise = require "hmem.advise.run_battery"
+local advise = require "hmem.advise.runs"
 local battery = require "hmem.advise.battery"
 local fixtures = require "tests.support.fixtures"
 local plans = require "hmem.run.plan"

@@ -1,6 +1,7 @@
 -- From compared rows to advice. Speed decides where a way is clearly ahead by enough to matter.
 -- Otherwise the easiest way wins, and the advice says why speed did not decide.
 local evidence = require "hmem.results.findings.evidence"
+local lists = require "hmem.base.lists"
 local units = require "hmem.base.units"
 local words = require "hmem.results.findings.words"
 
@@ -65,7 +66,9 @@ end
 local function split(rows)
   local baseline, compared, unmeasured = nil, {}, {}
   for _, row in ipairs(rows) do
-    baseline = row.is_baseline and row or baseline
+    if row.is_baseline then
+      baseline = row
+    end
     if row.verified and row.vs_baseline then
       table.insert(evidence.versus_baseline(row) and compared or unmeasured, row)
     end
@@ -76,8 +79,12 @@ end
 ---@param unmeasured hmem.Row[]
 ---@return hmem.Advice?
 local function no_advice(unmeasured)
-  local sentence = "Too few samples to tell; run the command with a longer --time."
-  return unmeasured[1] and { basis = "none", text = sentence }
+  if unmeasured[1] then
+    return {
+      basis = "none",
+      text = "Too few samples to tell; run the command with a longer --time.",
+    }
+  end
 end
 
 ---@param row hmem.Row
@@ -93,20 +100,20 @@ local function is_beaten(versus)
   return versus.verdict == "slower" and versus.ratio > SLIGHT
 end
 
----The ways that none beats by more than a little, the easiest first.
+---The ways that no other is clearly more than 5% faster than, the easiest first.
 ---@param all hmem.Row[] the quickest first
 ---@param way_of fun(row: hmem.Row): hmem.Way
 ---@return hmem.Row[]
 local function contenders(all, way_of)
-  local list = {}
-  for _, row in ipairs(all) do
-    -- The baseline is what users have, and it takes clear evidence to move them from it.
-    local out = not row.is_baseline and evidence.time(row) > TOLERABLE * evidence.time(all[1])
+  local list = lists.filter(all, function(row)
     for _, other in ipairs(all) do
-      out = out or other ~= row and is_beaten(compare(row, other))
+      if other ~= row and is_beaten(compare(row, other)) then
+        return false
+      end
     end
-    list[#list + 1] = not out and row or nil
-  end
+    -- The baseline is what users have, and it takes clear evidence to move them from it.
+    return row.is_baseline or evidence.time(row) <= TOLERABLE * evidence.time(all[1])
+  end)
   list[1] = list[1] or all[1]
   table.sort(list, function(a, b)
     return way_of(a).rank < way_of(b).rank
@@ -122,7 +129,9 @@ local function find_tie(comparisons)
   for _, case in ipairs { { "faster", "slight" }, { "unclear", "noisy" }, { "same", "equal" } } do
     local places = {}
     for i, versus in ipairs(comparisons) do
-      places[#places + 1] = versus.verdict == case[1] and i or nil
+      if versus.verdict == case[1] then
+        table.insert(places, i)
+      end
     end
     if places[1] then
       return case[2], places
@@ -155,12 +164,16 @@ local function choose(way, ratios, comparisons, names, for_ease)
   end
   local parts = { chosen = way.name, rivals = words.list(tied), bound = words.bound(bound) }
   local reason = EXPLANATIONS[tie]:gsub("%%{(%a+)}", parts)
-  local grounds = for_ease and "for ease: " .. way.ease or "what measured quicker"
+  local basis, grounds = "speed", "what measured quicker"
+  if for_ease then
+    basis, grounds = "ease", "for ease: " .. way.ease
+  end
   local text = ("%s %s. So choose %s."):format(ratios, reason, grounds)
-  return { choice = way.name, basis = for_ease and "ease" or "speed", tie = tie, text = text }
+  return { choice = way.name, basis = basis, tie = tie, text = text }
 end
 
----Whether more samples could change the advice: a row has no interval, or is unclear by much.
+---Whether more samples could change the advice: the row has no interval yet, or its verdict is
+---unclear although its ratio is far from 1.
 ---@param row hmem.Row
 ---@return boolean
 function decide.is_open(row)
@@ -193,7 +206,9 @@ function decide.pick(rows, way_of)
     if row ~= chosen then
       local versus, way = compare(row, chosen), way_of(row)
       comparisons[#comparisons + 1], names[#names + 1] = versus, way.name
-      for_ease = for_ease or versus.verdict ~= "slower" and way.rank > way_of(chosen).rank
+      if versus.verdict ~= "slower" and way.rank > way_of(chosen).rank then
+        for_ease = true
+      end
     end
   end
   local text = ("Time against %s: %s."):format(way_of(baseline).name, table.concat(ratios, "; "))
@@ -215,7 +230,10 @@ local function winning_stretch(compared)
   for i, row in ipairs(compared) do
     local versus = row.vs_baseline --[[@as hmem.Comparison]]
     if versus.verdict == "faster" and 1 / versus.ratio > SLIGHT then
-      first, last, ended = not ended and first or i, i, false
+      if ended or not first then
+        first = i
+      end
+      last, ended = i, false
     elseif versus.verdict == "same" or versus.ratio >= 1 then
       ended = true
     end
@@ -243,8 +261,10 @@ function decide.crossover(rows, axis, way_of)
   local usual, other, ratios = way_of(baseline), way_of(compared[1]), {}
   local comparisons, names = {}, {}
   for i, row in ipairs(compared) do
-    local telling = i == #compared or i == (first or 1) or i + 1 == first or i == last
-    ratios[#ratios + 1] = telling and ("%s at %s"):format(ratio_of(row), size(row)) or nil
+    -- The text quotes the largest size, the ends of the stretch and the size before it.
+    if i == #compared or i == (first or 1) or i + 1 == first or i == last then
+      table.insert(ratios, ("%s at %s"):format(ratio_of(row), size(row)))
+    end
     comparisons[i], names[i] = row.vs_baseline, ("%s at %s"):format(other.name, size(row))
   end
   local text = ("Time of %s against %s: %s."):format(
@@ -254,7 +274,9 @@ function decide.crossover(rows, axis, way_of)
   )
   if first then
     local choice = ("%s from %s"):format(other.name, size(compared[first]))
-      .. (ended and " to " .. size(compared[last]) or "")
+    if ended then
+      choice = choice .. " to " .. size(compared[last])
+    end
     return resting_on({ choice = choice, basis = "speed", text = text }, compared[last])
   end
   local advice = choose(usual, text, comparisons, names, true)

@@ -40,13 +40,17 @@ end
 function errors.problem(thrown)
   local kind, cause, position = core.classify(thrown)
   local message = tostring(thrown)
-  -- A script's line does not help someone whose file is the cause.
-  local impersonal = kind == "input" or kind == "cancelled"
+  if kind == "input" or kind == "cancelled" then -- the script's line is not to blame for these
+    message = cause
+  end
+  if position == "" then
+    position = nil
+  end
   return {
     kind = kind or "script",
     cause = cause or message,
-    position = position ~= "" and position or nil,
-    message = impersonal and cause or message,
+    position = position,
+    message = message,
   }
 end
 

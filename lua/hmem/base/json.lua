@@ -43,15 +43,17 @@ local VERBATIM = {
   end,
 }
 
----dkjson rounds a real to 14 digits, and takes `{ n = 5 }` for a list of five nulls. This is the
----value with each of those written out, and copied only where that changes it. Lists of numbers are
----left alone: they are samples, which are many and need no more digits.
+---Works around two habits of dkjson: it rounds a real to 14 digits, and it takes `{ n = 5 }` for a
+---list of five nulls. Such values are replaced by their exact JSON, in a copy of each table that holds
+---one. Lists of numbers are left alone: they are samples, which are many and need no more digits.
 ---@param value any
 ---@return any
 local function corrected(value)
   if math.type(value) == "float" then
-    local is_rounded = math.abs(value) < math.huge and tonumber(tostring(value)) ~= value
-    return is_rounded and setmetatable({ json = text.exact_number(value) }, VERBATIM) or value
+    if math.abs(value) < math.huge and tonumber(tostring(value)) ~= value then
+      return setmetatable({ json = text.exact_number(value) }, VERBATIM)
+    end
+    return value
   elseif type(value) ~= "table" or type(value[1]) == "number" then
     return value
   elseif type(value.n) == "number" and next(value) == "n" and next(value, "n") == nil then
@@ -96,12 +98,16 @@ end
 function json.encode_sorted(value)
   local keys = {}
   local function collect(part)
-    for key, item in pairs(type(part) == "table" and part or {}) do
-      keys[key] = type(key) == "string" or nil
-      collect(item)
+    for key, item in pairs(part) do
+      if type(key) == "string" then
+        keys[key] = true
+      end
+      if type(item) == "table" then
+        collect(item)
+      end
     end
   end
-  collect(value)
+  collect { value }
   local state = { keyorder = lists.sorted_keys(keys) }
   return text.valid_utf8(dkjson.encode(corrected(value), state) --[[@as string]])
 end

@@ -26,4 +26,49 @@ function lists.find(list, wanted)
   end
 end
 
+---Adds a value to the end of a list, unless the list has it.
+---@generic T
+---@param list T[]
+---@param value T
+function lists.add_once(list, value)
+  if not lists.find(list, value) then
+    table.insert(list, value)
+  end
+end
+
+---Adds the items of `more` to the end of `list`.
+---@generic T
+---@param list T[]
+---@param more T[]
+---@return T[] list
+function lists.append(list, more)
+  return table.move(more, 1, #more, #list + 1, list)
+end
+
+---@generic T
+---@param list T[]
+---@param keep fun(item: T): any
+---@return T[]
+function lists.filter(list, keep)
+  local kept = {}
+  for _, item in ipairs(list) do
+    if keep(item) then
+      kept[#kept + 1] = item
+    end
+  end
+  return kept
+end
+
+---@generic T, U
+---@param list T[]
+---@param convert fun(item: T): U
+---@return U[]
+function lists.map(list, convert)
+  local converted = {}
+  for i, item in ipairs(list) do
+    converted[i] = convert(item)
+  end
+  return converted
+end
+
 return lists

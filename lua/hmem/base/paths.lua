@@ -19,7 +19,10 @@ end
 ---@param path string
 ---@return string
 function paths.join(directory, path)
-  return (path:sub(1, 1) == "/" or directory == ".") and path or directory .. "/" .. path
+  if path:sub(1, 1) == "/" or directory == "." then
+    return path
+  end
+  return directory .. "/" .. path
 end
 
 ---@param path string
@@ -116,8 +119,10 @@ end
 ---@return string
 function paths.user_cache()
   local cache = os.getenv "XDG_CACHE_HOME" or ""
-  -- The XDG specification says to ignore a relative path.
-  return (cache:sub(1, 1) == "/" and cache or (os.getenv "HOME" or "") .. "/.cache") .. "/hmem"
+  if cache:sub(1, 1) ~= "/" then -- the XDG specification says to ignore a relative path
+    cache = (os.getenv "HOME" or "") .. "/.cache"
+  end
+  return cache .. "/hmem"
 end
 
 ---The script that hmem was asked to run, while it runs.

@@ -47,10 +47,16 @@ end
 ---@param candidates any[]
 ---@return string?
 function text.nearest(word, candidates)
+  if #word > 100 then
+    return nil
+  end
   local best, fewest = nil, math.min(#word // 3 + 1, 3) + 1
-  for _, candidate in ipairs(#word <= 100 and candidates or {}) do
+  for _, candidate in ipairs(candidates) do
     local typed, known = word:lower(), tostring(candidate):lower()
-    local edits = #typed >= 3 and known:sub(1, #typed) == typed and 1 or distance(typed, known)
+    local edits = distance(typed, known)
+    if #typed >= 3 and known:sub(1, #typed) == typed then -- an abbreviation
+      edits = 1
+    end
     if edits < fewest and edits < #known then
       best, fewest = tostring(candidate), edits
     end
@@ -66,8 +72,10 @@ function text.suggest(word, candidates)
   local nearest = text.nearest(tostring(word), candidates)
   if nearest then
     return ("; did you mean %s?"):format(nearest)
+  elseif candidates[1] then
+    return "; choose from " .. text.join(candidates)
   end
-  return candidates[1] and "; choose from " .. text.join(candidates) or "; there are none"
+  return "; there are none"
 end
 
 ---A number in the fewest digits that read back as the same one. `tostring` stops at 14.

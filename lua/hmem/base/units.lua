@@ -5,7 +5,12 @@ local units = {}
 ---@return string
 local function digits(value)
   local size = math.abs(value)
-  return (size >= 99.95 and "%.0f" or size >= 9.995 and "%.1f" or "%.2f"):format(value)
+  if size >= 99.95 then
+    return ("%.0f"):format(value)
+  elseif size >= 9.995 then
+    return ("%.1f"):format(value)
+  end
+  return ("%.2f"):format(value)
 end
 
 ---@param value number
@@ -17,8 +22,10 @@ local function scaled(value, step, names)
   while math.abs(value) >= step - 0.5 and names[index + 1] do
     value, index = value / step, index + 1
   end
-  local exact = step == 1024 and value % 1 == 0
-  return (exact and ("%.0f"):format(value) or digits(value)) .. " " .. names[index]
+  if step == 1024 and value % 1 == 0 then
+    return ("%.0f %s"):format(value, names[index])
+  end
+  return digits(value) .. " " .. names[index]
 end
 
 ---@param nanoseconds number

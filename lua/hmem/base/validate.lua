@@ -15,7 +15,10 @@ function validate.type(value, types, what)
       return
     end
   end
-  local shown = (value == nil or type(value) == "number") and tostring(value) or "a " .. type(value)
+  local shown = "a " .. type(value)
+  if value == nil or type(value) == "number" then
+    shown = tostring(value)
+  end
   local wanted = types:gsub("|nil", ""):gsub("integer", "whole number"):gsub("|", " or a ")
   errors.misuse("%s must be a %s, not %s", what, wanted, shown)
 end

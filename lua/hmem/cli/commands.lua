@@ -4,7 +4,7 @@ local lists = require "hmem.base.lists"
 
 local commands = {}
 
----Each is a module or a folder beside this file, which returns an hmem.Command.
+---Each is a module beside this file, which returns an hmem.Command.
 commands.NAMES = {
   "list",
   "devices",
@@ -70,17 +70,16 @@ end
 function commands.first_operand(words)
   local flags, i = {}, 1
   for _, option in ipairs(commands.parser()._options) do
-    table.move(
-      option._aliases,
-      1,
-      option._maxargs == 0 and #option._aliases or 0,
-      #flags + 1,
-      flags
-    )
+    if option._maxargs == 0 then
+      lists.append(flags, option._aliases)
+    end
   end
   while words[i] and words[i]:match "^%-." do
-    local takes_next = words[i]:match "^%-%a$" or words[i]:match "^%-%-[^=]+$"
-    i = i + (takes_next and not lists.find(flags, words[i]) and 2 or 1)
+    local has_no_value = words[i]:match "^%-%a$" or words[i]:match "^%-%-[^=]+$"
+    if has_no_value and not lists.find(flags, words[i]) then
+      i = i + 1 -- the next word is its value
+    end
+    i = i + 1
   end
   return words[i] and i
 end

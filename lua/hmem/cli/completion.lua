@@ -26,11 +26,13 @@ end
 local function assignments(entries, partial)
   local list, name, typed = {}, partial:match "^(.-)=", partial:match "^.*[=,]"
   for _, entry in ipairs(entries) do
-    list[#list + 1] = not name and entry.name .. "=" or nil
-    for _, values in ipairs(entry.name == name and { entry.default or {}, entry.choices } or {}) do
-      for _, value in ipairs(values) do
-        local word = typed .. tostring(value)
-        list[#list + 1] = not lists.find(list, word) and word or nil
+    if not name then
+      table.insert(list, entry.name .. "=")
+    elseif entry.name == name then
+      for _, values in ipairs { entry.default or {}, entry.choices } do
+        for _, value in ipairs(values) do
+          lists.add_once(list, typed .. tostring(value))
+        end
       end
     end
   end
@@ -46,8 +48,10 @@ local function values_of(option, words, partial)
     return { "gpu", "cpu", "accelerator", "all" }
   elseif option == "--axis" or option == "--baseline" then
     return assignments(scenario_among(words).axes, partial)
+  elseif option == "--set" then
+    return assignments(scenario_among(words).options, partial)
   end
-  return option == "--set" and assignments(scenario_among(words).options, partial) or {}
+  return {}
 end
 
 ---@param words string[] those before the cursor's
@@ -55,8 +59,7 @@ end
 ---@return string[]
 local function candidates(words, partial)
   local place = commands.first_operand(words)
-  local command = place and lists.find(commands.NAMES, words[place]) and words[place] or nil
-  local names = {}
+  local command, names = commands.NAMES[lists.find(commands.NAMES, words[place])], {}
   for _, option in ipairs(commands.parser(command)._options) do
     local long = option._aliases[#option._aliases]
     if option._maxargs > 0 and lists.find(option._aliases, words[#words]) then
@@ -67,16 +70,21 @@ local function candidates(words, partial)
   if partial:match "^%-" then
     return names
   elseif not place then
-    return table.move(commands.NAMES, 1, #commands.NAMES, #scripts.bundled() + 1, scripts.bundled())
+    return lists.append(scripts.bundled(), commands.NAMES)
+  elseif command == "tune" and place == #words then
+    return scripts.bundled()
   end
-  return command == "tune" and place == #words and scripts.bundled() or {}
+  return {}
 end
 
 ---@param words string[]
 ---@return integer status
 return function(words)
   local partial = table.remove(words) or ""
-  for _, candidate in ipairs(lists.find(words, "--") and {} or candidates(words, partial)) do
+  if lists.find(words, "--") then -- what follows is a script's or an application's own
+    return 0
+  end
+  for _, candidate in ipairs(candidates(words, partial)) do
     if candidate:sub(1, #partial) == partial then
       print(candidate)
     end

@@ -19,8 +19,10 @@ end
 ---@param chosen boolean
 ---@return string
 local function describe(facts, chosen)
-  local name = facts.board == facts.name and facts.name
-    or ("%s (%s)"):format(facts.board, facts.name)
+  local name = facts.name
+  if facts.board ~= facts.name then
+    name = ("%s (%s)"):format(facts.board, facts.name)
+  end
   local lines = {
     ("%s%2d  %s  %s"):format(chosen and "*" or " ", facts.index, facts.type, name),
     ("     %s, driver %s, OpenCL %d.%d"):format(
@@ -51,8 +53,10 @@ function command.main(arguments)
   if arguments.json then
     output.write(arguments.json, json.encode(list, true) .. "\n")
   end
-  for _, facts in ipairs(arguments.json ~= "-" and list or {}) do
-    print(describe(facts, lists.find(chosen, facts) ~= nil))
+  if arguments.json ~= "-" then
+    for _, facts in ipairs(list) do
+      print(describe(facts, lists.find(chosen, facts) ~= nil))
+    end
   end
   return 0
 end

@@ -43,8 +43,10 @@ local function dispatch(argv)
     commands = commands.NAMES,
   }
   local place = commands.first_operand(words)
-  local name = place and lists.find(commands.NAMES, words[place]) and table.remove(words, place)
-    or nil
+  local name
+  if place and lists.find(commands.NAMES, words[place]) then
+    name = table.remove(words, place)
+  end
   local parser, command = commands.parser(name)
   if name and (lists.find(words, "--help") or lists.find(words, "-h")) then
     print(parser:get_help())
@@ -52,15 +54,22 @@ local function dispatch(argv)
   end
   local parsed, arguments = parser:pparse(words)
   if not parsed then
-    local hint = not name and arguments == "too many arguments" and "; a script's own go after --"
-      or ""
-    errors.input("%s%s\nSee `hmem %s--help`.", arguments, hint, name and name .. " " or "")
+    if name then
+      errors.input("%s\nSee `hmem %s --help`.", arguments, name)
+    elseif arguments == "too many arguments" then -- argparse gives only words
+      arguments = arguments .. "; a script's own go after --"
+    end
+    errors.input("%s\nSee `hmem --help`.", arguments)
   elseif arguments.version then
     print("hmem " .. core.version)
     return 0
   elseif not name and not arguments.script then
-    (arguments.help and io.stdout or io.stderr):write(main_help(parser), "\n")
-    return arguments.help and 0 or 2
+    if arguments.help then
+      print(main_help(parser))
+      return 0
+    end
+    io.stderr:write(main_help(parser), "\n")
+    return 2
   end
   return command.main(arguments, invocation)
 end

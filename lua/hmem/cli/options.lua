@@ -14,7 +14,9 @@ local options = {}
 function options.number(option, whole)
   return function(word)
     local value = tonumber(word)
-    value = value and whole and math.tointeger(value) or not whole and value or nil
+    if value and whole then
+      value = math.tointeger(value)
+    end
     if not value or math.abs(value) == math.huge then
       return nil,
         ("%s takes a %s, not '%s'"):format(option, whole and "whole number" or "number", word)
@@ -128,7 +130,9 @@ end
 function options.for_runner(arguments)
   local baseline = {}
   for _, word in ipairs(axis.split(table.concat(arguments.baseline, ","))) do
-    baseline[#baseline + 1] = word ~= "" and word:gsub(",", "\\,") or nil
+    if word ~= "" then
+      baseline[#baseline + 1] = word:gsub(",", "\\,")
+    end
   end
   local run = {
     axes = options.assignments(arguments.axis, "--axis"),

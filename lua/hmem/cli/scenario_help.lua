@@ -19,34 +19,50 @@ local function definitions(entries)
   return table.concat(lines, "\n")
 end
 
+---@param axis table
+---@return string
+local function describe_axis(axis)
+  local parts = {}
+  local others = lists.filter(axis.choices or {}, function(choice)
+    return not lists.find(axis.default or {}, choice)
+  end)
+  if axis.default then
+    table.insert(parts, text.join(axis.default, ","))
+  end
+  if axis.cpu then
+    table.insert(parts, "on a CPU " .. text.join(axis.cpu, ","))
+  end
+  if others[1] then
+    table.insert(parts, (axis.default and "also " or "any of ") .. text.join(others))
+  end
+  parts[#parts + 1] = axis.help
+  if not parts[1] then
+    return "chosen for the device"
+  end
+  return table.concat(parts, "; ")
+end
+
 ---@param scenario hmem.Description
 ---@return string
 return function(scenario)
-  local axes, settings = {}, {}
-  for i, axis in ipairs(scenario.axes) do
-    local parts, others = { axis.default and text.join(axis.default, ",") }, {}
-    for _, choice in ipairs(axis.choices or {}) do
-      others[#others + 1] = not lists.find(axis.default or {}, choice) and tostring(choice) or nil
-    end
-    parts[#parts + 1] = axis.cpu and "on a CPU " .. text.join(axis.cpu, ",")
-    parts[#parts + 1] = others[1] and (axis.default and "also " or "any of ") .. text.join(others)
-    parts[#parts + 1] = axis.help
-    axes[i] = { axis.name, parts[1] and table.concat(parts, "; ") or "chosen for the device" }
+  local title = table.concat({ scenario.name, scenario.summary }, ": ")
+  local blocks = { text.wrap(text.printable(title), WIDTH) }
+  if scenario.axes[1] then
+    local axes = lists.map(scenario.axes, function(axis)
+      return { axis.name, describe_axis(axis) }
+    end)
+    table.insert(blocks, "Axes (-a NAME=VALUES), with their defaults:\n" .. definitions(axes))
   end
-  for i, option in ipairs(scenario.options) do
-    settings[i] = { option.name, option.help }
+  if scenario.options[1] then
+    local settings = lists.map(scenario.options, function(option)
+      return { option.name, option.help }
+    end)
+    table.insert(blocks, "Options (--set NAME=VALUE):\n" .. definitions(settings))
   end
-  local legend = columns.ratio_legend(scenario)
-  local blocks = {
-    text.wrap(
-      text.printable(scenario.name .. (scenario.summary and ": " .. scenario.summary or "")),
-      WIDTH
-    ),
-  }
-  blocks[#blocks + 1] = axes[1]
-    and "Axes (-a NAME=VALUES), with their defaults:\n" .. definitions(axes)
-  blocks[#blocks + 1] = settings[1] and "Options (--set NAME=VALUE):\n" .. definitions(settings)
-  blocks[#blocks + 1] = (legend and "The " .. text.printable(legend) .. ". " or "")
-    .. "`hmem --help` has the common options."
+  local closing, legend = "`hmem --help` has the common options.", columns.ratio_legend(scenario)
+  if legend then
+    closing = ("The %s. %s"):format(text.printable(legend), closing)
+  end
+  table.insert(blocks, closing)
   return table.concat(blocks, "\n\n") .. "\n"
 end

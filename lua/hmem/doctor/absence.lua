@@ -21,16 +21,19 @@ end
 ---@return string? fix
 ---@return "note"? level
 local function unregistered(driver, machine, registry)
-  for _, path in ipairs(registry.redirected_by and machine:glob "/etc/OpenCL/vendors/*.icd" or {}) do
-    if (machine.read(path) or ""):find(driver.library, 1, true) then
+  for _, path in ipairs(machine:glob "/etc/OpenCL/vendors/*.icd") do
+    if registry.redirected_by and (machine.read(path) or ""):find(driver.library, 1, true) then
       local words = ("%s keeps the loader from %s"):format(registry.redirected_by, path)
       return words, "unset " .. registry.redirected_by, "note"
     end
   end
   local library = machine:find_library(driver.library)
+  if not library then
+    return nil
+  end
   local file = ("%s/%s.icd"):format(registry.directory, driver.name:lower():gsub(" ", "-"))
-  return library and ("the driver is at %s, but no .icd file names it"):format(library),
-    library and ("sudo mkdir -p %s && echo %s | sudo tee %s"):format(
+  return ("the driver is at %s, but no .icd file names it"):format(library),
+    ("sudo mkdir -p %s && echo %s | sudo tee %s"):format(
       text.shell_quote(registry.directory),
       text.shell_quote(library),
       text.shell_quote(file)
@@ -72,11 +75,10 @@ end
 return function(driver, machine, registry, broken)
   local card, entry = machine:cards(driver.pci_vendor or "")[1], registered(driver, registry)
   local words, fix, level
-  if card and (not card.module or card.module == "nouveau" or card.module == "vfio-pci") then
-    words = ("the card at %s has %s"):format(
-      card.address,
-      card.module and "the kernel module " .. card.module or "no kernel module"
-    )
+  if card and not card.module then
+    words, fix = ("the card at %s has no kernel module"):format(card.address), driver.install
+  elseif card and (card.module == "nouveau" or card.module == "vfio-pci") then
+    words = ("the card at %s has the kernel module %s"):format(card.address, card.module)
     fix = driver.install
   elseif not entry then
     words, fix, level = unregistered(driver, machine, registry)
@@ -87,7 +89,11 @@ return function(driver, machine, registry, broken)
     words, fix = out_of_reach(driver, machine)
     words, fix = words or "the driver loads, but gives no device", fix or driver.advice
     -- Distributions install some drivers whether or not their hardware is there.
-    level = not card and not driver.hidden_by and "note" or nil
+    if not card and not driver.hidden_by then
+      level = "note"
+    end
   end
-  return words and { level = level or "problem", subject = driver.name, text = words, fix = fix }
+  if words then
+    return { level = level or "problem", subject = driver.name, text = words, fix = fix }
+  end
 end

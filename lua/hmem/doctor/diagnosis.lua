@@ -7,7 +7,7 @@ local text = require "hmem.base.text"
 local vendors = require "hmem.device.vendors"
 local worker = require "hmem.doctor.worker"
 
-local doctor = {}
+local diagnosis = {}
 
 ---@class hmem.Diagnosis
 ---@field level "ok"|"note"|"problem"
@@ -22,12 +22,12 @@ local function judge_library(entry, reason)
   if not reason then
     return { level = "ok", subject = entry.source, text = entry.library .. " loads" }
   end
-  local fix = entry.source:match "%.icd$"
-      and "install the driver again, put its library's full path in that file, or remove the file"
-    or "correct or unset that variable"
-  if reason:find "libstdc%+%+.*not found" then
+  local fix = "correct or unset that variable"
+  if reason:find "libstdc%+%+.*not found" then -- the dynamic linker gives only words
     fix =
       "it needs a newer libstdc++ than is loaded: name its own in LD_PRELOAD, or use it alone through OCL_ICD_VENDORS"
+  elseif entry.source:match "%.icd$" then
+    fix = "install the driver again, put its library's full path in that file, or remove the file"
   end
   local words = ("%s does not load: %s"):format(entry.library, reason)
   return { level = "problem", subject = entry.source, text = words, fix = fix }
@@ -45,7 +45,8 @@ local function judge_device(facts, reason)
       text = "a small kernel builds and gives the right result",
     }
   end
-  local fix = "install its driver again; one that builds on the disk also needs a writable cache"
+  local fix =
+    "install its driver again; if it keeps its builds on the disk, make that cache writable"
   return {
     level = "problem",
     subject = subject,
@@ -74,7 +75,7 @@ end
 ---@param try fun(libraries: string[]): table<string, hmem.DoctorOutcome> runs worker.lua
 ---@return hmem.Diagnosis[]
 ---@return hmem.DeviceFacts[]
-function doctor.examine(machine, try)
+function diagnosis.examine(machine, try)
   local registry, libraries, broken = read_registry(machine), {}, {}
   for i, entry in ipairs(registry.entries) do
     libraries[i] = entry.library
@@ -83,7 +84,9 @@ function doctor.examine(machine, try)
   for _, entry in ipairs(registry.entries) do
     local reason = outcomes[worker.loading(entry.library)].reason
     broken[entry.library] = reason or entry.garbled
-    findings[#findings + 1] = (reason or not entry.garbled) and judge_library(entry, reason) or nil
+    if reason or not entry.garbled then -- a garbled file has its finding already
+      findings[#findings + 1] = judge_library(entry, reason)
+    end
   end
   local function problem(subject, words, fix)
     findings[#findings + 1] = { level = "problem", subject = subject, text = words, fix = fix }
@@ -97,9 +100,9 @@ function doctor.examine(machine, try)
     return findings, list
   end
   for _, driver in ipairs(vendors.DRIVERS) do
-    findings[#findings + 1] = not is_served(driver, list)
-        and absence(driver, machine, registry, broken)
-      or nil
+    if not is_served(driver, list) then
+      findings[#findings + 1] = absence(driver, machine, registry, broken)
+    end
   end
   for _, facts in ipairs(list) do
     findings[#findings + 1] = judge_device(facts, outcomes[worker.running(facts)].reason)
@@ -125,4 +128,4 @@ function doctor.examine(machine, try)
   return findings, list
 end
 
-return doctor
+return diagnosis

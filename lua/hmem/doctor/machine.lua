@@ -16,7 +16,7 @@ local LIBRARY_DIRECTORIES = {
 }
 
 ---@class hmem.Machine
----@field root string before every absolute path; "" for this machine
+---@field root string put before every absolute path, so that a test can make up a machine
 ---@field getenv fun(name: string): string?
 local Machine = {}
 Machine.__index = Machine

@@ -75,8 +75,10 @@ end
 function Registry:follow(machine, variable, value, is_ocl_icd)
   local subject, unset = ("%s=%s"):format(variable, value), "unset " .. variable
   -- ocl-icd also takes one .icd file, by path or by name, or one library.
-  local file = is_ocl_icd and not value:find "/" and machine.root .. STANDARD .. "/" .. value
-  file = file and paths.is_file(file) and file or value
+  local file, in_standard = value, machine.root .. STANDARD .. "/" .. value
+  if not value:find "/" and paths.is_file(in_standard) then
+    file = in_standard
+  end
   self.redirected_by = variable
   if core.file_kind(value) == "directory" then
     self:read_directory(machine, value:match "^(.-)/*$")
@@ -108,18 +110,21 @@ return function(machine)
   local loader, code = machine:loader()
   local function setting(variable)
     local value = machine.getenv(variable)
-    if value and value ~= "" and not code:find(variable, 1, true) then
+    if not value or value == "" then
+      return nil
+    elseif not code:find(variable, 1, true) then
       local words = ("this loader, %s, ignores it"):format(loader)
       local fix = "name each library in an .icd file, and their directory in OCL_ICD_VENDORS"
       return self:complain(("%s=%s"):format(variable, value), words, fix, "note")
     end
-    return value ~= "" and value or nil
+    return value
   end
   local vendors, path = setting "OCL_ICD_VENDORS", setting "OPENCL_VENDOR_PATH"
-  local place = vendors or path
-  if place then
-    local variable = vendors and "OCL_ICD_VENDORS" or "OPENCL_VENDOR_PATH"
-    self:follow(machine, variable, place, code:find("OPENCL_VENDOR_PATH", 1, true) ~= nil)
+  local is_ocl_icd = code:find("OPENCL_VENDOR_PATH", 1, true) ~= nil -- no other loader reads it
+  if vendors then
+    self:follow(machine, "OCL_ICD_VENDORS", vendors, is_ocl_icd)
+  elseif path then
+    self:follow(machine, "OPENCL_VENDOR_PATH", path, is_ocl_icd)
   else
     self:read_directory(machine, standard)
   end

@@ -1,9 +1,8 @@
 -- hmem doctor --full: every bundled scenario, small, for its checks alone.
+local Series = require "hmem.process.series"
 local core = require "hmem.core"
+local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
-local results = require "hmem.results"
-local scripts = require "hmem.run.script"
-local supervisor = require "hmem.process.supervisor"
 local text = require "hmem.base.text"
 
 local CASE_SECONDS = 120
@@ -46,56 +45,46 @@ local RUNS = {
 
 ---@param name string
 ---@param document hmem.Results of one run
----@param message? string why the run as a whole failed
 ---@return hmem.Diagnosis
-local function judge(name, document, message)
-  local failure, verified = document.failed[1], 0
-  for _, row in ipairs(document.benchmarks) do
-    verified = verified + (row.verified and 1 or 0)
+local function judge(name, document)
+  local verified = #lists.filter(document.benchmarks, function(row)
+    return row.verified
+  end)
+  local skipped, failed = document.skipped, document.failed
+  local counts, level = { verified .. " verified" }, verified > 0 and "ok" or "note"
+  if #document.benchmarks > verified then
+    table.insert(counts, #document.benchmarks - verified .. " unverified")
   end
-  local counts = { verified .. " verified" }
-  counts[2] = #document.benchmarks > verified and #document.benchmarks - verified .. " unverified"
-    or nil
-  local skipped = document.skipped[1]
-  counts[#counts + 1] = skipped
-    and ("%d skipped (the first: %s)"):format(#document.skipped, skipped.reason)
-  counts[#counts + 1] = failure
-    and ("%d failed (%s: %s)"):format(#document.failed, failure.name, failure.reason)
-  counts[#counts + 1] = message
-  local level = (failure or message) and "problem" or verified > 0 and "ok" or "note"
+  if skipped[1] then
+    table.insert(counts, ("%d skipped (the first: %s)"):format(#skipped, skipped[1].reason))
+  end
+  if failed[1] then
+    table.insert(counts, ("%d failed (%s: %s)"):format(#failed, failed[1].name, failed[1].reason))
+    level = "problem"
+  end
   return { level = level, subject = name, text = text.join(counts) }
 end
 
----@param devices hmem.DeviceFacts[]
----@param timeout? number seconds for a case
----@param command_line string
+---@param facts hmem.DeviceFacts
+---@param options { timeout?: number, command?: string }
 ---@param report fun(finding: hmem.Diagnosis) called after each run
----@return hmem.Results[] # of each device
-return function(devices, timeout, command_line, report)
-  local documents = {}
-  for i, facts in ipairs(devices) do
-    local whole = results.collector { command = command_line }
-    for _, run in ipairs(RUNS) do
-      local part, axes = results.collector { command = command_line }, {}
-      for name, values in pairs(run) do
-        axes[name] = name ~= 1 and values or nil
+---@return hmem.Results
+return function(facts, options, report)
+  local series = Series.new(facts, options.command)
+  for _, run in ipairs(RUNS) do
+    local scenario, axes = run[1], {}
+    for name, values in pairs(run) do
+      if name ~= 1 then
+        axes[name] = values
       end
-      local options = { device = facts.index, axes = axes, samples = 1, warmup = 0 }
-      options.timeout = timeout or CASE_SECONDS
-      local job = { script = scripts.locate(run[1]), options = options }
-      local status, message = supervisor.run(job, function(record)
-        part:add(record)
-        if record.kind ~= "finding" then -- of one sample, they would say nothing
-          whole:add(record)
-        end
-      end, true)
-      if status == 130 then
-        core.raise("cancelled", "interrupted")
-      end
-      local name = paths.base(job.script):sub(1, -5)
-      report(judge(("%s on device %d"):format(name, facts.index), part.results, message))
     end
-    documents[i] = whole.results
+    local timeout = options.timeout or CASE_SECONDS
+    local document = series:run(
+      scenario,
+      { axes = axes, samples = 1, warmup = 0, timeout = timeout }
+    ) or core.raise("cancelled", "interrupted")
+    local name = paths.base(scenario):gsub("%.lua$", "")
+    report(judge(("%s on device %d"):format(name, facts.index), document))
   end
-  return documents
+  return series.whole.results
 end

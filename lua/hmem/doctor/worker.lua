@@ -55,7 +55,11 @@ function worker.work(job, emit)
     if not job.outcomes[name] then
       emit { kind = "begin", case = { name = name } }
       local ok, result = errors.try(action, ...)
-      job.outcomes[name] = ok and { value = result } or { reason = result.cause }
+      if ok then
+        job.outcomes[name] = { value = result }
+      else
+        job.outcomes[name] = { reason = result.cause }
+      end
       emit { kind = "outcome", name = name, outcome = job.outcomes[name] }
     end
     return job.outcomes[name].value

@@ -46,7 +46,9 @@ function Monitor:note(record)
   elseif results.LISTS[record.kind] then
     self.case, self.spent, self.described[record.case.name] = nil, {}, nil
     self.since, history.settled[record.case.name] = now, true
-    history.rows[#history.rows + 1] = record.kind == "row" and record.case or nil
+    if record.kind == "row" then
+      table.insert(history.rows, record.case)
+    end
   elseif record.kind == "idle" then -- a task has no case in hand
     self.case = nil
   elseif record.kind == "start" then
@@ -83,12 +85,13 @@ function Monitor:follow(process)
       process:interrupt()
     end
     -- A worker may exit with records still in the pipe, so they are read before this returns.
-    if how and (silent or not records) and not self.lost then
-      return interrupted_at and "interrupt" or how, detail
-    elseif self.lost then
-      return interrupted_at and "interrupt" or "lost", self.lost
-    elseif interrupted_at and core.now() - interrupted_at > GRACE_SECONDS then
+    local ended = how and (silent or not records)
+    if interrupted_at and (ended or self.lost or core.now() - interrupted_at > GRACE_SECONDS) then
       return "interrupt"
+    elseif self.lost then
+      return "lost", self.lost
+    elseif ended then
+      return how, detail
     elseif self:overdue() then
       return "timeout"
     elseif silent then
@@ -111,8 +114,10 @@ local function explain(job, how, detail)
     return ("timed out after %g s"):format(job.options.timeout)
   elseif how == "lost" then
     return detail
+  elseif how == "signal" then
+    return ("the worker crashed (%s)"):format(detail)
   end
-  return ("the worker crashed (%s)"):format(how == "signal" and detail or "exit status " .. detail)
+  return ("the worker crashed (exit status %d)"):format(detail)
 end
 
 ---@param job hmem.Job

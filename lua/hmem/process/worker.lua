@@ -9,8 +9,8 @@ local scripts = require "hmem.run.script"
 
 local worker = {}
 
--- Lua lets garbage reach a fifth of the heap, and a long sweep's plan and rows make the heap large.
--- That much garbage falls out of the caches, which slows every allocation.
+-- By default Lua collects new garbage once it is a fifth of the heap. A long sweep has a large heap,
+-- so that much garbage would not fit the CPU's caches, and every allocation would be slow.
 local YOUNG_PERCENT = 2
 
 ---@class hmem.Job
@@ -19,7 +19,7 @@ local YOUNG_PERCENT = 2
 ---@field arguments? string[]
 ---@field options hmem.RunOptions
 ---@field describe? boolean only say what the scenario is
----@field writes_files? boolean so it goes on when nobody reads standard output
+---@field writes_files? boolean the job has result files, so it goes on if standard output closes
 ---@field history? hmem.History
 ---@field [string] any
 
@@ -75,9 +75,12 @@ function worker.main()
       worker.work(job, emit)
     end
   end)
-  local status = ok and 0 or errors.status(problem)
-  emit { kind = "end", status = status, message = not ok and problem.message or nil }
-  return status
+  local ending = { kind = "end", status = 0 }
+  if not ok then
+    ending.status, ending.message = errors.status(problem), problem.message
+  end
+  emit(ending)
+  return ending.status
 end
 
 return worker

@@ -5,11 +5,12 @@ local lists = require "hmem.base.lists"
 local sweep = require "hmem.results.findings.sweep"
 local text = require "hmem.base.text"
 
-local advise = {}
+local runs = {}
 
--- What stays unclear is measured again, this many times as long, while the whole takes no more than
--- the allowance.
-local LONGER, ALLOWED_SECONDS = 4, { cpu = 80, gpu = 40, accelerator = 40 }
+-- An experiment that leaves its answer in doubt is run again, with this many times the budget.
+local LONGER = 4
+-- No second run starts if it would take the whole past this.
+local ALLOWED_SECONDS = { cpu = 80, gpu = 15, accelerator = 15 }
 
 ---@class hmem.BatteryRun one run of an experiment
 ---@field experiment hmem.BatteryExperiment
@@ -21,10 +22,13 @@ local LONGER, ALLOWED_SECONDS = 4, { cpu = 80, gpu = 40, accelerator = 40 }
 ---@param facts hmem.DeviceFacts
 ---@param time? number in place of the experiment's own
 ---@return hmem.RunOptions
-function advise.options(experiment, facts, time)
+function runs.options(experiment, facts, time)
   local axes = {}
-  for _, source in ipairs { experiment.axes, facts.type == "cpu" and experiment.cpu or nil } do
-    for name, values in pairs(source) do
+  for name, values in pairs(experiment.axes) do
+    axes[name] = values
+  end
+  if facts.type == "cpu" then
+    for name, values in pairs(experiment.cpu or {}) do
       axes[name] = values
     end
   end
@@ -51,21 +55,23 @@ end
 ---@param experiments hmem.BatteryExperiment[]
 ---@param facts hmem.DeviceFacts
 ---@param run fun(scenario: string, options: hmem.RunOptions): hmem.Results? nil if interrupted
----@return hmem.BatteryRun[] # the last of each experiment that ended
-function advise.measure(experiments, facts, run)
+---@return hmem.BatteryRun[] # the latest complete run of each experiment
+function runs.measure(experiments, facts, run)
   local attempts, deadline = {}, core.now() + ALLOWED_SECONDS[facts.type]
   local function attempt(index, time)
     local experiment, started = experiments[index], core.now()
-    local options = advise.options(experiment, facts, time)
+    local options = runs.options(experiment, facts, time)
     local document = run(experiment.scenario, options)
+    if not document then
+      return false
+    end
     local seconds = core.now() - started
-    for _, row in ipairs(document and document.benchmarks or {}) do
+    for _, row in ipairs(document.benchmarks) do
       seconds = seconds - (row.compile_time or 0) / 1e9
     end
-    attempts[index] = document
-        and { experiment = experiment, options = options, results = document, seconds = seconds }
-      or attempts[index]
-    return document ~= nil
+    attempts[index] =
+      { experiment = experiment, options = options, results = document, seconds = seconds }
+    return true
   end
   for index in ipairs(experiments) do
     if not attempt(index) then
@@ -89,8 +95,10 @@ end
 ---@return string
 local function command_of(attempt, name_device)
   local options = attempt.options
-  local words =
-    { "hmem", attempt.experiment.scenario, name_device and "-d " .. options.device or nil }
+  local words = { "hmem", attempt.experiment.scenario }
+  if name_device then
+    table.insert(words, "-d " .. options.device)
+  end
   for _, option in ipairs { { "-a", options.axes }, { "--baseline", options.baseline or {} } } do
     for _, name in ipairs(lists.sorted_keys(option[2])) do
       words[#words + 1] = option[1] .. " " .. text.shell_quote(name .. "=" .. option[2][name])
@@ -104,7 +112,7 @@ end
 ---@param facts hmem.DeviceFacts
 ---@param name_device? boolean in the commands
 ---@return hmem.Advice[]
-function advise.answer(attempt, facts, name_device)
+function runs.answer(attempt, facts, name_device)
   local document, answers = attempt.results, {}
   for i, question in ipairs(attempt.experiment.questions) do
     local where = question.where or {}
@@ -125,4 +133,4 @@ function advise.answer(attempt, facts, name_device)
   return answers
 end
 
-return advise
+return runs
