@@ -1,5 +1,5 @@
 -- Waits out the spells in which other work slows a CPU, by the time of a control kernel.
--- The case's own times play no part, so no sample is chosen for its result. See docs/method.md.
+-- The case's own times play no part, so no sample is chosen for its result. See docs/verdicts.md.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local noise = require "hmem.stats.noise"

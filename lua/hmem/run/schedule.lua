@@ -1,6 +1,6 @@
 -- How a group spends its budget: the rounds, and each case's samples in them. The plan rests on
 -- what runs and openings cost and on how much runs vary, never on how the cases compare.
--- docs/method.md gives the reasons.
+-- docs/verdicts.md gives the reasons.
 local devices = require "hmem.device"
 local stats = require "hmem.stats"
 

@@ -1,4 +1,4 @@
--- Medians, and the interval and verdict of a ratio. docs/method.md gives the reasoning.
+-- Medians, and the interval and verdict of a ratio. docs/verdicts.md gives the reasoning.
 local stats = {}
 
 stats.MIN_ROUNDS = 5
