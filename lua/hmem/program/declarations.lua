@@ -20,6 +20,11 @@ local declarations = {}
 ---@field rows? string[] the dimensions of what it points to
 ---@field parameters? hmem.Declarator[] of a function
 ---@field position? integer of a typedef, among the tokens
+---@field fixed? boolean its outermost pointer is itself const or constant
+---@field first? integer a parameter's first token, or the parenthesis that opens a function's list
+---@field last? integer likewise its last
+---@field at? integer the token that is its name
+---@field body? integer the brace that opens a function's body
 
 ---@class hmem.Body
 ---@field fields hmem.Declarator[] those of a nameless struct or union inside it too
@@ -28,24 +33,25 @@ local declarations = {}
 ---@class hmem.Declarations each by its name as the user wrote it
 ---@field types table<string, hmem.Declarator> typedefs, and tags such as "struct Node"
 ---@field kernels table<string, hmem.Declarator[]>
+---@field tokens string[] the code's, with its attributes
+---@field starts integer[] where each token is in the code
+---@field all hmem.Declaration[] in order; together they hold every token
 
----@param words string
----@return table<string, boolean>
-local function set_of(words)
-  local set = {}
-  for word in words:gmatch "%S+" do
-    set[word] = true
-  end
-  return set
-end
+---What stands at file scope up to a semicolon, or to the end of a function.
+---@class hmem.Declaration
+---@field specifiers hmem.Specifiers
+---@field declarators hmem.Declarator[]
+---@field first integer token
+---@field last integer
+
+local is_name, word_set = c_text.is_name, c_text.word_set
 
 local CLOSERS = { ["("] = ")", ["["] = "]", ["{"] = "}" }
-local DIGRAPHS = { ["<%"] = "{", ["%>"] = "}", ["<:"] = "[", [":>"] = "]" }
-local IGNORED = set_of "__attribute__ __attribute __declspec _Pragma _Alignas _Static_assert"
-local BASIC = set_of "void char short int long signed unsigned float double half bool"
-local TAGS = set_of "struct union enum"
-local OPERATORS = set_of "_Atomic typeof __typeof __typeof__"
-local QUALIFIERS = set_of [[typedef kernel const volatile restrict static extern inline pipe
+local IGNORED = word_set "__attribute__ __attribute __declspec _Pragma _Alignas _Static_assert"
+local BASIC = word_set "void char short int long signed unsigned float double half bool"
+local TAGS = word_set "struct union enum"
+local OPERATORS = word_set "_Atomic typeof __typeof __typeof__"
+local QUALIFIERS = word_set [[typedef kernel const volatile restrict static extern inline pipe
   global local constant private generic read_only write_only read_write]]
 
 ---@param tokens string[]
@@ -61,27 +67,22 @@ local function skip_group(tokens, position)
   return position
 end
 
----@param code string
----@return string[] tokens without attributes
-local function tokenise(code)
-  local tokens, kept, position = {}, {}, 1
-  local plain = c_text.without_literals(code):gsub("<[%%:]", DIGRAPHS):gsub("[%%:]>", DIGRAPHS)
-  for word, mark in plain:gmatch "([%w_$\128-\255]*)(.?)" do
-    tokens[#tokens + 1] = word ~= "" and word ~= "__extension__" and word or nil
-    tokens[#tokens + 1] = mark:match "%S"
-  end
+---@param tokens string[]
+---@return string[] kept all but the attributes
+---@return integer[] places of each among the given tokens
+local function without_attributes(tokens)
+  local kept, places, position = {}, {}, 1
   while tokens[position] do
-    local ignored = IGNORED[tokens[position]] and tokens[position + 1] == "("
-    kept[#kept + 1] = not ignored and tokens[position] or nil
-    position = ignored and skip_group(tokens, position + 1) or position + 1
+    if IGNORED[tokens[position]] and tokens[position + 1] == "(" then
+      position = skip_group(tokens, position + 1)
+    else
+      if tokens[position] ~= "__extension__" then
+        kept[#kept + 1], places[#places + 1] = tokens[position], position
+      end
+      position = position + 1
+    end
   end
-  return kept
-end
-
----@param token? string
----@return boolean
-local function is_name(token)
-  return token ~= nil and token:find "^[%a_$\128-\255]" ~= nil
+  return kept, places
 end
 
 ---@param token? string
@@ -93,6 +94,7 @@ end
 
 ---@class hmem.DeclarationParser
 ---@field tokens string[]
+---@field places integer[] of each of those among `found.tokens`
 ---@field position integer
 ---@field found hmem.Declarations
 local Parser = {}
@@ -101,6 +103,13 @@ Parser.__index = Parser
 ---@return string?
 function Parser:peek()
   return self.tokens[self.position]
+end
+
+---Where a token is among those of the code, which has attributes too.
+---@param offset integer from the next token
+---@return integer
+function Parser:place(offset)
+  return self.places[self.position + offset] or #self.found.tokens
 end
 
 ---Passes a token, or a bracket with all that it holds.
@@ -180,7 +189,10 @@ end
 function Parser:parameters()
   local list = {}
   self:inside(function()
-    list[#list + 1] = self:declarator(self:specifiers())
+    local first = self:place(-1) + 1
+    local parameter = self:declarator(self:specifiers())
+    parameter.first, parameter.last = first, self:place(0) - 1
+    list[#list + 1] = parameter
     self:next()
   end)
   local first = list[1]
@@ -191,9 +203,14 @@ end
 ---@param specifiers hmem.Specifiers
 ---@return hmem.Declarator
 function Parser:declarator(specifiers)
-  local stars = 0
+  local stars, fixed = 0, false
   while self:peek() == "*" or qualifier(self:peek()) do
-    stars = stars + (self:next() == "*" and 1 or 0)
+    local word = qualifier(self:next())
+    if not word then
+      stars, fixed = stars + 1, false
+    elseif word == "const" or word == "constant" then
+      fixed = true
+    end
   end
   local declarator = { specifiers = specifiers, dimensions = {}, pointers = 0 }
   if self:peek() == "(" then
@@ -201,14 +218,20 @@ function Parser:declarator(specifiers)
     self.position = self.position + 1
     declarator, self.position = self:declarator(specifiers), stop
   elseif is_name(self:peek()) then
+    declarator.at = self:place(0)
     declarator.name = self:next()
+  end
+  if declarator.pointers == 0 then
+    declarator.fixed = fixed
   end
   declarator.rows = declarator.pointers > 0 and {} or nil
   while self:peek() == "[" do
     table.insert(declarator.rows or declarator.dimensions, (self:next():gsub(" ", "")))
   end
   if self:peek() == "(" then
+    declarator.first = self:place(0)
     declarator.parameters = self:parameters()
+    declarator.last = self:place(-1)
   end
   declarator.pointers = declarator.pointers + stars
   return declarator
@@ -225,9 +248,11 @@ function Parser:declaration()
     local token
     repeat
       token = self:peek()
+      if token == "{" and declarator.parameters then
+        declarator.body = self:place(0)
+      end
       self:next()
-      local ends_function = token == "{" and declarator.parameters
-      if token == ";" or token == "}" or not token or ends_function then
+      if token == ";" or token == "}" or not token or declarator.body then
         return list, specifiers
       end
     until token == ","
@@ -237,10 +262,19 @@ end
 ---@param code string with its macros expanded
 ---@return hmem.Declarations
 function declarations.find(code)
-  local found = { types = {}, kernels = {} }
-  local parser = setmetatable({ tokens = tokenise(code), position = 1, found = found }, Parser)
+  local found = { types = {}, kernels = {}, all = {} }
+  found.tokens, found.starts = c_text.tokens(code)
+  local parser = setmetatable({ position = 1, found = found }, Parser)
+  parser.tokens, parser.places = without_attributes(found.tokens)
+  local first = 1
   while parser:peek() do
     local list, specifiers = parser:declaration()
+    local last = parser:place(-1)
+    table.insert(
+      found.all,
+      { specifiers = specifiers, declarators = list, first = first, last = last }
+    )
+    first = last + 1
     for _, declarator in ipairs(list) do
       local name = signature.as_written(declarator.name)
       if specifiers.has.typedef then

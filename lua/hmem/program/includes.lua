@@ -2,7 +2,7 @@
 -- how they take paths with spaces, and their caches miss a changed header; this way none of it matters.
 --
 -- Conditionals are left for the compiler, so nearly every include can be put in without knowing
--- whether it is reached. The rest become questions, which the compiler answers (macros.lua):
+-- whether it is reached. The rest become questions, which the compiler answers (preprocessor.lua):
 -- a name that comes from a macro, a file that includes itself, and repeats in a very large source.
 local c_text = require "hmem.program.c_text"
 local core = require "hmem.core"

@@ -5,7 +5,8 @@ local errors = require "hmem.base.errors"
 local interface = require "hmem.program.interface"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
-local macros = require "hmem.program.macros"
+local preprocessed = require "hmem.program.preprocessed"
+local preprocessor = require "hmem.program.preprocessor"
 local signature = require "hmem.program.signature"
 local source = require "hmem.program.source"
 local spirv = require "hmem.program.spirv"
@@ -35,6 +36,7 @@ local programs = {}
 ---@field last_used number
 ---@field edit? fun(binary: string): string what made it from the code's binary
 ---@field verbose_log? string
+---@field preprocessed? hmem.Preprocessed
 ---@field interface hmem.Interface
 
 local MAX_CACHED = 64
@@ -199,7 +201,7 @@ function programs.build(device, spec)
     { signatures = signature.from_script(spec.signatures or {}), layouts = spec.types or {} }
   local options = text.trim("-cl-kernel-arg-info " .. (spec.options or ""))
   local code, name, form = source.assemble(spec, function(start)
-    return macros.marked {
+    return preprocessor.marked {
       device = device,
       code = start,
       options = options,
@@ -320,6 +322,24 @@ function programs.text(program)
   return details.form == "source" and details.code or nil
 end
 
+---The source as the device's compiler sees it. The first call for a program costs a build.
+---@param program hmem.Program
+---@return hmem.Preprocessed
+function programs.preprocessed(program)
+  local details = core.program_details(program)
+  details.preprocessed = details.preprocessed or preprocessed.new(details.interface.source)
+  return details.preprocessed
+end
+
+---What a kernel reaches, through all that it calls.
+---@param program hmem.Program
+---@param kernel string
+---@return hmem.Reach
+function programs.reach(program, kernel)
+  symbol_of(program, kernel)
+  return programs.preprocessed(program):reach(signature.as_written(kernel))
+end
+
 ---A text with its macros expanded, as the compiler would at the end of the source.
 ---@param program hmem.Program
 ---@param words string
@@ -335,7 +355,7 @@ function programs.expand(program, words)
   local code = ("%s\n#pragma hmem expand %s\n"):format(details.code, words)
   local build =
     { device = program.device, code = code, options = details.options, name = details.name }
-  return signature.as_written(macros.marked(build)[1] or "")
+  return signature.as_written(preprocessor.marked(build)[1] or "")
 end
 
 ---@param parameters hmem.Parameter[]

@@ -4,7 +4,7 @@ local core = require "hmem.core"
 local declarations = require "hmem.program.declarations"
 local errors = require "hmem.base.errors"
 local layout = require "hmem.program.layout"
-local macros = require "hmem.program.macros"
+local preprocessor = require "hmem.program.preprocessor"
 local signature = require "hmem.program.signature"
 local types = require "hmem.program.types"
 
@@ -64,7 +64,7 @@ end
 ---@return hmem.Declarations
 function Interface:declarations()
   self.declared = self.declared
-    or declarations.find(self.source and macros.file_scope(self.source) or "")
+    or declarations.find(self.source and preprocessor.file_scope(self.source) or "")
   return self.declared
 end
 

@@ -29,20 +29,37 @@ function probe.renamer(build)
   end
 end
 
+---The macros that a source or its options define anywhere, even in a branch that is not compiled.
+---@param build hmem.SourceBuild
+---@return table<string, "object"|"function">
+function probe.user_macros(build)
+  local macros = {}
+  local function note(name, parenthesis)
+    if parenthesis == "(" then
+      macros[name] = "function"
+    else
+      macros[name] = macros[name] or "object"
+    end
+  end
+  for _, line in ipairs(c_text.logical_lines(build.code)) do
+    local word, rest = c_text.directive(line)
+    if word == "define" then
+      note(rest:match "^([%w_]*)(.?)")
+    end
+  end
+  for name, parenthesis in (" " .. build.options):gmatch "%s['\"]?%-D[%s'\"]*([%w_]+)(%(?)" do
+    note(name, parenthesis)
+  end
+  return macros
+end
+
 ---Lines that take the user's macros off the words of a probe. Compilers own the names that start
 ---with two underscores or with cl_.
 ---@param build hmem.SourceBuild
 ---@param text string
 ---@return string
 local function undefine(build, text)
-  local defined, lines = {}, {}
-  for _, line in ipairs(c_text.logical_lines(build.code)) do
-    local word, rest = c_text.directive(line)
-    defined[word == "define" and rest:match "^[%w_]*" or ""] = true
-  end
-  for name in (" " .. build.options):gmatch "%s%-D%s*([%w_]+)" do
-    defined[name] = true
-  end
+  local defined, lines = probe.user_macros(build), {}
   for word in text:gmatch "[%a_][%w_]*" do
     if defined[word] and not word:match "^__" and not word:match "^cl_" then
       lines[#lines + 1], defined[word] = "#undef " .. word, nil
