@@ -60,6 +60,10 @@ bool allocation_find(const void *address, Allocation *found) {
     return node;
 }
 
+bool allocations_exist(void) {
+    return highest != 0;
+}
+
 bool holds_pointers(const void *data, size_t size) {
     for (size_t at = 0; highest && at + sizeof(void *) <= size; at += sizeof(void *)) {
         const void *word;

@@ -18,6 +18,9 @@ void allocation_remove(void *start);
 /* `found` may be NULL. */
 bool allocation_find(const void *address, Allocation *found);
 
+/* Whether the application has ever made one. Until then, no data can hold a pointer. */
+bool allocations_exist(void);
+
 /* Whether any aligned word of the data is an address inside an allocation. */
 bool holds_pointers(const void *data, size_t size);
 

@@ -9,77 +9,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SPIRV_MAGIC "\x03\x02\x23\x07"
-
-/* Guards every program's substitutes and every kernel's stand-ins. It is held during a build. */
-static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
-
-/* A program of its own would have its own copy of these, apart from that of the kernel's siblings.
- */
-static bool has_global_variables(cl_program program, cl_device_id device) {
-    size_t bytes = 0;
-    REAL(clGetProgramBuildInfo)
-    (program, device, CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, sizeof bytes, &bytes, NULL);
-    return bytes > 0;
-}
-
-static cl_program build(const Change *change, const Queue *queue) {
-    uint64_t started = now();
-    size_t size = 0;
-    char *code = read_file(change->code, &size);
-    cl_program program = NULL;
-    if (code && strncmp(code, SPIRV_MAGIC, strlen(SPIRV_MAGIC)) == 0)
-        program = REAL(clCreateProgramWithIL)(queue->context, code, size, NULL);
-    else if (code)
-        program =
-            REAL(clCreateProgramWithSource)(queue->context, 1, &(const char *){code}, &size, NULL);
-    free(code);
-    if (program && (REAL(clBuildProgram)(program, 1, &queue->device_id, change->options, NULL,
-                                         NULL) != CL_SUCCESS ||
-                    has_global_variables(program, queue->device_id))) {
-        REAL(clReleaseProgram)(program);
-        program = NULL;
-    }
-    journal_span("build", started, "hmem");
-    return program;
-}
-
-static const Substitute *substitute_for(const Change *change, const Launch *launch) {
-    Program *program = launch->kernel->program;
-    Substitute *each = program->substitutes;
-    while (each && (each->change != change || each->device != launch->queue->device_id))
-        each = each->next;
-    if (!each && (each = malloc(sizeof *each))) {
-        *each = (Substitute){program->substitutes, change, launch->queue->device_id,
-                             build(change, launch->queue)};
-        program->substitutes = each;
-    }
-    return each && each->program ? each : NULL;
-}
-
-static cl_kernel stand_in_for(const Substitute *substitute, Kernel *kernel) {
-    for (const StandIn *each = kernel->stand_ins; each; each = each->next)
-        if (each->substitute == substitute)
-            return each->kernel;
-    StandIn *made = malloc(sizeof *made);
-    cl_kernel object = made ? REAL(clCreateKernel)(substitute->program, kernel->name, NULL) : NULL;
-    if (!object) {
-        free(made);
-        return NULL;
-    }
-    *made = (StandIn){kernel->stand_ins, substitute, object};
-    kernel->stand_ins = made;
-    return object;
-}
-
 static cl_kernel kernel_for(const Change *change, const Launch *launch) {
     if (!*change->code)
         return launch->kernel->handle.object;
-    pthread_mutex_lock(&building);
-    const Substitute *substitute = substitute_for(change, launch);
-    cl_kernel kernel = substitute ? stand_in_for(substitute, launch->kernel) : NULL;
-    pthread_mutex_unlock(&building);
-    return kernel;
+    const Substitute *substitute =
+        substitute_for(&launch->kernel->program->substitutes, &change->build,
+                       launch->queue->context, launch->queue->device_id, launch->kernel->count);
+    size_t variables = 0;
+    REAL(clGetProgramBuildInfo)
+    (launch->kernel->program->handle.object, launch->queue->device_id,
+     CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE, sizeof variables, &variables, NULL);
+    return substitute && variables == 0 ? substitute->kernel : NULL;
+}
+
+static cl_int kernel_copy_arguments(const Kernel *kernel, cl_kernel target) {
+    cl_int status = kernel_copy_exec_info(kernel, target);
+    for (cl_uint i = 0; status == CL_SUCCESS && i < kernel->count; i++)
+        status = argument_set(&kernel->arguments[i], target, i);
+    return status;
 }
 
 static const size_t *read_sizes(const char *text, size_t sizes[3], const size_t *original) {
@@ -108,6 +55,7 @@ static cl_int launch_changed(const Change *change, const Launch *launch, cl_even
         return CL_BUILD_PROGRAM_FAILURE;
     size_t global[3], group[3];
     Launch changed = *launch;
+    changed.is_task = false;
     changed.global = read_sizes(change->global, global, launch->global);
     changed.group = read_sizes(change->group, group, launch->group);
     bool borrowed = kernel == launch->kernel->handle.object;

@@ -26,7 +26,7 @@ static void destroy(Handle *handle) {
 }
 
 void *handle_add(void *object, HandleKind kind, size_t size, void (*clear)(Handle *handle)) {
-    Handle *handle = object && settings()->spool ? calloc(1, size) : NULL;
+    Handle *handle = object && settings()->active ? calloc(1, size) : NULL;
     if (!handle)
         return NULL;
     *handle = (Handle){.object = object, .kind = kind, .references = 1, .clear = clear};

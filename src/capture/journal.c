@@ -58,6 +58,15 @@ void record_hash(Record *record, const char *key, uint64_t value) {
         fprintf(record->stream, "\"%016" PRIx64 "\"", value);
 }
 
+void record_bytes(Record *record, const char *key, const void *bytes, size_t size) {
+    if (!begin_value(record, key))
+        return;
+    fputc('"', record->stream);
+    for (size_t i = 0; i < size; i++)
+        fprintf(record->stream, "%02x", ((const unsigned char *)bytes)[i]);
+    fputc('"', record->stream);
+}
+
 void record_open(Record *record, const char *key, char bracket) {
     if (begin_value(record, key))
         fputc(bracket, record->stream);
@@ -70,17 +79,24 @@ void record_close(Record *record, char bracket) {
     record->needs_comma = true;
 }
 
-void record_end(Record *record) {
+static bool write_record(Record *record, const char *name) {
     static pthread_mutex_t appending = PTHREAD_MUTEX_INITIALIZER;
-    if (!settings()->spool)
-        return;
     record_close(record, '}');
-    bool whole = record->stream && fclose(record->stream) == 0;
+    bool written = record->stream && fclose(record->stream) == 0;
     pthread_mutex_lock(&appending);
-    if (!whole || !spool_write("journal", SPOOL_APPEND, record->text, record->length))
-        spool_shared()->lost_records++;
+    written = written && spool_write(name, SPOOL_APPEND, record->text, record->length);
     pthread_mutex_unlock(&appending);
     free(record->text);
+    return written;
+}
+
+void record_end(Record *record) {
+    if (settings()->spool && !write_record(record, "journal"))
+        spool_shared()->lost_records++;
+}
+
+bool record_save(Record *record, const char *name) {
+    return write_record(record, name);
 }
 
 void journal_span(const char *activity, uint64_t from, const char *library) {

@@ -21,6 +21,7 @@ void record_number(Record *record, const char *key, uint64_t value);
 void record_numbers(Record *record, const char *key, const size_t *values, size_t count);
 void record_text(Record *record, const char *key, const char *value);
 void record_hash(Record *record, const char *key, uint64_t value);
+void record_bytes(Record *record, const char *key, const void *bytes, size_t size); /* in hex */
 
 /* Opens and closes a list or an object, by its bracket. */
 void record_open(Record *record, const char *key, char bracket);
@@ -28,6 +29,9 @@ void record_close(Record *record, char bracket);
 
 /* Appends it to the process's journal. */
 void record_end(Record *record);
+
+/* Writes it to a file of its own in the spool instead, and says whether that worked. */
+bool record_save(Record *record, const char *name);
 
 /* Records that the host spent the time since `from` on something, perhaps for some library. */
 void journal_span(const char *activity, uint64_t from, const char *library);

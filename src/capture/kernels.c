@@ -1,7 +1,7 @@
 #include "capture/kernels.h"
 
 #include "capture/allocations.h"
-#include "capture/objects.h"
+#include "capture/hash.h"
 #include "capture/usm.h"
 
 #include <stdlib.h>
@@ -13,11 +13,6 @@ static void clear_kernel(Handle *handle) {
         free(kernel->arguments[i].value);
     for (ExecInfo *each = kernel->exec_info, *next; each; each = next) {
         next = each->next;
-        free(each);
-    }
-    for (StandIn *each = kernel->stand_ins, *next; each; each = next) {
-        next = each->next;
-        REAL(clReleaseKernel)(each->kernel);
         free(each);
     }
     free(kernel->arguments);
@@ -68,18 +63,46 @@ static void keep_value(Argument *argument, size_t size, const void *value) {
         argument->kind = ARGUMENT_UNSET;
 }
 
-static void note_argument(Argument *argument, size_t size, const void *value) {
+/* Starts the record of a new setting. The digest covers `facts`, which are the same in every run.
+ */
+static void reset_argument(Kernel *kernel, cl_uint index, ArgumentKind kind, const void *facts,
+                           size_t size) {
+    static _Atomic uint64_t versions;
+    Argument *argument = &kernel->arguments[index];
+    *argument = (Argument){.kind = kind,
+                           .digest = hash_bytes((uint64_t)index << 8 | kind, facts, size),
+                           .version = ++versions,
+                           .value = argument->value,
+                           .capacity = argument->capacity};
+}
+
+static void note_argument(Kernel *kernel, cl_uint index, size_t size, const void *value) {
+    Argument *argument = &kernel->arguments[index];
     void *object = NULL;
     if (value && size == sizeof object)
         memcpy(&object, value, size);
     const Memory *memory = object ? handle_find(object, MEMORY) : NULL;
-    argument->kind = !value                                   ? ARGUMENT_EMPTY
-                     : memory                                 ? ARGUMENT_MEMORY
-                     : object && handle_find(object, SAMPLER) ? ARGUMENT_SAMPLER
-                                                              : ARGUMENT_VALUE;
+    if (!value) {
+        reset_argument(kernel, index, ARGUMENT_EMPTY, &size, sizeof size);
+        argument->extent = size;
+    } else if (memory) {
+        uint64_t shape[] = {memory->bytes, memory->region[0], memory->region[1],
+                            (uint64_t)memory->format.image_channel_order << 32 |
+                                memory->format.image_channel_data_type};
+        reset_argument(kernel, index, ARGUMENT_MEMORY, shape, sizeof shape);
+        argument->extent = memory->bytes;
+        argument->span = memory->span;
+    } else if (object && handle_find(object, SAMPLER)) {
+        SamplerSettings sampler = sampler_settings(object);
+        reset_argument(kernel, index, ARGUMENT_SAMPLER, &sampler, sizeof sampler);
+    } else if (!object && argument->kind == ARGUMENT_VALUE && argument->size == size &&
+               memcmp(argument->value, value, size) == 0) {
+        return; /* With its version unchanged, a substitute need not be given it again. */
+    } else {
+        reset_argument(kernel, index, ARGUMENT_VALUE, value, size);
+    }
     argument->size = size;
     argument->object = object;
-    argument->extent = memory ? memory->bytes : value ? 0 : size;
     if (value)
         keep_value(argument, size, value);
 }
@@ -88,13 +111,16 @@ void kernel_note_pointer(cl_kernel object, cl_uint index, ArgumentKind kind, con
     Kernel *kernel = handle_find(object, KERNEL);
     if (!kernel || index >= kernel->count)
         return;
+    Allocation allocation = {0};
+    size_t extent = 0;
+    if (allocation_find(pointer, &allocation))
+        extent = (size_t)(allocation.start + allocation.bytes - (const char *)pointer);
+    size_t shape[] = {extent, allocation.bytes};
+    reset_argument(kernel, index, kind, shape, sizeof shape);
     Argument *argument = &kernel->arguments[index];
-    Allocation allocation;
-    argument->kind = kind;
     argument->object = (void *)pointer;
-    argument->extent = allocation_find(pointer, &allocation)
-                           ? (size_t)(allocation.start + allocation.bytes - (const char *)pointer)
-                           : 0;
+    argument->extent = extent;
+    argument->span = (Span){NULL, (uintptr_t)allocation.start, allocation.bytes};
 }
 
 static void note_exec_info(Kernel *kernel, cl_kernel_exec_info name, size_t size,
@@ -111,7 +137,7 @@ static void note_exec_info(Kernel *kernel, cl_kernel_exec_info name, size_t size
     *link = info;
 }
 
-static cl_int set_argument(cl_kernel target, cl_uint index, const Argument *argument) {
+cl_int argument_set(const Argument *argument, cl_kernel target, cl_uint index) {
     switch (argument->kind) {
     case ARGUMENT_UNSET:
         return CL_INVALID_KERNEL_ARGS;
@@ -126,10 +152,8 @@ static cl_int set_argument(cl_kernel target, cl_uint index, const Argument *argu
     }
 }
 
-cl_int kernel_copy_arguments(const Kernel *kernel, cl_kernel target) {
+cl_int kernel_copy_exec_info(const Kernel *kernel, cl_kernel target) {
     cl_int status = CL_SUCCESS;
-    for (cl_uint i = 0; status == CL_SUCCESS && i < kernel->count; i++)
-        status = set_argument(target, i, &kernel->arguments[i]);
     for (const ExecInfo *info = kernel->exec_info; status == CL_SUCCESS && info; info = info->next)
         status = REAL(clSetKernelExecInfo)(target, info->name, info->size, info->value);
     return status;
@@ -160,7 +184,9 @@ HOOK cl_kernel clCloneKernel(cl_kernel object, cl_int *status) {
     for (cl_uint i = 0; i < clone->count && i < original->count; i++) {
         const Argument *from = &original->arguments[i];
         Argument *to = &clone->arguments[i];
-        *to = (Argument){from->kind, from->size, from->object, from->extent, NULL, 0};
+        *to = *from;
+        to->value = NULL;
+        to->capacity = 0;
         if (from->value && from->size <= from->capacity)
             keep_value(to, from->size, from->value);
     }
@@ -183,7 +209,7 @@ HOOK cl_int clSetKernelArg(cl_kernel object, cl_uint index, size_t size, const v
     cl_int status = REAL(clSetKernelArg)(object, index, size, value);
     Kernel *kernel = status == CL_SUCCESS ? handle_find(object, KERNEL) : NULL;
     if (kernel && index < kernel->count)
-        note_argument(&kernel->arguments[index], size, value);
+        note_argument(kernel, index, size, value);
     return status;
 }
 

@@ -3,6 +3,7 @@
 #ifndef HMEM_CAPTURE_KERNELS_H
 #define HMEM_CAPTURE_KERNELS_H
 
+#include "capture/objects.h"
 #include "capture/programs.h"
 #include "capture/sites.h"
 
@@ -18,9 +19,12 @@ typedef enum {
 
 typedef struct {
     ArgumentKind kind;
-    size_t size;   /* as the application gave it */
-    void *object;  /* the buffer, image, sampler or address */
-    size_t extent; /* the bytes of memory that it gives the kernel */
+    size_t size;      /* as the application gave it */
+    void *object;     /* the buffer, image, sampler or address */
+    size_t extent;    /* the bytes of memory that it gives the kernel */
+    Span span;        /* where that memory lies; for an address, the whole allocation */
+    uint64_t digest;  /* a hash of its place and its value, or of its memory's size and format */
+    uint64_t version; /* no two settings of any arguments share one */
     void *value;
     size_t capacity; /* of `value` */
 } Argument;
@@ -33,13 +37,6 @@ typedef struct ExecInfo {
     char value[];
 } ExecInfo;
 
-/* An object that `hmem apply` launches in place of this one. */
-typedef struct StandIn {
-    struct StandIn *next;
-    const Substitute *substitute;
-    cl_kernel kernel;
-} StandIn;
-
 typedef struct {
     Handle handle;
     Program *program; /* may be NULL */
@@ -48,12 +45,12 @@ typedef struct {
     cl_uint count;
     Argument *arguments;
     ExecInfo *exec_info;
-    StandIn *stand_ins;
 } Kernel;
 
 void kernel_note_pointer(cl_kernel object, cl_uint index, ArgumentKind kind, const void *pointer);
 
-/* Gives another object of the driver's this kernel's arguments. */
-cl_int kernel_copy_arguments(const Kernel *kernel, cl_kernel target);
+/* Set on another object of the driver's what the application set on its own. */
+cl_int argument_set(const Argument *argument, cl_kernel target, cl_uint index);
+cl_int kernel_copy_exec_info(const Kernel *kernel, cl_kernel target);
 
 #endif

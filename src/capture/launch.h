@@ -2,8 +2,8 @@
 #ifndef HMEM_CAPTURE_LAUNCH_H
 #define HMEM_CAPTURE_LAUNCH_H
 
-#include "capture/kernels.h"
 #include "capture/queues.h"
+#include "capture/regions.h"
 
 typedef struct {
     Kernel *kernel;
@@ -13,15 +13,23 @@ typedef struct {
     const size_t *offset, *global, *group; /* the first and the last may be NULL */
     cl_uint wait_count;
     const cl_event *waits;
+    bool is_task; /* it came through clEnqueueTask, and its event must say so */
 } Launch;
 
 /* Passes the launch to the driver, with this kernel object. */
 cl_int launch_enqueue(const Launch *launch, cl_kernel kernel, cl_event *event);
 
-/* The launch as words with a space on each side, for the caller to free; or NULL. They are
- * `global=64x8`, `group=auto`, `offset=0x0`, and for the argument in each place from 1, `2:4096`
- * for the bytes of its memory or `3=40000000` for its value in hexadecimal. A capture stores them,
- * to say which launches a tuned value holds for. */
-char *launch_facts(const Launch *launch);
+/* Adds the launch to a record, with the fields of a scenario's launch table: `kernel`, `global`,
+ * `group` and `offset`, and the list `arguments`. A plan describes launches in the same way.
+ *
+ * An argument has `raw_bytes` in hexadecimal if it is a value, a sampler's three settings, or the
+ * `bytes` of its memory. Memory that lies in one of `regions` has its `region` and `offset` too. */
+void launch_describe(Record *record, const Launch *launch, const Region *regions, size_t count);
+
+/* A hash of all that tells two launches of a kernel apart, except the contents of memory: sizes,
+ * offset, work-group, lengths, image formats, overlaps and values. It is the same in every run.
+ *
+ * Each argument's `digest` is one term of a sum, so subtracting it leaves that argument out. */
+uint64_t launch_key(const Launch *launch);
 
 #endif

@@ -38,7 +38,7 @@ static const char *as_written(const char *name) {
 static bool recognise(Launch *launch, cl_command_queue queue, cl_kernel object) {
     Kernel *kernel = launch->kernel = handle_find(object, KERNEL);
     launch->queue = handle_find(queue, QUEUE);
-    if (!settings()->spool || !kernel || !launch->queue || !launch->queue->device ||
+    if (!settings()->active || !kernel || !launch->queue || !launch->queue->device ||
         !launch->global || launch->dimensions < 1 || launch->dimensions > 3)
         return false;
     if (!kernel->site)
@@ -55,7 +55,12 @@ static cl_int follow(const Launch *launch, cl_event *event) {
 HOOK cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                                    const size_t *offset, const size_t *global, const size_t *group,
                                    EVENTS) {
-    Launch launch = {NULL, NULL, NULL, dimensions, offset, global, group, wait_count, waits};
+    Launch launch = {.dimensions = dimensions,
+                     .offset = offset,
+                     .global = global,
+                     .group = group,
+                     .wait_count = wait_count,
+                     .waits = waits};
     if (recognise(&launch, queue, kernel))
         return follow(&launch, event);
     return REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, group,
@@ -64,7 +69,12 @@ HOOK cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_
 
 HOOK cl_int clEnqueueTask(cl_command_queue queue, cl_kernel kernel, EVENTS) {
     static const size_t one = 1;
-    Launch launch = {NULL, NULL, NULL, 1, NULL, &one, &one, wait_count, waits};
+    Launch launch = {.dimensions = 1,
+                     .global = &one,
+                     .group = &one,
+                     .wait_count = wait_count,
+                     .waits = waits,
+                     .is_task = true};
     if (recognise(&launch, queue, kernel))
         return follow(&launch, event);
     return REAL(clEnqueueTask)(queue, kernel, wait_count, waits, event);

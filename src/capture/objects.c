@@ -11,6 +11,7 @@ static size_t image_fact(cl_mem image, cl_image_info name) {
 static void measure_image(Memory *memory, cl_mem image) {
     bool layered_rows = memory->type == CL_MEM_OBJECT_IMAGE1D_ARRAY;
     bool layered_planes = memory->type == CL_MEM_OBJECT_IMAGE2D_ARRAY;
+    (void)QUERY(clGetImageInfo, image, CL_IMAGE_FORMAT, memory->format);
     memory->pixel_bytes = image_fact(image, CL_IMAGE_ELEMENT_SIZE);
     memory->region[0] = image_fact(image, CL_IMAGE_WIDTH);
     memory->region[1] = image_fact(image, layered_rows ? CL_IMAGE_ARRAY_SIZE : CL_IMAGE_HEIGHT);
@@ -24,8 +25,9 @@ static cl_mem add_memory(cl_mem made, cl_mem_flags flags, const void *contents, 
     Memory *memory = handle_add(made, MEMORY, sizeof *memory, NULL);
     if (!memory || !QUERY(clGetMemObjectInfo, made, CL_MEM_TYPE, memory->type))
         return made;
+    memory->span = span_of_object(made);
     if (memory->type == CL_MEM_OBJECT_BUFFER)
-        (void)QUERY(clGetMemObjectInfo, made, CL_MEM_SIZE, memory->bytes);
+        memory->bytes = memory->span.bytes;
     else
         measure_image(memory, made);
     if (flags & CL_MEM_COPY_HOST_PTR)
@@ -96,6 +98,14 @@ HOOK cl_int clRetainMemObject(cl_mem memory) {
 HOOK cl_int clReleaseMemObject(cl_mem memory) {
     handle_release(memory, MEMORY);
     return REAL(clReleaseMemObject)(memory);
+}
+
+SamplerSettings sampler_settings(cl_sampler sampler) {
+    SamplerSettings found = {0};
+    (void)QUERY(clGetSamplerInfo, sampler, CL_SAMPLER_NORMALIZED_COORDS, found.normalized);
+    (void)QUERY(clGetSamplerInfo, sampler, CL_SAMPLER_ADDRESSING_MODE, found.address);
+    (void)QUERY(clGetSamplerInfo, sampler, CL_SAMPLER_FILTER_MODE, found.filter);
+    return found;
 }
 
 static cl_sampler add_sampler(cl_sampler made) {

@@ -28,6 +28,7 @@ static void read_change(Change *change, const char **rest) {
                                        &change->code,   &change->options};
     for (int i = 0; i < FIELDS - 1; i++)
         *fields[i] = next_field(rest);
+    change->build = (Build){change->code, change->options, change->kernel};
     change->tally = ledger_new_tally();
     Record record;
     record_begin(&record, "change");
@@ -45,6 +46,36 @@ static void read_plan(void) {
     const char *rest = plan_text;
     for (; changes && change_count < zeros / FIELDS; change_count++)
         read_change(&changes[change_count], &rest);
+}
+
+static void print_sizes(FILE *stream, const char *name, const size_t *sizes, cl_uint dimensions) {
+    fprintf(stream, " %s=%s", name, sizes ? "" : "auto");
+    for (cl_uint i = 0; sizes && i < dimensions; i++)
+        fprintf(stream, "%s%zu", i ? "x" : "", sizes[i]);
+}
+
+static char *launch_facts(const Launch *launch) {
+    static const size_t no_offset[3];
+    char *text = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&text, &length);
+    if (!stream)
+        return NULL;
+    print_sizes(stream, "global", launch->global, launch->dimensions);
+    print_sizes(stream, "group", launch->group, launch->dimensions);
+    print_sizes(stream, "offset", launch->offset ? launch->offset : no_offset, launch->dimensions);
+    for (cl_uint i = 0; i < launch->kernel->count; i++) {
+        const Argument *argument = &launch->kernel->arguments[i];
+        if (argument->kind != ARGUMENT_VALUE) {
+            fprintf(stream, " %u:%zu", i + 1, argument->extent);
+            continue;
+        }
+        fprintf(stream, " %u=", i + 1);
+        for (size_t at = 0; at < argument->size; at++)
+            fprintf(stream, "%02x", ((const unsigned char *)argument->value)[at]);
+    }
+    fputc(' ', stream);
+    return fclose(stream) == 0 ? text : NULL;
 }
 
 /* Both have a space on each side of every word. */

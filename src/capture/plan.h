@@ -14,6 +14,7 @@ typedef struct {
     const char *scratch; /* new bytes of local arguments, such as "3:1024 4:256" */
     const char *code;    /* the path of a source or of SPIR-V; empty for the application's kernel */
     const char *options;
+    Build build;
     Tally *tally; /* the launches that it replaced */
     _Atomic bool failed_before;
 } Change;

@@ -13,12 +13,7 @@ typedef void(CL_CALLBACK *Notify)(cl_program program, void *data);
 static void clear_program(Handle *handle) {
     Program *program = (Program *)handle;
     free(program->source);
-    for (Substitute *each = program->substitutes, *next; each; each = next) {
-        next = each->next;
-        if (each->program)
-            REAL(clReleaseProgram)(each->program);
-        free(each);
-    }
+    substitutes_release(program->substitutes);
 }
 
 static Program *add_program(cl_program made, const char *form, bool replayable) {

@@ -26,12 +26,12 @@ bool quiet_in_callback(void) {
 }
 
 void quiet_enter(bool exclusive) {
-    if (settings()->snapshots && !quiet_in_callback())
+    if (settings()->pauses && !quiet_in_callback())
         (exclusive ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&launching);
 }
 
 void quiet_leave(void) {
-    if (settings()->snapshots && !quiet_in_callback())
+    if (settings()->pauses && !quiet_in_callback())
         pthread_rwlock_unlock(&launching);
 }
 
@@ -143,7 +143,7 @@ static void CL_CALLBACK call_back(cl_event event, cl_int state, void *data) {
 }
 
 HOOK cl_int clSetEventCallback(cl_event event, cl_int state, EventCallback function, void *data) {
-    Callback *callback = function && settings()->snapshots ? malloc(sizeof *callback) : NULL;
+    Callback *callback = function && settings()->pauses ? malloc(sizeof *callback) : NULL;
     if (!callback)
         return REAL(clSetEventCallback)(event, state, function, data);
     *callback = (Callback){function, data};

@@ -99,58 +99,35 @@ static void describe_region(Record *record, const Region *region) {
     record_text(record, "memory", region->memory);
     record_number(record, "bytes", region->bytes);
     record_number(record, "changed", region->changed);
-    cl_image_format format;
-    if (region->image.bytes && QUERY(clGetImageInfo, region->base, CL_IMAGE_FORMAT, format)) {
+    if (region->image.bytes) {
         record_number(record, "image_type", region->image.type);
-        record_number(record, "order", format.image_channel_order);
-        record_number(record, "channel", format.image_channel_data_type);
+        record_number(record, "order", region->image.format.image_channel_order);
+        record_number(record, "channel", region->image.format.image_channel_data_type);
         record_numbers(record, "pixels", region->image.region, 3);
     }
 }
 
-static void describe_sampler(Record *record, cl_sampler sampler) {
-    static const struct {
-        const char *key;
-        cl_sampler_info name;
-    } facts[] = {{"normalized", CL_SAMPLER_NORMALIZED_COORDS},
-                 {"address", CL_SAMPLER_ADDRESSING_MODE},
-                 {"filter", CL_SAMPLER_FILTER_MODE}};
-    for (size_t i = 0; i < sizeof facts / sizeof *facts; i++) {
-        cl_uint value = 0;
-        if (QUERY(clGetSamplerInfo, sampler, facts[i].name, value))
-            record_number(record, facts[i].key, value);
-    }
-}
-
-/* A value's bytes are in the launch's facts. */
-static void describe_argument(Record *record, const Argument *argument, const Region *regions,
-                              size_t count) {
-    if (argument->kind == ARGUMENT_SAMPLER)
-        describe_sampler(record, argument->object);
-    record_number(record, "bytes", argument->extent);
+const Region *regions_locate(const Argument *argument, const Region *regions, size_t count,
+                             size_t *offset) {
     Region own;
     region_of(argument, &own);
-    for (size_t k = 0; own.bytes && k < count; k++)
-        if (overlap(&own, &regions[k])) {
-            record_number(record, "region", k + 1);
-            record_number(record, "offset",
-                          own.is_address ? (size_t)((char *)argument->object - (char *)own.base)
-                                         : own.start - regions[k].start);
-        }
+    for (size_t k = 0; own.bytes && k < count; k++) {
+        if (!overlap(&own, &regions[k]))
+            continue;
+        if (own.is_address)
+            *offset = (size_t)((char *)argument->object - (char *)own.base);
+        else
+            *offset = own.start - regions[k].start;
+        return &regions[k];
+    }
+    return NULL;
 }
 
-void regions_describe(Record *record, const Kernel *kernel, const Region *regions, size_t count) {
+void regions_describe(Record *record, const Region *regions, size_t count) {
     record_open(record, "regions", '[');
     for (size_t k = 0; k < count; k++) {
         record_open(record, NULL, '{');
         describe_region(record, &regions[k]);
-        record_close(record, '}');
-    }
-    record_close(record, ']');
-    record_open(record, "arguments", '[');
-    for (cl_uint i = 0; i < kernel->count; i++) {
-        record_open(record, NULL, '{');
-        describe_argument(record, &kernel->arguments[i], regions, count);
         record_close(record, '}');
     }
     record_close(record, ']');

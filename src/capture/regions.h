@@ -10,7 +10,11 @@
 /* `regions` has room for one an argument. Returns NULL, or why the launch cannot be replayed. */
 const char *regions_find(const Kernel *kernel, Region *regions, size_t *count);
 
-/* Adds the lists `regions` and `arguments` to a snapshot's record. */
-void regions_describe(Record *record, const Kernel *kernel, const Region *regions, size_t count);
+/* The region in which an argument's memory lies, and its offset there; or NULL. */
+const Region *regions_locate(const Argument *argument, const Region *regions, size_t count,
+                             size_t *offset);
+
+/* Adds the list `regions` to a record. */
+void regions_describe(Record *record, const Region *regions, size_t count);
 
 #endif

@@ -1,6 +1,5 @@
 #include "capture/selection.h"
 
-#include "capture/hash.h"
 #include "capture/journal.h"
 #include "capture/quiet.h"
 #include "capture/settings.h"
@@ -18,7 +17,7 @@ typedef struct Selection {
     bool busy;         /* a thread is between the first step and the last */
     uint64_t most_items, most_bytes;
     const Tally *class; /* of the last replacement, even if that could not be saved */
-    uint64_t facts;     /* the hash of the last launch tried */
+    uint64_t key;       /* of the last launch tried */
     int trials_of_arguments, trials_of_time, postponements;
     Snapshot kept;
 } Selection;
@@ -37,13 +36,6 @@ static bool much_longer(uint64_t time, uint64_t than) {
     return time > LONGER_FACTOR * than + LONGER_NANOSECONDS;
 }
 
-static uint64_t hash_of_facts(const Launch *launch) {
-    char *facts = launch_facts(launch);
-    uint64_t hash = facts ? hash_bytes(0, facts, strlen(facts)) : 0;
-    free(facts);
-    return hash;
-}
-
 static Motive choose(Selection *selection, const Attempt *attempt, const Launch *launch) {
     const Tally *class = attempt->size_class;
     if (settings()->launch)
@@ -60,7 +52,7 @@ static Motive choose(Selection *selection, const Attempt *attempt, const Launch 
     if (!selection->kept.id)
         return NO_SNAPSHOT;
     if (selection->trials_of_arguments < MAX_TRIALS &&
-        (!selection->kept.changed || hash_of_facts(launch) != selection->facts)) {
+        (!selection->kept.changed || launch_key(launch) != selection->key)) {
         selection->trials_of_arguments++;
         return TRIAL;
     }
@@ -131,7 +123,7 @@ static void settle(Selection *selection, Attempt *attempt, const Launch *launch)
         selection->postponements++;
         return;
     }
-    selection->facts = hash_of_facts(launch);
+    selection->key = launch_key(launch);
     if (attempt->motive == REPLACEMENT) {
         selection->class = attempt->size_class;
         selection->most_items =

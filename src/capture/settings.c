@@ -30,7 +30,9 @@ static void start_child(void) {
 
 static void read_settings(void) {
     current.spool = text("HMEM_CAPTURE_SPOOL");
-    if (!current.spool)
+    current.plan = text("HMEM_CAPTURE_PLAN");
+    current.active = current.spool || current.plan;
+    if (!current.active)
         return;
     current.timing = number("HMEM_CAPTURE_TIMING");
     current.tracing = number("HMEM_CAPTURE_TRACING");
@@ -38,7 +40,7 @@ static void read_settings(void) {
     current.kernels = text("HMEM_CAPTURE_KERNELS");
     current.launch = number("HMEM_CAPTURE_LAUNCH");
     current.limit = number("HMEM_CAPTURE_LIMIT");
-    current.plan = text("HMEM_CAPTURE_PLAN");
+    current.pauses = current.snapshots || number("HMEM_CAPTURE_CHECKING");
     pthread_atfork(NULL, NULL, start_child);
 }
 

@@ -114,9 +114,6 @@ const char *snapshot_after(Snapshot *snapshot, const Launch *launch, cl_event ev
 }
 
 void snapshot_describe(const Snapshot *snapshot, const Launch *launch, uint64_t number) {
-    char *facts = launch_facts(launch);
-    if (!facts)
-        return;
     Record record;
     record_begin(&record, "snapshot");
     record_number(&record, "tally", launch->site->tally->id);
@@ -124,10 +121,9 @@ void snapshot_describe(const Snapshot *snapshot, const Launch *launch, uint64_t 
     record_number(&record, "launch", number);
     record_number(&record, "device", device_number(launch->queue->device));
     record_number(&record, "time", snapshot->time);
-    record_text(&record, "facts", facts);
-    regions_describe(&record, launch->kernel, snapshot->regions, snapshot->region_count);
+    launch_describe(&record, launch, snapshot->regions, snapshot->region_count);
+    regions_describe(&record, snapshot->regions, snapshot->region_count);
     record_end(&record);
-    free(facts);
 }
 
 void snapshot_discard(Snapshot *snapshot) {

@@ -76,10 +76,12 @@ end
 ---@param now hmem.Recipe
 ---@return string
 local function conditions_of(captured, now)
-  if now.macros ~= captured.macros or now.global ~= captured.global then
-    return captured.sizes .. " " .. captured.integers
+  for _, field in ipairs { "macros", "global", "group", "scratch" } do
+    if now[field] ~= captured[field] then
+      return ("global=%s group=%s"):format(captured.global, captured.group)
+    end
   end
-  return (now.group ~= captured.group or now.scratch ~= captured.scratch) and captured.sizes or ""
+  return ""
 end
 
 ---@param kernel hmem.ProfiledKernel

@@ -24,33 +24,6 @@ local ADDRESS_MODES = {
 }
 local FILTERS = { [0x1140] = "nearest", [0x1141] = "linear" }
 
----The words of src/capture/launch.h's launch_facts.
----@class hmem.LaunchFacts
----@field global integer[]
----@field group? integer[]
----@field offset integer[]
----@field values table<integer, string> in hexadecimal, by argument
----@field words table<string|integer, string> each whole word, by its name or its argument
-
----@param facts string
----@return hmem.LaunchFacts
-function launch_table.read_facts(facts)
-  local read = { values = {}, words = {} }
-  for word, name, mark, value in facts:gmatch "((%w+)([=:])(%w*))" do
-    local place = tonumber(name)
-    read.words[place or name] = word
-    if place then
-      read.values[place] = mark == "=" and value or nil
-    elseif value ~= "auto" then
-      read[name] = {}
-      for size in value:gmatch "%d+" do
-        table.insert(read[name], tonumber(size))
-      end
-    end
-  end
-  return read
-end
-
 ---A file of the capture, and the region that it holds.
 ---@class hmem.RegionFile
 ---@field region integer
@@ -293,16 +266,16 @@ function launch_table.describe(device, program, kernel, snapshot, folder)
     fields.memory = not region.image_type and region.memory ~= largest.memory and region.memory
       or nil
   end
-  local facts = launch_table.read_facts(snapshot.facts)
+  local has_offset = snapshot.offset and math.max(table.unpack(snapshot.offset)) > 0
   local launch = {
     kernel = kernel.name,
-    global = shortest(facts.global),
-    group = shortest(facts.group),
-    offset = math.max(table.unpack(facts.offset)) > 0 and shortest(facts.offset) or nil,
+    global = shortest(snapshot.global),
+    group = shortest(snapshot.group),
+    offset = has_offset and shortest(snapshot.offset) or nil,
     exact = true,
   }
   for place in ipairs(self.parameters) do
-    launch[place] = self:argument(place, facts.values[place])
+    launch[place] = self:argument(place, snapshot.arguments[place].raw_bytes)
   end
   return {
     arrays = self.arrays,

@@ -58,27 +58,6 @@ local function adopt(from, to, file)
   assert(os.rename(from, to))
 end
 
----Which of a launch's facts are its sizes. A whole number above 1 is taken for a size too, as a
----macro or a global size that was tuned for one value need not hold for another.
----@param facts hmem.LaunchFacts
----@param kernel hmem.Kernel
----@param launch table
----@return string sizes
----@return string integers
-local function size_words(facts, kernel, launch)
-  local sizes, integers = { facts.words.global, facts.words.group }, { facts.words.offset }
-  for place in ipairs(kernel:parameters()) do
-    local value, scalar = launch[place], (kernel:type(place) or {}).scalar
-    local is_real = scalar == "half" or scalar == "float" or scalar == "double"
-    if not facts.values[place] then
-      sizes[#sizes + 1] = facts.words[place]
-    elseif value and not is_real and value ~= 0 and value ~= 1 then
-      integers[#integers + 1] = facts.words[place]
-    end
-  end
-  return table.concat(sizes, " "), table.concat(integers, " ")
-end
-
 ---@param directory string
 ---@param order hmem.ReplayOrder
 ---@param built table<string, hmem.Program> by identity and device
@@ -130,8 +109,6 @@ local function write_replay(directory, order, built)
   local captured = recipe.of(spec, described.launch, kernel) --[[@as table]]
   captured.launch, captured.device, captured.device_time =
     snapshot.launch, order.device, snapshot.time
-  captured.sizes, captured.integers =
-    size_words(launch_table.read_facts(snapshot.facts), kernel, described.launch)
   return captured, match_caches
 end
 

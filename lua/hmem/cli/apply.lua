@@ -58,8 +58,6 @@ local function scenarios_of(directory)
       "group",
       "offset",
       "scratch",
-      "sizes",
-      "integers",
     } do
       is_whole = is_whole and type(captured[field]) == "string"
     end
