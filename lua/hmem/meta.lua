@@ -274,7 +274,8 @@
 ---@field usable_cpus fun(): integer
 ---@field machine fun(): { host_name: string, cpus: integer, pid: integer }
 ---@field spawn fun(stdout_to_stderr: boolean?, program: string, ...: string): hmem.Process
----@field run_application fun(arguments: string[], environment: string[]): integer?, any, string?
+---@field run_application fun(arguments: string[], environment: string[], output: string?, tick: function?): integer?, any, string?
+---@field hash fun(bytes: string): integer
 ---@field make_link fun(target: string, path: string): boolean?, string?
 ---@field supervisor fun(): hmem.Process
 ---@field end_on_closed_pipe fun()

@@ -3,6 +3,7 @@
 #include "bind/system.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -25,7 +26,8 @@ static char **check_words(lua_State *L, int index, const char *what) {
 }
 
 /* The program gets the signals that hmem ignores for its own sake back at their defaults. */
-static int start(pid_t *child, char **arguments, char **environment, const sigset_t *mask) {
+static int start(pid_t *child, char **arguments, char **environment, const char *output,
+                 const sigset_t *mask) {
     posix_spawnattr_t attributes;
     int failure = posix_spawnattr_init(&attributes);
     if (failure)
@@ -37,17 +39,42 @@ static int start(pid_t *child, char **arguments, char **environment, const sigse
     posix_spawnattr_setsigdefault(&attributes, &ignored);
     posix_spawnattr_setsigmask(&attributes, mask);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-    failure = posix_spawnp(child, arguments[0], NULL, &attributes, arguments, environment);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (output)
+        failure = posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output,
+                                                   O_WRONLY | O_CREAT | O_TRUNC, S_IRUSR | S_IWUSR);
+    if (!failure)
+        failure = posix_spawnp(child, arguments[0], &actions, &attributes, arguments, environment);
+    posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return failure;
 }
 
+/* The stack's slots for run_application's function, and for the error that it raised. */
+enum { TICK = 4, TICK_ERROR, TICK_NANOSECONDS = 4000000 };
+
+/* The program may be waiting for what the function does, so an error in that ends it. */
+static void tick(lua_State *L, pid_t child) {
+    if (lua_isnil(L, TICK) || !lua_isnil(L, TICK_ERROR))
+        return;
+    lua_pushvalue(L, TICK);
+    if (lua_pcall(L, 0, 0, 0) != LUA_OK) {
+        lua_replace(L, TICK_ERROR);
+        kill(child, SIGKILL);
+    }
+}
+
 /* What a terminal sends has reached the program too. What a process sends is passed on to it. */
-static bool follow(pid_t child, const sigset_t *watched, int *status) {
+static bool follow(lua_State *L, pid_t child, const sigset_t *watched, int *status) {
     bool interrupted = false;
     siginfo_t signal;
+    struct timespec pause = {.tv_nsec = TICK_NANOSECONDS};
+    if (lua_isnil(L, TICK))
+        pause = (struct timespec){.tv_sec = 1};
     while (waitpid(child, status, WNOHANG) == 0) {
-        int number = sigtimedwait(watched, &signal, &(struct timespec){.tv_sec = 1});
+        tick(L, child);
+        int number = sigtimedwait(watched, &signal, &pause);
         if (number <= 0 || number == SIGCHLD)
             continue;
         interrupted = true;
@@ -59,9 +86,14 @@ static bool follow(pid_t child, const sigset_t *watched, int *status) {
     return interrupted;
 }
 
-/* run_application(arguments, environment) -> the status as a shell gives it, whether hmem was asked
- * to stop meanwhile, and the name of the signal that ended the program; or nil and a message */
+/* run_application(arguments, environment, output?, tick?) -> the status as a shell gives it,
+ * whether hmem was asked to stop meanwhile, and the name of the signal that ended the program; or
+ * nil and a message. `output` is a file for its standard output. `tick` is called often while it
+ * runs. */
 static int run_application(lua_State *L) {
+    lua_settop(L, TICK);
+    lua_pushnil(L);
+    const char *output = lua_isnil(L, 3) ? NULL : check_text(L, 3, "the output file");
     char **arguments = check_words(L, 1, "an argument");
     char **environment = check_words(L, 2, "a variable");
     static const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, SIGHUP};
@@ -71,9 +103,13 @@ static int run_application(lua_State *L) {
         sigaddset(&watched, numbers[i]);
     pthread_sigmask(SIG_BLOCK, &watched, &previous);
     pid_t child = 0;
-    int status = 0, failure = start(&child, arguments, environment, &previous);
-    bool interrupted = !failure && follow(child, &watched, &status);
+    int status = 0, failure = start(&child, arguments, environment, output, &previous);
+    bool interrupted = !failure && follow(L, child, &watched, &status);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (!lua_isnil(L, TICK_ERROR)) {
+        lua_settop(L, TICK_ERROR);
+        return lua_error(L);
+    }
     errno = failure;
     if (failure)
         return luaL_fileresult(L, false, arguments[0]);

@@ -63,6 +63,17 @@ static int file_kind(lua_State *L) {
     return 2;
 }
 
+/* hash(bytes) -> FNV-1a. Stored files hold such hashes, so it cannot change. */
+static int hash(lua_State *L) {
+    size_t size = 0;
+    const char *bytes = luaL_checklstring(L, 1, &size);
+    lua_Unsigned state = 0xcbf29ce484222325;
+    for (size_t i = 0; i < size; i++)
+        state = (state ^ (unsigned char)bytes[i]) * 0x100000001b3;
+    lua_pushinteger(L, (lua_Integer)state);
+    return 1;
+}
+
 static int set_permissions(lua_State *L) {
     const char *path = check_text(L, 1, "the path");
     return luaL_fileresult(L, chmod(path, (mode_t)luaL_checkinteger(L, 2)) == 0, path);
@@ -131,6 +142,7 @@ void open_system(lua_State *L) {
         {"sync", sync_file},
         {"lock", lock_file},
         {"file_kind", file_kind},
+        {"hash", hash},
         {"set_permissions", set_permissions},
         {"real_path", real_path},
         {"make_directory", make_directory},

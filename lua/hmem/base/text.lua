@@ -1,4 +1,6 @@
 -- Small things done to strings all over hmem.
+local core = require "hmem.core"
+
 local text = {}
 
 ---@param list any[]
@@ -95,11 +97,7 @@ end
 ---@param value string
 ---@return string
 function text.hash(value)
-  local hash = 0xcbf29ce484222325
-  for i = 1, #value do
-    hash = (hash ~ value:byte(i)) * 0x100000001b3
-  end
-  return ("%016x"):format(hash)
+  return ("%016x"):format(core.hash(value))
 end
 
 ---One word for a POSIX shell, whatever it holds.

@@ -8,7 +8,7 @@ local paths = require "hmem.base.paths"
 local application = {}
 
 -- From their second run on, these build from binaries that they cached, and no source passes by.
-local CACHE_SWITCHES = {
+application.CACHE_SWITCHES = {
   OpenCV = { name = "OPENCV_OPENCL_CACHE_ENABLE", value = "0" },
   PyOpenCL = { name = "PYOPENCL_NO_CACHE", value = "1" },
 }
@@ -71,8 +71,10 @@ end
 ---@param command string[]
 ---@param settings table<string, string|integer|nil> those of src/capture/settings.h, by their names there
 ---@param needs_source boolean
+---@param watch? { output?: string, tick?: fun() } a file for its standard output, and what to do every few milliseconds while it runs
 ---@return hmem.ApplicationRun
-function application.run(command, settings, needs_source)
+function application.run(command, settings, needs_source, watch)
+  watch = watch or {}
   local variables, uncached = user_environment(), {}
   local function prepend(name, value)
     variables[name] = value .. (variables[name] and ":" .. variables[name] or "")
@@ -84,7 +86,7 @@ function application.run(command, settings, needs_source)
   for name, value in pairs(settings) do
     variables["HMEM_CAPTURE_" .. name:upper()] = tostring(value)
   end
-  for owner, switch in pairs(needs_source and CACHE_SWITCHES or {}) do
+  for owner, switch in pairs(needs_source and application.CACHE_SWITCHES or {}) do
     if variables[switch.name] ~= switch.value then
       variables[switch.name], uncached[owner] = switch.value, switch.name .. "=" .. switch.value
     end
@@ -95,7 +97,8 @@ function application.run(command, settings, needs_source)
   end
   errors.stop_if_cancelled()
   local from = core.now()
-  local status, interrupted, signal = core.run_application(command, environment)
+  local status, interrupted, signal =
+    core.run_application(command, environment, watch.output, watch.tick)
   local to = core.now()
   if not status then
     errors.input("cannot run %s", interrupted)
