@@ -111,18 +111,10 @@ describe("a program", function()
     assert.same({ "k" }, dev:program({ file = both }):kernels())
   end)
 
-  it("gives notice, once, that a whole real becomes an integer", function()
-    local script = [[
-      local dev = require("hmem").device()
-      local source = "kernel void k(global float *y) { *y = 1 / SPACING + TILE + HALF; }"
-      for _ = 1, 2 do
-        local y, defines = dev:array("float", 1), { SPACING = 2.0, TILE = 4, HALF = 0.5 }
-        dev:program({ source = source, defines = defines }):kernel("k"):bind(y):launch { global = 1 }
-        print(y:read()[1])
-      end]]
-    local run = support.hmem(support.file("whole.lua", script))
-    assert.equal("4.5\n4.5\n", run.stdout)
-    assert.matches('^hmem: the define SPACING is the real 2.0[^\n]*"2.0f"[^\n]*\n$', run.stderr)
+  it("refuses a whole real, and gives both spellings", function()
+    raises('SPACING is the whole real 2.0: write 2 for an integer, or "2.0f" for a real', function()
+      dev:program { source = "", defines = { SPACING = 2.0 } }
+    end)
   end)
 
   it("blanks comments and nothing else", function()

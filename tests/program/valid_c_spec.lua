@@ -318,6 +318,14 @@ describe("an include", function()
     assert.equal(123221, result(directory, code))
   end)
 
+  it("in angle brackets is looked for in the given directories first", function()
+    local directory, headers = support.directory(), support.directory()
+    support.write(directory .. "/v.h", "+ 1\n")
+    support.write(headers .. "/v.h", "+ 20\n")
+    local code = 'kernel void k(global int *out) { *out = 0\n#include "v.h"\n#include <v.h>\n; }'
+    assert.equal(21, result(directory, code, ('-I "%s"'):format(headers)))
+  end)
+
   it("is found through -I, with its types", function()
     local directory = support.directory()
     support.write(directory .. "/pair.h", "typedef struct { int a, b; } Pair;")

@@ -1,14 +1,11 @@
 -- Puts each included file in the place of its #include. Compilers differ in how they search and in
 -- how they take paths with spaces, and their caches miss a changed header; this way none of it matters.
 --
--- Conditionals are left for the compiler, so nearly every include can be put in without knowing
--- whether it is reached. The rest become questions, which the compiler answers (preprocessor.lua):
--- a name that comes from a macro, a file that includes itself, and repeats in a very large source.
+-- Conditionals are left for the compiler, so nearly every file can be put in without knowing whether
+-- its #include is reached. In three cases hmem asks the compiler first: a name that comes from a
+-- macro, a file that includes itself, and a guarded header that is repeated in a very large source.
 local c_text = require "hmem.program.c_text"
-local core = require "hmem.core"
 local errors = require "hmem.base.errors"
-local files = require "hmem.base.files"
-local paths = require "hmem.base.paths"
 local text = require "hmem.base.text"
 
 local includes = {}
@@ -23,10 +20,22 @@ local REPEAT_BYTES = 1 << 20
 ---Has the compiler expand each `#pragma hmem expand TEXT` that it reaches in the code.
 ---@alias hmem.MacroExpander fun(code: string): string[]
 
+---A source or a header, on the disk or anywhere else.
+---@class hmem.SourceFile
+---@field name string for messages
+---@field identity string the same for every way to reach one file
+---@field read fun(): string
+
+---@class hmem.IncludeJob
+---@field file hmem.SourceFile
+---@field find fun(name: string, includer: hmem.SourceFile, is_angled: boolean): hmem.SourceFile?
+---@field prelude? string lines that go first
+---@field expand? hmem.MacroExpander without it, an include that needs the compiler is not put in
+---@field for_editing? boolean marks each header with comments, where otherwise #line keeps its numbers
+
 ---@class hmem.Header
 ---@field code string
 ---@field bare string the same without comments
----@field identity string the same for every path to one file
 ---@field guard? string the macro that makes all of it empty
 ---@field once boolean it has #pragma once
 
@@ -36,31 +45,27 @@ local REPEAT_BYTES = 1 << 20
 ---@field conditionals integer how many are open there
 ---@field guarded boolean it is almost certainly not reached
 
+---One pass over a source and its headers.
 ---@class hmem.Inclusion
+---@field job hmem.IncludeJob
 ---@field lines string[]
 ---@field bytes integer
----@field search string[]
 ---@field headers table<string, hmem.Header> by identity
 ---@field open table<string, integer> for each file being read, the conditionals open at its start
 ---@field depth integer of includes
 ---@field conditionals integer how many are open
 ---@field undefined table<string, boolean> the macros that have had an #undef
----@field answers? (string|false)[] each question's expanded text, or false if it is not reached
+---@field answers (string|false)[] each question's expanded text, or false if it is not reached
 ---@field asked integer
 ---@field questions hmem.IncludeQuestion[] those that have no answer yet
 local Inclusion = {}
 Inclusion.__index = Inclusion
 
----@param name string
----@param directories string[]
----@return string? path
-function includes.search(name, directories)
-  for _, directory in ipairs(directories) do
-    if paths.is_file(paths.join(directory, name)) then
-      return paths.join(directory, name)
-    end
-  end
-end
+---A file that is being read.
+---@class hmem.IncludeCursor
+---@field file hmem.SourceFile
+---@field number integer of the current line
+---@field included? boolean a header has been put into it
 
 ---The G of a file that lies wholly within `#ifndef G`, `#define G` ... `#endif`.
 ---@param bare string without comments
@@ -78,19 +83,34 @@ local function include_guard(bare)
   return guard
 end
 
----@param code string
----@param identity string
+---@param file hmem.SourceFile
 ---@return hmem.Header
-local function new_header(code, identity)
+local function read_header(file)
+  local code = file.read()
   local bare = c_text.without_comments(code)
-  local once = ("\n" .. bare):find "\n[ \t]*#[ \t]*pragma[ \t]+once" ~= nil
-  local guard = once and "HMEM_ONCE_" .. text.hash(identity) or include_guard(bare)
-  return { code = code, bare = bare, identity = identity, guard = guard, once = once }
+  if ("\n" .. bare):find "\n[ \t]*#[ \t]*pragma[ \t]+once" then
+    return {
+      code = code,
+      bare = bare,
+      once = true,
+      guard = "HMEM_ONCE_" .. text.hash(file.identity),
+    }
+  end
+  return { code = code, bare = bare, once = false, guard = include_guard(bare) }
 end
 
 ---@param line string
 function Inclusion:add(line)
   self.lines[#self.lines + 1] = line
+end
+
+---Tells the compiler the name and number of the next line.
+---@param number integer
+---@param file hmem.SourceFile
+function Inclusion:mark(number, file)
+  if not self.job.for_editing then
+    self:add(c_text.line_marker(number, file.name))
+  end
 end
 
 ---What a text expands to at this point: false if the compiler does not get here, or has yet to say.
@@ -99,9 +119,12 @@ end
 ---@return string|false
 function Inclusion:ask(expression, guard)
   self.asked = self.asked + 1
-  if self.answers and self.answers[self.asked] == nil then
+  if self.job.expand and self.answers[self.asked] == nil then
     local question = ("#pragma hmem expand %d: %s"):format(self.asked, expression)
-    self:add(guard and ("#ifndef %s\n%s\n#endif"):format(guard, question) or question)
+    if guard then
+      question = ("#ifndef %s\n%s\n#endif"):format(guard, question)
+    end
+    self:add(question)
     table.insert(self.questions, {
       number = self.asked,
       line = #self.lines,
@@ -109,58 +132,71 @@ function Inclusion:ask(expression, guard)
       guarded = guard ~= nil,
     })
   end
-  return self.answers and self.answers[self.asked] or false
+  return self.answers[self.asked] or false
 end
 
 ---Whether to put in a file that has been put in before.
----@param header hmem.Header
+---@param file hmem.SourceFile
 ---@return boolean
-function Inclusion:repeats(header)
-  local opened, guard = self.open[header.identity], header.guard
+function Inclusion:repeats(file)
+  local opened, guard = self.open[file.identity], self.headers[file.identity].guard
   if not opened then
     return not guard or self.bytes < REPEAT_BYTES or self:ask("", guard) ~= false
   end
   -- It includes itself. With no conditional in between, that would never end.
-  local empty = guard and not self.undefined[guard]
-  return not empty and self.conditionals > opened and self:ask("", guard) ~= false
+  local is_empty = guard and not self.undefined[guard]
+  return not is_empty and self.conditionals > opened and self:ask("", guard) ~= false
 end
 
----@param path string
-function Inclusion:add_file(path)
-  local identity = core.real_path(path) or path
-  local header = self.headers[identity]
-  if header and not self:repeats(header) then
+---@param file hmem.SourceFile
+function Inclusion:add_file(file)
+  local identity = file.identity
+  if self.headers[identity] and not self:repeats(file) then
     return
   elseif self.depth == MAX_DEPTH then
-    errors.input("%s is more than %d includes deep", path, MAX_DEPTH)
+    errors.input("%s is more than %d includes deep", file.name, MAX_DEPTH)
   end
-  header = header or new_header(files.read_code(path, includes.MAX_BYTES), identity)
+  self.headers[identity] = self.headers[identity] or read_header(file)
   local outer = self.open[identity]
-  self.headers[identity], self.open[identity] = header, self.conditionals
-  self.depth = self.depth + 1
-  self:add_text(header, path, { paths.directory(path) })
+  self.open[identity], self.depth = self.conditionals, self.depth + 1
+  self:add_text(self.headers[identity], file)
   self.open[identity], self.depth = outer, self.depth - 1
 end
 
 ---A header that is not found may be the compiler's own, or sit in a branch that is not taken.
 ---@param operand string such as <name.h>, with its quotes or brackets
----@param beside string[] where to look first
----@return string? path
-function Inclusion:find(operand, beside)
-  local name = operand:match '^%s*["<]([^">]+)[">]'
-  return name and (includes.search(name, beside) or includes.search(name, self.search))
+---@param includer hmem.SourceFile
+---@return hmem.SourceFile?
+function Inclusion:find(operand, includer)
+  local opener, name = operand:match '^%s*(["<])([^">]+)[">]'
+  return name and self.job.find(name, includer, opener == "<")
 end
 
----The compiler cannot see the directories that hmem searches.
----@param line string
----@param beside string[]
----@return string
-function Inclusion:answer_has_include(line, beside)
-  return (
-    line:gsub("__has_include%s*%(([^()]*)%)", function(operand)
-      return self:find(operand, beside) and "1"
-    end)
-  )
+---Puts in what an #include names, if that is found or may yet be.
+---@param operand string
+---@param cursor hmem.IncludeCursor
+---@return boolean replaced
+function Inclusion:include(operand, cursor)
+  local is_computed = self.job.expand ~= nil and operand:match "^%s*[%a_]" ~= nil
+  local expanded = operand --[[@as string|false]]
+  if is_computed then
+    expanded = self:ask(operand)
+  end
+  local header = expanded and self:find(expanded, cursor.file)
+  if header and self.job.for_editing then
+    local name = text.printable(text.trim(expanded --[[@as string]]))
+    self:add(("// The text of %s:"):format(name))
+    self:add_file(header)
+    self:add(("// The end of %s."):format(name))
+  elseif header then
+    self:add_file(header)
+  elseif is_computed and expanded then
+    self:mark(cursor.number, cursor.file)
+    self:add("#include " .. expanded)
+  else
+    return is_computed
+  end
+  return true
 end
 
 ---A comment that begins or ends on the line of a replaced directive must still do so.
@@ -169,69 +205,51 @@ end
 ---@return string before
 ---@return string after
 local function comment_ends(line, bare)
-  local opens = line:find "/%*" and not line:match(".*/%*(.*)"):find "%*/"
-  return line:sub(1, (bare:find "%S" or 1) - 1), opens and " /*" or ""
-end
-
----Puts in what an #include names, if that is found or may yet be.
----@param operand string
----@param beside string[]
----@param marker string the #line that names the directive
----@return boolean replaced
-function Inclusion:include(operand, beside, marker)
-  local computed = self.answers ~= nil and operand:match "^%s*[%a_]" ~= nil
-  local expanded = not computed and operand or self:ask(operand)
-  local path = expanded and self:find(expanded, beside)
-  if path then
-    self:add_file(path)
-  elseif computed and expanded then
-    self:add(marker .. "\n#include " .. expanded)
+  local before = line:sub(1, (bare:find "%S" or 1) - 1)
+  local last_comment = line:match ".*/%*(.*)"
+  if last_comment and not last_comment:find "%*/" then
+    return before, " /*"
   end
-  return computed or path ~= nil
+  return before, ""
 end
 
----A file that is being read.
----@class hmem.IncludeCursor
----@field name string
----@field beside string[] where its includes are looked for first
----@field number integer of the current line
----@field included boolean whether a file has been put into it
-
----@param file hmem.IncludeCursor
+---@param cursor hmem.IncludeCursor
 ---@param line string
 ---@param bare string the same without comments
-function Inclusion:add_directive(file, line, bare)
+function Inclusion:add_directive(cursor, line, bare)
   local word, rest = c_text.directive(bare)
   local before, after = comment_ends(line, bare)
   self.conditionals = self.conditionals + c_text.nesting(word)
   if word == "include" then
-    local marker = c_text.line_marker(file.number, file.name)
     self:add(before)
-    if self:include(rest, file.beside, marker) then
-      self:add(marker .. "\n" .. after)
-      file.included = true
+    if self:include(rest, cursor) then
+      self:mark(cursor.number, cursor.file)
+      self:add(after)
+      cursor.included = true
     else
       self.lines[#self.lines] = line
     end
   elseif word == "pragma" and rest:match "^once" then
     self:add(before .. after)
   elseif word == "if" or word == "elif" then
-    self:add(self:answer_has_include(line, file.beside))
+    -- The compiler cannot see the directories that hmem searches.
+    self:add((line:gsub("__has_include%s*%(([^()]*)%)", function(operand)
+      return self:find(operand, cursor.file) and "1"
+    end)))
   else
     self:add(line)
   end
   if word == "undef" then
     self.undefined[rest:match "^[%w_]*"] = true
-  elseif file.included and (word == "endif" or word == "else") and after == "" then
-    -- Markers inside a skipped branch are skipped with it.
-    self:add(c_text.line_marker(file.number + 1, file.name))
+  elseif cursor.included and (word == "endif" or word == "else") and after == "" then
+    -- The compiler skips the markers in a branch that it skips.
+    self:mark(cursor.number + 1, cursor.file)
   end
 end
 
 ---@param header hmem.Header
----@param name string
----@param beside string[] where its includes are looked for first
-function Inclusion:add_text(header, name, beside)
+---@param file hmem.SourceFile
+function Inclusion:add_text(header, file)
   self.bytes = self.bytes + #header.code + 100
   if self.bytes > includes.MAX_BYTES then
     errors.input("with its includes, the source is larger than %d bytes", includes.MAX_BYTES)
@@ -240,64 +258,61 @@ function Inclusion:add_text(header, name, beside)
     self:add(("#ifndef %s\n#define %s"):format(header.guard, header.guard))
     self.conditionals = self.conditionals + 1
   end
-  self:add(c_text.line_marker(1, name))
-  local file, continued = { name = name, beside = beside, number = 0, included = false }, false
+  self:mark(1, file)
+  local cursor, continued = { file = file, number = 0 }, false
   local next_line, next_bare = header.code:gmatch "([^\n]*)\n?", header.bare:gmatch "([^\n]*)\n?"
   for line in next_line do
     local bare = next_bare()
     local word = not continued and c_text.directive(bare)
-    file.number = file.number + 1
+    cursor.number = cursor.number + 1
     while word == "include" and line:sub(-1) == "\\" do
       line, bare = line:sub(1, -2) .. (next_line() or ""), bare:sub(1, -2) .. (next_bare() or "")
-      file.number = file.number + 1
+      cursor.number = cursor.number + 1
     end
     if word then
-      self:add_directive(file, line, bare)
+      self:add_directive(cursor, line, bare)
     else
       self:add(line)
     end
     continued = line:sub(-1) == "\\"
   end
-  self:add(header.once and "\n#endif" or "")
-  self.conditionals = self.conditionals - (header.once and 1 or 0)
+  if continued or not self.job.for_editing then
+    self:add "" -- a backslash at the file's end must not join what follows
+  end
+  if header.once then
+    self:add "#endif"
+    self.conditionals = self.conditionals - 1
+  end
 end
 
 ---Has the compiler answer the questions up to the first that it reaches. What follows that one may
 ---depend on the file that is still missing there.
----@param expand hmem.MacroExpander
-function Inclusion:learn(expand)
+function Inclusion:learn()
   local last = 1
   while self.questions[last].guarded and self.questions[last + 1] do
     last = last + 1
   end
   local cut = self.questions[last]
   local code = table.concat(self.lines, "\n", 1, cut.line) .. ("\n#endif"):rep(cut.conditionals)
-  local number, answer = (expand(code)[1] or ""):match "^(%d+): ?(.*)"
+  local number, answer = (self.job.expand(code)[1] or ""):match "^(%d+): ?(.*)"
   for i = 1, last do
-    local reached = self.questions[i].number == tonumber(number)
-    self.answers[self.questions[i].number] = reached and answer
-    if reached then
+    local is_reached = self.questions[i].number == tonumber(number)
+    self.answers[self.questions[i].number] = is_reached and answer
+    if is_reached then
       return
     end
   end
 end
 
----@class hmem.IncludeJob
----@field prelude string[] lines that go first
----@field search string[] directories, after that of the file with the #include
----@field path? string
----@field code? string in place of a file
-
 ---@param job hmem.IncludeJob
----@param expand? hmem.MacroExpander without it, an include that needs the compiler is not put in
 ---@return string code
-function includes.flatten(job, expand)
-  local answers = expand and {}
+function includes.flatten(job)
+  local answers = {}
   while true do
     local inclusion = setmetatable({
-      lines = { table.concat(job.prelude, "\n") },
+      job = job,
+      lines = { job.prelude },
       bytes = 0,
-      search = job.search,
       headers = {},
       open = {},
       depth = 0,
@@ -307,15 +322,11 @@ function includes.flatten(job, expand)
       asked = 0,
       questions = {},
     }, Inclusion)
-    if job.path then
-      inclusion:add_file(job.path)
-    else
-      inclusion:add_text(new_header(job.code, "source"), "source", paths.script_directories())
-    end
-    if not expand or not inclusion.questions[1] then
+    inclusion:add_file(job.file)
+    if not inclusion.questions[1] then
       return table.concat(inclusion.lines, "\n") .. "\n"
     end
-    inclusion:learn(expand)
+    inclusion:learn()
   end
 end
 

@@ -4,7 +4,6 @@ local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local interface = require "hmem.program.interface"
 local json = require "hmem.base.json"
-local lists = require "hmem.base.lists"
 local preprocessed = require "hmem.program.preprocessed"
 local preprocessor = require "hmem.program.preprocessor"
 local signature = require "hmem.program.signature"
@@ -127,24 +126,6 @@ local function symbol_of(program, name)
   return found
 end
 
----The defines that have had the notice below.
----@type table<string, boolean>
-local noticed = {}
-
----Scripts rely on `TILE = n / 2` being an integer, but `1 / SPACING` is then 0 for a SPACING of 2.0.
----@param defines table<string, any>
-local function notice_whole_reals(defines)
-  for _, name in ipairs(lists.sorted_keys(defines)) do
-    local whole = math.type(defines[name]) == "float" and math.tointeger(defines[name])
-    if whole and not noticed[name] then
-      noticed[name] = true
-      local notice = "hmem: the define %s is the real %d.0, but the kernel gets the integer %d. For a "
-        .. 'real, give it as the text "%d.0f"; for an integer, use // or math.floor.\n'
-      io.stderr:write(notice:format(name, whole, whole, whole))
-    end
-  end
-end
-
 ---@param spec hmem.ProgramSpec
 local function check_spec(spec)
   validate.fields(spec, {
@@ -208,7 +189,6 @@ function programs.build(device, spec)
       name = spec.file or "source",
     }
   end)
-  notice_whole_reals(spec.defines or {})
   local described = (spec.signatures or spec.types) and json.encode_raw(given) or ""
   return cached(device, table.concat({ options, code, described }, "\0"), function()
     local recipe = { device = device, name = name, code = code, form = form, options = options }

@@ -1,5 +1,6 @@
 -- Finds a kernel file, and turns it, its defines and its includes into the one text that is compiled.
 local c_text = require "hmem.program.c_text"
+local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local includes = require "hmem.program.includes"
@@ -13,7 +14,16 @@ source.without_comments, source.line_marker = c_text.without_comments, c_text.li
 
 local MAX_SPIRV_BYTES = 256 << 20
 
-local search = includes.search
+---@param name string
+---@param directories string[]
+---@return string? path
+local function search(name, directories)
+  for _, directory in ipairs(directories) do
+    if paths.is_file(paths.join(directory, name)) then
+      return paths.join(directory, name)
+    end
+  end
+end
 
 ---A bundled kernel's name with its family's folder, such as "triad/triad.cl" for "triad.cl".
 ---@param name string
@@ -30,48 +40,71 @@ end
 function source.locate(name)
   local directories = paths.script_directories()
   local path = search(name, directories)
-  local bundled = not path and source.bundled_name(name)
-  if bundled then
-    path = search(bundled, directories)
-    for _, own in ipairs(not path and directories[1] ~= paths.scenarios and { name, bundled } or {}) do
-      files.note_missing(paths.join(directories[1], own))
-    end
-    path = path or paths.bundled_kernel(bundled)
+  if path then
+    return path
   end
-  if not path then
-    errors.input("cannot find %s in %s or among the bundled kernels", name, directories[1])
+  local bundled = source.bundled_name(name)
+    or errors.input("cannot find %s in %s or among the bundled kernels", name, directories[1])
+  path = search(bundled, directories)
+  if not path and directories[1] ~= paths.scenarios then
+    files.note_missing(paths.join(directories[1], name))
+    files.note_missing(paths.join(directories[1], bundled))
   end
-  return path --[[@as string]]
+  return path or paths.bundled_kernel(bundled)
 end
 
----@param name any
+---Whether a text can follow #define without running on into the next line.
+---@param value string
+---@return boolean
+local function is_one_line(value)
+  local continues = value:gsub("%?%?/", "\\"):find "\\%s*$" -- the trigraph is a backslash too
+  local opens_comment = c_text.without_comments(value .. "\n#"):sub(-1) ~= "#"
+  return not (value:find "[\r\n\0]" or continues or opens_comment)
+end
+
+---@param name string
 ---@param value any
 ---@return string
-local function definition(name, value)
-  if
-    type(name) ~= "string"
-    or not (name:match "^[%a_][%w_]*$" or name:match "^[%a_][%w_]*%([%w_, .]*%)$")
-  then
-    errors.misuse('"%s" is no name for a define', name)
-  end
-  if type(value) == "boolean" then
-    value = value and "1" or "0"
-  elseif type(value) == "number" and math.abs(value) < math.huge then
-    local digits = math.tointeger(value) and ("%d"):format(value)
-      or ("%.17g"):format(value):gsub(",", ".")
-    value = value < 0 and "(" .. digits .. ")" or digits
-  elseif
-    type(value) ~= "string"
-    or value:find "[\r\n\0]"
-    or value:gsub("%?%?/", "\\"):find "\\%s*$" -- the trigraph is a backslash too
-    or c_text.without_comments(value .. "\n#"):sub(-1) ~= "#"
-  then
+local function macro_text(name, value)
+  if value == true then
+    return "1"
+  elseif value == false then
+    return "0"
+  elseif type(value) == "string" and is_one_line(value) then
+    return value
+  elseif type(value) ~= "number" or value ~= value or math.abs(value) == math.huge then
     errors.misuse(
       "the define %s must be a finite number, a boolean or one whole line of text",
       name
     )
+  elseif math.type(value) == "float" and math.tointeger(value) then
+    -- As an integer, 1 / STEP would be 0. As a real, TILE could size no array.
+    local advice =
+      'the define %s is the whole real %d.0: write %d for an integer, or "%d.0f" for a real'
+    errors.misuse(advice, name, value, value, value)
   end
-  return ("#define %s %s"):format(name, value)
+  local digits = tostring(value)
+  if math.type(value) == "float" then
+    digits = ("%.17g"):format(value):gsub(",", ".") -- some locales have a decimal comma
+  end
+  if value < 0 then
+    return "(" .. digits .. ")"
+  end
+  return digits
+end
+
+---Defines go in as lines, so that their text never becomes compiler options.
+---@param defines table<any, any>
+---@return string
+local function define_lines(defines)
+  local lines = { c_text.line_marker(1, "defines") }
+  for _, name in ipairs(lists.sorted_keys(defines)) do
+    if type(name) ~= "string" or not name:gsub("%([%w_, .]*%)$", ""):find "^[%a_][%w_]*$" then
+      errors.misuse('"%s" is no name for a define', name)
+    end
+    table.insert(lines, ("#define %s %s"):format(name, macro_text(name, defines[name])))
+  end
+  return table.concat(lines, "\n")
 end
 
 ---The directories of -I options. Their headers are put in like any other, so that their types are known.
@@ -125,8 +158,50 @@ local function spirv_module(spec, path)
   return spirv.in_host_order(bytes)
 end
 
----The whole text to compile, or a SPIR-V module. Defines go in as lines, so their text never becomes
----compiler options.
+---@class hmem.DiskFile: hmem.SourceFile
+---@field beside string[] where its includes are looked for
+
+---@param path string
+---@return hmem.DiskFile
+local function disk_file(path)
+  return {
+    name = path,
+    identity = core.real_path(path) or path,
+    beside = { paths.directory(path) },
+    read = function()
+      return files.read_code(path, includes.MAX_BYTES)
+    end,
+  }
+end
+
+---@param code string
+---@return hmem.DiskFile
+local function given_text(code)
+  return {
+    name = "source",
+    identity = "source",
+    beside = paths.script_directories(),
+    read = function()
+      return files.clean_text(code, "the source")
+    end,
+  }
+end
+
+---As in C, "name" is looked for beside its includer first, and <name> in the given directories first.
+---@param directories string[]
+---@return fun(name: string, includer: hmem.DiskFile, is_angled: boolean): hmem.DiskFile?
+local function header_finder(directories)
+  return function(name, includer, is_angled)
+    local first, second = includer.beside, directories
+    if is_angled then
+      first, second = second, first
+    end
+    local path = search(name, first) or search(name, second) or search(name, { paths.kernels })
+    return path and disk_file(path)
+  end
+end
+
+---The whole text to compile, or a SPIR-V module.
 ---@param spec hmem.ProgramSpec
 ---@param expand? hmem.MacroExpander without it, an include that a macro names is not put in
 ---@return string code
@@ -138,25 +213,16 @@ function source.assemble(spec, expand)
   if module then
     return module, path or "the SPIR-V module", "spirv"
   end
-  local prelude, directories = { c_text.line_marker(1, "defines") }, {}
-  for _, name in ipairs(lists.sorted_keys(spec.defines or {})) do
-    table.insert(prelude, definition(name, spec.defines[name]))
-  end
-  for _, list in ipairs {
-    spec.include or {},
-    option_directories(spec.options or ""),
-    { paths.kernels },
-  } do
-    table.move(list, 1, #list, #directories + 1, directories)
-  end
-  local code = includes.flatten({
-    prelude = prelude,
-    search = directories,
-    path = path,
-    code = not path and files.clean_text(spec.source, "the source") or nil,
-  }, expand)
-  refuse_cuda(path or "", code)
-  return code, path or "source", "source"
+  local directories = lists.append({}, spec.include or {})
+  local file = path and disk_file(path) or given_text(spec.source)
+  local code = includes.flatten {
+    file = file,
+    find = header_finder(lists.append(directories, option_directories(spec.options or ""))),
+    prelude = define_lines(spec.defines or {}),
+    expand = expand,
+  }
+  refuse_cuda(file.name, code)
+  return code, file.name, "source"
 end
 
 return source
