@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -125,8 +126,28 @@ static int make_link(lua_State *L) {
     return luaL_fileresult(L, symlink(target, path) == 0, path);
 }
 
+/* file_stamp(path) -> a text that changes whenever the file is written: its size and its time */
+static int file_stamp(lua_State *L) {
+    const char *path = check_text(L, 1, "the path");
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return luaL_fileresult(L, false, path);
+    lua_pushfstring(L, "%I %I %I", (lua_Integer)status.st_size, (lua_Integer)status.st_mtim.tv_sec,
+                    (lua_Integer)status.st_mtim.tv_nsec);
+    return 1;
+}
+
+/* change_directory(path): for a worker, as it moves the whole process */
+static int change_directory(lua_State *L) {
+    const char *path = check_text(L, 1, "the path");
+    return luaL_fileresult(L, chdir(path) == 0, path);
+}
+
 void open_application(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"run_application", run_application}, {"make_link", make_link}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"run_application", run_application},
+                                         {"make_link", make_link},
+                                         {"file_stamp", file_stamp},
+                                         {"change_directory", change_directory},
+                                         {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
 }

@@ -64,7 +64,7 @@ describe("hmem capture", function()
 
   it("writes a page and a trace", function()
     assert.matches(">scale.lua</td>", support.read(page), 1, true)
-    assert.matches("&lt;b&gt;", support.read(page), 1, true)
+    assert.not_matches("&lt;b&gt;", support.read(page), 1, true)
     local document, counts = dkjson.decode(support.read(trace)), {}
     for _, event in ipairs(document.traceEvents) do
       counts[event.name] = (counts[event.name] or 0) + 1
@@ -255,7 +255,7 @@ describe("hmem capture", function()
   it("replaces an untouched capture, and nothing else", function()
     local moved = captures.copy(basic)
     local function again(command)
-      return captures.of(command, { directory = moved, options = { "--profile-only" } })
+      return captures.of(command, { directory = moved, options = { "--kernel", "none" } })
     end
     for name, why in pairs {
       ["scale/notes"] = "no capture wrote",

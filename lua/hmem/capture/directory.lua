@@ -1,128 +1,229 @@
--- The folder of a capture. It may be replaced only while it holds nothing but what an earlier
--- capture wrote, unchanged, which the profile's list of checksums proves.
+-- The folder of a capture. A new capture is drafted inside the spool, and replaces the earlier one
+-- only when it is whole. The profile lists every file that hmem wrote, so that a folder with
+-- anything else in it, or with an edit, is never replaced.
 local Spool = require "hmem.capture.spool"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local profile = require "hmem.capture.profile"
-local result_files = require "hmem.results.files"
+local tree = require "hmem.capture.tree"
 
-local directory = {}
+-- Where --profile-only writes when the folder holds an earlier capture's scenarios.
+local SIDE_PROFILE = "profile-only.json"
 
-local SPOOL = "^%.spool%-(%d+)$"
+-- What hmem's commands derive from a capture and keep in its folder. These go with the capture.
+local DERIVED = { SIDE_PROFILE, ".apply" }
 
----The names in a folder, hidden ones too.
----@param path string
----@return string[]
-local function names_in(path)
-  local names = {}
-  for _, pattern in ipairs { "*", ".[!.]*", "..?*" } do
-    for _, entry in ipairs(paths.glob(path, pattern)) do
-      names[#names + 1] = paths.base(entry)
-    end
+---@class hmem.CaptureDirectory
+---@field path string as the user gave it
+---@field is_new boolean
+---@field keeps_earlier boolean the earlier capture stays, and only a profile is added beside it
+---@field spool hmem.Spool
+---@field draft string the absolute path of the folder in which to write the scenarios
+---@field checksums table<string, string> of the new capture's files, by relative path
+local Directory = {}
+Directory.__index = Directory
+
+---A name for a process that no later one has, although its id may be used again.
+---@param pid integer|string
+---@return string? # nil if it has ended
+local function process_name(pid)
+  local file <close> = io.open(("/proc/%s/stat"):format(pid))
+  local status = file and file:read "a" or ""
+  local state, start_time = status:match(".*%) (%a)" .. (" %S+"):rep(18) .. " (%d+)")
+  if state and state ~= "Z" then
+    return ("%s-%s"):format(pid, start_time)
   end
-  return names
 end
 
----All but the profile and the spools, to the depth that a capture has. A folder follows its files.
+---The relative paths of all but the profile, the spools and derived files. A folder follows its files.
 ---@param path string
----@return string[] # relative paths
+---@return string[]
 local function entries_of(path)
   local entries = {}
-  for _, name in ipairs(names_in(path)) do
-    if name ~= profile.FILE and not name:match(SPOOL) then
-      for _, inner in ipairs(names_in(path .. "/" .. name)) do
-        entries[#entries + 1] = name .. "/" .. inner
+  for _, name in ipairs(tree.names_in(path)) do
+    if name ~= profile.FILE and not name:find "^%.spool%-%d" and not lists.find(DERIVED, name) then
+      for _, inner in ipairs(tree.names_in(path .. "/" .. name)) do
+        table.insert(entries, name .. "/" .. inner)
       end
-      entries[#entries + 1] = name
+      table.insert(entries, name)
     end
   end
   return entries
 end
 
 ---@param path string
----@return table<string, string> # the checksum of each file, or "folder", by relative path
-function directory.checksums(path)
-  local whole_paths = {}
-  for _, entry in ipairs(entries_of(path)) do
-    whole_paths[entry] = path .. "/" .. entry
+---@return string?
+local function checksum(path)
+  if core.file_kind(path) == "directory" then
+    return "folder"
   end
-  local sums = result_files.checksums(whole_paths) or {}
-  for entry, whole in pairs(whole_paths) do
-    sums[entry] = sums[entry] or core.file_kind(whole) == "directory" and "folder" or nil
-  end
-  return json.object(sums)
+  return files.checksum(path)
 end
 
 ---@param path string
----@return string? # what in it is the user's
+---@return string? # the first thing in the folder that is the user's, and why
 local function users_part(path)
-  local written = {}
+  local checksums, stamps = {}, {}
   if core.file_kind(path .. "/" .. profile.FILE) then
     local ok, earlier = errors.try(profile.read, path)
     if not ok or type(earlier.files) ~= "table" then
       return profile.FILE .. ", which this hmem did not write"
     end
-    written = earlier.files
+    checksums, stamps = earlier.files, earlier.file_stamps or {}
   end
   local entries = entries_of(path)
   for _, entry in ipairs(entries) do
-    if not written[entry] then
+    if not checksums[entry] then
       return entry .. ", which no capture wrote"
     end
   end
-  local sums = directory.checksums(path)
+  -- Reading gigabytes takes seconds, so a file is read only if its size or its time has changed.
   for _, entry in ipairs(entries) do
-    if sums[entry] ~= written[entry] then
+    local file = path .. "/" .. entry
+    if core.file_stamp(file) ~= stamps[entry] and checksum(file) ~= checksums[entry] then
       return entry .. ", which was edited"
     end
   end
 end
 
----Checks the folder before the application starts, and makes the spool in it. An earlier capture
----stays until there is a new one.
 ---@param path string
----@return hmem.Spool
-function directory.claim(path)
+---@return boolean
+local function has_scenarios(path)
+  return paths.is_file(path .. "/" .. profile.FILE) and paths.glob(path, "*.lua")[1] ~= nil
+end
+
+---Removes what a capture that was killed has left, and refuses a folder that another is writing.
+---@param path string
+local function remove_dead_spools(path)
+  for _, name in ipairs(tree.names_in(path)) do
+    local owner, pid = name:match "^%.spool%-((%d+).*)"
+    if owner and owner == process_name(pid) then
+      errors.input("process %s is capturing into %s; name another directory with -o", pid, path)
+    elseif owner then
+      tree.remove(path .. "/" .. name)
+    end
+  end
+end
+
+---Checks the folder before the application starts, and makes the spool in it.
+---@param path string
+---@param profile_only? boolean
+---@return hmem.CaptureDirectory # to be closed
+function Directory.claim(path, profile_only)
+  path = path:gsub("(.)/+$", "%1")
   local kind = core.file_kind(path)
   if path == "" or kind and kind ~= "directory" then
     errors.input('-o takes a directory, and "%s" is none', path)
   end
-  local theirs = users_part(path)
+  local self = setmetatable({ path = path, is_new = not kind, checksums = {} }, Directory)
+  self.keeps_earlier = profile_only == true and has_scenarios(path)
+  local theirs = not self.keeps_earlier and users_part(path)
   if theirs then
     errors.input("%s holds %s; name another directory with -o, or move this one away", path, theirs)
   end
-  for _, name in ipairs(names_in(path)) do
-    local pid = name:match(SPOOL)
-    if pid and tonumber(pid) ~= core.machine().pid and core.file_kind("/proc/" .. pid) then
-      errors.input("process %s is capturing into %s; name another directory with -o", pid, path)
-    elseif pid then
-      Spool.remove(path .. "/" .. name)
-    end
+  remove_dead_spools(path)
+  if self.is_new then
+    tree.make_private(path)
   end
-  return Spool.create(("%s/.spool-%d"):format(path, core.machine().pid))
+  self.spool = Spool.create(("%s/.spool-%s"):format(path, process_name(core.machine().pid)))
+  self.draft = self.spool.path .. "/draft"
+  return self
 end
 
----Empties the folder for the new capture. If it was changed while the application ran, it stays as
----it is, and the capture goes to a new one beside it.
+function Directory:__close()
+  self.spool:__close()
+  if self.is_new then
+    os.remove(self.path) -- This fails, as it should, unless nothing came of the run.
+  end
+end
+
+---@return boolean
+function Directory:has_capture()
+  return (errors.try(profile.read, self.path))
+end
+
+---Takes the checksums of a finished part of the draft, while a worker goes on with the rest.
+---@param name string of a folder in the draft
+function Directory:checksum_early(name)
+  for _, inner in ipairs(tree.names_in(self.draft .. "/" .. name)) do
+    local entry = name .. "/" .. inner
+    self.checksums[entry] = checksum(self.draft .. "/" .. entry)
+  end
+end
+
+---Lists the files of a folder in the profile as hmem's own, and makes them private.
+---@param document hmem.Profile
+---@param folder string
+---@param entries string[]
+function Directory:list_files(document, folder, entries)
+  for _, entry in ipairs(entries) do
+    local file = folder .. "/" .. entry
+    tree.restrict(file)
+    document.files[entry] = self.checksums[entry] or checksum(file)
+    document.file_stamps[entry] = core.file_stamp(file)
+  end
+end
+
+---Writes the profile where only the user can see it, and then moves it to its place.
+---@param document hmem.Profile
 ---@param path string
----@return string path of the empty folder
-function directory.vacate(path)
-  if users_part(path) then
-    local stem, number = assert(core.real_path(path)), 2
-    while core.file_kind(stem .. "-" .. number) do
-      number = number + 1
-    end
-    files.make_directories(stem .. "-" .. number)
-    return stem .. "-" .. number
-  end
-  for _, entry in ipairs(entries_of(path)) do
-    os.remove(path .. "/" .. entry)
-  end
-  os.remove(path .. "/" .. profile.FILE)
-  return path
+function Directory:write_profile(document, path)
+  local draft = self.spool.path .. "/" .. profile.FILE
+  files.replace(draft, profile.encode(document))
+  tree.restrict(draft)
+  tree.move(draft, path)
 end
 
-return directory
+---Chooses the folder that the capture goes to. If the user's own was changed meanwhile, it stays as
+---it is, and the capture goes to a new one beside it.
+function Directory:settle()
+  if not users_part(self.path) then
+    return
+  end
+  local stem, number = assert(core.real_path(self.path)), 2
+  while core.file_kind(stem .. "-" .. number) do
+    number = number + 1
+  end
+  self.path = stem .. "-" .. number
+  tree.make_private(self.path)
+end
+
+---Puts the draft in the place of the earlier capture. At each step the profile lists every file
+---that is in the folder, so a kill leaves one that the next capture can replace.
+---@param document hmem.Profile
+---@return string path of the profile
+function Directory:install(document)
+  document.files, document.file_stamps = json.object {}, json.object {}
+  if self.keeps_earlier then
+    self:write_profile(document, self.path .. "/" .. SIDE_PROFILE)
+    return self.path .. "/" .. SIDE_PROFILE
+  end
+  self:list_files(document, self.draft, entries_of(self.draft))
+  self:settle()
+  for _, entry in ipairs(lists.append(entries_of(self.path), DERIVED)) do
+    tree.remove(self.path .. "/" .. entry)
+  end
+  self:write_profile(document, self.path .. "/" .. profile.FILE)
+  for _, name in ipairs(tree.names_in(self.draft)) do
+    tree.move(self.draft .. "/" .. name, self.path .. "/" .. name)
+  end
+  return self.path .. "/" .. profile.FILE
+end
+
+---Lists a page or a trace that was written into the folder, so that a later capture may replace it.
+---@param document hmem.Profile
+---@param path string
+function Directory:adopt(document, path)
+  if
+    not self.keeps_earlier and core.real_path(paths.directory(path)) == core.real_path(self.path)
+  then
+    self:list_files(document, self.path, { paths.base(path) })
+    self:write_profile(document, self.path .. "/" .. profile.FILE)
+  end
+end
+
+return Directory

@@ -7,6 +7,7 @@ local files = require "hmem.base.files"
 local findings = require "hmem.capture.findings"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
 
 local profile = {}
 
@@ -38,7 +39,10 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 ---@field transfers table<string, hmem.TransferTotal>
 ---@field findings { id: string, text: string }[]
 ---@field notes string[]
+---@field signal? string
+---@field interrupted? boolean
 ---@field files? table<string, string>
+---@field file_stamps? table<string, string>
 
 ---@param processes hmem.ProcessRecord[]
 ---@return table<string, hmem.TransferTotal> by the names of src/capture/ledger.c
@@ -144,6 +148,7 @@ function profile.build(command, run, processes, sites, replays)
     date = os.date "!%Y-%m-%dT%H:%M:%SZ",
     command = command,
     status = run.status,
+    signal = run.signal,
     wall_time = wall_time,
     snapshot_time = snapshot_time,
     builds = builds,
@@ -160,6 +165,35 @@ function profile.build(command, run, processes, sites, replays)
   return document
 end
 
+local NO_OPENCL = "The program made no OpenCL queue and built nothing. It may need an option to use"
+  .. " OpenCL; hmem cannot see one that is linked statically, is setuid, or drops LD_PRELOAD."
+
+---Adds the notes on what the capture lacks.
+---@param document hmem.Profile
+---@param spool hmem.Spool
+---@param processes hmem.ProcessRecord[]
+---@param wanted string[] the kernels that --kernel named
+function profile.add_notes(document, spool, processes, wanted)
+  local notes, names = document.notes, {}
+  if document.signal then
+    table.insert(notes, ("The program was ended by a signal: %s."):format(document.signal))
+  end
+  if not spool:is_complete() then
+    table.insert(notes, "The disk was full, so the profile is incomplete.")
+  elseif not processes[1] then
+    table.insert(notes, NO_OPENCL)
+  end
+  for _, kernel in ipairs(document.kernels) do
+    lists.add_once(names, kernel.name)
+  end
+  for _, name in ipairs(wanted) do
+    if not lists.find(names, name) then
+      local note = "No kernel named %s was launched%s"
+      table.insert(notes, note:format(name, text.suggest(name, names)))
+    end
+  end
+end
+
 ---@param value any
 local function sort_keys(value)
   if type(value) == "table" then
@@ -172,11 +206,11 @@ local function sort_keys(value)
   end
 end
 
----@param directory string
 ---@param document hmem.Profile
-function profile.write(directory, document)
+---@return string
+function profile.encode(document)
   sort_keys(document)
-  files.replace(directory .. "/" .. profile.FILE, json.encode(document, true) .. "\n")
+  return json.encode(document, true) .. "\n"
 end
 
 ---@param directory string

@@ -25,12 +25,6 @@ local OBSTACLES = {
 
 local MAX_STEM = 100
 
----@class hmem.CaptureChoices
----@field kernel string[]
----@field launch? integer
----@field limit integer
----@field profile_only? boolean
-
 ---@class hmem.Replay
 ---@field scenario? string
 ---@field captured? table
@@ -132,11 +126,12 @@ local function carry_out(directory, orders)
   return outcomes
 end
 
----@param directory string absolute
+---@param folder hmem.CaptureDirectory
 ---@param sites hmem.Site[]
 ---@param choices hmem.CaptureChoices
 ---@return table<hmem.Site, hmem.Replay>
-function replays.write(directory, sites, choices)
+function replays.write(folder, sites, choices)
+  local directory = folder.draft
   local outcomes, orders, ordered, taken = {}, {}, {}, {}
   local usual_times = caches.worth_testing(sites)
   for _, site in ipairs(sites) do

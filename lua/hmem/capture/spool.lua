@@ -4,6 +4,7 @@ local core = require "hmem.core"
 local files = require "hmem.base.files"
 local json_lines = require "hmem.base.json_lines"
 local paths = require "hmem.base.paths"
+local tree = require "hmem.capture.tree"
 
 -- The fields of ledger.h's two structs, and spool.h's one. Each is a 64-bit word.
 local TALLY = { "id", "count", "timed", "time", "bytes", "waited", "round_trip", "unused" }
@@ -36,26 +37,22 @@ function Spool.create(path)
     path = os.tmpname()
     os.remove(path)
   end
-  files.make_directories(path)
+  tree.make_private(path)
   local self = setmetatable({ path = assert(core.real_path(path)) }, Spool)
-  core.set_permissions(self.path, tonumber("700", 8))
   -- On a disk that is already full, the application still runs.
   pcall(files.replace, self.path .. "/shared", ("\0"):rep(8 * #SHARED))
   return self
 end
 
----@param path string
-function Spool.remove(path)
-  for _, pattern in ipairs { "*/*", "*", ".hmem-*" } do
-    for _, entry in ipairs(paths.glob(path, pattern)) do
-      os.remove(entry)
-    end
+---Frees the room of the processes' records and of the snapshots that were not used.
+function Spool:remove_processes()
+  for _, folder in ipairs(paths.glob(self.path, "process-*")) do
+    tree.remove(folder)
   end
-  os.remove(path)
 end
 
 function Spool:__close()
-  Spool.remove(self.path)
+  tree.remove(self.path)
 end
 
 ---The structs of a file, which may be missing.

@@ -189,7 +189,7 @@ end
 ---@param profile hmem.Profile
 ---@return string
 function view.page(profile)
-  local items, command = {}, {}
+  local items = {}
   for _, finding in ipairs(profile.findings) do
     items[#items + 1] = ('<li class="finding">%s</li>'):format(
       (escape(finding.text):gsub("`(.-)`", "<code>%1</code>"))
@@ -199,10 +199,7 @@ function view.page(profile)
   for _, remark in ipairs(remarks(profile)) do
     items[#items + 1] = ('<li class="quiet">%s</li>'):format(escape(remark))
   end
-  for i, word in ipairs(profile.command) do
-    command[i] = text.shell_quote(word)
-  end
-  return page.render("Profile of " .. table.concat(command, " "), summary(profile), {
+  return page.render("Profile of " .. profile.command[1], summary(profile), {
     { name = "Findings", markup = "<ul>" .. table.concat(items, "\n") .. "</ul>" },
     { name = "Kernels", markup = html_table(kernel_table(profile)) },
     { name = "Activities", markup = html_table(activity_table(profile)) },
