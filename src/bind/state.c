@@ -7,7 +7,7 @@
 static const char state_key = 0, library_key = 0, last_error_key = 0;
 
 static const char *const kind_names[] = {"misuse",  "unsupported", "memory", "input",
-                                         "runtime", "cancelled",   NULL};
+                                         "runtime", "cancelled",   "wrong",  NULL};
 
 State *state_of(lua_State *L) {
     lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
@@ -139,13 +139,20 @@ static int add_script_position(lua_State *L) {
     return 1;
 }
 
+static int return_results(lua_State *L, int status, lua_KContext context) {
+    (void)context;
+    if (status != LUA_OK && status != LUA_YIELD)
+        return lua_error(L);
+    return lua_gettop(L) - 1;
+}
+
+/* The function may yield, as when the tuner stops a case at a build. */
 static int call_upvalue(lua_State *L) {
     lua_pushcfunction(L, add_script_position);
     lua_pushvalue(L, lua_upvalueindex(1));
     lua_rotate(L, 1, 2);
-    if (lua_pcall(L, lua_gettop(L) - 2, LUA_MULTRET, 1) != LUA_OK)
-        return lua_error(L);
-    return lua_gettop(L) - 1;
+    int status = lua_pcallk(L, lua_gettop(L) - 2, LUA_MULTRET, 1, 0, return_results);
+    return return_results(L, status, 0);
 }
 
 /* public(f) -> f as a C function. A tail call to a Lua function would erase the caller's line. */

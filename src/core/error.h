@@ -13,6 +13,7 @@ typedef enum {
     ERROR_INPUT,
     ERROR_RUNTIME,
     ERROR_CANCELLED,
+    ERROR_WRONG_RESULT,
 } ErrorKind;
 
 typedef struct {

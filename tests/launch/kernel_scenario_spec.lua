@@ -306,8 +306,8 @@ describe("a kernel scenario", function()
       support.hmem(
         "tune",
         path .. ".lua",
-        "--time",
-        0.01,
+        "--samples",
+        1,
         "--json",
         path .. ".json",
         "--tuning",
@@ -331,13 +331,14 @@ describe("a kernel scenario", function()
     end
     local found
     local stored = stub(require "hmem.run.tuned_values", "stored", function(tunable)
-      found = found or require("hmem.run.search_space").new(tunable):combinations()
+      local space = require("hmem.run.search_space").new(tunable)
+      found = found or require("hmem.tune.candidates").new(space, math.random).total
     end)
     finally(function()
       stored:revert()
     end)
     run(spec)
-    assert.equal(21, #found) -- the pairs of G and H whose sum is under 8
+    assert.equal(21, found) -- the pairs of G and H whose sum is under 8
   end)
 
   it("says which tolerance a nearly right variant needs", function()
@@ -505,6 +506,8 @@ describe("a kernel scenario", function()
     local file = support.directory() .. "/tuning.json"
     local tuned = support.hmem("tune", path, "--tuning", file, "--samples", 1, "--warmup", 0)
     assert.equal(0, tuned.status, tuned.stdout .. tuned.stderr)
+    -- Which size is fastest is up to the device, so the stored one is replaced.
+    support.write(file, (support.read(file):gsub('"group":[^}]*', '"group":16')))
     local rows = run(scale(), {}, { tuning = file }).benchmarks
     assert.same({ "no", "yes" }, column(rows, "tuned"))
     assert.same({ group = rows[2].params.group }, rows[2].tuning)

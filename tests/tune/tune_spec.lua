@@ -1,6 +1,6 @@
+local Candidates = require "hmem.tune.candidates"
 local Predictor = require "hmem.tune.predictor"
 local Space = require "hmem.run.search_space"
-local candidates = require "hmem.tune.candidates"
 local dkjson = require "dkjson"
 local fixtures = require "tests.support.fixtures"
 local stats = require "hmem.stats"
@@ -245,24 +245,6 @@ describe("a search", function()
     assert.matches('"a":6', support.read(directory .. "/t.json"))
   end)
 
-  it("deals the same shards in whatever order `where` reads the tunables", function()
-    local function labels(first, second)
-      local space = Space.new {
-        space = { { a = { 1, 2, 3, 4 } }, { b = { 1, 2, 3 } } },
-        where = function(values)
-          return values[first] > 0 and values[second] > 0
-        end,
-      }
-      local found = {}
-      for i, candidate in ipairs((candidates.list(space, "1/2"))) do
-        found[i] = candidate.label
-      end
-      return found
-    end
-    assert.equal(7, #labels("a", "b"))
-    assert.same(labels("a", "b"), labels("b", "a"))
-  end)
-
   it("does not blame a tunable for an unlucky screening that the finals put right", function()
     local function candidate(a, time)
       return { label = "a=" .. a, values = { a = a }, time = time }
@@ -331,17 +313,12 @@ end)
 describe("building ahead", function()
   -- Builds seem slow, however warm the driver's cache is, so that the tuner hands them over.
   local SLOW_TO_BUILD = [[
-    local hmem, Builders = require "hmem", require "hmem.tune.builders"
-    local core = require "hmem.core"
-    local open, spawn = Builders.open, core.spawn
-    function Builders.open(...)
-      local self = open(...)
-      self.fresh_seconds = { 1e3, 1e3, 1e3, 1e3, 1e3, 1e3, 1e3 }
-      return self
-    end
+    local hmem, core = require "hmem", require "hmem.core"
+    require("hmem.tune.lookahead").pays = function(self) return self.builders.size > 0 end
   ]]
   local VALUES = [[
     if arg[1] == "die" then
+      local spawn = core.spawn
       core.spawn = function() return spawn(true, "/bin/false") end
     end
     local source = "kernel void k(global int *y) { y[0] = VALUE; }"
@@ -375,7 +352,7 @@ describe("building ahead", function()
       local search = assert(run.results, run.stderr).problems[1]
       assert.same(
         { built_ahead, 2, 1, 1 },
-        { search.built_ahead, #search.finalists, search.wrong, search.failed },
+        { search.built_ahead, #search.finalists, search.wrong, search.skipped },
         fate
       )
     end
@@ -383,12 +360,13 @@ describe("building ahead", function()
 
   it("finds the winner that was screened while the builders were busiest", function()
     local script = support.file("busy.lua", SLOW_TO_BUILD .. [[
+      local Builders = require "hmem.tune.builders"
       local close, busy, Trial = Builders.__close, true, require "hmem.run.trial"
       function Builders:__close() busy = false; close(self) end
       local launch = Trial.launch
       function Trial:launch(...)
         local run, value = launch(self, ...), tonumber(self.planned.name:match "VALUE=(%d)")
-        run.device = 1000 + 10 * value + (busy and value == 1 and 100 or 0)
+        run.device = 1000 + 100 * value + (busy and value == 1 and 550 or 0)
         return run
       end
       local source = "kernel void k(global int *y) { y[0] = VALUE; }"
@@ -400,7 +378,7 @@ describe("building ahead", function()
           verify = function() return y:matches(t.VALUE) end }
       end }]])
     local tuning = support.directory() .. "/t.json"
-    local run = support.results("tune", script, "--builders", 2, "--samples", 1, "--tuning", tuning)
+    local run = support.results("tune", script, "--builders", 2, "--samples", 8, "--tuning", tuning)
     assert.same({ VALUE = 1 }, assert(run.results, run.stderr).problems[1].values)
   end)
 end)
@@ -446,26 +424,29 @@ end)
 
 describe("the predictor", function()
   it("finds the best of 625 candidates in a tenth of the tries, though many fail", function()
-    local places = {}
-    for i = 0, 624 do
-      places[i + 1] = { i % 5 / 4, i // 5 % 5 / 4, i // 25 % 5 / 4, i // 125 / 4 }
+    local space = {}
+    for i = 1, 4 do
+      space[i] = { ["t" .. i] = { 0, 1, 2, 3, 4 } }
     end
     for seed = 1, 10 do
       local ahead = seed > 5 and 8 or 0 -- candidates that are chosen while others are being built
       local waiting, draw = {}, stats.generator(seed)
       local goal = { (draw(3) - 1) / 4, (draw(3) - 1) / 4, (draw(5) - 1) / 4, (draw(5) - 1) / 4 }
-      local predictor, best = Predictor.new(places, draw), math.huge
+      local predictor, best =
+        Predictor.new(Candidates.new(Space.new { space = space }, draw)), math.huge
+      waiting[1] = predictor.candidates.default
+      predictor:take(waiting[1])
       for _ = 1, 62 do
         repeat
           waiting[#waiting + 1] = predictor:next()
         until #waiting > ahead
-        local index = table.remove(waiting, 1)
-        local place, time = places[index], 1
+        local candidate = table.remove(waiting, 1)
+        local place, time = candidate.place, 1
         for i, position in ipairs(place) do
           time = time * (1 + i * (position - goal[i]) ^ 2)
         end
         time = place[1] + place[2] <= 1.25 and time or nil
-        predictor:observe(index, time)
+        predictor:observe(candidate, time)
         best = math.min(best, time or best)
       end
       assert.equal(1, best, ("seed %d, %d ahead"):format(seed, ahead))

@@ -1,3 +1,4 @@
+local Candidates = require "hmem.tune.candidates"
 local Space = require "hmem.run.search_space"
 local TuningFile = require "hmem.run.tuning_file"
 local hmem = require "hmem"
@@ -14,6 +15,15 @@ local function digits(count)
     space[i] = { ["d" .. i] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9 } }
   end
   return space
+end
+
+local function candidates_of(space, shard)
+  return Candidates.new(space, stats.generator(1), shard)
+end
+
+local function save(path, key, values)
+  key.values, key.time = values, 1
+  TuningFile.open(path, true):save(key)
 end
 
 describe("a search space", function()
@@ -37,8 +47,10 @@ describe("a search space", function()
         local values = { d1 = i // 100, d2 = i // 10 % 10, d3 = i % 10, extra = 1 }
         expected[#expected + 1] = where(values) and space:label(values) or nil
       end
-      for i, values in ipairs(space:combinations()) do
-        found[i] = space:label(values)
+      local candidates = candidates_of(space)
+      found[1] = candidates.default.label
+      for candidate in candidates.next_random, candidates do
+        table.insert(found, candidate.label)
       end
       table.sort(found)
       assert.same(expected, found, "seed " .. seed)
@@ -54,10 +66,34 @@ describe("a search space", function()
       end
       return true
     end
-    assert.equal(10, #Space.new({ space = digits(12), where = all_equal }):combinations())
+    assert.equal(10, candidates_of(Space.new { space = digits(12), where = all_equal }).total)
     assert.error_matches(function()
-      Space.new({ space = digits(12) }):combinations()
+      candidates_of(Space.new { space = digits(12) })
     end, "more than 1000000 candidates")
+  end)
+
+  it("keeps a million candidates in a few bytes each", function()
+    collectgarbage()
+    local before = collectgarbage "count"
+    local candidates = candidates_of(Space.new { space = digits(6) })
+    collectgarbage()
+    assert.equal(1000000, candidates.total)
+    assert.is_true(collectgarbage "count" - before < 10 * 1024)
+    assert.equal(6 * 9, #candidates:neighbours(candidates:next_random()))
+  end)
+
+  it("deals the same shards in whatever order `where` reads the tunables", function()
+    local function labels(first, second)
+      local space = Space.new {
+        space = { { a = { 1, 2, 3, 4, 4 } }, { b = { 1, 2, 3 } } },
+        where = function(values)
+          return values[first] > 0 and values[second] > 0
+        end,
+      }
+      return candidates_of(space, "1/2"):untried_labels()
+    end
+    assert.equal(6, #labels("a", "b"))
+    assert.same(labels("a", "b"), labels("b", "a"))
   end)
 
   it("replaces a default that `where` excludes, and keeps what it can of it", function()
@@ -89,9 +125,7 @@ describe("case:tuned", function()
   end)
 
   local function store(size, x)
-    local winner = tuning.key(spec, support.device(), nil, size)
-    winner.values, winner.time = { x = x }, 1
-    TuningFile.open(path, true):save(winner)
+    save(path, tuning.key(spec, support.device(), nil, size), { x = x })
   end
 
   local function run(set)
@@ -122,9 +156,7 @@ describe("case:tuned", function()
     local device = support.device()
     local card = { name = device.board, board = "one card", driver = device.driver }
     assert.same({ x = 2 }, tuning.stored(spec, card, { tuning = path }))
-    local winner = tuning.key(spec, card)
-    winner.values = { x = 3 }
-    TuningFile.open(path):save(winner)
+    save(path, tuning.key(spec, card), { x = 3 })
     assert.same({ x = 3 }, tuning.stored(spec, card, { tuning = path }))
   end)
 

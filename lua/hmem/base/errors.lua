@@ -4,7 +4,7 @@ require "hmem.base.paths" -- tells the core which lines are hmem's own
 
 local errors = {}
 
----@alias hmem.ErrorKind "misuse"|"unsupported"|"memory"|"input"|"runtime"|"cancelled"|"script"
+---@alias hmem.ErrorKind "misuse"|"unsupported"|"memory"|"input"|"runtime"|"cancelled"|"wrong"|"script"
 
 ---@class hmem.Problem
 ---@field kind hmem.ErrorKind
@@ -28,6 +28,12 @@ errors.unsupported = raiser "unsupported"
 errors.input = raiser "input"
 ---The system or the driver failed.
 errors.runtime = raiser "runtime"
+
+---A kernel ran, and failed a check. No line of the script is to blame.
+---@param why any
+function errors.wrong(why)
+  core.raise("wrong", "wrong result: " .. tostring(why), "")
+end
 
 function errors.stop_if_cancelled()
   if core.cancelled() then

@@ -1,12 +1,13 @@
 -- The `run` of a kernel scenario: from a variant to its measurement.
 local Instance = require "hmem.launch.instance"
 local Reference = require "hmem.launch.reference"
-local check_group = require "hmem.launch.group_check"
+local check_candidate = require "hmem.launch.candidate_check"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
 local json = require "hmem.base.json"
 local resources = require "hmem.program.resources"
 local tunables = require "hmem.launch.tunables"
+local unmet_demand = require "hmem.launch.required_group"
 
 local kernel_case = {}
 
@@ -25,6 +26,10 @@ local function reference_of(case, variant)
     or known.original.params.n ~= variant.params.n
   then
     latest[session] = Reference.new(variant:original(), case.device, session.options.tolerance)
+  end
+  local crash = case.search and case.search.default_crash
+  if crash and not variant:differences()[1] then -- so the original must not run again
+    latest[session].problem = { kind = "runtime", cause = crash, message = crash }
   end
   return latest[session]
 end
@@ -119,7 +124,7 @@ end
 ---@param case hmem.Case
 ---@param variant hmem.Variant
 function kernel_case.run(case, variant)
-  local searching = case.session.options.searching
+  local searching, reference = case.search ~= nil, reference_of(case, variant)
   if searching then
     variant = variant:with(case:tuned(tunables.spec(variant, case.device)))
   elseif variant.params.tuned == "yes" then
@@ -136,11 +141,16 @@ function kernel_case.run(case, variant)
     group = variant.workload.group,
     tuned = "no",
   }
-  local instance =
-    skip_if_unfit(rebuilt:differences()[1] ~= nil, Instance.build, variant, case.device)
-  local reference = reference_of(case, variant)
+  local may_not_build = not searching and rebuilt:differences()[1] ~= nil
+  local instance = skip_if_unfit(may_not_build, Instance.build, variant, case.device)
   skip_if_unfit(is_variant, instance.prepare, instance, reference.cache, variant.params.memory)
-  check_group(case, instance)
+  if searching then
+    check_candidate(case, instance)
+  end
+  local demand = unmet_demand(instance)
+  if demand then
+    case:note(demand .. ", and ran with that")
+  end
   reference:prepare()
   local measurement = measurement_of(instance, reference)
   function measurement.launch()

@@ -339,7 +339,7 @@ local function declare_macros(self, undefined)
     local values = copy(list_of(given, "number|string|boolean", "the values of " .. name))
     if values[1] == nil then
       errors.misuse("the tunable %s needs a list of values", name)
-    elseif name ~= "group" then
+    elseif name ~= "group" and name ~= "source" then
       add(name, values[1])
     end
     for j, value in ipairs(name == "group" and values or {}) do

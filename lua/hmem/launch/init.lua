@@ -34,8 +34,9 @@ return function(spec)
   }
   ---@cast scenario hmem.KernelScenario
   scenario.launch_table = spec
-  function scenario.sweep(asked, device, options)
+  function scenario.sweep(asked, device, options, for_search)
     local request = { axes = scenario.axes, asked = asked, device = device, options = options }
+    request.for_search = for_search
     return sweep.cases(declaration, sources, request)
   end
   function scenario.prepare(case)

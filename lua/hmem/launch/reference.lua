@@ -51,7 +51,7 @@ function Reference:run_original()
       return self:rule(array)
     end)
   end)
-  if not ok and not (outcomes and problem.kind == "script") then
+  if not ok and not (outcomes and problem.kind == "wrong") then
     errors.rethrow(problem)
   end
   return outcomes

@@ -50,6 +50,11 @@ function Sources.new(declaration)
   for _, value in ipairs(declared) do
     self.files[value] = paths.join(declaration.directory, value)
   end
+  for _, tunable in ipairs(declaration.tune or {}) do
+    for _, value in ipairs(tunable.source or {}) do
+      self.files[value] = paths.join(declaration.directory, tostring(value))
+    end
+  end
   self.edited = original ~= nil and self:hash(original) ~= self:hash(own)
   self.measured = {}
   for _, value in ipairs(declared) do

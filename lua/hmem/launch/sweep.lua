@@ -126,6 +126,7 @@ end
 ---@field asked table<string, hmem.Value[]>
 ---@field device hmem.Device
 ---@field options hmem.RunOptions
+---@field for_search? boolean list only the cases whose tunables are to be searched
 
 ---The cross product of what was asked. Other axes keep the original's value.
 ---@param original hmem.Variant
@@ -139,7 +140,7 @@ local function requested(original, request)
   end
   if not request.asked.source then
     -- The text from before an edit is only there to be compared with.
-    local first = request.options.searching and sources.edited and 2 or 1
+    local first = request.for_search and sources.edited and 2 or 1
     values.source = { table.unpack(sources.measured, first) }
   end
   local axes = {}
@@ -157,7 +158,7 @@ end
 ---@return hmem.Variant[] # the original first, except in a search
 local function variants_of(original, request)
   local asked, plain = request.asked, requested(original, request)
-  if request.options.searching then
+  if request.for_search then
     return plain
   end
   local variants, seen = {}, {}
@@ -187,7 +188,7 @@ end
 ---@param request hmem.SweepRequest
 ---@return table<string, hmem.Value>[]
 function sweep.cases(declaration, sources, request)
-  local asked, problems, is_varied = request.asked, {}, request.options.searching
+  local asked, problems, is_varied = request.asked, {}, request.for_search
   for name in pairs(asked) do
     is_varied = is_varied or name ~= "kernel" and name ~= "n" and name ~= "tuned"
   end

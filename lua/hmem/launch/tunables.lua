@@ -99,10 +99,14 @@ end
 ---@param variant hmem.Variant
 ---@param device hmem.Device
 ---@param options hmem.RunOptions
----@return hmem.Variant? # the variant with the stored winner's values
+---@return hmem.Variant? # the variant with the stored winner's values, unless it has them already
 function tunables.winner(variant, device, options)
   local values = tuning.stored(tunables.spec(variant, device), device, options)
-  return values and variant:with(values):with { tuned = "yes" }
+  for name, value in pairs(values or {}) do
+    if value ~= variant.params[name] then
+      return variant:with(values):with { tuned = "yes" }
+    end
+  end
 end
 
 return tunables

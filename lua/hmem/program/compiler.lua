@@ -8,8 +8,15 @@ local compiler = {}
 ---Spent in the driver's compiler so far.
 compiler.seconds = 0
 
----Every build goes through this. `hmem tune` puts a function here that has other processes build ahead.
-compiler.driver_build = core.build_program
+---The arguments of core.build_program, which another process could pass to it.
+---@class hmem.BuildRequest
+---@field code string
+---@field options string
+---@field form "source"|"spirv"|"binary"
+
+---For a coroutine, a function that is called before each of its builds.
+---@type table<thread, fun(device: hmem.Device, request: hmem.BuildRequest)>
+compiler.listeners = setmetatable({}, { __mode = "k" })
 
 ---With argument info on, a kernel that has no arguments becomes PTX that does not parse. This gives
 ---each such kernel one, which src/core/kernel.c sets and hides. Every line keeps its number.
@@ -69,8 +76,12 @@ function compiler.build(device, code, options, form)
   local filled = form == "source"
     and device.compute_capability
     and compiler.fill_empty_kernels(code)
+  local listener = compiler.listeners[coroutine.running()]
+  if listener then
+    listener(device, { code = filled or code, options = options, form = form })
+  end
   local started = core.now()
-  local program, log = compiler.driver_build(device, filled or code, options, form)
+  local program, log = core.build_program(device, filled or code, options, form)
   compiler.seconds = compiler.seconds + core.now() - started
   return program, log and compiler.tidy_log(log, form == "source" and code or "")
 end

@@ -13,6 +13,7 @@ local searches = {}
 ---@field time? number nanoseconds
 ---@field reason? string why it has no time
 ---@field wrong? boolean it ran, and failed a check
+---@field skipped? boolean hmem or the scenario declined to run it
 ---@field seconds number what trying it cost
 
 ---A candidate that was measured as a row is, beside the default.
@@ -42,6 +43,9 @@ local searches = {}
 ---@field finalists hmem.Finalist[] the winner first
 ---@field wrong integer
 ---@field failed integer
+---@field skipped? integer
+---@field untried? integer candidates for which the time did not last
+---@field untried_labels? string[] those, if they are few
 ---@field influence { name: string, factor?: number }[]
 ---@field [string] any
 
@@ -50,11 +54,25 @@ local WINNER_FIELDS = { "label", "values", "time", "verified", "is_default", "vs
 -- A tunable's influence is judged on this many sets of candidates. The slower sets are of no interest.
 local COMPARED_SETS = 3
 
----Sorts finalists, the winner first.
+---@param attempt hmem.Attempt
+---@return "screened"|"wrong"|"skipped"|"failed"
+function searches.status(attempt)
+  if attempt.time then
+    return "screened"
+  elseif attempt.wrong then
+    return "wrong"
+  elseif attempt.skipped then
+    return "skipped"
+  end
+  return "failed"
+end
+
+---Sorts finalists, the winner first. Only a finalist that is clearly faster than the default comes
+---before it, and an unverified one comes after all that are verified. The default may be unverified
+---only because it is what the others were checked against, so that does not count against it.
 ---
----The ratio to the default decides where all have one, because each shard measured the default beside
----its own finalists, and that cancels what differed between their machines. An unverified finalist
----cannot beat a verified one, unless it is the default, which the others may have been checked against.
+---Where all have a ratio to the default, that orders them and not their time: each shard measured
+---the default too, so the ratio cancels the differences between the shards' machines.
 ---@param finalists hmem.Finalist[]
 function searches.rank(finalists)
   local by_ratio, any_verified = true, false
@@ -62,17 +80,28 @@ function searches.rank(finalists)
     by_ratio = by_ratio and (finalist.is_default or finalist.vs_default ~= nil)
     any_verified = any_verified or finalist.verified == true
   end
-  local function is_doubtful(finalist)
-    return any_verified and not finalist.verified and not finalist.is_default
+  local function tier(finalist)
+    local verdict = finalist.vs_default and finalist.vs_default.verdict
+    if any_verified and not finalist.verified and not finalist.is_default then
+      return 3
+    elseif verdict and verdict ~= "faster" then
+      return 2
+    end
+    return 1
   end
   local function cost(finalist)
-    return by_ratio and (finalist.is_default and 1 or finalist.vs_default.ratio) or finalist.time
+    if not by_ratio then
+      return finalist.time
+    end
+    return finalist.is_default and 1 or finalist.vs_default.ratio
   end
   table.sort(finalists, function(a, b)
-    if is_doubtful(a) ~= is_doubtful(b) then
-      return is_doubtful(b)
+    if tier(a) ~= tier(b) then
+      return tier(a) < tier(b)
+    elseif cost(a) ~= cost(b) then
+      return cost(a) < cost(b)
     end
-    return cost(a) < cost(b) or cost(a) == cost(b) and a.label < b.label
+    return a.label < b.label
   end)
 end
 
@@ -86,8 +115,10 @@ local function sets_varying(search, tunable)
   end
   for _, attempt in ipairs(search.attempts) do
     -- Screening takes few samples, and a finalist may have shown that they were all unlucky.
-    local time = attempt.time and math.min(attempt.time, final_times[attempt.label] or math.huge)
-    timed[#timed + 1] = time and { values = attempt.values, time = time }
+    if attempt.time then
+      local time = math.min(attempt.time, final_times[attempt.label] or math.huge)
+      table.insert(timed, { values = attempt.values, time = time })
+    end
   end
   table.sort(timed, function(a, b)
     return a.time < b.time
@@ -95,8 +126,9 @@ local function sets_varying(search, tunable)
   for _, attempt in ipairs(timed) do
     local others = {}
     for i, name in ipairs(search.tunables) do
-      others[i] = name ~= tunable and attempt.values[name] or false
+      others[i] = attempt.values[name]
     end
+    others[lists.find(search.tunables, tunable)] = false
     local key = json.encode_raw(others)
     if not by_others[key] then
       by_others[key] = {}
@@ -107,8 +139,8 @@ local function sets_varying(search, tunable)
   return sets
 end
 
----What a tunable's worst value costs among the fastest candidates. Which value that is may depend on
----the other tunables, so each set has its own. The middle set counts, as one may have been unlucky.
+---How many times slower a tunable's worst value is than its best. The answer may depend on the
+---other tunables, so it is taken in each of the fastest sets, and their median is returned.
 ---@param search hmem.Search
 ---@param tunable string
 ---@return number? factor nil if no two timed candidates differ in it alone
@@ -146,11 +178,11 @@ function searches.conclude(search)
   for _, field in ipairs(WINNER_FIELDS) do
     search[field] = (search.finalists[1] or {})[field]
   end
-  search.wrong, search.failed, search.influence = 0, 0, {}
+  search.wrong, search.failed, search.skipped, search.influence = 0, 0, 0, {}
   for _, attempt in ipairs(search.attempts) do
-    if not attempt.time then
-      local count = attempt.wrong and "wrong" or "failed"
-      search[count] = search[count] + 1
+    local status = searches.status(attempt)
+    if status ~= "screened" then
+      search[status] = search[status] + 1
     end
   end
   for _, name in ipairs(search.tunables) do
@@ -167,10 +199,9 @@ end
 ---@return table[]
 local function union(list, more)
   local seen, all = {}, {}
-  for _, each in ipairs { list, more } do
-    for _, item in ipairs(each) do
-      all[#all + 1] = not seen[item.label] and item or nil
-      seen[item.label] = true
+  for _, item in ipairs(lists.append(lists.append({}, list), more)) do
+    if not seen[item.label] then
+      all[#all + 1], seen[item.label] = item, true
     end
   end
   return all
@@ -203,15 +234,18 @@ function searches.join_shards(list)
   for _, part in ipairs(list) do
     local whole
     for _, known in ipairs(joined) do
-      whole = whole or is_another_shard(known, part) and known
+      if not whole and is_another_shard(known, part) then
+        whole = known
+      end
     end
     if whole then
-      local names = table.move(whole.shards, 1, #whole.shards, 1, {})
-      whole.shards = table.move(part.shards, 1, #part.shards, #names + 1, names)
+      whole.shards = lists.append(lists.append({}, whole.shards), part.shards)
       whole.attempts = union(whole.attempts, part.attempts)
       whole.finalists = union(whole.finalists, part.finalists)
-      whole.seconds = whole.seconds + part.seconds
-      whole.built_ahead = (whole.built_ahead or 0) + (part.built_ahead or 0)
+      whole.untried_labels = nil
+      for _, sum in ipairs { "seconds", "built_ahead", "untried" } do
+        whole[sum] = (whole[sum] or 0) + (part[sum] or 0)
+      end
     else
       joined[#joined + 1] = part
     end

@@ -12,11 +12,6 @@ local checks = {}
 ---@field inputs integer how many were checked to be unchanged
 ---@field unguarded? string the names of those that kernels could write and that had no zones
 
----@param why any
-local function fail(why)
-  error("wrong result: " .. tostring(why), 0)
-end
-
 ---NaN for reals, and for integers a pattern that is neither 0 nor -1.
 ---@param element hmem.Type
 ---@return string bytes
@@ -93,7 +88,7 @@ function checks.watch(device, action)
     errors.rethrow(report)
   end
   if report.fault then
-    fail(report.fault)
+    errors.wrong(report.fault)
   end
   return report
 end
@@ -110,9 +105,11 @@ function checks.verify(measurement, circumstance)
   if right == nil and outcome == "undecided" then
     return tostring(why)
   elseif not right then
-    fail(tostring(why or "verify gave no reason") .. (circumstance and "; " .. circumstance or ""))
+    errors.wrong(
+      tostring(why or "verify gave no reason") .. (circumstance and "; " .. circumstance or "")
+    )
   elseif right ~= true then
-    fail "verify must return true, or false and why"
+    errors.wrong "verify must return true, or false and why"
   end
 end
 

@@ -1,10 +1,11 @@
 -- The combinations of a kernel's tunables that `where` allows.
 local errors = require "hmem.base.errors"
 local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
 
-local MAX_CANDIDATES, MAX_WHERE_CALLS, MAX_WHERE_SECONDS = 1000000, 20000000, 30
+local MAX_WHERE_CALLS, MAX_WHERE_SECONDS = 20000000, 30
 
 ---@alias hmem.Tunables table<string, any>
 
@@ -43,14 +44,14 @@ end
 ---@param value any
 ---@return string
 function Space.show(value)
-  if type(value) == "table" then
-    local sides = {}
-    for i, side in ipairs(value) do
-      sides[i] = Space.show(side)
-    end
-    return sides[1] and table.concat(sides, "x") or json.encode_sorted(value)
+  if type(value) == "number" then
+    return text.exact_number(value)
+  elseif type(value) ~= "table" then
+    return tostring(value)
+  elseif value[1] == nil then
+    return json.encode_sorted(value)
   end
-  return type(value) == "number" and text.exact_number(value) or tostring(value)
+  return table.concat(lists.map(value, Space.show), "x")
 end
 
 ---Such as "TILE=8 group=64".
@@ -80,16 +81,15 @@ end
 ---@param values hmem.Tunables
 ---@return boolean
 function Space:allows(values)
-  return not self.where or self.where(self:complete(values)) and true or false
+  return not self.where or not not self.where(self:complete(values))
 end
 
 ---Calls `visit` with each partial combination that `where` allows, until it returns true.
 ---
----A tunable gets a value only when `where` reads it. The answer then holds for every value of those
----that it did not read, so one call settles all of them, and a vast space with few allowed
----combinations is walked quickly.
+---A tunable gets a value only when `where` reads it, so one answer holds for all values of the
+---tunables that were not read. That makes a vast space with few allowed combinations quick to walk.
 ---@param choices table<string, any[]> the values to try, in order
----@param visit fun(chosen: hmem.Tunables): boolean?
+---@param visit fun(positions: table<string, integer>): boolean? gets, for each tunable that was read, its position in `choices`
 function Space:walk(choices, visit)
   local values, read, positions = {}, {}, {}
   setmetatable(values, {
@@ -111,19 +111,13 @@ function Space:walk(choices, visit)
   local calls, deadline = 0, os.clock() + MAX_WHERE_SECONDS
   while calls < MAX_WHERE_CALLS do
     calls = calls + 1
-    if not self.where or self.where(values) then
-      local chosen = {}
-      for _, name in ipairs(read) do
-        chosen[name] = choices[name][positions[name]]
-      end
-      if visit(chosen) then
-        return
-      end
+    if (not self.where or self.where(values)) and visit(positions) then
+      return
     end
     -- As an odometer does: turn the tunable that was read last, and carry when it runs out.
     local name = read[#read]
     while name and positions[name] == #choices[name] do
-      values[name], read[#read] = nil, nil
+      values[name], positions[name], read[#read] = nil, nil, nil
       name = read[#read]
     end
     if not name then
@@ -154,58 +148,21 @@ function Space:default()
   elseif not self.allowed_default then
     local declared_first = {}
     for name, choices in pairs(self.choices) do
-      declared_first[name] = table.move(choices, 1, #choices, 2, { self.declared[name] })
+      declared_first[name] = lists.append({ self.declared[name] }, choices)
     end
-    self:walk(declared_first, function(chosen)
-      self.allowed_default = self:complete(chosen)
+    self:walk(declared_first, function(positions)
+      self.allowed_default = self:complete {}
+      for name, position in pairs(positions) do
+        self.allowed_default[name] = declared_first[name][position]
+      end
       return true
     end)
   end
   return self.allowed_default
 end
 
----Every combination of the listed values that `where` allows.
----@return hmem.Tunables[]
-function Space:combinations()
-  local partials, count = {}, 0.0
-  self:walk(self.choices, function(chosen)
-    local completions = 1.0
-    for name, choices in pairs(self.choices) do
-      completions = completions * (chosen[name] == nil and #choices or 1)
-    end
-    partials[#partials + 1], count = chosen, count + completions
-    return count > MAX_CANDIDATES
-  end)
-  if count > MAX_CANDIDATES then
-    errors.input(
-      "the tunables %s have more than %d candidates; narrow them with `where` or fewer values",
-      text.join(self.names),
-      MAX_CANDIDATES
-    )
-  end
-  local list = {}
-  local function fill(chosen, depth)
-    local name = self.names[depth]
-    if not name then
-      list[#list + 1] = self:complete(chosen)
-    elseif chosen[name] ~= nil then
-      fill(chosen, depth + 1)
-    else
-      for _, value in ipairs(self.choices[name]) do
-        chosen[name] = value
-        fill(chosen, depth + 1)
-      end
-      chosen[name] = nil
-    end
-  end
-  for _, chosen in ipairs(partials) do
-    fill(chosen, 1)
-  end
-  return list
-end
-
----The script's own value for one that came from a file. Another tool may have written 1.0 as 1, and
----hmem 0.1.0 wrote reals with 14 digits.
+---Finds which of the script's values a value from a file stands for. They may not be equal: another
+---tool may have written 1.0 as 1, and hmem 0.1.0 wrote reals with 14 digits.
 ---@param stored any
 ---@param known any[]
 ---@return any
@@ -227,15 +184,16 @@ end
 function Space:admit(stored)
   local values = {}
   for name, value in pairs(stored) do
-    local choices = self.choices[name] or {}
-    local known = table.move(choices, 1, #choices, 1, {})
+    local known = lists.append({}, self.choices[name] or {})
     known[#known + 1] = self.declared[name]
     values[name] = own_value(value, known)
     if values[name] == nil then
       return nil
     end
   end
-  return self:allows(values) and self:complete(values) or nil
+  if self:allows(values) then
+    return self:complete(values)
+  end
 end
 
 return Space

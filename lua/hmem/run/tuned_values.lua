@@ -20,11 +20,13 @@ local tuning = {}
 ---@field where? fun(values: hmem.Tunables): boolean
 ---@field default? hmem.Tunables the first of each list by default
 
----What one search is for, and one winner holds for.
+---One kernel at one size on one device. Each problem gets its own search and its own winner.
 ---@class hmem.TuningProblem
 ---@field key hmem.TuningKey
 ---@field id string
 ---@field space hmem.SearchSpace
+---@field stored? hmem.Tunables the winner of an earlier search
+---@field default_crash? string see hmem.CaseSearch
 
 local FIELDS = {
   name = "string|nil",
@@ -40,7 +42,7 @@ local FIELDS = {
 ---@type table<string, string>
 local hashes = {}
 
----The same wherever the files lie, so that a team can share a tuning file.
+---The hash does not depend on the files' paths, so that a team can share a tuning file.
 ---@param spec hmem.TunableSpec
 ---@return string
 local function source_hash(spec)
@@ -69,8 +71,8 @@ function tuning.key(spec, device, name, size)
   }
 end
 
----The keys that a case's winner may be under, its own first. The second leaves out --set: a winner
----that was found without --set, or by hmem 0.1.0, serves every --set that has none of its own.
+---The keys under which to look for a case's winner. The first has the case's --set in it. If no
+---winner is stored for that --set, one that was found without any is used.
 ---@param case hmem.Case
 ---@param spec hmem.TunableSpec
 ---@return hmem.TuningKey[]
@@ -80,15 +82,20 @@ local function keys_of(case, spec)
     return tuning.key(spec, case.device, scenario.name, table.concat(words, ", "))
   end
   for _, axis in ipairs(scenario.axes) do
-    local value = case.params[axis.name]
-    words[#words + 1] = value ~= nil and ("%s=%s"):format(axis.name, value) or nil
+    if case.params[axis.name] ~= nil then
+      table.insert(words, ("%s=%s"):format(axis.name, case.params[axis.name]))
+    end
   end
-  local without_set, axis_count = key(), #words
-  for _, name in ipairs(spec.size and {} or lists.sorted_keys(case.set)) do
-    -- Where the result is saved has no bearing on what is fastest.
-    words[#words + 1] = name ~= "out" and ("--set %s=%s"):format(name, case.set[name]) or nil
+  local keys, axis_count = { key() }, #words
+  for _, name in ipairs(lists.sorted_keys(case.set)) do
+    if name ~= "out" then -- where the result is saved has no bearing on what is fastest
+      table.insert(words, ("--set %s=%s"):format(name, case.set[name]))
+    end
   end
-  return #words > axis_count and { key(), without_set } or { without_set }
+  if #words > axis_count and not spec.size then
+    table.insert(keys, 1, key())
+  end
+  return keys
 end
 
 ---hmem 0.1.0 stored a winner under the device's name, which AMD's cards share with others.
@@ -132,20 +139,15 @@ end
 function tuning.values(case, spec)
   validate.fields(spec, FIELDS, "case:tuned")
   local session, space, keys = case.session, Space.new(spec), keys_of(case, spec)
-  local id = TuningFile.id(keys[1])
   session.winners = session.winners or TuningFile.open(session.options.tuning)
-  ---@type hmem.Tunables?
-  local values = (case.candidates or {})[id]
-  if not values then
-    values = find_winner(session.winners, keys, case.device, space)
-    case.tuned_values = case.tuned_values or values ~= nil
-  end
-  values = values or space:default()
-  if not values then
+  if not space:default() then
     errors.unsupported("`where` allows no combination of %s", text.join(space.names))
   end
+  local stored = find_winner(session.winners, keys, case.device, space)
+  local problem = { key = keys[1], id = TuningFile.id(keys[1]), space = space, stored = stored }
+  local values = case.search and case.search.choose(problem, case) or stored or space:default()
   ---@cast values hmem.Tunables
-  case.problems[id] = { key = keys[1], id = id, space = space }
+  case.tuned_values = case.tuned_values or values == stored
   case.tuning = case.tuning or json.object {}
   for name, value in pairs(values) do
     case.tuning[name] = value

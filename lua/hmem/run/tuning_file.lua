@@ -110,13 +110,22 @@ local function lock(path)
   end
 end
 
----@param named? string the cache by default, which need not exist
----@param creating? boolean nor need a named file
+---@param named? string
+---@return string
+function TuningFile.path_of(named)
+  return named or paths.user_cache() .. "/tuning.json"
+end
+
+---@param named? string by default the file in the user's cache, which need not exist
+---@param creating? boolean a named file need not exist either
 ---@return hmem.TuningFile
 function TuningFile.open(named, creating)
-  local path = named or paths.user_cache() .. "/tuning.json"
-  local absent = not core.file_kind(path) and (creating or not named)
-  return setmetatable({ path = path, winners = absent and {} or read(path) }, TuningFile)
+  local path = TuningFile.path_of(named)
+  local self = setmetatable({ path = path, winners = {} }, TuningFile)
+  if core.file_kind(path) or named and not creating then
+    self.winners = read(path)
+  end
+  return self
 end
 
 ---@param key hmem.TuningKey

@@ -20,8 +20,8 @@ function builder.work(job, emit, channel)
     for _, request in ipairs(requests) do
       local started = core.now()
       local program <close> =
-        core.build_program(device, request.input, request.options, request.form)
-      emit { kind = "ready", seconds = program and core.now() - started }
+        core.build_program(device, request.code, request.options, request.form)
+      emit { kind = "ready", seconds = core.now() - started, built = program ~= nil }
     end
   end
 end

@@ -1,98 +1,260 @@
--- The candidates of one search, and the order in which they are tried.
-local Predictor = require "hmem.tune.predictor"
+-- The candidates of one search. There may be a million, so each is kept as a code of a few bytes,
+-- its tunables' positions in their lists, and becomes a table only when the search asks for it.
+local Space = require "hmem.run.search_space"
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local shards = require "hmem.results.shards"
 local stats = require "hmem.stats"
+local text = require "hmem.base.text"
 
-local candidates = {}
+local MAX_CANDIDATES, CODES_PER_BLOCK = 1000000, 4096
+-- A neighbour is at most this many places away in a tunable's list.
+local NEIGHBOURHOOD = 16
 
 ---@class hmem.Candidate
 ---@field label string
 ---@field values hmem.Tunables
----@field is_default? boolean
+---@field positions integer[] of its values in their lists; 0 for a default that is not listed
+---@field place number[] the same on a scale from 0 to 1
+---@field is_taken? boolean the search has chosen it
 ---@field attempt? hmem.Attempt once it has been tried
----@field deferrals? integer how often it has had to wait for a program
----@field awaited? hmem.Build[] what it waits for now
 
----Dealt in order, a shard could get just one value of the last tunable. All shards must shuffle
----alike, whatever their --seed, and in whatever order `where` happened to read the tunables.
----@param list hmem.Candidate[] is sorted
----@param shard string
----@return hmem.Candidate[]
-local function share_of(list, shard)
-  table.sort(list, function(a, b)
-    return a.label < b.label
+---@class hmem.Candidates
+---@field space hmem.SearchSpace
+---@field choices any[][] each tunable's distinct values
+---@field position_of table<any, integer>[] the inverse of each of those lists
+---@field format string of a code, for string.pack
+---@field default hmem.Candidate every shard has it
+---@field blocks string[] the codes of the others, end to end
+---@field count integer of this shard, with the default
+---@field total integer of all shards
+---@field shard? table<string, boolean> the codes of this shard
+---@field made table<string, hmem.Candidate> by code
+---@field drawn integer
+---@field swaps table<integer, integer> the state of a shuffle that is made one draw at a time
+---@field draw fun(n: integer): integer
+local Candidates = {}
+Candidates.__index = Candidates
+
+---Two values are the same if they are shown alike.
+---@param value any
+---@return any
+local function identity(value)
+  if math.type(value) == "integer" then
+    return value
+  end
+  return Space.show(value)
+end
+
+---@param positions integer[]
+---@return string
+function Candidates:code(positions)
+  return self.format:pack(table.unpack(positions))
+end
+
+---@param positions integer[]
+---@return hmem.Tunables
+function Candidates:values_at(positions)
+  local values = {}
+  for i, name in ipairs(self.space.names) do
+    values[name] = self.choices[i][positions[i]]
+  end
+  return self.space:complete(values)
+end
+
+---@param code string
+---@return hmem.Candidate
+function Candidates:of_code(code)
+  if not self.made[code] then
+    local positions, place = { self.format:unpack(code) }, {}
+    table.remove(positions) -- unpack ends with its place in the string
+    for i, position in ipairs(positions) do
+      place[i] = position == 0 and 0.5 or (position - 1) / math.max(#self.choices[i] - 1, 1)
+    end
+    local values = self:values_at(positions)
+    self.made[code] =
+      { label = self.space:label(values), values = values, positions = positions, place = place }
+  end
+  return self.made[code]
+end
+
+---@param values hmem.Tunables
+---@return integer[]
+function Candidates:positions_of(values)
+  local positions = {}
+  for i, name in ipairs(self.space.names) do
+    positions[i] = self.position_of[i][identity(values[name])] or 0
+  end
+  return positions
+end
+
+---@param positions integer[]
+---@return hmem.Candidate? # nil unless this search has such a candidate
+function Candidates:at(positions)
+  local code = self:code(positions)
+  if self.made[code] then
+    return self.made[code]
+  elseif lists.find(positions, 0) or self.shard and not self.shard[code] then
+    return nil
+  elseif self.space:allows(self:values_at(positions)) then
+    return self:of_code(code)
+  end
+end
+
+---@param stored hmem.Tunables from a file or another process
+---@return hmem.Candidate?
+function Candidates:find(stored)
+  local values = self.space:admit(stored)
+  return values and self:at(self:positions_of(values))
+end
+
+---Calls `visit` with the code of every allowed combination but the default.
+---@param visit fun(code: string)
+function Candidates:each_code(visit)
+  local names, choices, positions = self.space.names, {}, {}
+  local default, count = self:code(self.default.positions), 0
+  for i, name in ipairs(names) do
+    choices[name] = self.choices[i]
+  end
+  -- The tunables that `where` did not read take all their values.
+  local function complete(fixed, depth)
+    if depth <= #names then
+      local only = fixed[names[depth]]
+      for position = only or 1, only or #self.choices[depth] do
+        positions[depth] = position
+        complete(fixed, depth + 1)
+      end
+      return
+    end
+    count = count + 1
+    if count > MAX_CANDIDATES then
+      errors.input(
+        "the tunables %s have more than %d candidates; narrow them with `where` or fewer values",
+        text.join(names),
+        MAX_CANDIDATES
+      )
+    end
+    local code = self.format:pack(table.unpack(positions))
+    if code ~= default then
+      visit(code)
+    end
+  end
+  self.space:walk(choices, function(fixed)
+    complete(fixed, 1)
   end)
-  return shards.share(stats.shuffled(list, stats.generator(1)), shard)
 end
 
----@param space hmem.SearchSpace
+---If the candidates were dealt in order, a shard could get just one value of the last tunable. So
+---they are shuffled, in a way that depends neither on --seed nor on the order of the walk.
+---@param shard string
+---@return string[] codes
+function Candidates:deal(shard)
+  local codes = {}
+  self:each_code(function(code)
+    codes[#codes + 1] = code
+  end)
+  self.total = #codes + 1
+  table.sort(codes)
+  return shards.share(stats.shuffled(codes, stats.generator(1)), shard)
+end
+
 ---@param shard? string
----@return hmem.Candidate[] share the default is the first, in every shard
----@return integer total of all shards
-function candidates.list(space, shard)
-  local default = assert(space:default())
-  local first = { label = space:label(default), values = default, is_default = true }
-  local others, seen = {}, { [first.label] = true }
-  for _, values in ipairs(space:combinations()) do
-    local label = space:label(values)
-    others[#others + 1] = not seen[label] and { label = label, values = values } or nil
-    seen[label] = true
+function Candidates:list(shard)
+  local block = {}
+  local function add(code)
+    self.count, block[#block + 1] = self.count + 1, code
+    if #block == CODES_PER_BLOCK then
+      self.blocks[#self.blocks + 1], block = table.concat(block), {}
+    end
   end
-  local share = shard and share_of(others, shard) or others
-  return table.move(share, 1, #share, 2, { first }), #others + 1
+  if shard then
+    self.shard = {}
+    for _, code in ipairs(self:deal(shard)) do
+      self.shard[code] = true
+      add(code)
+    end
+  else
+    self:each_code(add)
+    self.total = self.count
+  end
+  table.insert(self.blocks, table.concat(block))
 end
 
----The order of all but the default, which is tried first.
----@class hmem.CandidateOrder
----@field next fun(self: hmem.CandidateOrder): integer? one that it has not given or been told of
----@field observe fun(self: hmem.CandidateOrder, index: integer, time?: number)
-
----For a search that tries them all. Neighbours are alike, so shuffling meets a fast one sooner, and
----the slow ones are then abandoned after fewer samples.
----@param list hmem.Candidate[]
----@param draw fun(n: integer): integer
----@return hmem.CandidateOrder
-function candidates.shuffled(list, draw)
-  local indices = {}
-  for index = 2, #list do
-    indices[index - 1] = index
-  end
-  indices = stats.shuffled(indices, draw)
-  return {
-    next = function()
-      local index
-      repeat
-        index = table.remove(indices)
-      until not index or not list[index].attempt
-      return index
-    end,
-    observe = function() end,
-  }
-end
-
----For a search that has no time to try them all.
----@param list hmem.Candidate[]
 ---@param space hmem.SearchSpace
 ---@param draw fun(n: integer): integer
----@return hmem.CandidateOrder
-function candidates.most_promising_first(list, space, draw)
-  local scales, places = {}, {}
+---@param shard? string
+---@return hmem.Candidates
+function Candidates.new(space, draw, shard)
+  local self = setmetatable({ space = space, draw = draw, format = ">", count = 1 }, Candidates)
+  self.choices, self.position_of, self.made, self.blocks = {}, {}, {}, {}
+  self.drawn, self.swaps = 0, {}
   for i, name in ipairs(space.names) do
-    local choices = space.choices[name]
-    scales[i] = {}
-    for position, value in ipairs(choices) do
-      scales[i][value] = (position - 1) / math.max(#choices - 1, 1)
+    local distinct, position_of = {}, {}
+    for _, value in ipairs(space.choices[name]) do
+      if not position_of[identity(value)] then
+        table.insert(distinct, value)
+        position_of[identity(value)] = #distinct
+      end
     end
+    self.choices[i], self.position_of[i] = distinct, position_of
+    self.format = self.format .. (#distinct < 256 and "I1" or "I4")
   end
-  for index, candidate in ipairs(list) do
-    places[index] = {}
-    for i, name in ipairs(space.names) do
-      places[index][i] = scales[i][candidate.values[name]] or 0.5 -- a default may be off the list
-    end
-  end
-  local predictor = Predictor.new(places, draw)
-  predictor:take(1)
-  return predictor --[[@as hmem.CandidateOrder]]
+  self.default = self:of_code(self:code(self:positions_of(assert(space:default()))))
+  self:list(shard)
+  return self
 end
 
-return candidates
+---@param index integer from 0, among all but the default
+---@return string
+function Candidates:code_at(index)
+  local width = self.format:packsize()
+  local start = index % CODES_PER_BLOCK * width
+  return self.blocks[index // CODES_PER_BLOCK + 1]:sub(start + 1, start + width)
+end
+
+---@return string[]
+function Candidates:untried_labels()
+  local labels = {}
+  for index = 0, self.count - 2 do
+    local candidate = self:of_code(self:code_at(index))
+    if not candidate.attempt then
+      table.insert(labels, candidate.label)
+    end
+  end
+  return labels
+end
+
+---The next of the candidates in a random order, leaving out the default and those that are taken.
+---@return hmem.Candidate? # nil once all have been given
+function Candidates:next_random()
+  local swaps = self.swaps
+  while self.drawn < self.count - 1 do
+    local first = self.drawn
+    local chosen = first + self.draw(self.count - 1 - first) - 1
+    local index = swaps[chosen] or chosen
+    swaps[chosen] = swaps[first] or first
+    swaps[first], self.drawn = nil, first + 1
+    local candidate = self:of_code(self:code_at(index))
+    if not candidate.is_taken then
+      return candidate
+    end
+  end
+end
+
+---@param candidate hmem.Candidate
+---@return hmem.Candidate[] # those that differ from it in one tunable
+function Candidates:neighbours(candidate)
+  local found, positions = {}, { table.unpack(candidate.positions) }
+  for i, own in ipairs(candidate.positions) do
+    for other = math.max(own - NEIGHBOURHOOD, 1), math.min(own + NEIGHBOURHOOD, #self.choices[i]) do
+      if other ~= own then
+        positions[i] = other
+        found[#found + 1] = self:at(positions)
+      end
+    end
+    positions[i] = own
+  end
+  return found
+end
+
+return Candidates

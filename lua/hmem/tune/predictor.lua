@@ -4,33 +4,30 @@
 -- process predicts every other one's speed and how unsure that is, and the next is the one whose
 -- optimistic prediction is best. The Cholesky factor grows by a row with each observation, so a step
 -- costs (candidates x observations) and never a factorisation.
+local lists = require "hmem.base.lists"
 local stats = require "hmem.stats"
 
 -- Changing one tunable from its first value to its last leaves a correlation of exp(-DECAY).
 local DECAY, NOISE, OPTIMISM = 0.6, 0.02, 1.0
--- Past this many observations the model stops learning, and goes on by what it knows.
+-- Observations beyond this many are left out of the model, as each makes every step slower.
 local MAX_OBSERVATIONS = 400
--- Of a larger space the model follows a random part, and the neighbours of each new best.
-local MAX_FOLLOWED = 3000
+-- In a larger space, only this many random candidates and the neighbours of each new best are considered.
+local MAX_CONSIDERED = 3000
 
----@class hmem.Followed
----@field place number[] each tunable's position in its list, from 0 to 1
----@field weights number[] its covariances with the observations, through the inverse factor
+---The model's state for one candidate.
+---@class hmem.Prediction
+---@field candidate hmem.Candidate
+---@field weights number[] its covariances with the observations, through the inverse factor. For an observation, that is its row of the Cholesky factor.
 ---@field variance number
-
----@class hmem.Observation
----@field place number[]
----@field weights number[] its row of the Cholesky factor
----@field pivot number that row's last entry
+---@field pivot? number the last entry of an observation's row
 ---@field speed? number nil until the candidate has been measured
 
 ---@class hmem.Predictor
----@field places number[][] of every candidate
----@field followed table<integer, hmem.Followed> by candidate, while untried
----@field taken table<integer, hmem.Observation> by candidate
----@field observed hmem.Observation[] those that the model has
----@field order integer[] the candidates, shuffled
----@field fastest number
+---@field candidates hmem.Candidates
+---@field predictions table<hmem.Candidate, hmem.Prediction>
+---@field considered hmem.Prediction[] those from which the next candidate is chosen
+---@field observed hmem.Prediction[] those from which the model predicts
+---@field fastest number a speed
 local Predictor = {}
 Predictor.__index = Predictor
 
@@ -58,80 +55,65 @@ local function dot(a, b, count)
   return sum
 end
 
----@param candidate hmem.Followed
-function Predictor:catch_up(candidate)
-  local weights = candidate.weights
+---Takes in the observations that were made since this prediction was last updated.
+---@param prediction hmem.Prediction
+function Predictor:update(prediction)
+  local weights, place = prediction.weights, prediction.candidate.place
   for n = #weights + 1, #self.observed do
     local seen = self.observed[n]
-    weights[n] = (correlation(candidate.place, seen.place) - dot(weights, seen.weights, n - 1))
+    weights[n] = (correlation(place, seen.candidate.place) - dot(weights, seen.weights, n - 1))
       / seen.pivot
-    candidate.variance = math.max(candidate.variance - weights[n] ^ 2, 0)
+    prediction.variance = math.max(prediction.variance - weights[n] ^ 2, 0)
   end
 end
 
----@param index integer
----@return hmem.Followed
-function Predictor:follow(index)
-  self.followed[index] = self.followed[index]
-    or { place = self.places[index], weights = {}, variance = 1 }
-  return self.followed[index]
+---@param candidate hmem.Candidate
+---@return hmem.Prediction
+function Predictor:consider(candidate)
+  if not self.predictions[candidate] then
+    self.predictions[candidate] = { candidate = candidate, weights = {}, variance = 1 }
+    table.insert(self.considered, self.predictions[candidate])
+  end
+  return self.predictions[candidate]
 end
 
----@param places number[][]
----@param draw fun(n: integer): integer
+---@param candidates hmem.Candidates
 ---@return hmem.Predictor
-function Predictor.new(places, draw)
-  local indices = {}
-  for index in ipairs(places) do
-    indices[index] = index
-  end
-  local order = stats.shuffled(indices, draw)
+function Predictor.new(candidates)
   return setmetatable(
-    { places = places, followed = {}, taken = {}, observed = {}, order = order, fastest = 0 },
+    { candidates = candidates, predictions = {}, considered = {}, observed = {}, fastest = 0 },
     Predictor
   )
 end
 
----@param centre number[]
-function Predictor:follow_neighbours(centre)
-  for index, place in ipairs(self.places) do
-    local differences = 0
-    for i, position in ipairs(place) do
-      differences = differences + (position == centre[i] and 0 or 1)
-    end
-    if differences == 1 and not self.taken[index] then
-      self:follow(index)
-    end
-  end
-end
-
----Marks a candidate as chosen. While it waits for its build, the model takes its own prediction of it
----for the truth. That makes the model surer of its neighbours, so the next choice lies elsewhere.
----@param index integer
----@return hmem.Observation
-function Predictor:take(index)
-  if not self.taken[index] then
-    local candidate = self:follow(index)
-    self:catch_up(candidate)
-    local pivot = math.sqrt(candidate.variance + NOISE)
-    self.taken[index] = { place = candidate.place, weights = candidate.weights, pivot = pivot }
-    self.followed[index] = nil
+---Makes a candidate an observation. Until it is measured, the model assumes that its own prediction
+---was right. That makes it surer of the neighbours, so the next choice lies elsewhere.
+---@param candidate hmem.Candidate
+---@return hmem.Prediction
+function Predictor:take(candidate)
+  local prediction = self:consider(candidate)
+  if not prediction.pivot then
+    self:update(prediction)
+    prediction.pivot = math.sqrt(prediction.variance + NOISE)
+    table.remove(self.considered, lists.find(self.considered, prediction))
     if #self.observed < MAX_OBSERVATIONS then
-      table.insert(self.observed, self.taken[index])
+      table.insert(self.observed, prediction)
     end
   end
-  return self.taken[index]
+  return prediction
 end
 
----@param index integer
+---@param candidate hmem.Candidate
 ---@param time? number nil if it failed
-function Predictor:observe(index, time)
-  local observation = self:take(index)
-  -- Speeds, not times: how slow the hopeless are must not shape the model.
+function Predictor:observe(candidate, time)
+  local observation = self:take(candidate)
+  -- The model is of speeds. In a model of times, the very slow candidates would outweigh the rest.
   observation.speed = time and 1 / time or 0
   if observation.speed > self.fastest then
     self.fastest = observation.speed
-    self:follow_neighbours(observation.place)
+    for _, neighbour in ipairs(self.candidates:neighbours(candidate)) do
+      self:consider(neighbour)
+    end
   end
 end
 
@@ -145,28 +127,32 @@ function Predictor:residuals()
   speeds[1], speeds[2] = speeds[1] or 0, speeds[2] or 0 -- a variance needs two
   local mean, variance = stats.mean_variance(speeds)
   for n, seen in ipairs(self.observed) do
-    local standard = seen.speed
-      and (variance > 0 and (seen.speed - mean) / math.sqrt(variance) or 0)
-    residuals[n] = standard and (standard - dot(residuals, seen.weights, n - 1)) / seen.pivot or 0
+    residuals[n] = 0
+    if seen.speed and variance > 0 then
+      local standard = (seen.speed - mean) / math.sqrt(variance)
+      residuals[n] = (standard - dot(residuals, seen.weights, n - 1)) / seen.pivot
+    end
   end
   return residuals
 end
 
 ---Takes the most promising candidate.
----@return integer? index nil once all are taken
+---@return hmem.Candidate? # nil once all are taken
 function Predictor:next()
-  local residuals, best, best_score, untried = self:residuals(), nil, -math.huge, 0
-  for _, index in ipairs(self.order) do
-    untried = untried + (self.taken[index] and 0 or 1)
-    local candidate = not self.taken[index]
-      and (untried <= MAX_FOLLOWED and self:follow(index) or self.followed[index])
-    if candidate then
-      self:catch_up(candidate)
-      local score = dot(candidate.weights, residuals, #residuals)
-        + OPTIMISM * math.sqrt(candidate.variance)
-      if score > best_score then
-        best, best_score = index, score
-      end
+  while #self.considered < MAX_CONSIDERED do
+    local candidate = self.candidates:next_random()
+    if not candidate then
+      break
+    end
+    self:consider(candidate)
+  end
+  local residuals, best, best_score = self:residuals(), nil, -math.huge
+  for _, prediction in ipairs(self.considered) do
+    self:update(prediction)
+    local score = dot(prediction.weights, residuals, #residuals)
+      + OPTIMISM * math.sqrt(prediction.variance)
+    if score > best_score then
+      best, best_score = prediction.candidate, score
     end
   end
   if best then

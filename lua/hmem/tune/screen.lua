@@ -8,44 +8,52 @@ local screen = {}
 
 local MAX_RUNS, SECONDS = 15, 0.1
 -- A candidate whose fastest sample is this many times the best one's time gets no more samples.
-local HOPELESS = 1.5
--- A sample that lasts this long is no hiccup.
+local ABANDON_RATIO = 1.5
+-- No disturbance explains a sample that lasts this long.
 local LONG_SECONDS = 1
 
----One sample may be lucky or unlucky, so it takes two to abandon a candidate and three to make it
----the one that others are abandoned for.
+---One sample may be lucky or unlucky. So a candidate needs two to be abandoned, and three to become
+---the best, with which the others are compared.
 ---@param times number[]
 ---@param best number
 ---@param seconds number spent on these samples
 ---@return boolean
 local function has_enough(times, best, seconds)
   local fastest = math.min(math.huge, table.unpack(times))
-  local needed = fastest < best and 3 or fastest > LONG_SECONDS * 1e9 and 1 or 2
-  return #times >= needed and (fastest > HOPELESS * best or seconds > SECONDS)
+  local needed = 2
+  if fastest < best then
+    needed = 3
+  elseif fastest > LONG_SECONDS * 1e9 then
+    needed = 1
+  end
+  return #times >= needed and (fastest > ABANDON_RATIO * best or seconds > SECONDS)
 end
 
 ---@param trial hmem.Trial open
 ---@param best number
 ---@return number
 local function sample(trial, best)
-  -- On a contended CPU the best candidate would look hopeless.
+  -- On a contended CPU the best candidate could be abandoned.
   trial:await_calm()
   local times, started = {}, core.now()
   for _ = 1, MAX_RUNS do
     local run = trial:run(trial.session.cold)
-    times[#times + 1] = run.device ~= false and trial:time_of(run) or nil
+    if run.device ~= false then
+      table.insert(times, trial:time_of(run))
+    end
     if has_enough(times, best, core.now() - started) then
       break
     end
   end
   if not times[1] then
     errors.runtime "all its samples had impossible timestamps"
+  elseif #times < 3 then -- of two samples, the faster is the likelier to be undisturbed
+    return math.min(table.unpack(times))
   end
-  -- Of two samples, the faster is the likelier to be undisturbed.
-  return times[3] and stats.median(times) or math.min(table.unpack(times))
+  return stats.median(times)
 end
 
----@alias hmem.Look fun(trial: hmem.Trial, best: number): number
+---@alias hmem.Screening fun(trial: hmem.Trial, best: number): number
 
 ---@param trial hmem.Trial not yet open
 ---@param best number the least time of any candidate so far
@@ -58,7 +66,7 @@ function screen.first(trial, best)
 end
 
 ---A candidate that has passed the checks is only timed.
----@type hmem.Look
+---@type hmem.Screening
 function screen.again(trial, best)
   trial:prepare()
   trial:start()

@@ -1,323 +1,238 @@
--- Tunes one problem: screens candidates quickly, then measures the finalists properly.
+-- Tunes one problem: screens candidates quickly while the time lasts, then holds the finals.
 local Builders = require "hmem.tune.builders"
-local Trial = require "hmem.run.trial"
-local candidates = require "hmem.tune.candidates"
+local Candidates = require "hmem.tune.candidates"
+local Lookahead = require "hmem.tune.lookahead"
+local Predictor = require "hmem.tune.predictor"
 local core = require "hmem.core"
-local errors = require "hmem.base.errors"
-local measure = require "hmem.run.measure"
-local results = require "hmem.results"
+local finals = require "hmem.tune.finals"
+local lists = require "hmem.base.lists"
 local screen = require "hmem.tune.screen"
 local searches = require "hmem.results.searches"
 local sources = require "hmem.run.sources"
 
--- A space this small is searched whole, however long that takes.
-local SMALL_SPACE = 32
-local FINALISTS, MAX_HEATS, TIMED_AGAIN = 5, 3, 30
--- A candidate that was screened at this many times the winner's speed gets a place in another heat.
-local CHALLENGE = 1.25
-local MAX_REASON_BYTES, POLL_MILLISECONDS = 400, 2
+local TIMED_AGAIN, MAX_REASON_BYTES, UNTRIED_NAMED = 30, 400, 32
+
+---@class hmem.SearchPlan
+---@field seconds number the budget; math.huge tries every candidate
+---@field started number by core.now, less what an interrupted search had spent
+---@field attempts? table<string, hmem.Attempt> of earlier workers, by label
+---@field shard? string
+---@field builders? integer
 
 ---@class hmem.Searcher
+---@field openings hmem.Openings
 ---@field session hmem.Session
 ---@field planned hmem.PlannedCase
 ---@field problem hmem.TuningProblem
----@field job hmem.Job
----@field candidates hmem.Candidate[] the default is the first
----@field whole boolean every candidate is to be tried
----@field order hmem.CandidateOrder
----@field tried integer
+---@field budget number seconds
+---@field started number
+---@field candidates hmem.Candidates
+---@field predictor? hmem.Predictor nil if all candidates are to be tried
+---@field tried hmem.Candidate[]
 ---@field best number the least time so far
----@field seconds number spent up to `marked`, by earlier workers too
----@field marked number when the last attempt ended
----@field check_seconds number what the two checks of a candidate that is built take
+---@field settled_at number when the last attempt ended
+---@field check_seconds number what the two checks of a built candidate take
 local Searcher = {}
 Searcher.__index = Searcher
 
 ---@param candidate hmem.Candidate
+---@param is_finalist? boolean
 ---@return hmem.PlannedCase
-function Searcher:case_of(candidate)
-  return {
-    name = ("%s [%s]"):format(self.planned.name, candidate.label),
-    params = self.planned.params,
-    is_baseline = false,
-    candidates = { [self.problem.id] = candidate.values },
-  }
+function Searcher:case_of(candidate, is_finalist)
+  return self.openings:plan(self.planned, self.problem, candidate, is_finalist)
 end
 
----@return number seconds
-function Searcher:elapsed()
-  return self.seconds + core.now() - self.marked
+---@return number
+function Searcher:seconds_left()
+  return self.started + self.budget - core.now()
 end
 
----Gives a candidate its time, or why it has none, and tells the supervisor.
+---Whether another candidate may be screened.
+---@return boolean
+function Searcher:has_time()
+  return self:seconds_left() > finals.reserve(self)
+end
+
+---Gives a candidate its time, or the reason why it has none, and tells the supervisor.
 ---@param candidate hmem.Candidate
 ---@param time? number
----@param reason? string
-function Searcher:settle(candidate, time, reason)
-  local seconds = core.now() - self.marked
-  self.seconds, self.marked = self.seconds + seconds, self.marked + seconds
-  candidate.attempt = {
-    label = candidate.label,
-    values = candidate.values,
-    time = time,
-    reason = reason and reason:sub(1, MAX_REASON_BYTES),
-    wrong = reason and reason:match "^wrong result" and true,
-    seconds = seconds + (candidate.attempt and candidate.attempt.seconds or 0),
-  }
+---@param problem? { kind: string, cause: string }
+function Searcher:settle(candidate, time, problem)
+  local now, earlier = core.now(), candidate.attempt or { seconds = 0 }
+  local attempt = { label = candidate.label, values = candidate.values, time = time }
+  attempt.seconds, self.settled_at = earlier.seconds + now - self.settled_at, now
+  if problem then
+    attempt.reason = problem.cause:sub(1, MAX_REASON_BYTES)
+    attempt.wrong = problem.kind == "wrong" or nil
+    attempt.skipped = problem.kind == "unsupported" or nil
+  end
+  candidate.attempt = attempt
   self.session.emit {
     kind = "attempt",
     problem = self.problem.id,
-    attempt = candidate.attempt,
-    sources = sources.in_use(), -- inputs are first read by a candidate
+    attempt = attempt,
+    sources = sources.in_use(), -- a candidate may be the first to read an input
   }
 end
 
----@param index integer of a candidate that has its attempt
-function Searcher:learn(index)
-  local time = self.candidates[index].attempt.time
-  self.tried, self.best = self.tried + 1, math.min(self.best, time or math.huge)
-  self.order:observe(index, time)
-  local by_time = self.whole and 0 or #self.candidates * self.seconds / self.job.seconds
-  self.session.done = math.max(self.tried, by_time)
+---@param candidate hmem.Candidate one that has just got its attempt
+function Searcher:learn(candidate)
+  local time = candidate.attempt.time
+  candidate.is_taken, self.best = true, math.min(self.best, time or math.huge)
+  table.insert(self.tried, candidate)
+  if self.predictor then
+    self.predictor:observe(candidate, time)
+  end
+  local part_spent = (core.now() - self.started) / self.budget
+  self.session.done = math.max(#self.tried, self.candidates.count * math.min(part_spent, 1))
 end
 
----Takes over what earlier workers tried, and the candidates that ended them.
-function Searcher:resume()
-  local earlier = (self.job.progress[self.problem.id] or {}).attempts or {}
-  for index, candidate in ipairs(self.candidates) do
-    candidate.attempt = earlier[candidate.label]
-    self.seconds = self.seconds + (candidate.attempt and candidate.attempt.seconds or 0)
-    local crash = next(self.job.crashes) and self.job.crashes[self:case_of(candidate).name]
-    if crash and not (candidate.attempt or {}).reason then
-      self:settle(candidate, nil, crash)
+---Takes over what earlier workers tried.
+---@param attempts table<string, hmem.Attempt>
+function Searcher:resume(attempts)
+  for _, label in ipairs(lists.sorted_keys(attempts)) do
+    local candidate = self.candidates:find(attempts[label].values)
+    if candidate then
+      candidate.attempt, attempts[label].values = attempts[label], candidate.values
+      self.settled_at = self.settled_at + candidate.attempt.seconds
+      self:learn(candidate)
     end
-    if candidate.attempt then
-      self:learn(index)
-    end
+  end
+  local default = self.candidates.default
+  if self.problem.default_crash and not default.attempt then
+    self:settle(default, nil, { kind = "runtime", cause = self.problem.default_crash })
+    self:learn(default)
   end
 end
 
----@param candidate hmem.Candidate
----@param look hmem.Look
----@return boolean ok
----@return any outcome its time, or the problem
----@return hmem.Trial trial closed
-function Searcher:look_at(candidate, look)
-  local planned = self:case_of(candidate)
-  local trial = Trial.new(self.session, planned)
-  self.session:begin(planned)
-  local ok, outcome = errors.try(look, trial, self.best)
-  errors.try(trial.close, trial)
-  return ok, outcome, trial
+---@return hmem.Candidate? # the one to try next; nil once all are taken
+function Searcher:choose()
+  local candidate
+  if self.predictor then
+    candidate = self.predictor:next()
+  else -- in random order a fast one comes early, and the slow ones then need fewer samples
+    candidate = self.candidates:next_random()
+  end
+  if candidate then
+    candidate.is_taken = true
+  end
+  return candidate
 end
 
----Settles a candidate by what look_at gave, unless that ends the whole search.
 ---@param candidate hmem.Candidate
----@param ok boolean
----@param outcome any
-function Searcher:judge(candidate, ok, outcome)
+---@param screening hmem.Screening
+function Searcher:screen(candidate, screening)
+  local ok, outcome = self.openings:try(self:case_of(candidate), function(trial)
+    local time = screening(trial, self.best)
+    if screening == screen.first then
+      self.check_seconds = 2 * (trial.seconds.open + trial.seconds.verify)
+    end
+    return time
+  end)
   if ok then
     self:settle(candidate, outcome)
-  elseif
-    outcome.kind == "cancelled"
-    or outcome.kind == "input"
-    or self.session:report_if_lost(outcome)
-  then
-    errors.rethrow(outcome)
   else
-    self:settle(candidate, nil, outcome.cause)
+    self:settle(candidate, nil, outcome)
   end
 end
 
----@param index integer
----@param builders hmem.Builders
----@return boolean deferred it waits for a program, and has no attempt yet
-function Searcher:try(index, builders)
-  local candidate = self.candidates[index]
-  ---@type boolean, any, hmem.Trial
-  local ok, outcome, trial
-  local deferred = builders:defer_builds(candidate, function()
-    ok, outcome, trial = self:look_at(candidate, screen.first)
-  end)
-  if deferred then
-    return true
-  elseif ok then
-    self.check_seconds = 2 * (trial.seconds.open + trial.seconds.verify)
-  end
-  self:judge(candidate, ok, outcome)
-  self:learn(index)
-  return false
-end
-
----Whether to stop screening, so that the finals too end within the budget.
----@return boolean
-function Searcher:out_of_time()
-  local budget = self.job.seconds
-  -- A finalist is checked again, and may take as long to allocate as to sample.
-  local finals = (FINALISTS + 1) * (self.check_seconds + 2 * self.session.budget)
-  return not self.whole and self:elapsed() >= budget - math.min(finals, budget / 2)
-end
-
----Waits for the first of the deferred candidates to have its programs, and takes it off the list.
----@param deferred integer[]
----@param builders hmem.Builders
----@return integer? index nil if none is deferred, or the time runs out
-function Searcher:take_built(deferred, builders)
-  self.session.emit { kind = "idle" }
-  while deferred[1] and not self:out_of_time() do
-    for position, index in ipairs(deferred) do
-      if Builders.has_built(self.candidates[index]) then
-        return table.remove(deferred, position)
-      end
-    end
-    errors.stop_if_cancelled()
-    core.sleep(POLL_MILLISECONDS)
-    builders:poll()
+---@param candidate? hmem.Candidate
+function Searcher:try(candidate)
+  if candidate and not candidate.attempt then
+    self:screen(candidate, screen.first)
+    self:learn(candidate)
   end
 end
 
+---The default and an earlier search's winner are tried however short the time is, as the new winner
+---will replace them.
+---@param builder_count? integer
 ---@return integer built_ahead
-function Searcher:screen_candidates()
-  local device, deferred = self.session.device, {}
-  local size = self.job.builders or Builders.default_size(device)
-  local builders <close> = Builders.open(device, size, self.session.options.timeout)
-  ---@type integer|false|nil
-  local index = not self.candidates[1].attempt and 1
-  repeat
-    deferred[#deferred + 1] = index and self:try(index, builders) and index or nil
-    builders:poll()
-    -- With one more deferred than there are builders, all are at work while one is measured.
-    index = not self:out_of_time()
-      and (#deferred <= builders.size and self.order:next() or self:take_built(deferred, builders))
-  until not index
+function Searcher:screen_candidates(builder_count)
+  self:try(self.candidates.default)
+  self:try(self.problem.stored and self.candidates:find(self.problem.stored))
+  local builders <close> =
+    Builders.new(self.session.device, builder_count, self.session.options.timeout)
+  local lookahead = Lookahead.new(self, builders)
+  for candidate in lookahead.next, lookahead do
+    self:try(candidate)
+  end
   return builders.built
 end
 
----@return hmem.Candidate[] # all with a time but the default; the fastest last, where it is cheap to remove
-function Searcher:hopefuls()
-  local list = {}
-  for _, candidate in ipairs(self.candidates) do
-    local timed = candidate ~= self.candidates[1] and candidate.attempt and candidate.attempt.time
-    list[#list + 1] = timed and candidate or nil
-  end
-  table.sort(list, function(a, b)
-    return a.attempt.time > b.attempt.time
+---@return hmem.Candidate[] # all that have a time, except the default
+function Searcher:fastest_first()
+  local timed = lists.filter(self.tried, function(candidate)
+    return candidate.attempt.time and candidate ~= self.candidates.default
   end)
-  return list
+  table.sort(timed, function(a, b)
+    return a.attempt.time < b.attempt.time
+  end)
+  return timed
 end
 
----Builders at work add a microsecond or so to a sample, which favours the candidates that were
----screened while they were idle. So the fastest are timed again once the builders have ended.
+---Builders at work add a microsecond or so to a GPU's sample, which favours the candidates that
+---were screened while they were idle. So the fastest are timed again once the builders have ended.
 function Searcher:time_again()
-  local hopefuls, deadline = self:hopefuls(), core.now() + FINALISTS * self.session.budget
-  for place = #hopefuls, math.max(#hopefuls - TIMED_AGAIN + 1, 1), -1 do
-    if core.now() > deadline then
+  local deadline = core.now() + finals.reserve(self) / 2
+  for place, candidate in ipairs(self:fastest_first()) do
+    if place > TIMED_AGAIN or core.now() > deadline then
       break
     end
-    self:judge(hopefuls[place], self:look_at(hopefuls[place], screen.again))
+    self:screen(candidate, screen.again)
   end
 end
 
----Measures candidates as any compared cases are measured. One that fails loses its time.
----@param entrants hmem.Candidate[]
----@return hmem.Finalist[] finalists the winner first
-function Searcher:hold_heat(entrants)
-  local default, cases, finalists = self.candidates[1], {}, {}
-  for i, candidate in ipairs(entrants) do
-    cases[i] = self:case_of(candidate)
-    cases[i].is_baseline = i == 1
-  end
-  for i, trial in ipairs(measure.group(self.session, cases)) do
-    local candidate, row = entrants[i], trial.row
-    if row then
-      finalists[#finalists + 1] = {
-        label = candidate.label,
-        values = candidate.values,
-        time = results.time(row),
-        verified = row.verified,
-        is_default = candidate == default,
-        vs_default = entrants[1] == default and row.vs_baseline or nil,
-      }
-    else
-      self:settle(candidate, nil, trial.problem.cause)
-    end
-  end
-  searches.rank(finalists)
-  return finalists
-end
-
----The fastest few meet the default, so that a lucky sample cannot win. Where luck or a late fault
----took their places from better candidates, those meet the winner in another heat.
----@return hmem.Finalist[]
-function Searcher:hold_finals()
-  local default, hopefuls, by_label = self.candidates[1], self:hopefuls(), {}
-  for _, candidate in ipairs(self.candidates) do
-    by_label[candidate.label] = candidate
-  end
-  local finalists, clean_heats = {}, 0
-  repeat
-    local entrants = { default.attempt and default.attempt.time and default or nil }
-    local winner = finalists[1] and by_label[finalists[1].label]
-    entrants[#entrants + 1] = winner ~= default and winner or nil
-    for _ = 1, FINALISTS do
-      entrants[#entrants + 1] = table.remove(hopefuls)
-    end
-    finalists = self:hold_heat(entrants)
-    clean_heats = clean_heats + (#finalists == #entrants and 1 or 0)
-    local challenger = hopefuls[#hopefuls]
-    local bar = finalists[1] and finalists[1].time or math.huge
-    -- After a failure, the winner may have had no real rival.
-    local lead = #finalists == #entrants and CHALLENGE or 1
-  until not challenger or challenger.attempt.time * lead >= bar or clean_heats == MAX_HEATS
-  return finalists
-end
-
----@param session hmem.Session
+---@param openings hmem.Openings
 ---@param planned hmem.PlannedCase
 ---@param problem hmem.TuningProblem
----@param job hmem.Job
+---@param plan hmem.SearchPlan
 ---@return hmem.Search
-return function(session, planned, problem, job)
-  local shard, space = session.options.shard, problem.space
-  local list, total = candidates.list(space, shard)
-  local whole = job.exhaustive or #list <= SMALL_SPACE
+return function(openings, planned, problem, plan)
+  local session = openings.session
+  local candidates = Candidates.new(problem.space, session.draw, plan.shard)
   local self = setmetatable({
+    openings = openings,
     session = session,
     planned = planned,
     problem = problem,
-    job = job,
-    candidates = list,
-    whole = whole,
-    order = whole and candidates.shuffled(list, session.draw)
-      or candidates.most_promising_first(list, space, session.draw),
-    tried = 0,
+    budget = plan.seconds,
+    started = plan.started,
+    candidates = candidates,
+    predictor = plan.seconds < math.huge and Predictor.new(candidates) or nil,
+    tried = {},
     best = math.huge,
-    seconds = 0,
-    marked = core.now(),
+    settled_at = plan.started,
     check_seconds = 0,
   }, Searcher)
   session.done = 0
-  self:resume()
   session.emit {
     kind = "search",
     problem = problem.id,
     key = problem.key,
-    total = #list,
-    resumed = self.tried,
+    total = candidates.count,
+    resumed = #lists.sorted_keys(plan.attempts or {}),
+    started = plan.started,
     sources = sources.in_use(),
   }
+  self:resume(plan.attempts or {})
+
   local search = session:identify(planned)
   search.case, search.name, search.key = planned.name, nil, problem.key
-  search.clock, search.tunables = session.scenario.clock, space.names
-  search.total, search.shards = total, shard and { shard }
-  search.built_ahead = self:screen_candidates()
+  search.clock, search.tunables = session.scenario.clock, problem.space.names
+  search.total, search.shards = candidates.total, plan.shard and { plan.shard }
+  search.built_ahead = self:screen_candidates(plan.builders)
   if search.built_ahead > 0 then
     self:time_again()
   end
-  search.finalists, search.attempts = self:hold_finals(), {}
-  search.seconds = self:elapsed()
-  for _, candidate in ipairs(list) do
-    search.attempts[#search.attempts + 1] = candidate.attempt
+  search.finalists = finals.hold(self)
+  search.attempts = lists.map(self.tried, function(candidate)
+    return candidate.attempt
+  end)
+  search.untried = candidates.count - #self.tried
+  if search.untried > 0 and search.untried <= UNTRIED_NAMED then
+    search.untried_labels = candidates:untried_labels()
   end
+  search.seconds = core.now() - plan.started
   return searches.conclude(search)
 end

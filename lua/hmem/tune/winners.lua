@@ -10,8 +10,10 @@ local winners = {}
 local function shard_winners(stored, count)
   local found = {}
   for name, each in pairs(stored and type(stored.shards) == "table" and stored.shards or {}) do
-    local whole = type(each) == "table" and each.values and each.time and each.label
-    found[name] = whole and shards.count(name) == count and each or nil
+    local is_whole = type(each) == "table" and each.values and each.time and each.label
+    if is_whole and shards.count(name) == count then
+      found[name] = each
+    end
   end
   return found
 end
@@ -21,12 +23,12 @@ end
 ---@param file hmem.TuningFile
 ---@param search hmem.Search one that has a winner
 function winners.save(file, search)
-  local own, shard =
-    search.finalists[1], search.shards and not search.shards[2] and search.shards[1]
+  local own = search.finalists[1]
   file:update(search.key, function(stored)
-    if not shard then
+    if not search.shards or search.shards[2] then
       return { values = own.values, time = own.time }
     end
+    local shard = search.shards[1]
     local by_shard, ranked = shard_winners(stored, shards.count(shard)), {}
     by_shard[shard] = {
       label = own.label,

@@ -1,7 +1,6 @@
--- The worker's side of `hmem tune`: finds what each case of a scenario can tune, and tunes it once.
-local Session = require "hmem.run.session"
-local Trial = require "hmem.run.trial"
-local TuningFile = require "hmem.run.tuning_file"
+-- The worker's side of hmem.tune: finds each problem of a scenario, and searches it once.
+local Openings = require "hmem.tune.openings"
+local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
 local runner = require "hmem.run"
@@ -11,66 +10,78 @@ local worker = require "hmem.process.worker"
 
 local tuner = {}
 
-local FINALIST_SECONDS = 0.25
+---@class hmem.TuneJob: hmem.Job
+---@field seconds? number the budget of each problem; nil tries every candidate
+---@field shard? string
+---@field builders? integer
+---@field progress table<string, hmem.SearchProgress> by the problem's id
+---@field crashes table<string, string[]> by a case's name, how workers ended while opening it
 
----Tunables are declared inside `run`, so only running it tells what they are.
----@param session hmem.Session
+---@param openings hmem.Openings
 ---@param planned hmem.PlannedCase
+---@param crashes string[]
 ---@return table<string, hmem.TuningProblem>
-local function discover(session, planned)
-  local trial = Trial.new(session, planned)
-  session:begin(planned)
-  local ok, problem = errors.try(trial.open, trial)
-  errors.try(trial.close, trial)
-  local declared = trial.case.problems
-  local skipped = not ok and (problem.kind == "unsupported" or problem.kind == "memory")
-  -- Defaults that do not work are a reason to tune; any other failure is the scenario's.
-  if
-    not ok
-    and (problem.kind == "cancelled" or problem.kind == "input" or not (next(declared) or skipped))
-  then
-    errors.rethrow(problem)
-  elseif skipped and not next(declared) then
-    local case = session:identify(planned)
-    case.reason = problem.cause
-    session.emit { kind = "skipped", case = case }
+local function problems_of(openings, planned, crashes)
+  if crashes[2] then -- it crashes even before it declares its tunables
+    return {}
   end
-  session.emit { kind = "idle" }
-  return declared
+  local problems, failure = openings:find_problems(planned, crashes[1])
+  -- If the defaults do not work, that is a reason to tune. Any other failure is the scenario's.
+  if failure and not next(problems) then
+    if failure.kind ~= "unsupported" and failure.kind ~= "memory" then
+      errors.rethrow(failure)
+    end
+    local case = openings.session:identify(planned)
+    case.reason = failure.cause
+    openings.session.emit { kind = "skipped", case = case }
+  end
+  return problems
 end
 
----@param session hmem.Session
+---@param openings hmem.Openings
 ---@param planned hmem.PlannedCase
----@param job hmem.Job
-local function tune_case(session, planned, job)
-  local problems = job.crashes[planned.name] and {} or discover(session, planned)
+---@param job hmem.TuneJob
+local function tune_case(openings, planned, job)
+  local session, started = openings.session, core.now()
+  local problems = problems_of(openings, planned, job.crashes[planned.name] or {})
   for _, id in ipairs(lists.sorted_keys(problems)) do
-    if not (job.progress[id] or {}).finished then
-      local found = search(session, planned, problems[id], job)
-      job.progress[id] = { finished = true }
-      -- The supervisor saves it. The case's other kernels are then tuned beside this one's winner.
-      session.winners.winners[id] = found.values and found --[[@as hmem.Winner]]
+    local progress = job.progress[id] or { attempts = {}, seconds = 0 }
+    if not progress.finished then
+      local found = search(openings, planned, problems[id], {
+        seconds = job.seconds or math.huge,
+        started = progress.started or started - progress.seconds,
+        attempts = progress.attempts,
+        shard = job.shard,
+        builders = job.builders,
+      })
+      job.progress[id], started = { finished = true }, core.now()
+      if found.values then -- the case's other kernels are tuned beside this one's winner
+        session.winners.winners[id] = found --[[@as hmem.Winner]]
+      end
       session.emit { kind = "tuned", problem = id, search = found }
     end
   end
 end
 
----@param job hmem.Job
+---@param job hmem.TuneJob
 ---@param emit fun(record: hmem.Record)
 function tuner.work(job, emit)
-  local scenario, options = worker.run_script(job), job.options
+  local scenario = worker.run_script(job)
   if not scenarios.is(scenario) then
     errors.input("%s does not return a scenario", job.script)
   end
-  runner.check_options(options)
-  options.time, options.searching = FINALIST_SECONDS, true
-  local opened, planned = runner.start(scenario, options, emit)
+  local sweep = scenario.sweep
+  if sweep then
+    function scenario.sweep(asked, device, options)
+      return sweep(asked, device, options, true)
+    end
+  end
+  local opened, planned = runner.start(scenario, job.options, emit)
   for i, device in ipairs(opened) do
-    local session <close> = Session.new(scenario, options, device, emit)
-    session.winners = TuningFile.open(options.tuning, true)
+    local openings <close> = Openings.new(scenario, job.options, device, emit)
     for _, group in ipairs(planned[i].groups) do
       for _, case in ipairs(group) do
-        tune_case(session, case, job)
+        tune_case(openings, case, job)
       end
     end
   end

@@ -1,10 +1,12 @@
--- What a built kernel says of the work-group that a variant asks for.
+-- The candidates of a search that hmem declines to run, once their kernels are built.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
 local group = require "hmem.launch.group"
+local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 local tunables = require "hmem.launch.tunables"
+local unmet_demand = require "hmem.launch.required_group"
 
 -- NVIDIA's driver reports a few bytes for a kernel that declares none.
 local LEAST_LOCAL_ARRAY_BYTES = 16
@@ -21,7 +23,7 @@ local function exceeds(sizes, limits)
   return false
 end
 
----Whether a launch has local memory that is no larger than with other variables.
+---Whether some of a launch's local memory is no larger than it would be with other variables.
 ---@param launch hmem.BoundLaunch
 ---@param variables hmem.Variables
 ---@return boolean
@@ -39,10 +41,10 @@ local function keeps_local_bytes(launch, variables)
   return declared_bytes >= LEAST_LOCAL_ARRAY_BYTES
 end
 
----Local memory is often one place for each work-item, and no check sees an overrun of it. So a
----search that nobody declared gives a kernel no more work-items than its local memory has served.
+---Local memory often has one element for each work-item, and no check sees an overrun of it. So
+---unless the script lists larger work-groups, the original's is the largest that is tried.
 ---@param instance hmem.Instance
-local function refuse_outgrown_local_memory(instance)
+local function decline_outgrown_local_memory(instance)
   for _, launch in ipairs(instance.launches) do
     local original =
       instance.variant:original():geometry(launch.declared, launch.kernel.required_group)
@@ -60,31 +62,46 @@ local function refuse_outgrown_local_memory(instance)
   end
 end
 
----A kernel that requires a size is launched with it, whatever the table says. Its row must not seem
----to have run with the table's, and no search may offer a size that it does not run with.
+---A kernel that requires a work-group runs with that one, whatever the candidate says.
+---@param instance hmem.Instance
+local function decline_unused_group(instance)
+  local variant, demand = instance.variant, unmet_demand(instance)
+  local is_searched = lists.find(tunables.names(variant.declaration), "group")
+  if demand and is_searched and variant:differences()[1] then
+    errors.unsupported("%s", demand)
+  end
+end
+
+---For each session, the value of `group` with which each distinct launch was first seen.
+---@type table<hmem.Session, table<string, hmem.Value>>
+local first_groups = setmetatable({}, { __mode = "k" })
+
+---Two values of `group` can give the same launch, such as "auto" and the size that the kernel
+---requires. Racing them would only measure noise.
 ---@param case hmem.Case
 ---@param instance hmem.Instance
-local function disclose_required_group(case, instance)
-  local launch, variant = instance.launches[1], instance.variant
-  local asked, required = group.sizes(variant.params.group), launch.kernel.required_group
-  if instance.launches[2] or not (asked and required) then
-    return
-  elseif exceeds(asked, required) or exceeds(required, asked) then
-    local used = group.label { table.unpack(required, 1, #launch.options.global) }
-    local demand = ("%s requires a work-group of %s"):format(launch.kernel.name, used)
-    local is_searched = lists.find(tunables.names(variant.declaration), "group")
-    if case.session.options.searching and is_searched and variant:differences()[1] then
-      errors.unsupported("%s", demand)
-    end
-    case:note(demand .. ", and ran with that")
+local function decline_repeated_launch(case, instance)
+  local variant = instance.variant
+  local launch = json.encode_sorted {
+    params = variant:with({ group = group.AUTO }).params,
+    ranges = lists.map(instance.launches, function(each)
+      return each.options
+    end),
+  }
+  first_groups[case.session] = first_groups[case.session] or {}
+  local first = first_groups[case.session]
+  first[launch] = first[launch] or variant.params.group
+  if first[launch] ~= variant.params.group then
+    errors.unsupported("it is the same launch as with group=%s", first[launch])
   end
 end
 
 ---@param case hmem.Case
 ---@param instance hmem.Instance prepared
 return function(case, instance)
-  disclose_required_group(case, instance)
-  if case.session.options.searching and not instance.variant.declaration.tune then
-    refuse_outgrown_local_memory(instance)
+  decline_unused_group(instance)
+  if not instance.variant.declaration.tune then
+    decline_outgrown_local_memory(instance)
   end
+  decline_repeated_launch(case, instance)
 end

@@ -1,5 +1,5 @@
--- What an unfinished `hmem tune` has done. A new worker goes on from it after a crash, and a log in
--- the user's cache lets the same command go on after Ctrl-C.
+-- What an unfinished search has tried. After a crash, the next worker goes on from it. It is also
+-- written to the user's cache, so that the same command can go on after Ctrl-C.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
@@ -11,6 +11,8 @@ local text = require "hmem.base.text"
 
 ---@class hmem.SearchProgress
 ---@field attempts table<string, hmem.Attempt> by label
+---@field seconds number the sum of the attempts' seconds
+---@field started? number by core.now; nil unless this call has begun the search
 ---@field finished? boolean
 
 ---@class hmem.AttemptLog
@@ -22,8 +24,8 @@ local AttemptLog = {}
 AttemptLog.__index = AttemptLog
 
 ---Each command has a log of its own, so that tuners which run at once do not mix their attempts.
----What only limits a search is left out: it may be resumed with a longer --time.
----@param job hmem.Job
+---The log's name does not depend on --time, so a search can go on with a longer one.
+---@param job hmem.TuneJob
 ---@return string
 local function locate(job)
   local options = job.options
@@ -36,55 +38,76 @@ local function locate(job)
     cold = options.cold,
     tolerance = options.tolerance,
     tuning = options.tuning,
-    shard = options.shard,
-    exhaustive = job.exhaustive,
+    shard = job.shard,
+    exhaustive = not job.seconds,
   }
   return ("%s/search-%s.jsonl"):format(paths.user_cache(), text.hash(command))
 end
 
 ---@param record hmem.Record
 function AttemptLog:remember(record)
-  local progress = self.progress[record.problem] or { attempts = {} }
+  local progress = self.progress[record.problem] or { attempts = {}, seconds = 0 }
   self.progress[record.problem] = progress
   if record.kind == "attempt" then
-    progress.attempts[record.attempt.label] = record.attempt
+    local attempt, earlier = record.attempt, progress.attempts[record.attempt.label]
+    progress.seconds = progress.seconds + attempt.seconds - (earlier and earlier.seconds or 0)
+    progress.attempts[attempt.label] = attempt
   elseif record.kind == "tuned" and not progress.finished then
     progress.attempts, progress.finished = {}, true
     table.insert(self.finished, record.search)
   end
 end
 
----@param job hmem.Job
+---@param job hmem.TuneJob
 ---@return hmem.AttemptLog
 function AttemptLog.open(job)
   local self = setmetatable({ path = locate(job), progress = {}, finished = {} }, AttemptLog)
   local readable, records = errors.try(json_lines.read, self.path)
+  if not readable or not records then
+    return self
+  end
   local first_change = sources.checker(job.script)
-  for _, record in ipairs(readable and records or {}) do
-    self.edited = self.edited or record.sources and first_change(record.sources)
+  for _, record in ipairs(records) do
+    self.edited = record.sources and first_change(record.sources)
+    if self.edited then
+      self:remove()
+      return self
+    end
   end
-  if self.edited then
-    self:remove()
-  end
-  for _, record in ipairs(readable and not self.edited and records or {}) do
+  for _, record in ipairs(records) do
     self:remember(record)
   end
   return self
 end
 
----Takes note of a worker's record, if it is about a problem. A search goes on without its log.
+---Takes note of a worker's record, if it is about a problem. If the log cannot be written, the
+---search goes on without it.
 ---@param record hmem.Record
 function AttemptLog:add(record)
   if not record.problem then
     return
   end
   self:remember(record)
-  local written = self.path
-    and errors.try(function()
-      files.make_directories(paths.directory(self.path))
-      json_lines.append(self.path, record)
-    end)
-  self.path = written and self.path or nil
+  if record.kind == "search" then
+    self.progress[record.problem].started = record.started
+  end
+  local function append()
+    files.make_directories(paths.directory(self.path))
+    json_lines.append(self.path, record)
+  end
+  if self.path and not errors.try(append) then
+    self.path = nil
+  end
+end
+
+---Records the attempt of a candidate that crashed its worker or timed out.
+---@param problem string
+---@param attempt hmem.Attempt with only its label and values
+---@param reason string
+function AttemptLog:add_crash(problem, attempt, reason)
+  local progress = self.progress[problem]
+  attempt.reason, attempt.seconds = reason, core.now() - progress.started - progress.seconds
+  self:add { kind = "attempt", problem = problem, attempt = attempt }
 end
 
 function AttemptLog:remove()

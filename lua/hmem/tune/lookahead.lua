@@ -1,0 +1,168 @@
+-- Gives a search its next candidate, and meanwhile has the programs of later ones built.
+--
+-- Only running a case tells which programs it needs. So a candidate is first opened as far as its
+-- first new build, which goes to the builders. The candidate then waits until that is done.
+local compiler = require "hmem.program.compiler"
+local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local text = require "hmem.base.text"
+
+-- Builders are not worth starting for less than this for each candidate.
+local LEAST_SAVING_SECONDS = 0.03
+-- A case whose source differs at each opening would otherwise wait for ever.
+local MAX_BUILDS_EACH = 8
+local POLL_MILLISECONDS = 2
+
+---@class hmem.WaitingCandidate
+---@field candidate hmem.Candidate
+---@field builds hmem.Build[] that it has waited for; it waits for the last
+
+---@class hmem.Lookahead
+---@field search hmem.Searcher
+---@field builders hmem.Builders
+---@field builds table<string, hmem.Build> by a hash of the request
+---@field waiting hmem.WaitingCandidate[]
+---@field builds_each integer how many new programs a candidate is taken to need
+---@field fresh { seconds: number, count: integer } what candidates took to build, here or in a builder
+---@field overhead { seconds: number, count: integer } what those that were built ahead still cost the worker
+---@field given? { compiled: number, builds?: hmem.Build[] } of the candidate that was given last
+local Lookahead = {}
+Lookahead.__index = Lookahead
+
+---@param search hmem.Searcher
+---@param builders hmem.Builders
+---@return hmem.Lookahead
+function Lookahead.new(search, builders)
+  return setmetatable({
+    search = search,
+    builders = builders,
+    builds = {},
+    waiting = {},
+    builds_each = MAX_BUILDS_EACH,
+    fresh = { seconds = 0, count = 0 },
+    overhead = { seconds = 0, count = 0 },
+  }, Lookahead)
+end
+
+---@param total { seconds: number, count: integer }
+---@return number
+local function mean(total)
+  return total.seconds / math.max(total.count, 1)
+end
+
+---Building ahead does not pay where the candidates share a program, where the driver's cache is
+---warm or missing, or where a case is slow to reach its build.
+---@return boolean
+function Lookahead:pays()
+  local size, saving = self.builders.size, mean(self.fresh)
+  if self.builders.device.type == "cpu" then -- the worker waits for the builders
+    saving = saving * (1 - 1 / math.max(size, 1))
+  end
+  return size > 0 and saving - mean(self.overhead) > LEAST_SAVING_SECONDS
+end
+
+---Learns from the candidate that has just been tried.
+function Lookahead:account()
+  local builds, compiling = self.given.builds, compiler.seconds - self.given.compiled
+  self.fresh.count = self.fresh.count + 1
+  if not builds then
+    self.fresh.seconds = self.fresh.seconds + compiling
+    return
+  end
+  self.overhead.seconds, self.overhead.count =
+    self.overhead.seconds + compiling, self.overhead.count + 1
+  for _, build in ipairs(builds) do
+    self.fresh.seconds, build.seconds = self.fresh.seconds + (build.seconds or 0), nil
+  end
+end
+
+---@param request hmem.BuildRequest
+---@return string
+local function key_of(request)
+  return text.hash(table.concat({ request.form, request.options, request.code }, "\0"))
+end
+
+---Finds the next program that a candidate needs and the driver's cache lacks, and has it built.
+---@param entry hmem.WaitingCandidate
+---@return boolean found
+function Lookahead:order_build(entry)
+  local planned = self.search:case_of(entry.candidate)
+  local request = self.search.openings:next_build(planned, function(request)
+    local known = self.builds[key_of(request)]
+    return not known or known.request ~= nil
+  end)
+  if request then
+    local key = key_of(request)
+    self.builds[key] = self.builds[key] or self.builders:add(request)
+    table.insert(entry.builds, self.builds[key])
+    self.builders:poll()
+  end
+  return request ~= nil
+end
+
+---Takes candidates from the search until each builder has a build and another in reserve.
+function Lookahead:fill()
+  while #self.waiting < 2 * self.builders.size and self:pays() and self.search:has_time() do
+    local started, entry = core.now(), { candidate = self.search:choose(), builds = {} }
+    if not entry.candidate then
+      return
+    end
+    self:order_build(entry)
+    table.insert(self.waiting, entry)
+    self.overhead.seconds = self.overhead.seconds + core.now() - started
+  end
+end
+
+---Takes a candidate off the list if all its programs are built.
+---@return hmem.WaitingCandidate?
+function Lookahead:take_built()
+  for position, entry in ipairs(self.waiting) do
+    local count = #entry.builds
+    if count == 0 then
+      return table.remove(self.waiting, position)
+    elseif not entry.builds[count].request then
+      if count >= self.builds_each or not self:order_build(entry) then
+        self.builds_each = math.min(self.builds_each, count)
+        return table.remove(self.waiting, position)
+      end
+    end
+  end
+end
+
+---@return hmem.WaitingCandidate? # nil if the time runs out first
+function Lookahead:await_built()
+  local shares_cores = self.builders.device.type == "cpu"
+  while self.search:has_time() do
+    if not (self.builders:poll() and shares_cores) then
+      local entry = self:take_built()
+      if entry and shares_cores and self.builders:poll() then
+        table.insert(self.waiting, 1, entry) -- looking for it has ordered another's build
+      elseif entry then
+        return entry
+      end
+    end
+    errors.stop_if_cancelled()
+    core.sleep(POLL_MILLISECONDS)
+  end
+end
+
+---@return hmem.Candidate? # nil once all have been given, or the time has run out
+function Lookahead:next()
+  if self.given then
+    self:account()
+  end
+  -- On a CPU, building would disturb the measuring, so the two take turns by batches.
+  if self.builders.device.type ~= "cpu" or not self.waiting[1] then
+    self:fill()
+  end
+  local entry = {}
+  if self.waiting[1] then
+    entry = self:await_built() or {}
+  elseif self.search:has_time() then
+    entry.candidate = self.search:choose()
+  end
+  self.given = { compiled = compiler.seconds, builds = entry.builds }
+  return entry.candidate
+end
+
+return Lookahead
