@@ -1,6 +1,7 @@
 -- What the functions of hmem.h do. src/host.c makes one Host, and calls its methods through `call`.
 local core = require "hmem.core"
 local devices = require "hmem.device"
+local doubts = require "hmem.output.doubts"
 local errors = require "hmem.base.errors"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
@@ -140,6 +141,9 @@ function Host:measure(scenario, options)
   local collector = results.collector { command = "hmem_run", seed = options.seed }
   self.result = collector.results -- an interrupted run keeps its finished rows
   require("hmem.run").run(scenario, options, function(record)
+    if record.kind == "row" then
+      doubts.add_notes(record.case)
+    end
     collector:add(record)
   end)
   local failure = collector.results.failed[1]

@@ -4,6 +4,28 @@
 ---@class hmem
 local hmem = require "hmem.api"
 
+local core = require "hmem.core"
+
+-- api.lua lies below output/, so the rows that it gives have their doubts as codes only.
+local measure = hmem.run
+hmem.run = core.public(function(scenario, options)
+  local document = measure(scenario, options)
+  for _, row in ipairs(document.benchmarks) do
+    require("hmem.output.doubts").add_notes(row)
+  end
+  return document
+end)
+
+---Judges each case of `after` against the same case of `before`.
+---@param before hmem.ResultSource
+---@param after hmem.ResultSource
+---@param options? hmem.CompareOptions
+---@return hmem.Judgement
+function hmem.compare(before, after, options)
+  return require "hmem.results.compare"(before, after, options)
+end
+hmem.compare = core.public(hmem.compare)
+
 ---@param options? hmem.AdviseOptions
 ---@return hmem.Results
 function hmem.advise(options)

@@ -49,7 +49,7 @@ describe("the table", function()
     assert.equal(edge(lines[4], "rate"), edge(lines[5], "load"))
   end)
 
-  it("starts units one above the other, and repeats the titles when a column appears", function()
+  it("starts units one above the other", function()
     local function at(line, word)
       return text.width(line:sub(1, line:find(word, 1, true)))
     end
@@ -59,11 +59,39 @@ describe("the table", function()
     local lines = shown { row { bytes_per_second = 5e9 }, slow() }
     assert.equal(at(lines[5], "µs"), at(lines[6], "s "))
     assert.equal(at(lines[5], "GB/s"), at(lines[6], "B/s"))
-    assert.not_matches("verdict", lines[4])
+  end)
 
-    lines = shown { row {}, { kind = "tick" }, slow() }
-    assert.not_matches("rate", lines[4])
-    assert.matches("rate", lines[7])
+  it("keeps the columns of its first rows, whatever comes later", function()
+    local later = { bytes_per_second = 5e9, vs_baseline = compared(9), real_time = 123456e9 }
+    local lines = shown { row {}, { kind = "tick" }, row(later) }
+    assert.matches(
+      "^n +memory +device +wall +spread +runs +transfer +ratio +99%% +verdict$",
+      lines[4]
+    )
+    assert.matches("123456 s", lines[6])
+    assert.equal(text.width(lines[4]:match "^.*verdict") - 1, text.width(lines[6]))
+    assert.same({ "    rate 5.00 GB/s", "" }, { lines[7], lines[8] })
+  end)
+
+  it("gives a note that every row has once, and letters to the others", function()
+    local lines = shown {
+      row { notes = { "all", "early" } },
+      { kind = "tick" },
+      row { notes = { "all", "late" } },
+    }
+    assert.matches("µs$", lines[5])
+    assert.equal("    every row above: a", lines[6])
+    assert.matches(" b$", lines[7])
+    assert.same({ "", "every row: all", "a: early", "b: late" }, { table.unpack(lines, 8, 11) })
+  end)
+
+  it("ends with the findings, one to a bullet", function()
+    local function finding(words)
+      return { kind = "finding", finding = { scenario = "demo", device = "Card", text = words } }
+    end
+    local lines = shown { row {}, finding "Use svm.", finding(("word "):rep(25)) }
+    assert.same({ "", "Findings", "- Use svm." }, { table.unpack(lines, #lines - 4, #lines - 2) })
+    assert.matches("^  word", lines[#lines])
   end)
 
   it("shortens the interval before it gives up the transfers of a memory sweep", function()
@@ -80,8 +108,9 @@ describe("the table", function()
     assert.matches("±0%.3%% +same", lines[5])
   end)
 
-  it("leaves out the interval of too few rounds", function()
-    assert.matches("1%.50× +slower", shown({ row { vs_baseline = compared(2) } })[5])
+  it("leaves the interval blank where a comparison has none", function()
+    local lone = { ratio = 1.5, rounds = 1, verdict = "unclear" }
+    assert.matches("1%.50× +unclear", shown({ row { vs_baseline = lone } })[5])
   end)
 
   it("gives a reason for skipping once, and counts the other cases", function()

@@ -1,6 +1,7 @@
 -- Comparing devices: which rows are the same case, and what is said of them.
 local devices = require "hmem.results.devices"
 local fixtures = require "tests.support.fixtures"
+local sentences = require("hmem.output.device_comparison").sentences
 local support = require "tests.support"
 
 local CARDS = {
@@ -22,7 +23,7 @@ local function said(ratios, kinds)
     local kind = kinds and kinds[n] or "a"
     rows[2 * n - 1], rows[2 * n] = row("A", kind, n, 1e6), row("B", kind, n, 1e6 * ratio)
   end
-  return table.unpack(devices.sentences(devices.compare(CARDS, rows), SCENARIO))
+  return table.unpack(sentences(devices.compare(CARDS, rows), SCENARIO))
 end
 
 describe("a comparison of devices", function()
@@ -35,7 +36,7 @@ describe("a comparison of devices", function()
     assert.same({ { n = true }, 2 }, { compared.own_axes, #compared.cases })
     assert.equal(
       "B is faster than A in the one shared case, by 100×.",
-      devices.sentences(compared, SCENARIO)[1]
+      sentences(compared, SCENARIO)[1]
     )
   end)
 
@@ -46,13 +47,13 @@ describe("a comparison of devices", function()
     )
     local timed = devices.compare(CARDS, { row("A", "a", 1, 1), row("B", "a", 2, 1) })
     assert.same({ 3, {}, 2, {} }, { #swept.cases, swept.own_axes, #timed.cases, timed.own_axes })
-    assert.matches("no verified case in common", devices.sentences(timed, SCENARIO)[1])
+    assert.matches("no verified case in common", sentences(timed, SCENARIO)[1])
   end)
 
   it("gives the crossover, the clock and the runtimes", function()
     assert.same({
       "A is faster up to n=2, by 1.50× to 2.00×; B is faster from n=4, by 1.25× to 1.45×. "
-        .. "In 1 of the 5 they are within noise.",
+        .. "Of the other cases, 1 is within noise.",
       "Times are by each device's clock, A on One, driver 1; B on Two, driver 2.",
     }, { said { 2, 1.5, 1.01, 0.8, 1 / 1.45 } })
   end)
@@ -91,8 +92,11 @@ describe("a comparison of devices", function()
       local command = support.command(script, "-d", "all", "--samples", 1)
       local run = support.shell("POCL_DEVICES='pthread basic' " .. command)
       assert.equal(0, run.status)
-      assert.matches("each device has its own n\nkind +0: cpu +1: cpu", run.stdout)
-      assert.matches("\nb +[%d.]+ .?B/s +1.00× +[%d.]+ .?B/s +[%d.]+×", run.stdout)
+      assert.matches("each has its own n\nkind +device 0 +device 1 +verdict", run.stdout)
+      assert.matches(
+        "\nb +[%d.]+ .?B/s · [%d.]+× +[%d.]+ .?B/s · [%d.]+× +unverified",
+        run.stdout
+      )
     end)
   end
 end)

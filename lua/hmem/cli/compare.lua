@@ -1,11 +1,13 @@
 -- hmem compare OLD NEW
-local compare = require "hmem.results.compare.judge"
+local compare = require "hmem.results.compare"
+local comparison = require "hmem.output.comparison"
 local errors = require "hmem.base.errors"
 local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
+local markdown = require "hmem.output.markdown"
 local output = require "hmem.output"
 local result_files = require "hmem.results.files"
 local terminal = require "hmem.output.terminal"
-local view = require "hmem.output.comparison"
 
 local command = { summary = "compare two sets of results, and fail on a regression" }
 
@@ -17,23 +19,14 @@ local FORMATS = {
       return json.encode(judgement, true) .. "\n"
     end,
   },
-  { name = "md", help = "write it as Markdown", render = view.markdown },
+  {
+    name = "md",
+    help = "write it as Markdown",
+    render = function(judgement)
+      return markdown.render(comparison.conclusion_first(judgement))
+    end,
+  },
 }
-
----@param word string
----@return number? fraction
----@return string? fault
-local function percentage(word)
-  local digits, sign = word:match "^%s*([%d.]+)%s*(%%?)%s*$"
-  local percent = tonumber(digits or "")
-  if not percent then
-    return nil, ("--threshold takes a percentage such as 5%%, not '%s'"):format(word)
-  elseif sign == "" and percent > 0 and percent < 1 then
-    return nil,
-      ("--threshold %s is ambiguous: write %g%% or %s%%"):format(word, 100 * percent, word)
-  end
-  return percent / 100
-end
 
 ---@param parser table
 function command.configure(parser)
@@ -51,10 +44,7 @@ function command.configure(parser)
     :args("+")
     :action("concat")
     :count "*"
-  parser
-    :option("--threshold", "the slowdown that is a regression (5%)")
-    :argname("P")
-    :convert(percentage)
+  parser:option("--threshold", "the slowdown that is a regression (5%)"):argname "P"
   parser:flag("--subset", "allow NEW to lack rows that OLD has")
   parser:flag("--any-device", "allow NEW to come from another device")
   parser:flag("-q --quiet", "print no table")
@@ -72,18 +62,16 @@ function command.main(arguments)
   if operands[1] or not old_names[1] or not new_names[1] then
     errors.input "compare takes OLD NEW, or --old FILE... --new FILE..."
   end
-  local old, inputs = result_files.read(old_names)
-  local new, new_paths = result_files.read(new_names)
-  table.move(new_paths, 1, #new_paths, #inputs + 1, inputs)
-  local outputs = output.open(arguments, inputs, FORMATS)
-  local judgement = compare.judge(old, new, {
-    threshold = arguments.threshold or 0.05,
+  local old, new = result_files.list(old_names), result_files.list(new_names)
+  local outputs = output.open(arguments, lists.append(lists.append({}, old), new), FORMATS)
+  local judgement = compare(old, new, {
+    threshold = arguments.threshold,
     subset = arguments.subset,
     any_device = arguments.any_device,
   })
   if not arguments.quiet then
     local file = outputs.takes_stdout and io.stderr or io.stdout
-    file:write(view.terminal(judgement, terminal.painter(file)))
+    terminal.print(file, comparison.conclusion_last(judgement))
   end
   local problems = outputs:write(judgement)
   return judgement.passed and not next(problems) and 0 or 1

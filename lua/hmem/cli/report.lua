@@ -3,6 +3,7 @@ local TuningFile = require "hmem.run.tuning_file"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local leaderboard = require "hmem.output.leaderboard"
+local lists = require "hmem.base.lists"
 local merge = require "hmem.results.merge"
 local options = require "hmem.cli.options"
 local output = require "hmem.output"
@@ -62,7 +63,8 @@ end
 ---@param arguments table
 ---@return integer status
 function report.main(arguments)
-  local documents, paths = result_files.read(arguments.FILE)
+  local paths = result_files.list(arguments.FILE)
+  local documents = lists.map(paths, result_files.read)
   local kept = { arguments.tuning }
   table.move(paths, 1, #paths, #kept + 1, kept)
   local outputs = output.open(arguments, kept)

@@ -1,168 +1,208 @@
--- The columns that the terminal table, Markdown and the page share.
-local results = require "hmem.results"
-local stats = require "hmem.stats"
+-- The columns of a scenario's rows, and the words that go with their table in every format.
+local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 local units = require "hmem.base.units"
+local view = require "hmem.output.view"
 
 local columns = {}
 
----@class hmem.Column
----@field title string
----@field cell fun(row: hmem.Row): string
----@field value? fun(row: hmem.Row): any what to sort by
----@field width integer enough for any cell that is likely
----@field unit_width? integer enough for any unit that is likely
----@field unit? fun(row: hmem.Row): string? cells sort by this first, where their units may differ in kind
----@field narrower? hmem.Column takes its place where room is short
----@field right? boolean
----@field identifies? boolean it says which case this is, so skips and failures have it too
----@field expendable? integer where room is short, the highest goes first
+-- What the bundled scenarios record. A result file has only a figure's name and format.
+local FIGURES = {
+  copies = "The median time of the copies inside a run.",
+  copy = "The median time of the copies inside a run.",
+  error = "The largest error of an element of the product, relative to that element of |A|·|B|.",
+  flatten = "The time that the host takes to turn the pointers into indices.",
+  folded = "The steps that one launch takes.",
+  occupancy = "The share of a compute unit's work-items that the kernel can keep resident.",
+  registers = "The registers that a work-item uses.",
+  spill = "What a work-item keeps in memory for want of registers.",
+  to_finish = "The median time from queueing a launch until it finishes.",
+  to_start = "The median time from queueing a launch until it starts.",
+  to_submit = "The median time from queueing a launch until the driver submits it.",
+}
 
 ---@param axis { name: string, values?: hmem.Value[] }
 ---@return hmem.Column
-local function axis_column(axis)
-  local width = 0
-  for _, value in ipairs(axis.values or {}) do
-    width = math.max(width, text.width(text.printable(tostring(value))))
+function columns.axis(axis)
+  local values, width = axis.values or {}, 0
+  for _, value in ipairs(values) do
+    width = math.max(width, text.width(text.printable(value)))
   end
-  return {
-    title = axis.name,
-    width = width,
-    identifies = true,
-    right = type((axis.values or {})[1]) == "number",
-    cell = function(row)
-      local value = row.params[axis.name]
-      return value == nil and "" or tostring(value)
-    end,
-    value = function(row)
-      return row.params[axis.name]
-    end,
-  }
+  return view.name(axis.name, function(row)
+    return row.params[axis.name]
+  end, { is_axis = true, width = width, right = type(values[1]) == "number" })
 end
 
----@param name string
----@param inside? string the row's field that holds it
----@return fun(row: hmem.Row): any
-local function field(name, inside)
-  return function(row)
-    return (inside and (row[inside] or {}) or row)[name]
+---Such as "±3%": how far an interval reaches from its ratio, where there is no room for both ends.
+---@param versus hmem.Comparison
+---@return string
+local function reach_of(versus)
+  local ratio, low, high = versus.ratio, versus.low, versus.high
+  local percent = 100 * (math.max(high / ratio, ratio / low) - 1)
+  -- Spread both ways, a lopsided interval would take in 1 and so contradict its verdict.
+  local is_lopsided = (low > 1 or high < 1) and math.max(ratio, 1 / ratio) < 1 + percent / 100
+  if percent > 99 or is_lopsided and percent > 2 then
+    return "wide"
+  elseif percent <= 0.9 then
+    return ("±%.1f%%"):format(math.ceil(10 * percent) / 10)
   end
+  return ("±%d%%"):format(math.ceil(percent))
 end
 
----An interval from too few rounds for a verdict is too wide to be worth showing.
+---The ratio, its interval and the verdict.
+---@param comparison_of fun(item: any): hmem.Comparison?
+---@param reference_name fun(item: any): string? for the item that the others are compared with
+---@return hmem.Column ratio
+---@return hmem.Column interval
+---@return hmem.Column verdict
+function columns.of_comparison(comparison_of, reference_name)
+  local function ratio_of(item)
+    return reference_name(item) and 1 or (comparison_of(item) or {}).ratio
+  end
+  local function low_of(item)
+    local versus = comparison_of(item) or {}
+    return versus.high and versus.low
+  end
+  local ratio = view.number("ratio", ratio_of, units.ratio, { width = 6 })
+  ratio.meaning = "The row's time over its baseline's, so lower is faster."
+  local interval = view.number("99%", low_of, function(_, item)
+    return units.interval(comparison_of(item))
+  end, { width = 9, expendable = 5 })
+  interval.meaning = "The range that holds the true ratio 99 times in 100. "
+    .. "A ± after a figure says how far the same range reaches."
+  interval.narrower = view.number("99%", low_of, function(_, item)
+    return reach_of(comparison_of(item) --[[@as hmem.Comparison]])
+  end, { width = 5, expendable = 2 })
+  local verdict = view.verdict(function(item)
+    return reference_name(item) or (comparison_of(item) or {}).verdict
+  end, { width = 8 })
+  function verdict.remark(item)
+    return (comparison_of(item) or {}).bound
+  end
+  verdict.meaning = "faster or slower: all of the 99% range lies on one side of 1. "
+    .. "same: all of it is too near 1 to matter, by default within 1% on a GPU and 3% on a CPU. "
+    .. "unclear: it holds 1, but also differences that would matter; a longer --time narrows it."
+  return ratio, interval, verdict
+end
+
+---@param title string
+---@param getter hmem.Getter
+---@param meaning string
+---@return hmem.Column
+local function time_column(title, getter, meaning)
+  return view.number(title, getter, units.time, { width = 7, unit_width = 2, meaning = meaning })
+end
+
 ---@param row hmem.Row
 ---@return number?
-local function trusted_low(row)
-  local comparison = row.vs_baseline
-  return comparison
-      and (comparison.rounds or math.huge) >= stats.MIN_ROUNDS
-      and comparison.high
-      and comparison.low
-    or nil
+local function device_time(row)
+  -- Where there are no timestamps, `real_time` only repeats the wall time.
+  if row.clock ~= "wall" or row.real_time ~= row.cpu_time then
+    return row.real_time
+  end
 end
 
----@param scenario hmem.Description
----@param all_axes? boolean also those with one value
----@return hmem.Column[]
-function columns.of(scenario, all_axes)
-  local list = {}
-  ---@param title string
-  ---@param width integer in the terminal
-  ---@param expendable? integer where room is short the highest is dropped first, and nil never
-  ---@param value fun(row: hmem.Row): any nil for an empty cell
-  ---@param show fun(value: any, row: hmem.Row): string|false
-  ---@return hmem.Column
-  local function add(title, width, expendable, value, show)
-    local function cell(row)
-      local own = value(row)
-      return own ~= nil and show(own, row) or ""
-    end
-    list[#list + 1] = {
-      title = title,
-      width = width,
-      right = true,
-      unit_width = show == units.time and 2 or nil,
-      expendable = expendable,
-      value = value,
-      cell = cell,
-    }
-    return list[#list]
+---@param row hmem.Row
+---@return number?
+local function spread_of(row)
+  if row.iterations > 1 then
+    return row.spread
   end
-  local sweeps_memory = false
-  for _, axis in ipairs(scenario.axes) do
-    sweeps_memory = sweeps_memory or axis.name == "memory" and #(axis.values or {}) > 1
-    list[#list + 1] = (all_axes or #(axis.values or {}) ~= 1) and axis_column(axis) or nil
+end
+
+---@param row hmem.Row
+---@return number?
+local function upload_time(row)
+  if (row.transfer_time or 0) > 0 then
+    return row.transfer_time
   end
-  local by_wall = scenario.clock == "wall"
-  add("device", 7, by_wall and 4 or nil, function(row)
-    -- Where there are no timestamps, `real_time` only repeats the wall time.
-    return (row.clock ~= "wall" or row.real_time ~= row.cpu_time) and row.real_time or nil
-  end, units.time)
-  add("wall", 7, not by_wall and 4 or nil, field "cpu_time", units.time)
-  add("±", 4, 7, field "spread", function(spread, row)
-    return row.iterations > 1 and ("%.0f%%"):format(math.min(100 * spread, 999))
-  end)
-  add("runs", 4, 1, field "iterations", tostring)
-  local rate = add("rate", 9, nil, units.shown_rate, function(_, row)
+end
+
+---@return hmem.Column
+local function rate_column()
+  local column = view.number("rate", units.shown_rate, function(_, row)
     return units.row_rate(row)
-  end)
-  function rate.unit(row)
+  end, { width = 9, meaning = "The work that a run does, over its time." })
+  function column.unit(row)
     return (select(2, units.shown_rate(row)))
   end
-  add("energy", 7, nil, field "energy", units.energy)
-  for _, figure in ipairs(scenario.columns or {}) do
-    add(figure.name, 8, nil, field(figure.name, "figures"), function(value)
-      return units.figure(value, figure.format)
-    end)
-  end
-  add("transfer", 8, sweeps_memory and 3 or 6, function(row)
-    return (row.transfer_time or 0) > 0 and row.transfer_time or nil
-  end, units.time)
-  if next(scenario.baseline or {}) then
-    add("ratio", 6, nil, field("ratio", "vs_baseline"), units.ratio)
-    local interval = add("99%", 9, 5, trusted_low, function(_, row)
-      return units.interval(row.vs_baseline)
-    end)
-    add("99%", 5, 2, trusted_low, function(low, row)
-      local ratio, high = row.vs_baseline.ratio, row.vs_baseline.high
-      local reach = 100 * (math.max(high / ratio, ratio / low) - 1)
-      -- Spread both ways, a lopsided interval would take in 1 and so contradict its verdict.
-      local is_lopsided = (low > 1 or high < 1) and math.max(ratio, 1 / ratio) < 1 + reach / 100
-      return is_lopsided and reach > 2 and "wide"
-        or reach <= 0.9 and ("±%.1f%%"):format(math.ceil(10 * reach) / 10)
-        or reach <= 99 and ("±%d%%"):format(math.ceil(reach))
-        or "wide"
-    end)
-    interval.narrower = table.remove(list)
-    add("verdict", 8, nil, function(row)
-      return row.is_baseline and "baseline" or row.vs_baseline and row.vs_baseline.verdict
-    end, function(verdict, row)
-      local bound = row.vs_baseline and row.vs_baseline.bound
-      return bound and ("%s, %s"):format(verdict, bound) or verdict
-    end)
-    list[#list].right = false
-  end
-  return list
+  return column
 end
 
----The columns that say which case a line of a comparison of devices is.
+---@param figure { name: string, format: string }
+---@return hmem.Column
+local function figure_column(figure)
+  local column = view.number(figure.name, function(row)
+    return (row.figures or {})[figure.name]
+  end, function(value)
+    return units.figure(value, figure.format)
+  end, { width = 8 })
+  column.meaning = FIGURES[figure.name] or "A figure that the scenario records for each case."
+  return column
+end
+
+---A scenario's columns, in groups, as a terminal and a page put them in different orders.
+---@class hmem.RowColumns
+---@field axes hmem.Column[]
+---@field device hmem.Column
+---@field wall hmem.Column
+---@field spread hmem.Column
+---@field runs hmem.Column
+---@field figures hmem.Column[] the rate first
+---@field comparison hmem.Column[] the ratio, its interval and the verdict; none without a baseline
+
 ---@param scenario hmem.Description
----@param comparison hmem.DeviceComparison
----@return hmem.Column[]
-function columns.of_shared_cases(scenario, comparison)
-  local list = {}
-  for _, column in ipairs(columns.of(scenario)) do
-    list[#list + 1] = column.identifies and not comparison.own_axes[column.title] and column or nil
-  end
-  return list
-end
+---@return hmem.RowColumns
+function columns.of(scenario)
+  local device =
+    time_column("device", device_time, "The median time of a run, by the device's clock.")
+  local wall = time_column("wall", "cpu_time", "The median time of a run, by the host's clock.")
+  local other_clock = scenario.clock == "wall" and device or wall
+  other_clock.expendable = 4
 
----A device's rate, or else its time, in a comparison of devices.
----@param row? hmem.Row
----@return string
-function columns.speed(row)
-  local rate = row and units.row_rate(row) or ""
-  return row and rate == "" and units.time(results.time(row)) or rate
+  local spread = view.number("spread", spread_of, function(fraction)
+    return ("%.0f%%"):format(math.min(100 * fraction, 999))
+  end, { expendable = 7 })
+  spread.meaning = "How much single runs scatter: half the range of their middle half."
+  local runs = view.number("runs", "iterations", tostring, { expendable = 1 })
+  runs.meaning = "How many runs were timed."
+
+  local energy = view.number("energy", "energy", units.energy, { width = 7 })
+  energy.meaning = "The energy that the device uses for a run."
+  local transfer = time_column(
+    "transfer",
+    upload_time,
+    "The time to upload the inputs, once, before the timed runs."
+  )
+  transfer.expendable = 6
+  for _, axis in ipairs(scenario.axes) do
+    if axis.name == "memory" and #(axis.values or {}) > 1 then
+      transfer.expendable = 3
+    end
+  end
+  local figures =
+    lists.append({ rate_column(), energy }, lists.map(scenario.columns or {}, figure_column))
+  table.insert(figures, transfer)
+
+  local comparison = {}
+  if next(scenario.baseline or {}) then
+    comparison = {
+      columns.of_comparison(function(row)
+        return row.vs_baseline
+      end, function(row)
+        return row.is_baseline and "baseline" or nil
+      end),
+    }
+  end
+  return {
+    axes = lists.map(scenario.axes, columns.axis),
+    device = device,
+    wall = wall,
+    spread = spread,
+    runs = runs,
+    figures = figures,
+    comparison = comparison,
+  }
 end
 
 ---What would settle the rows' unclear verdicts: the least --time that is enough for half of them.
@@ -172,19 +212,27 @@ function columns.settling(rows)
   local times, others = {}, 0
   for _, row in ipairs(rows) do
     local versus = row.vs_baseline or {}
-    times[#times + 1] = versus.settle_time
-    others = others + (versus.verdict == "unclear" and not versus.settle_time and 1 or 0)
+    if versus.settle_time then
+      table.insert(times, versus.settle_time)
+    elseif versus.verdict == "unclear" then
+      others = others + 1
+    end
   end
   table.sort(times)
   local half, all = times[(#times + 1) // 2], times[#times]
   if not half then
     return nil
   elseif others > 0 then
-    local share = "--time %g would probably settle %d of %d unclear verdicts"
-    return share:format(half, half == all and #times or (#times + 1) // 2, #times + others)
+    local settled = half == all and #times or (#times + 1) // 2
+    return ("--time %g would probably settle %d of %d unclear verdicts"):format(
+      half,
+      settled,
+      #times + others
+    )
+  elseif #times == 1 then
+    return ("--time %g would probably settle the unclear verdict"):format(all)
   elseif half == all then
-    local what = times[2] and ("%d unclear verdicts"):format(#times) or "the unclear verdict"
-    return ("--time %g would probably settle %s"):format(all, what)
+    return ("--time %g would probably settle %d unclear verdicts"):format(all, #times)
   end
   local sentence = "--time %g would probably settle half of %d unclear verdicts, and --time %g all"
   return sentence:format(half, #times, all)
@@ -197,56 +245,35 @@ end
 function columns.assignments(scenario, values)
   local words = {}
   for _, axis in ipairs(scenario.axes) do
-    words[#words + 1] = values[axis.name] ~= nil and ("%s=%s"):format(axis.name, values[axis.name])
-      or nil
+    if values[axis.name] ~= nil then
+      table.insert(words, ("%s=%s"):format(axis.name, values[axis.name]))
+    end
   end
-  return table.concat(words, ", ")
+  return text.join(words)
 end
 
 ---@param scenario hmem.Description
 ---@param rows? hmem.Row[] those of merged files may have another clock or baseline than the first
 ---@return string? sentence what the ratios are
 function columns.ratio_legend(scenario, rows)
+  if not next(scenario.baseline or {}) then
+    return nil
+  end
+  rows = rows or {}
   local baseline =
-    columns.assignments(scenario, scenario.baseline or {}):gsub("([^ ]+)=%*", "the baseline %1")
-  local clock = rows and rows[1] and rows[1].clock or scenario.clock or "device" ---@type string
-  for _, row in ipairs(rows or {}) do
-    clock = (row.clock or clock) == clock and clock or "device or wall"
-    for axis, value in pairs(row.is_baseline and scenario.baseline or {}) do
-      baseline = value ~= "*" and row.params[axis] ~= value and "each row's baseline" or baseline
+    columns.assignments(scenario, scenario.baseline):gsub("([^ ]+)=%*", "the baseline %1")
+  local clock = (rows[1] or {}).clock or scenario.clock or "device" ---@type string
+  for _, row in ipairs(rows) do
+    if (row.clock or clock) ~= clock then
+      clock = "device or wall"
+    end
+    for axis, value in pairs(scenario.baseline) do
+      if row.is_baseline and value ~= "*" and row.params[axis] ~= value then
+        baseline = "each row's baseline"
+      end
     end
   end
-  return baseline ~= "" and ("ratio is %s time over that of %s"):format(clock, baseline) or nil
-end
-
----Such as "pack 12 µs, gap 1.5 µs, multiply 310 µs".
----@param row hmem.Row
----@return string?
-function columns.chain(row)
-  local words = {}
-  for i, command in ipairs(row.chain or {}) do
-    if i > 1 then
-      words[#words + 1] = (command.gap < 0 and "overlap " or "gap ")
-        .. units.time(math.abs(command.gap))
-    end
-    words[#words + 1] = text.printable(command.name) .. " " .. units.time(command.time)
-  end
-  return words[1] and table.concat(words, ", ")
-end
-
----Such as "multiply: 32 registers, 0 B spilled, ...".
----@param used hmem.Resources
----@return string
-function columns.resources(used)
-  local words = { used.registers and used.registers .. " registers" }
-  for _, space in ipairs { "spill", "private", "local", "constant" } do
-    local bytes = used[space .. "_bytes"]
-    words[#words + 1] = bytes and ("%s %s"):format(space, units.bytes(bytes))
-  end
-  words[#words + 1] = ("groups up to %d"):format(used.max_group)
-  words[#words + 1] = used.occupancy
-    and ("occupancy %.0f%% (limited by %s)"):format(100 * used.occupancy, used.limited_by)
-  return ("%s: %s"):format(used.kernel, table.concat(words, ", "))
+  return ("ratio is %s time over that of %s"):format(clock, baseline)
 end
 
 return columns

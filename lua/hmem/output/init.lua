@@ -3,9 +3,12 @@ local Trace = require "hmem.output.trace"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
+local html = require "hmem.output.html"
 local lists = require "hmem.base.lists"
+local markdown = require "hmem.output.markdown"
 local paths = require "hmem.base.paths"
 local plot = require "hmem.output.plot"
+local report = require "hmem.output.report"
 local results = require "hmem.results"
 
 local output = {}
@@ -28,11 +31,19 @@ output.formats = {
     render = results.encode,
   },
   { name = "csv", help = "write them as CSV", render = require "hmem.output.csv" },
-  { name = "md", help = "write them as Markdown", render = require "hmem.output.markdown" },
+  {
+    name = "md",
+    help = "write them as Markdown",
+    render = function(document)
+      return markdown.render(report.digest(document))
+    end,
+  },
   {
     name = "html",
     help = "write one self-contained page: findings, plots and tables",
-    render = require "hmem.output.page",
+    render = function(document)
+      return html.render(report.page(document))
+    end,
   },
   {
     name = "plot",

@@ -1,44 +1,31 @@
--- Which columns the terminal table has, and how wide they are. Rows come a few at a time, so the
--- layout grows to hold those that it has seen, and a column that none of them fills is left out.
+-- The lines of a table in a terminal: which columns there is room for, and how wide each is.
 local text = require "hmem.base.text"
 
-local WIDTH, GAP, MARKS_WIDTH = 100, "  ", 3
+local WIDTH, GAP = 100, "  "
+
+-- Three significant digits and a point, as base/units writes them.
+local NUMBER_WIDTH = 4
 
 ---@class hmem.Slot a column's place in a line
 ---@field column hmem.Column
 ---@field width integer
----@field number integer the width of its widest number
----@field unit integer and of its widest unit, if its cells have one
----@field filled? boolean
+---@field unit integer the width of its widest unit, if its cells have one
 
 ---@class hmem.Layout
----@field all hmem.Slot[] also those that are empty, or have no room
----@field slots hmem.Slot[] those that are shown
+---@field slots hmem.Slot[]
+---@field width integer of a line
 local Layout = { WIDTH = WIDTH, GAP = GAP }
 Layout.__index = Layout
 
 ---@param column hmem.Column
----@return hmem.Slot
-local function new_slot(column)
-  local width = math.max(column.width, text.width(column.title))
-  local filled = column.identifies
-  return {
-    column = column,
-    width = width,
-    number = 4,
-    unit = column.unit_width or 0,
-    filled = filled,
-  }
-end
-
----@param columns hmem.Column[]
----@return hmem.Layout
-function Layout.new(columns)
-  local self = setmetatable({ all = {}, slots = {} }, Layout)
-  for i, column in ipairs(columns) do
-    self.all[i] = new_slot(column)
+---@param words string
+---@return string
+local function clipped(column, words)
+  words = text.printable(words)
+  if column.max_width and text.width(words) > column.max_width then
+    return words:sub(1, utf8.offset(words, column.max_width) - 1) .. "…"
   end
-  return self
+  return words
 end
 
 ---@param column hmem.Column
@@ -46,71 +33,108 @@ end
 ---@return string? number
 ---@return string? unit
 local function split_unit(column, words)
-  if not column.identifies then
+  if column.right and not column.identifies then
     return words:match "^([%d.-]+) (.+)$"
   end
 end
 
----Gives up the most expendable columns until a line fits.
+---@param column hmem.Column
+---@param items any[]
+---@return hmem.Slot
+local function slot_of(column, items)
+  local width = math.max(column.width or 0, text.width(text.printable(column.title)))
+  local number_width, unit_width = column.width and NUMBER_WIDTH or 0, column.unit_width or 0
+  for _, item in ipairs(items) do
+    local words = clipped(column, column.cell(item))
+    local number, unit = split_unit(column, words)
+    if number and unit then
+      number_width = math.max(number_width, #number)
+      unit_width = math.max(unit_width, text.width(unit))
+      width = math.max(width, number_width + 1 + unit_width)
+    else
+      width = math.max(width, text.width(words))
+    end
+  end
+  return { column = column, width = width, unit = unit_width }
+end
+
 ---@param slots hmem.Slot[]
-local function fit(slots)
-  while true do
-    local width, spare = MARKS_WIDTH - #GAP, nil
-    for i, slot in ipairs(slots) do
-      width = width + slot.width + #GAP
-      local least_needed = spare and slots[spare].column.expendable or 0
-      spare = (slot.column.expendable or 0) > least_needed and i or spare
+---@return integer width of a line
+---@return integer? index of the most expendable slot
+local function survey(slots)
+  local width, spare, highest = -#GAP, nil, 0
+  for i, slot in ipairs(slots) do
+    width = width + #GAP + slot.width
+    if (slot.column.expendable or 0) > highest then
+      spare, highest = i, slot.column.expendable
     end
-    if width <= WIDTH or not spare then
-      return
-    end
+  end
+  return width, spare
+end
+
+---Gives up the most expendable columns until a line fits.
+---@param columns hmem.Column[]
+---@param items any[]
+---@param margin? integer room to leave at the end of a line
+---@return hmem.Layout
+function Layout.new(columns, items, margin)
+  local slots = {}
+  for i, column in ipairs(columns) do
+    slots[i] = slot_of(column, items)
+  end
+  local width, spare = survey(slots)
+  while spare and width + (margin or 0) > WIDTH do
     local narrower = table.remove(slots, spare).column.narrower
     if narrower then
-      table.insert(slots, spare, new_slot(narrower))
+      table.insert(slots, spare, slot_of(narrower, items))
+    end
+    width, spare = survey(slots)
+  end
+  return setmetatable({ slots = slots, width = width }, Layout)
+end
+
+---Numbers end, and units begin, one above the other. A cell that is wider than its slot takes the
+---room from the padding of the next ones.
+---@param cell fun(column: hmem.Column): string, hmem.Style?
+---@param paint hmem.Painter
+---@return string line
+---@return integer width
+function Layout:join(cell, paint)
+  local parts, used, edge = {}, -#GAP, -#GAP
+  for _, slot in ipairs(self.slots) do
+    local words, style = cell(slot.column)
+    words = clipped(slot.column, words)
+    local start = edge + #GAP
+    edge = start + slot.width
+    if slot.column.right then
+      local _, unit = split_unit(slot.column, words)
+      start = edge - text.width(words) - math.max(unit and slot.unit - text.width(unit) or 0, 0)
+    end
+    if words ~= "" then
+      start = math.max(start, used + #GAP)
+      parts[#parts + 1] = (" "):rep(start - math.max(used, 0)) .. paint(style, words)
+      used = start + text.width(words)
     end
   end
+  return table.concat(parts), math.max(used, 0)
 end
 
----@return string # the same for two layouts whose titles stand in the same places
-function Layout:outline()
-  local parts = {}
-  for i, slot in ipairs(self.slots) do
-    parts[i] = ("%s %d %d"):format(slot.column.title, slot.width, slot.unit)
-  end
-  return table.concat(parts, "\n")
-end
-
----@param rows any[]
----@return boolean changed so the titles must be printed again
-function Layout:make_room(rows)
-  local before = self:outline()
-  self.slots = {}
-  for _, slot in ipairs(self.all) do
-    for _, row in ipairs(rows) do
-      local words = text.printable(slot.column.cell(row))
-      local number, unit = split_unit(slot.column, words)
-      slot.filled = slot.filled or words ~= ""
-      if number and unit then
-        slot.number = math.max(slot.number, #number)
-        slot.unit = math.max(slot.unit, text.width(unit))
-      end
-      slot.width = math.max(slot.width, unit and slot.number + 1 + slot.unit or text.width(words))
-    end
-    self.slots[#self.slots + 1] = slot.filled and slot or nil
-  end
-  fit(self.slots)
-  return self:outline() ~= before
-end
-
----Pads a cell so that numbers end, and units begin, one above the other.
----@param slot hmem.Slot
----@param words string
+---@param paint hmem.Painter
 ---@return string
-function Layout.pad(slot, words)
-  words = text.printable(words)
-  local number, unit = split_unit(slot.column, words)
-  words = unit and number .. " " .. text.pad(unit, slot.unit) or words
-  return text.pad(words, slot.width, slot.column.right)
+function Layout:titles(paint)
+  return (self:join(function(column)
+    return column.title, "strong"
+  end, paint))
+end
+
+---@param item any
+---@param paint hmem.Painter
+---@return string line
+---@return integer width
+function Layout:line(item, paint)
+  return self:join(function(column)
+    return column.cell(item), column.style and column.style(item)
+  end, paint)
 end
 
 return Layout

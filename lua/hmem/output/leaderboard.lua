@@ -1,14 +1,18 @@
 -- A search as people read it: a table of its finalists, and what it found in sentences. The terminal,
 -- Markdown, the page and CSV all take it from here.
 local Space = require "hmem.run.search_space"
+local columns = require "hmem.output.columns"
+local lists = require "hmem.base.lists"
 local shards = require "hmem.results.shards"
-local stats = require "hmem.stats"
+local terminal = require "hmem.output.terminal"
 local text = require "hmem.base.text"
 local units = require "hmem.base.units"
+local view = require "hmem.output.view"
 
 local leaderboard = {}
 
-local WIDTH, INDENT = 100, "  "
+-- A browser sorts a table of this many rows at once. CSV and JSON have them all.
+local MAX_ATTEMPTS = 2000
 
 -- Screening takes few samples, so a smaller factor than this may be noise.
 local MATTERS = 1.1
@@ -22,54 +26,33 @@ end
 
 ---A column for each tunable, then the time. They fit finalists and attempts alike.
 ---@param search hmem.Search
----@return hmem.HtmlColumn[]
-function leaderboard.candidate_columns(search)
-  local list = {}
-  for i, name in ipairs(search.tunables) do
-    list[i] = { title = name, right = true }
-    list[i].value = function(candidate)
+---@return hmem.Column[]
+local function candidate_columns(search)
+  local list = lists.map(search.tunables, function(name)
+    return view.number(name, function(candidate)
       return candidate.values[name]
-    end
-    list[i].cell = function(candidate)
-      return Space.show(candidate.values[name])
-    end
-  end
-  list[#list + 1] = {
-    title = "time",
-    right = true,
-    value = function(candidate)
-      return candidate.time
-    end,
-    cell = function(candidate)
-      return candidate.time and units.time(candidate.time) or ""
-    end,
-  }
+    end, Space.show)
+  end)
+  table.insert(list, view.number("time", "time", units.time))
   return list
 end
 
 ---@param search hmem.Search
----@return hmem.HtmlColumn[]
-function leaderboard.finalist_columns(search)
-  local list = leaderboard.candidate_columns(search)
-  local function add(title, right, cell)
-    list[#list + 1] = { title = title, right = right, cell = cell }
-  end
-  add("ratio", true, function(finalist)
-    return finalist.vs_default and units.ratio(finalist.vs_default.ratio) or ""
+---@return hmem.Column[]
+local function finalist_columns(search)
+  local ratio, interval, verdict = columns.of_comparison(function(finalist)
+    return finalist.vs_default
+  end, function(finalist)
+    return finalist.is_default and "default" or nil
   end)
-  add("99%", true, function(finalist)
-    local versus = finalist.vs_default
-    return versus and (versus.rounds or 0) >= stats.MIN_ROUNDS and units.interval(versus) or ""
+  local notes = view.words("notes", function(finalist)
+    local words = { finalist == search.finalists[1] and "winner" or nil }
+    if not finalist.verified then
+      table.insert(words, "unverified")
+    end
+    return text.join(words)
   end)
-  add("verdict", false, function(finalist)
-    return finalist.is_default and "default" or (finalist.vs_default or {}).verdict or ""
-  end)
-  add("notes", false, function(finalist)
-    local notes = { finalist == search.finalists[1] and "winner" or nil }
-    notes[#notes + 1] = not finalist.verified and "unverified" or nil
-    return text.join(notes)
-  end)
-  return list
+  return lists.append(candidate_columns(search), { ratio, interval, verdict, notes })
 end
 
 ---@param search hmem.Search
@@ -144,28 +127,53 @@ function leaderboard.remarks(search)
   return table.move(influence, 1, #influence, #sentences + 1, sentences)
 end
 
+---The finalists, and the remarks under them.
+---@param search hmem.Search
+---@return hmem.Block[]
+function leaderboard.blocks(search)
+  local caption = ("ratio is %s time over the default's"):format(search.clock or "device")
+  return {
+    view.table(finalist_columns(search), search.finalists, { caption = caption }),
+    view.list(leaderboard.remarks(search)),
+  }
+end
+
+---The candidates that were tried, in a folded table for each outcome.
+---@param search hmem.Search
+---@return hmem.Block[]
+function leaderboard.attempt_blocks(search)
+  local timed, wrong, failed, blocks = {}, {}, {}, {}
+  for _, attempt in ipairs(search.attempts) do
+    table.insert(attempt.time and timed or attempt.wrong and wrong or failed, attempt)
+  end
+  table.sort(timed, function(a, b)
+    return a.time < b.time
+  end)
+  local list =
+    lists.append(candidate_columns(search), { view.words("reason", "reason", { prose = true }) })
+  local function add(what, attempts)
+    local title = ("%d %s"):format(#attempts, what)
+    if #attempts > MAX_ATTEMPTS then
+      title = ("%s, the first %d shown"):format(title, MAX_ATTEMPTS)
+    end
+    if attempts[1] then
+      local shown = table.move(attempts, 1, MAX_ATTEMPTS, 1, {})
+      table.insert(blocks, view.folded(title, { view.table(list, shown) }))
+    end
+  end
+  add("screened with a few samples each", timed)
+  add("wrong", wrong)
+  add("failed", failed)
+  return blocks
+end
+
 ---The lines that follow a search's title in a terminal.
 ---@param search hmem.Search
 ---@return string
 function leaderboard.for_terminal(search)
-  local lines = {}
-  for _, column in ipairs(search.finalists[1] and leaderboard.finalist_columns(search) or {}) do
-    local cells, width = { text.printable(column.title) }, 0
-    for i, finalist in ipairs(search.finalists) do
-      cells[i + 1] = text.printable(column.cell(finalist))
-      width = math.max(width, text.width(cells[i + 1]))
-    end
-    for i, cell in ipairs(width > 0 and cells or {}) do
-      local padded = text.pad(cell, math.max(width, text.width(cells[1])), column.right)
-      lines[i] = (lines[i] or "") .. INDENT .. padded
-    end
-  end
-  local sentences = leaderboard.remarks(search)
-  sentences[#sentences + 1] = leaderboard.verdict(search)
-  for _, sentence in ipairs(sentences) do
-    lines[#lines + 1] = text.wrap(INDENT .. text.printable(sentence), WIDTH, INDENT:rep(2))
-  end
-  return (table.concat(lines, "\n"):gsub(" +\n", "\n"))
+  local blocks =
+    lists.append(leaderboard.blocks(search), { view.paragraph(leaderboard.verdict(search)) })
+  return (terminal.render(blocks):gsub("\n$", ""))
 end
 
 ---Every candidate that was tried, with the fields that a row has, for CSV.

@@ -1,123 +1,141 @@
--- Markdown: the findings, then a table, for each scenario and device.
-local columns = require "hmem.output.columns"
-local devices = require "hmem.results.devices"
+-- A view as GitHub's Markdown.
 local escape = require("hmem.base.escape").markdown
-local leaderboard = require "hmem.output.leaderboard"
-local results = require "hmem.results"
+local grid = require "hmem.output.grid"
+local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
----@param list { title: string, right?: boolean, cell: fun(item: any): string }[]
----@param items any[]
+local markdown = {}
+
+---@param phrase hmem.Phrase
 ---@return string
-local function render_table(list, items)
-  local function line(cell)
-    local cells = {}
-    for i, column in ipairs(list) do
-      cells[i] = cell(column)
-    end
-    return ("| %s |"):format(table.concat(cells, " | "))
+local function inline(phrase)
+  local words = escape(phrase.text)
+  if phrase.has_code then
+    words = words:gsub("\\`(.-)\\`", "<code>%1</code>")
   end
-  local lines = {
-    line(function(column)
-      return escape(column.title)
-    end),
-    line(function(column)
-      return column.right and "---:" or "---"
-    end),
-  }
-  for _, item in ipairs(items) do
-    lines[#lines + 1] = line(function(column)
-      return escape(column.cell(item))
-    end)
+  if phrase.style == "finding" then
+    return "**Finding:** " .. words
   end
+  return words
+end
+
+---@param code string
+---@param language string
+---@return string
+local function fenced(code, language)
+  local fence = "```"
+  while code:find(fence, 1, true) do
+    fence = fence .. "`"
+  end
+  return ("%s%s\n%s\n%s"):format(fence, language, text.valid_utf8(code), fence)
+end
+
+---Each gives a block's text, which is empty if it has nothing to show.
+---@type table<string, fun(block: hmem.Block): string>
+local RENDERERS = {}
+
+---@param parts string[]
+---@return string
+local function join(parts)
+  local filled = lists.filter(parts, function(part)
+    return part ~= ""
+  end)
+  return table.concat(filled, "\n\n")
+end
+
+---@param blocks hmem.Block[]
+---@return string
+local function render_all(blocks)
+  return join(lists.map(blocks, function(block)
+    return RENDERERS[block.kind](block)
+  end))
+end
+
+function RENDERERS.section(block)
+  return join { "## " .. escape(block.name), render_all(block.blocks) }
+end
+
+function RENDERERS.heading(block)
+  return (block.is_minor and "#### " or "### ") .. inline(block.phrase)
+end
+
+function RENDERERS.paragraph(block)
+  return inline(block.phrase)
+end
+
+function RENDERERS.list(block)
+  local lines = lists.map(block.phrases, function(phrase)
+    return "- " .. inline(phrase)
+  end)
   return table.concat(lines, "\n")
 end
 
----@param rows hmem.Row[]
----@param scenario hmem.Description
----@return string
-local function render_rows(rows, scenario)
-  local list, notes, numbers = {}, {}, {}
-  for _, column in ipairs(columns.of(scenario, true)) do
-    local filled = false
-    for _, row in ipairs(rows) do
-      filled = filled or column.cell(row) ~= ""
-    end
-    list[#list + 1] = filled and column or nil
-  end
-  local function marks_of(row)
-    local marks = {}
-    for i, note in ipairs(row.notes or {}) do
-      if not numbers[note] then
-        numbers[note] = #notes + 1
-        notes[#notes + 1] = ("%d. %s"):format(#notes + 1, escape(note))
-      end
-      marks[i] = numbers[note]
-    end
-    return text.join(marks)
-  end
-  list[#list + 1] = { title = "notes", width = 0, cell = marks_of }
-  return render_table(list, rows) .. (notes[1] and "\n\n" .. table.concat(notes, "\n") or "")
+function RENDERERS.facts(block)
+  local lines = lists.map(block.entries, function(entry)
+    return ("- %s: %s"):format(escape(entry.term), escape(entry.text))
+  end)
+  return table.concat(lines, "\n")
 end
 
----@param search hmem.Search
----@return string
-local function render_search(search)
-  local title, finalists = escape(leaderboard.title(search.key)), search.finalists
-  local blocks = { ("**The search of %s:** %s"):format(title, escape(leaderboard.verdict(search))) }
-  blocks[2] = finalists[1] and render_table(leaderboard.finalist_columns(search), finalists)
-  for _, sentence in ipairs(leaderboard.remarks(search)) do
-    blocks[#blocks + 1] = escape(sentence)
+function RENDERERS.table(block)
+  if not block.items[1] then
+    return ""
   end
-  return table.concat(blocks, "\n\n")
+  local shown, lines = grid.of(block), {}
+  local function add_line(cell)
+    table.insert(lines, ("| %s |"):format(table.concat(lists.map(shown.columns, cell), " | ")))
+  end
+  add_line(function(column)
+    return escape(column.title)
+  end)
+  add_line(function(column)
+    return column.right and "---:" or "---"
+  end)
+  for _, item in ipairs(shown.items) do
+    add_line(function(column)
+      return escape(grid.words(column, item))
+    end)
+  end
+  return join {
+    escape(shown.caption or ""),
+    table.concat(lines, "\n"),
+    RENDERERS.facts { kind = "facts", entries = shown.notes },
+  }
 end
 
----@param document hmem.Results
----@param scenario hmem.Description
----@param device string
----@return string?
-local function render_section(document, scenario, device)
-  local blocks = { ("## %s on %s"):format(escape(scenario.name), escape(device)) }
-  for _, finding in ipairs(results.select(document.findings, scenario.name, device)) do
-    blocks[#blocks + 1] = "**Finding:** " .. escape(finding.text)
-  end
-  local rows = results.select(document.benchmarks, scenario.name, device)
-  local legend = columns.ratio_legend(scenario, rows)
-  blocks[#blocks + 1] = rows[1] and legend and "The " .. escape(legend) .. "."
-  blocks[#blocks + 1] = rows[1] and render_rows(rows, scenario)
-  for _, search in ipairs(results.select(document.problems or {}, scenario.name, device)) do
-    blocks[#blocks + 1] = render_search(search)
-  end
-  local settling = columns.settling(rows)
-  blocks[#blocks + 1] = settling and escape(settling) .. "."
-  for _, outcome in ipairs { "Failed", "Skipped" } do
-    local items = {}
-    for i, case in ipairs(results.select(document[outcome:lower()], scenario.name, device)) do
-      items[i] = ("- %s %s: %s"):format(outcome, escape(case.name), escape(case.reason))
-    end
-    blocks[#blocks + 1] = items[1] and table.concat(items, "\n")
-  end
-  return blocks[2] and table.concat(blocks, "\n\n")
+function RENDERERS.command(block)
+  return fenced(block.text, "sh")
 end
 
----@param document hmem.Results
----@return string
-return function(document)
-  local sections = {}
-  for _, scenario in ipairs(document.context.scenarios) do
-    local seen, rows = {}, results.select(document.benchmarks, scenario.name)
-    local across = devices.sentences(devices.compare(document.context.devices, rows), scenario)
-    sections[#sections + 1] = across[1]
-      and ("## %s across devices\n\n%s"):format(
-        escape(scenario.name),
-        escape(text.join(across, " "))
-      )
-    for _, facts in ipairs(document.context.devices) do
-      sections[#sections + 1] = not seen[facts.name]
-          and render_section(document, scenario, facts.name)
-        or nil
-      seen[facts.name] = true
+function RENDERERS.listing(block)
+  local code, remarks = {}, {}
+  for number, line in ipairs(block.lines) do
+    code[number] = line.text
+    for _, remark in ipairs(line.remarks) do
+      table.insert(remarks, ("- line %d: %s"):format(number, inline(remark)))
     end
   end
-  return table.concat(sections, "\n\n") .. "\n"
+  local language = block.is_diff and "diff" or "c"
+  return join { fenced(table.concat(code, "\n"), language), table.concat(remarks, "\n") }
 end
+
+function RENDERERS.charts()
+  return ""
+end
+
+function RENDERERS.folded(block)
+  return join { ("**%s**"):format(inline(block.phrase)), render_all(block.blocks) }
+end
+
+function RENDERERS.cards(block)
+  return join(lists.map(block.cards, render_all))
+end
+
+---@param shown hmem.View
+---@return string
+function markdown.render(shown)
+  local title = shown.title and "# " .. escape(shown.title)
+  return join { title or "", escape(shown.summary or ""), render_all(shown) } .. "\n"
+end
+
+return markdown

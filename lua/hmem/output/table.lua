@@ -1,34 +1,36 @@
--- The terminal table, printed a comparison at a time as the records come.
+-- A run's table in the terminal, printed a comparison at a time as the records come. The first
+-- comparison decides the columns, and they then stay as they are.
 local Layout = require "hmem.output.layout"
+local Notes = require "hmem.output.notes"
 local columns = require "hmem.output.columns"
+local device_comparison = require "hmem.output.device_comparison"
 local devices = require "hmem.results.devices"
+local doubts = require "hmem.output.doubts"
+local grid = require "hmem.output.grid"
 local lists = require "hmem.base.lists"
 local results = require "hmem.results"
 local terminal = require "hmem.output.terminal"
 local text = require "hmem.base.text"
 local units = require "hmem.base.units"
+local view = require "hmem.output.view"
 
-local WIDTH, GAP = Layout.WIDTH, Layout.GAP
-local STYLES = {
-  faster = "green",
-  slower = "red",
-  baseline = "dim",
-  unclear = "yellow",
-  skipped = "dim",
-  failed = "red",
-}
+local WIDTH, GAP, INDENT = Layout.WIDTH, Layout.GAP, "    "
+
+-- Room at the end of a line for the letters of two notes.
+local MARKS_WIDTH = 3
 
 ---@class hmem.Table
 ---@field file file*
 ---@field paint hmem.Painter
----@field layout hmem.Layout
----@field titled? boolean
 ---@field scenario? hmem.Description
+---@field layout? hmem.Layout
+---@field late hmem.Column[] empty at first, and so left out; what they have later goes under the row
 ---@field device? string the one whose rows are being printed
----@field notes string[]
----@field marks table<string, string> by note
 ---@field several_devices? boolean
----@field held hmem.Record[] outcomes that wait for the rest of their comparison, which sizes the columns
+---@field held hmem.Record[] outcomes that wait for the rest of their comparison
+---@field notes hmem.Notes
+---@field grave table<string, boolean> the notes that must stand out
+---@field resources? string those of the row before, which are not repeated
 ---@field skips table<string, integer> by reason
 local Table = {}
 Table.__index = Table
@@ -36,161 +38,222 @@ Table.__index = Table
 ---@param file file*
 ---@return hmem.Table
 function Table.new(file)
-  local paint = terminal.painter(file)
-  return setmetatable(
-    { file = file, paint = paint, held = {}, notes = {}, marks = {}, skips = {} },
-    Table
-  )
+  local self = { file = file, paint = terminal.painter(file), notes = Notes.new() }
+  self.held, self.late, self.grave, self.skips = {}, {}, {}, {}
+  return setmetatable(self, Table)
 end
 
 ---@param line string
 function Table:print(line)
-  self.file:write(line:gsub(" +$", ""), "\n")
+  self.file:write(line, "\n")
   self.file:flush()
 end
 
----@param style? string
 ---@param words string
----@param indent? string
-function Table:paragraph(style, words, indent)
-  self:print(self.paint(style, text.wrap(text.printable(words), WIDTH, indent)))
-end
-
----@param cell fun(column: hmem.Column): string?
----@return string
-function Table:line(cell)
-  local cells = {}
-  for _, slot in ipairs(self.layout.slots) do
-    local words = cell(slot.column)
-    local style = words and slot.column.title == "verdict" and STYLES[words:match "^%a*"] or nil
-    cells[#cells + 1] = words and self.paint(style, Layout.pad(slot, words))
-  end
-  return table.concat(cells, GAP)
+---@param style? hmem.Style
+---@param lead? string
+function Table:paragraph(words, style, lead)
+  self:print(terminal.wrap({ text = words, style = style }, self.paint, lead))
 end
 
 ---@param record hmem.Record
 function Table:start(record)
-  local scenario, fixed = record.scenario, {}
+  local scenario = record.scenario
   if self.scenario and self.scenario.name == scenario.name then -- a replaced worker starts again
     return
   end
-  self.scenario, self.layout, self.titled = scenario, Layout.new(columns.of(scenario)), false
-  self.device = not record.devices[2] and record.devices[1].name or nil
-  self.several_devices = record.devices[2] ~= nil
+  self.scenario, self.layout, self.several_devices = scenario, nil, record.devices[2] ~= nil
+  local where = self.several_devices and #record.devices .. " devices" or record.devices[1].name
+  self:paragraph(("%s on %s"):format(scenario.name, where), "strong")
+  local fixed, legend = {}, {}
   for _, axis in ipairs(scenario.axes) do
     if #axis.values == 1 then
       fixed[axis.name] = axis.values[1]
     end
   end
-  self:paragraph(
-    "bold",
-    ("%s on %s"):format(scenario.name, self.device or #record.devices .. " devices")
-  )
-  local legend = { next(fixed) and columns.assignments(scenario, fixed) or nil }
+  if next(fixed) then
+    legend[1] = columns.assignments(scenario, fixed)
+  end
   legend[#legend + 1] = columns.ratio_legend(scenario)
   if legend[1] then
-    self:paragraph("dim", table.concat(legend, "; "))
+    self:paragraph(text.join(legend, "; "), "quiet")
   end
   self:print ""
 end
 
-function Table:titles()
-  local line = self:line(function(column)
-    return column.title
-  end)
-  if line ~= "" then
-    self:print(self.paint("bold", line))
+---@param rows hmem.Row[] the first that were measured
+function Table:choose_columns(rows)
+  local all, chosen = columns.of(self.scenario), {}
+  for i, axis in ipairs(self.scenario.axes) do
+    if #axis.values ~= 1 then
+      table.insert(chosen, all.axes[i])
+    end
   end
+  local figures = lists.append({ all.device, all.wall, all.spread, all.runs }, all.figures)
+  self.late = {}
+  for _, column in ipairs(figures) do
+    if grid.is_filled(column, rows) or column == all.wall or column == all.runs then
+      table.insert(chosen, column)
+    elseif not column.expendable then
+      table.insert(self.late, column)
+    end
+  end
+  self.layout = Layout.new(lists.append(chosen, all.comparison), rows, MARKS_WIDTH)
+  self:print(self.layout:titles(self.paint))
 end
 
----A letter for each distinct note, and numbers once the letters run out.
----@param note string
+---Such as "pack 12 µs, gap 1.5 µs, multiply 310 µs", broken only after commas.
+---@param chain { name: string, time: number, gap: number }[]
 ---@return string
-function Table:mark(note)
-  if not self.marks[note] then
-    local count = #self.notes
-    self.notes[count + 1] = note
-    self.marks[note] = count < 26 and string.char(97 + count) or ("[%d]"):format(count + 1)
+local function describe_chain(chain)
+  local parts = {}
+  for i, command in ipairs(chain) do
+    if i > 1 then
+      local what = command.gap < 0 and "overlap " or "gap "
+      table.insert(parts, what .. units.time(math.abs(command.gap)))
+    end
+    table.insert(parts, text.printable(command.name) .. " " .. units.time(command.time))
   end
-  return self.marks[note]
+  local unbroken = text.join(parts):gsub("([^,]) ", "%1\0")
+  return (text.wrap(INDENT .. unbroken, WIDTH, INDENT):gsub("%z", " "))
+end
+
+---Such as "multiply: 32 registers, spill 0 B, ...".
+---@param used hmem.Resources
+---@return string
+local function describe_resources(used)
+  local words = { used.registers and used.registers .. " registers" }
+  for _, space in ipairs { "spill", "private", "local", "constant" } do
+    if used[space .. "_bytes"] then
+      table.insert(words, ("%s %s"):format(space, units.bytes(used[space .. "_bytes"])))
+    end
+  end
+  table.insert(words, ("groups up to %d"):format(used.max_group))
+  if used.occupancy then
+    table.insert(
+      words,
+      ("occupancy %.0f%% (limited by %s)"):format(100 * used.occupancy, used.limited_by)
+    )
+  end
+  return ("%s: %s"):format(used.kernel, text.join(words))
 end
 
 ---@param row hmem.Row
 function Table:row(row)
-  local marks = {}
-  for _, note in ipairs(row.notes or {}) do
-    marks[#marks + 1] = self:mark(note)
+  local line, width = self.layout:line(row, self.paint)
+  local marks, asides = self.notes:mark(row.notes or {}), {}
+  local bound = (row.vs_baseline or {}).bound
+  if bound and width + text.width(bound) + #marks + 3 <= WIDTH then
+    line, width = line .. ", " .. bound, width + 2 + text.width(bound)
+  else
+    asides[1] = bound
   end
-  local line = self:line(function(column)
-    return column.cell(row)
-  end)
-  self:print(line .. (marks[1] and " " .. self.paint("dim", table.concat(marks)) or ""))
+  if marks ~= "" then
+    line = line .. (" "):rep(self.layout.width - width) .. " " .. self.paint("quiet", marks)
+  end
+  self:print(line)
+  for _, column in ipairs(self.late) do
+    if column.cell(row) ~= "" then
+      table.insert(asides, column.title .. " " .. column.cell(row))
+    end
+  end
+  if asides[1] then
+    self:paragraph(text.join(asides), "quiet", INDENT)
+  end
   if row.chain then
-    local unbroken = columns.chain(row):gsub("([^,]) ", "%1\0")
-    self:print(self.paint("dim", (text.wrap("    " .. unbroken, WIDTH, "    "):gsub("%z", " "))))
+    self:print(self.paint("quiet", describe_chain(row.chain)))
   end
-  for _, used in ipairs(row.resources or {}) do
-    self:paragraph("dim", "    " .. columns.resources(used), "      ")
+  local resources = lists.map(row.resources or {}, describe_resources)
+  if text.join(resources) ~= self.resources then
+    self.resources = text.join(resources)
+    for _, words in ipairs(resources) do
+      self:paragraph(words, "quiet", INDENT)
+    end
   end
 end
 
 ---@param kind "skipped"|"failed"
 ---@param case hmem.Unmeasured
 function Table:unmeasured(kind, case)
-  local line = self:line(function(column)
-    return column.identifies and column.cell(case --[[@as hmem.Row]]) or nil
-  end)
-  local lead = line == "" and "" or line .. GAP
-  for part in
-    (("%s: %s"):format(kind == "failed" and "FAILED" or kind, case.reason)):gmatch "[^\n]+"
-  do
-    local wrapped = text.wrap(lead .. text.printable(part), WIDTH, "    ")
-    self:print(wrapped:sub(1, #lead) .. self.paint(STYLES[kind], wrapped:sub(#lead + 1)))
-    lead = "    "
+  local axes_width = 0
+  for _, slot in ipairs(self.layout.slots) do
+    if slot.column.identifies then
+      axes_width = axes_width + slot.width + #GAP
+    end
+  end
+  local lead = self.layout:join(function(column)
+    return column.identifies and column.cell(case) or ""
+  end, self.paint)
+  lead = text.pad(lead, axes_width)
+  local label, style = "skipped: ", "quiet"
+  if kind == "failed" then
+    label, style = "FAILED: ", "bad"
+  end
+  for part in (label .. case.reason):gmatch "[^\n]+" do
+    local wrapped = text.wrap(lead .. text.printable(part), WIDTH, INDENT)
+    self:print(wrapped:sub(1, #lead) .. self.paint(style, wrapped:sub(#lead + 1)))
+    lead = INDENT
   end
 end
 
 ---@param record hmem.Record
 function Table:outcome(record)
+  local case = record.case
   if record.kind == "skipped" then
-    local reason = record.case.reason
-    self.skips[reason] = (self.skips[reason] or 0) + 1
-    if self.skips[reason] > 1 then
+    self.skips[case.reason] = (self.skips[case.reason] or 0) + 1
+    if self.skips[case.reason] > 1 then
       return
     end
   end
-  local device = record.case.device
-    .. (record.case.name:match "/device:%d+$" or ""):gsub("/device:", ", device ")
-  if self.several_devices and device ~= self.device then
-    self.device = device
-    self:paragraph("bold", device)
+  if self.several_devices then
+    local device = ("%s, device %s"):format(case.device, select(2, results.split_name(case.name)))
+    if device ~= self.device then
+      self.device = device
+      self:paragraph(device, "strong")
+    end
   end
   if record.kind == "row" then
-    self:row(record.case)
+    self:row(case)
   else
-    self:unmeasured(record.kind, record.case)
+    self:unmeasured(record.kind, case)
   end
 end
 
----Prints the outcomes that are held, under new titles if they need other columns.
----@param final? boolean
-function Table:release(final)
+---A note has no letter while every row has it. Once a row lacks it, the rows above are told of it.
+---@param rows hmem.Row[] about to be printed
+function Table:take_notes(rows)
+  local earlier = self.notes.common or {}
+  for _, row in ipairs(rows) do
+    self.notes:add_line(row.notes or {})
+    for _, note in ipairs(doubts.grave_notes(row)) do
+      self.grave[note] = true
+    end
+  end
+  local marks = self.notes:mark(earlier)
+  if marks ~= "" then
+    self:paragraph("every row above: " .. marks, "quiet", INDENT)
+  end
+end
+
+---Prints the outcomes that are held.
+---@param is_final? boolean
+function Table:release(is_final)
   local rows, failed = {}, false
   for _, record in ipairs(self.held) do
-    rows[#rows + 1] = record.kind == "row" and record.case or nil
+    if record.kind == "row" then
+      table.insert(rows, record.case)
+    end
     failed = failed or record.kind == "failed"
   end
-  if not (self.titled or rows[1] or failed or final) then
-    return -- skips alone say nothing of the columns
-  end
-  if self.layout:make_room(rows) or not self.titled then
-    if self.titled then
-      self:print ""
+  if not self.layout then
+    if not (rows[1] or failed or is_final) then
+      return -- skips alone say nothing of the columns
     end
-    self:titles()
+    self:choose_columns(rows)
   end
+  self:take_notes(rows)
   local held = self.held
-  self.held, self.titled = {}, true
+  self.held = {}
   for _, record in ipairs(held) do
     self:outcome(record)
   end
@@ -208,71 +271,14 @@ function Table:add(record)
   end
 end
 
----A line for each case, and for each device its speed and its ratio to the line's first device.
----@param comparison hmem.DeviceComparison
-function Table:compare_devices(comparison)
-  local list = columns.of_shared_cases(self.scenario, comparison)
-  self:print ""
-  for _, facts in ipairs(comparison.devices) do
-    local function speed(case)
-      return columns.speed(case.rows[facts])
-    end
-    local function ratio(case)
-      local row = case.rows[facts]
-      return row and units.ratio(devices.cost(row) / devices.cost(case.first)) or ""
-    end
-    local title = ("%d: %s"):format(facts.index, facts.type)
-    list[#list + 1] = { title = title, width = 0, right = true, cell = speed }
-    list[#list + 1] = { title = "", width = 0, right = true, cell = ratio }
-    self:paragraph("dim", ("%d: %s (%s)"):format(facts.index, facts.name, facts.platform))
-  end
-  local sizes = next(comparison.own_axes) and text.join(lists.sorted_keys(comparison.own_axes))
-  self:paragraph(
-    "dim",
-    "ratio is time for the same work over that of the line's first device"
-      .. (sizes and "; each device has its own " .. sizes or "")
-  )
-  self.layout = Layout.new(list)
-  self.layout:make_room(comparison.cases)
-  self:titles()
-  for _, case in ipairs(comparison.cases) do
-    self:print(self:line(function(column)
-      return column.cell(case --[[@as hmem.Row]])
-    end))
-  end
-end
-
+---Such as "12 verified, 1 skipped; compiling took 2.10 s".
 ---@param document hmem.Results
-function Table:finish(document)
-  if not self.scenario then
-    return
-  end
-  self:release(true)
-  local comparison = self.several_devices
-    and devices.compare(document.context.devices, document.benchmarks)
-  if comparison then
-    self:compare_devices(comparison)
-  end
-  self:print ""
-  for _, reason in ipairs(lists.sorted_keys(self.skips)) do
-    if self.skips[reason] > 1 then
-      self:paragraph("dim", ("%d more skipped: %s"):format(self.skips[reason] - 1, reason), "   ")
-    end
-  end
-  for _, note in ipairs(self.notes) do
-    self:paragraph(
-      (note:match "^unverified" or note:match "^warning") and "yellow" or "dim",
-      self.marks[note] .. "  " .. note,
-      "   "
-    )
-  end
-  local settling = columns.settling(document.benchmarks)
-  if settling then
-    self:paragraph("dim", settling)
-  end
+---@return string
+local function tally(document)
   local verified, compiling = 0, 0
   for _, row in ipairs(document.benchmarks) do
-    verified, compiling = verified + (row.verified and 1 or 0), compiling + (row.compile_time or 0)
+    verified = verified + (row.verified and 1 or 0)
+    compiling = compiling + (row.compile_time or 0)
   end
   local counts = { verified .. " verified" }
   for _, count in ipairs {
@@ -280,21 +286,68 @@ function Table:finish(document)
     { #document.skipped, "skipped" },
     { #document.failed, "failed" },
   } do
-    counts[#counts + 1] = count[1] > 0 and text.join(count, " ") or nil
+    if count[1] > 0 then
+      table.insert(counts, text.join(count, " "))
+    end
   end
-  self:paragraph(
-    document.failed[1] and "red" or "dim",
-    text.join(counts) .. (compiling > 0 and "; compiling took " .. units.time(compiling) or "")
-  )
-  for _, finding in ipairs(document.findings) do
-    self:paragraph(
-      "bold",
-      (self.several_devices and finding.device .. ": " or "") .. finding.text,
-      "  "
+  if compiling > 0 then
+    return ("%s; compiling took %s"):format(text.join(counts), units.time(compiling))
+  end
+  return text.join(counts)
+end
+
+---@param document hmem.Results
+function Table:print_footnotes(document)
+  for _, reason in ipairs(lists.sorted_keys(self.skips)) do
+    if self.skips[reason] > 1 then
+      self:paragraph(("%d more skipped: %s"):format(self.skips[reason] - 1, reason), "quiet")
+    end
+  end
+  for _, note in ipairs(self.notes:legend()) do
+    self:paragraph(note.text, self.grave[note.text] and "doubt" or "quiet", note.term .. ": ")
+  end
+  local settling = columns.settling(document.benchmarks)
+  if settling then
+    self:paragraph(settling, "quiet")
+  end
+  self:paragraph(tally(document), document.failed[1] and "bad" or "quiet")
+end
+
+---The notes and the counts, and last of all the findings.
+---@param document hmem.Results
+function Table:finish(document)
+  if not self.scenario then
+    return
+  end
+  self:release(true)
+  self:print ""
+  self:print_footnotes(document)
+  local closing = {}
+  local function add_findings(title, sentences)
+    if sentences[1] then
+      lists.append(closing, { view.heading(title), view.list(sentences) })
+    end
+  end
+  for _, own in
+    ipairs(results.group(document.findings, function(finding)
+      return finding.device
+    end))
+  do
+    add_findings(
+      self.several_devices and "Findings on " .. own.key or "Findings",
+      lists.map(own, function(finding)
+        return finding.text
+      end)
     )
   end
-  for _, sentence in ipairs(comparison and devices.sentences(comparison, self.scenario) or {}) do
-    self:paragraph("bold", sentence, "  ")
+  if self.several_devices then
+    local comparison = devices.compare(document.context.devices, document.benchmarks)
+    lists.append(closing, device_comparison.blocks(comparison, self.scenario))
+    add_findings("Across devices", device_comparison.sentences(comparison, self.scenario))
+  end
+  if closing[1] then
+    self:print ""
+    terminal.print(self.file, closing)
   end
 end
 

@@ -2,6 +2,7 @@
 local Channel = require "hmem.process.channel"
 local core = require "hmem.core"
 local devices = require "hmem.device"
+local doubts = require "hmem.output.doubts"
 local errors = require "hmem.base.errors"
 local runner = require "hmem.run"
 local scenarios = require "hmem.run.scenario"
@@ -57,6 +58,9 @@ function worker.main()
     return 1
   end
   local function emit(record)
+    if type(record.case) == "table" then
+      doubts.add_notes(record.case)
+    end
     io.stdout:flush() -- what the script printed comes before what the supervisor prints of this
     if not channel:send(record) then -- the supervisor has died, so nobody will stop this process
       os.exit(1)

@@ -2,6 +2,7 @@
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
+local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local results = require "hmem.results"
@@ -22,7 +23,14 @@ local SHAPES = {
   },
   Run = { date = "value", host_name = "value", command = "value", shard = "string" },
   Context = { runs = "[Run]", devices = "[Device]", scenarios = "[Scenario]", inputs = "{string}" },
-  Device = { type = "string", peaks = "{number}", memory_kinds = "[string]" },
+  Device = {
+    type = "string",
+    peaks = "{number}",
+    memory_kinds = "[string]",
+    global_bytes = "number",
+    cache_bytes = "number",
+    local_bytes = "number",
+  },
   Scenario = { axes = "[Axis]", columns = "[Column]", baseline = "{value}" },
   Axis = { name = "string!", values = "[value]", default = "[value]", cpu = "[value]" },
   Column = { name = "string!", format = "string!" },
@@ -162,38 +170,70 @@ local function complete(document)
   end
 end
 
----@param path string
+---@param document hmem.Results
+---@param name string for an error
 ---@return hmem.Results
-local function read(path)
-  local document = results.read(path)
+local function checked(document, name)
   local place = misfit(document, "Document")
   if place then
-    errors.input("%s is damaged: %s is not as hmem writes it", path, text.printable(place:sub(2)))
+    errors.input("%s is damaged: %s is not as hmem writes it", name, text.printable(place:sub(2)))
   end
   complete(document)
   return document
 end
 
----A directory stands for the .json files in it. A file that is named twice is read once.
+---A directory stands for the .json files in it, and a file that is named twice counts once.
 ---@param names string[]
----@return hmem.Results[] documents
 ---@return string[] paths
-function result_files.read(names)
-  local documents, found, seen = {}, {}, {}
+function result_files.list(names)
+  local found, seen = {}, {}
   for _, name in ipairs(names) do
-    local listed = core.file_kind(name) == "directory" and paths.glob(name, "*.[jJ][sS][oO][nN]")
-    if listed and not listed[1] then
-      errors.input("%s holds no .json file", name)
+    local listed = { name }
+    if core.file_kind(name) == "directory" then
+      listed = paths.glob(name, "*.[jJ][sS][oO][nN]")
+      if not listed[1] then
+        errors.input("%s holds no .json file", name)
+      end
     end
-    for _, path in ipairs(listed or { name }) do
-      errors.stop_if_cancelled()
+    for _, path in ipairs(listed) do
       local real = core.real_path(path) or path
       if not seen[real] then
-        seen[real], found[#found + 1], documents[#documents + 1] = true, path, read(path)
+        seen[real] = true
+        table.insert(found, path)
       end
     end
   end
-  return documents, found
+  return found
+end
+
+---@param path string
+---@return hmem.Results
+function result_files.read(path)
+  errors.stop_if_cancelled()
+  return checked(results.read(path), path)
+end
+
+---A file's or a directory's path, a document such as `hmem.run` returns, or a list of these.
+---@alias hmem.ResultSource string|hmem.Results|(string|hmem.Results)[]
+
+---@param source hmem.ResultSource
+---@return hmem.Results[]
+function result_files.documents(source)
+  local names, documents = {}, {}
+  local is_list = type(source) == "table" and source[1] ~= nil
+  for _, item in
+    ipairs(is_list and source --[[@as any[] ]] or { source or false })
+  do
+    if type(item) == "string" then
+      table.insert(names, item)
+    elseif type(item) == "table" and type(item.context) == "table" then
+      -- By way of JSON it is checked just as a file is, and the caller's table stays as it was.
+      table.insert(documents, checked(json.decode(json.encode(item)), "the document"))
+    else
+      errors.misuse "results are given as a path, as what hmem.run returns, or as a list of these"
+    end
+  end
+  return lists.append(documents, lists.map(result_files.list(names), result_files.read))
 end
 
 ---A checksum for each --set value that is a file, to tell when its content changed. `out` is no input.

@@ -1,21 +1,27 @@
 -- Many result files as one document, in which every device has a name of its own.
 local devices = require "hmem.results.devices"
 local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local results = require "hmem.results"
 local searches = require "hmem.results.searches"
 local shards = require "hmem.results.shards"
 
----One device in one machine. Files that share out a sweep feed one source; a file that measures a
----case again gets another, so that nothing is lost. The shards of one run feed one source even from
----several machines, if their devices are of one model and driver.
----@class hmem.Source
+---A device of the merged document. Files that share out a sweep on one device feed one of these; a
+---file that measures a case again gets another, so that nothing is lost. The shards of one run feed
+---one even from several machines, if their devices are of one model and driver.
+---@class hmem.MergedDevice
 ---@field facts table
 ---@field traits table<string, string> what may tell it from a namesake
----@field shard_count? integer
----@field cases table<string, boolean>
+---@field cases table<string, boolean> by name
+
+---The merged devices that a file's device could feed.
+---@class hmem.Candidates
+---@field filled table<string, integer> so many of them, from the first on, have this case already
+---@field [integer] hmem.MergedDevice
 
 local TRAITS = { "board", "host", "index", "driver", "file", "number" }
+local LISTS = { "benchmarks", "skipped", "failed", "findings", "advice", "problems" }
 
 ---@generic T: table
 ---@param original T
@@ -28,194 +34,257 @@ local function copy(original)
   return result
 end
 
----@param sources hmem.Source[] may grow
+---The first candidate that has none of these cases.
+---@param candidates hmem.Candidates
+---@param cases string[]
+---@return hmem.MergedDevice?
+local function find_room(candidates, cases)
+  -- Skipping those that are known to be filled keeps a thousand repeats of one run linear.
+  local first = 1
+  for _, case in ipairs(cases) do
+    local filled = candidates.filled[case] or 0
+    while candidates[filled + 1] and candidates[filled + 1].cases[case] do
+      filled = filled + 1
+    end
+    candidates.filled[case], first = filled, math.max(first, filled + 1)
+  end
+  for place = first, #candidates do
+    local taken = lists.filter(cases, function(case)
+      return candidates[place].cases[case]
+    end)
+    if not taken[1] then
+      return candidates[place]
+    end
+  end
+end
+
+---@class hmem.Placement
+---@field devices hmem.MergedDevice[]
+---@field candidates table<string, hmem.Candidates> by the traits that they share
+local Placement = {}
+Placement.__index = Placement
+
+---@param facts hmem.DeviceFacts
 ---@param traits table<string, string>
----@param facts table
----@param names string[] of the cases to place
+---@param cases string[]
 ---@param shard_count? integer
----@return hmem.Source
-local function find_source(sources, traits, facts, names, shard_count)
-  for _, source in ipairs(sources) do
-    local fits = source.facts.name == facts.name
-    local is_shared = shard_count and source.shard_count == shard_count
-    for _, trait in
-      ipairs(is_shared and { "board", "driver" } or { "board", "host", "index", "driver" })
-    do
-      fits = fits and source.traits[trait] == traits[trait]
-    end
-    for _, name in ipairs(fits and names or {}) do
-      fits = fits and not source.cases[name]
-    end
-    if fits then
-      return source
+---@return hmem.MergedDevice
+function Placement:place(facts, traits, cases, shard_count)
+  local model = table.concat({ facts.name, traits.board, traits.driver }, "\0")
+  local keys = { table.concat({ model, traits.host, traits.index }, "\0") }
+  if shard_count then
+    table.insert(keys, 1, model .. "\0" .. shard_count)
+  end
+  local device
+  for _, key in ipairs(keys) do
+    self.candidates[key] = self.candidates[key] or { filled = {} }
+    device = device or find_room(self.candidates[key], cases)
+  end
+  if not device then
+    traits.number = "run " .. #self.devices + 1
+    device = { facts = copy(facts), traits = traits, cases = {} }
+    table.insert(self.devices, device)
+    for _, key in ipairs(keys) do
+      table.insert(self.candidates[key], device)
     end
   end
-  traits.number = "run " .. #sources + 1
-  sources[#sources + 1] =
-    { facts = copy(facts), traits = traits, shard_count = shard_count, cases = {} }
-  return sources[#sources]
+  for _, case in ipairs(cases) do
+    device.cases[case] = true
+  end
+  return device
 end
 
----Adds to each name the first traits that tell it from its namesakes.
----@param sources hmem.Source[]
-local function rename(sources)
-  local labels = {}
-  for _, trait in ipairs(TRAITS) do
-    local first, differs, keys = {}, {}, {}
-    for i, source in ipairs(sources) do
-      local key, value = source.facts.name .. "\0" .. (labels[i] or ""), source.traits[trait]
-      keys[i], first[key] = key, first[key] or value
-      differs[key] = differs[key] or first[key] ~= value
-    end
-    for i, source in ipairs(sources) do
-      if differs[keys[i]] then
-        labels[i] = (labels[i] and labels[i] .. ", " or "") .. source.traits[trait]
-      end
-    end
-  end
-  for i, source in ipairs(sources) do
-    source.facts.name = source.facts.name .. (labels[i] and " (" .. labels[i] .. ")" or "")
-    source.facts.index = sources[2] and i - 1 or source.facts.index
-  end
-end
-
----@param known hmem.Description[] may grow
----@param scenario hmem.Description
-local function add_scenario(known, scenario)
-  local function find(list, item)
-    for _, each in ipairs(list) do
-      if each.name == item.name then
-        return each
-      end
-    end
-    list[#list + 1] = copy(item)
-    return list[#list], true
-  end
-  local merged, is_new = find(known, scenario)
-  merged.axes = is_new and {} or merged.axes
-  merged.baseline = next(merged.baseline or {}) and merged.baseline or scenario.baseline
-  for _, axis in ipairs(scenario.axes) do
-    local target, seen, values = find(merged.axes, axis), {}, {}
-    for _, list in ipairs { target.values or {}, axis.values or {} } do
-      for _, value in ipairs(list) do
-        if not seen[value] then
-          seen[value], values[#values + 1] = true, value
-        end
-      end
-    end
-    target.values = values
-  end
-end
-
----Gives each of a document's devices its source.
----@param sources hmem.Source[] may grow
+---Finds a place for each device of a document.
 ---@param document hmem.Results
 ---@param path string
----@return table<table, hmem.Source> by the device's facts
-local function place_devices(sources, document, path)
-  local context, names, placed = document.context, {}, {}
+---@return fun(item: table): hmem.MergedDevice? # gives that of one of its rows, findings or searches
+function Placement:add(document, path)
+  local context, cases, placed = document.context, {}, {}
+  local find = devices.finder(context.devices)
+  for _, facts in ipairs(context.devices) do
+    cases[facts] = {}
+  end
   for _, list in pairs(results.LISTS) do
     for _, case in ipairs(document[list]) do
-      local facts = devices.of(document.context.devices, case)
-      names[facts] = names[facts] or {}
-      table.insert(names[facts], (results.split_name(case.name)))
+      table.insert(cases[find(case)], (results.split_name(case.name)))
     end
   end
   local shard_count = shards.count(((context.runs or {})[1] or context).shard)
   for _, facts in ipairs(context.devices) do
     local host = facts.host_name or context.host_name
-    local source = find_source(sources, {
+    local device = self:place(facts, {
       host = tostring(host),
       index = "device " .. tostring(facts.index),
       board = tostring(facts.board or facts.name),
       driver = "driver " .. tostring(facts.driver),
       file = paths.base(path),
-    }, facts, names[facts] or {}, shard_count)
-    for _, name in ipairs(names[facts] or {}) do
-      source.cases[name] = true
-    end
-    source.facts.host_name, source.facts.peaks = host, source.facts.peaks or facts.peaks
-    placed[facts] = source
+    }, cases[facts], shard_count)
+    device.facts.host_name, device.facts.peaks = host, device.facts.peaks or facts.peaks
+    placed[facts] = device
   end
-  return placed
+  return function(item)
+    return placed[find(item)]
+  end
 end
 
----@param placed table<table, hmem.Source> by the facts of a document's device
----@param document hmem.Results
----@param item hmem.Row|{ device: string, scenario: string }
----@return string # the same for all that share a table in the merged document
-local function table_of(placed, document, item)
-  return ("%p %s"):format(placed[devices.of(document.context.devices, item)], item.scenario)
-end
-
----How many documents have rows in each table.
----@param placed table<table, hmem.Source>[]
----@param documents hmem.Results[]
----@return table<string, integer>
-local function count_contributors(placed, documents)
-  local counts = {}
-  for i, document in ipairs(documents) do
-    for _, rows in
-      ipairs(results.group(document.benchmarks, function(row)
-        return table_of(placed[i], document, row)
+---Adds to each name the first traits that tell it from its namesakes, and numbers the devices afresh.
+---@param all hmem.MergedDevice[]
+local function tell_apart(all)
+  local labels = {}
+  for _, device in ipairs(all) do
+    labels[device] = {}
+  end
+  for _, trait in ipairs(TRAITS) do
+    for _, namesakes in
+      ipairs(results.group(all, function(device)
+        return device.facts.name .. "\0" .. table.concat(labels[device], "\0")
       end))
     do
-      counts[rows.key] = (counts[rows.key] or 0) + 1
+      local kinds = results.group(namesakes, function(device)
+        return device.traits[trait]
+      end)
+      if kinds[2] then
+        for _, device in ipairs(namesakes) do
+          table.insert(labels[device], device.traits[trait])
+        end
+      end
     end
   end
-  return counts
+  for place, device in ipairs(all) do
+    if labels[device][1] then
+      device.facts.name = ("%s (%s)"):format(device.facts.name, table.concat(labels[device], ", "))
+    end
+    if all[2] then
+      device.facts.index = place - 1
+    end
+  end
+end
+
+---@param list { name: string }[]
+---@return { key: string, [integer]: table }[]
+local function by_name(list)
+  return results.group(list, function(item)
+    return item.name
+  end)
+end
+
+---@param namesakes table[] one axis, as each file describes it
+---@return table axis with the values of them all
+local function merge_axes(namesakes)
+  local merged, seen = copy(namesakes[1]), {}
+  merged.values = {}
+  for _, axis in ipairs(namesakes) do
+    for _, value in ipairs(axis.values or {}) do
+      if not seen[value] then
+        seen[value] = true
+        table.insert(merged.values, value)
+      end
+    end
+  end
+  return merged
+end
+
+---@param namesakes hmem.Description[] one scenario, as each file describes it
+---@return hmem.Description
+local function merge_scenarios(namesakes)
+  local merged, axes = copy(namesakes[1]), {}
+  for _, scenario in ipairs(namesakes) do
+    lists.append(axes, scenario.axes)
+    if not next(merged.baseline or {}) then
+      merged.baseline = scenario.baseline
+    end
+  end
+  merged.axes = lists.map(by_name(axes), merge_axes)
+  return merged
+end
+
+---@param documents hmem.Results[]
+---@param merged_devices hmem.MergedDevice[]
+---@return table
+local function merge_contexts(documents, merged_devices)
+  local context, scenarios = copy(documents[1].context), {}
+  context.runs, context.shard = {}, nil
+  for _, document in ipairs(documents) do
+    local own = document.context
+    local run =
+      { date = own.date, host_name = own.host_name, command = own.command, shard = own.shard }
+    lists.append(context.runs, own.runs or { json.object(run) })
+    lists.append(scenarios, own.scenarios)
+  end
+  context.scenarios = lists.map(by_name(scenarios), merge_scenarios)
+  context.devices = lists.map(merged_devices, function(device)
+    return device.facts
+  end)
+  return context
+end
+
+---A file's winner need not be that of a table which other files fill too, so its findings say which
+---rows they speak of.
+---@param merged hmem.Results
+---@param file_of table<table, integer> the number of each row's and finding's document
+---@param names? string[]
+local function qualify_findings(merged, file_of, names)
+  local first_file, is_shared = {}, {}
+  local function table_of(item)
+    return ("%s\0%s"):format(item.scenario, item.device)
+  end
+  for _, row in ipairs(merged.benchmarks) do
+    local key = table_of(row)
+    first_file[key] = first_file[key] or file_of[row]
+    is_shared[key] = is_shared[key] or first_file[key] ~= file_of[row]
+  end
+  for _, finding in ipairs(merged.findings) do
+    if is_shared[table_of(finding)] then
+      local file = names and paths.base(names[file_of[finding]]) or "file " .. file_of[finding]
+      finding.text = ("Among the rows of %s: %s"):format(file, finding.text)
+    end
+  end
+end
+
+---@param original table a row, a finding, an answer or a search
+---@param device? hmem.MergedDevice
+---@param is_one_of_several boolean the device is, and so a case's name ends with its index
+---@return table
+local function moved(original, device, is_one_of_several)
+  local item = copy(original)
+  if device then
+    item.device = device.facts.name
+    if is_one_of_several and item.name and item.params then
+      item.name = ("%s/device:%d"):format(results.split_name(item.name), device.facts.index)
+      item.run_name = item.run_name and item.name
+    end
+  end
+  return item
 end
 
 ---@param documents hmem.Results[] they are left as they are
 ---@param names? string[] the file of each
 ---@return hmem.Results
 return function(documents, names)
-  local context, sources, placed = copy(documents[1].context), {}, {}
-  context.devices, context.scenarios, context.runs, context.shard = {}, {}, {}, nil
+  local placement, finders = setmetatable({ devices = {}, candidates = {} }, Placement), {}
   for i, document in ipairs(documents) do
-    local own = document.context
-    placed[i] = place_devices(sources, document, names and names[i] or "")
-    for _, scenario in ipairs(own.scenarios) do
-      add_scenario(context.scenarios, scenario)
-    end
-    local run = json.object { date = own.date, host_name = own.host_name, command = own.command }
-    run.shard = own.shard
-    for _, each in ipairs(own.runs or { run }) do
-      table.insert(context.runs, each)
-    end
+    finders[i] = placement:add(document, names and names[i] or "")
   end
-  rename(sources)
-  for i, source in ipairs(sources) do
-    context.devices[i] = source.facts
-  end
+  tell_apart(placement.devices)
 
-  local merged, contributors = { context = context }, count_contributors(placed, documents)
-  for _, list in ipairs { "benchmarks", "skipped", "failed", "findings", "advice", "problems" } do
+  local merged, file_of = { context = merge_contexts(documents, placement.devices) }, {}
+  for _, list in ipairs(LISTS) do
     merged[list] = {}
     for i, document in ipairs(documents) do
       for _, original in ipairs(document[list] or {}) do
-        local item, source =
-          copy(original), placed[i][devices.of(document.context.devices, original)]
-        item.device = source and source.facts.name or item.device
-        if source and item.name and item.params and sources[2] then
-          item.name = ("%s/device:%d"):format(results.split_name(item.name), source.facts.index)
-          item.run_name = item.run_name and item.name
-        end
-        -- A file's winner need not be that of the merged table.
-        if
-          list == "findings" and (contributors[table_of(placed[i], document, original)] or 0) > 1
-        then
-          local file = names and paths.base(names[i]) or "file " .. i
-          item.text = ("Among the rows of %s: %s"):format(file, item.text)
-        end
+        local item = moved(original, finders[i](original), placement.devices[2] ~= nil)
         table.insert(merged[list], item)
+        file_of[item] = i
       end
     end
   end
+  qualify_findings(merged, file_of, names)
   merged.advice = merged.advice[1] and merged.advice
   merged.problems = merged.problems[1] and searches.join_shards(merged.problems)
-  for _, list in pairs(documents[1].context.shard and results.LISTS or {}) do
-    shards.restore_order(merged[list], context.scenarios)
+  if documents[1].context.shard then
+    for _, list in pairs(results.LISTS) do
+      shards.restore_order(merged[list], merged.context.scenarios)
+    end
   end
   return merged
 end

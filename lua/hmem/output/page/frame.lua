@@ -20,7 +20,7 @@ function frame.render(title, summary, sections)
       section.markup
     )
   end
-  local template = files.read_text(paths.library .. "/output/page/page.html", 1 << 20)
+  local template = files.read_text(paths.library .. "/output/page.html", 1 << 20)
   local fields = {
     title = escape(title),
     summary = escape(summary),

@@ -8,9 +8,7 @@ local results = require "hmem.results"
 local stats = require "hmem.stats"
 local text = require "hmem.base.text"
 
-local compare = {}
-
----@class hmem.CompareOptions
+---@class hmem.GateRules
 ---@field threshold number a fraction
 ---@field subset? boolean an old row may be missing
 ---@field any_device? boolean the two sides' devices may differ
@@ -182,7 +180,7 @@ end
 ---@param old hmem.Outcomes with at least one row
 ---@param new? hmem.Outcomes
 ---@param devices { old: table<string, hmem.DeviceFacts>, new: table<string, hmem.DeviceFacts> }
----@param options hmem.CompareOptions
+---@param options hmem.GateRules
 ---@return hmem.Change
 local function judge_case(old, new, devices, options)
   if not new then
@@ -226,9 +224,9 @@ end
 
 ---@param old hmem.Results[]
 ---@param new hmem.Results[]
----@param options hmem.CompareOptions
+---@param options hmem.GateRules
 ---@return hmem.Judgement
-function compare.judge(old, new, options)
+return function(old, new, options)
   local old_devices, new_devices = devices_of(old), devices_of(new)
   local aliases = pair_devices(old_devices, new_devices, options.any_device)
   local axes = axes_of(table.move(new, 1, #new, #old + 1, table.move(old, 1, #old, 1, {})))
@@ -269,5 +267,3 @@ function compare.judge(old, new, options)
     rows = rows,
   }
 end
-
-return compare

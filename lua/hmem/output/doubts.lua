@@ -1,0 +1,74 @@
+-- The sentence for each of a row's doubts. Code decides by a doubt's `code`, and people read `notes`.
+local lists = require "hmem.base.lists"
+
+local doubts = {}
+
+---@class hmem.Doubt
+---@field code string
+---@field reason? string words that only its finder can give, such as what a script's check returned
+---@field [string] any
+
+---By code. In a string, {name} stands for that field of the doubt.
+---@type table<string, string|fun(row: hmem.Row): string>
+local SENTENCES = {
+  unverified = "unverified: {reason}",
+  implausible = "warning: no such device reaches this rate; the timed runs skip work, or less is done than is declared",
+  unguarded = "no guard zones, so a write past the end would go unseen: {reason}",
+  fits_in_cache = "the working set fits in the device's cache; --cold evicts it before each sample",
+  near_launch_floor = "near the launch floor: under twice the time of an empty kernel",
+  no_timestamps = "timestamps do not cover the work, so the device time is the wall time",
+  dropped_samples = "samples with impossible timestamps were dropped; the row's `dropped` counts them",
+  few_rounds = "the verdict rests on under five rounds: the gap is far beyond the machine's noise, and the interval is a wide bound",
+  tuned = "with the values that `hmem tune` found; the row's `tuning` lists them",
+  no_energy = "no energy: {reason}",
+  energy_includes_reset = "the energy includes that of `reset`",
+}
+
+function SENTENCES.throttled(row)
+  return ("throttled by %s from sample %d, %.0f%% of the time: down to %d of %d MHz"):format(
+    table.concat(row.throttled.reasons, " and "),
+    row.throttled.from_sample,
+    100 * row.throttled.share,
+    row.throttled.lowest_mhz,
+    row.max_clock_mhz
+  )
+end
+
+-- With these, the row's figures may be wrong, and not merely particular to their setting.
+local GRAVE = { unverified = true, implausible = true }
+
+---@param doubt hmem.Doubt
+---@param row hmem.Row
+---@return string
+local function sentence(doubt, row)
+  local wording = SENTENCES[doubt.code]
+  if type(wording) == "function" then
+    return wording(row)
+  elseif wording then
+    return (wording:gsub("{([%w_]+)}", doubt))
+  end
+  return doubt.reason or doubt.code
+end
+
+---Adds each doubt's sentence to the notes of a row, or of a skipped or failed case.
+---@param row hmem.Row
+function doubts.add_notes(row)
+  for _, doubt in ipairs(row.doubts or {}) do
+    row.notes = row.notes or {}
+    lists.add_once(row.notes, sentence(doubt, row))
+  end
+end
+
+---@param row hmem.Row
+---@return string[] # the notes that a reader must not overlook
+function doubts.grave_notes(row)
+  local notes = {}
+  for _, doubt in ipairs(row.doubts or {}) do
+    if GRAVE[doubt.code] then
+      table.insert(notes, sentence(doubt, row))
+    end
+  end
+  return notes
+end
+
+return doubts

@@ -1,0 +1,259 @@
+-- A view as one page that needs no other file. page.html has the styles and the script.
+local escape = require("hmem.base.escape").html
+local files = require "hmem.base.files"
+local gnuplot = require "hmem.output.plot.gnuplot"
+local grid = require "hmem.output.grid"
+local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
+
+local html = {}
+
+-- Narrow enough for a phone to show a chart's text at nearly full size.
+local CHART_WIDTH = 390
+
+---@param name string
+---@param attributes table<string, any> those that are false or empty are left out
+---@param markup string
+---@return string
+local function element(name, attributes, markup)
+  local parts = { name }
+  for _, key in ipairs(lists.sorted_keys(attributes)) do
+    if attributes[key] and attributes[key] ~= "" then
+      table.insert(parts, ('%s="%s"'):format(key, escape(attributes[key])))
+    end
+  end
+  return ("<%s>%s</%s>"):format(table.concat(parts, " "), markup, name)
+end
+
+---@generic T
+---@param items T[]
+---@param render fun(item: T): string
+---@return string
+local function each(items, render)
+  return table.concat(lists.map(items, render), "\n")
+end
+
+---@param colour? string
+---@return string
+local function mark(colour)
+  if colour then
+    return element("i", { style = "background: " .. colour }, "")
+  end
+  return ""
+end
+
+---@param name string
+---@param phrase hmem.Phrase
+---@return string
+local function phrase_in(name, phrase)
+  local markup = escape(phrase.text)
+  if phrase.has_code then
+    markup = markup:gsub("`(.-)`", "<code>%1</code>")
+  end
+  return element(name, { class = phrase.style }, mark(phrase.colour) .. markup)
+end
+
+---@type table<string, fun(block: hmem.Block): string>
+local RENDERERS = {}
+
+---@param blocks hmem.Block[]
+---@return string
+local function render_all(blocks)
+  return each(blocks, function(block)
+    return RENDERERS[block.kind](block)
+  end)
+end
+
+---@param section hmem.Block
+---@return string
+local function id_of(section)
+  return (section.name:lower():gsub("%s+", "-"))
+end
+
+function RENDERERS.section(block)
+  local heading = element("h2", {}, escape(block.name))
+  return element("section", { id = id_of(block) }, heading .. "\n" .. render_all(block.blocks))
+end
+
+function RENDERERS.heading(block)
+  return phrase_in(block.is_minor and "h4" or "h3", block.phrase)
+end
+
+function RENDERERS.paragraph(block)
+  return phrase_in("p", block.phrase)
+end
+
+function RENDERERS.list(block)
+  if not block.phrases[1] then
+    return ""
+  end
+  return element(
+    "ul",
+    {},
+    each(block.phrases, function(phrase)
+      return phrase_in("li", phrase)
+    end)
+  )
+end
+
+function RENDERERS.facts(block)
+  if not block.entries[1] then
+    return ""
+  end
+  return element(
+    "dl",
+    {},
+    each(block.entries, function(entry)
+      return ("<dt>%s%s</dt><dd>%s</dd>"):format(
+        mark(entry.colour),
+        escape(entry.term),
+        escape(entry.text)
+      )
+    end)
+  )
+end
+
+local COLUMN_CLASSES =
+  { right = "number", prose = "prose", identifies = "case", is_verdict = "verdict" }
+
+---@param column hmem.Column
+---@return string
+local function classes_of(column)
+  local classes = {}
+  for field, class in pairs(COLUMN_CLASSES) do
+    if column[field] then
+      table.insert(classes, class)
+    end
+  end
+  table.sort(classes)
+  return table.concat(classes, " ")
+end
+
+---A cell that shows a number carries it in data-sort, without the unit.
+---@param column hmem.Column
+---@param class string
+---@param item any
+---@return string
+local function cell(column, class, item)
+  local words = grid.words(column, item)
+  local attributes, markup = { class = class }, escape(words)
+  if words ~= "" then
+    local style, value = column.style and column.style(item), column.value and column.value(item)
+    if style then
+      attributes.class = class .. " " .. style
+    end
+    if type(value) == "number" then
+      attributes["data-sort"] = ("%.15g"):format(value)
+      attributes["data-unit"] = column.unit and column.unit(item)
+    end
+    if column.is_axis then
+      attributes["data-axis"] = column.title
+    elseif column.is_share then
+      markup = markup .. (' <meter value="%.4f"></meter>'):format(value)
+    end
+  end
+  return element("td", attributes, markup)
+end
+
+function RENDERERS.table(block)
+  if not block.items[1] then
+    return ""
+  end
+  local shown, headings, classes = grid.of(block), {}, {}
+  for i, column in ipairs(shown.columns) do
+    local button = element("button", {}, mark(column.colour) .. escape(column.title))
+    classes[column] = classes_of(column)
+    headings[i] = element("th", { class = classes[column] }, button)
+  end
+  local body = each(shown.items, function(item)
+    local cells = lists.map(shown.columns, function(column)
+      return cell(column, classes[column], item)
+    end)
+    return "<tr>" .. table.concat(cells) .. "</tr>"
+  end)
+  return table.concat {
+    '<div class="table"><table>',
+    shown.caption and element("caption", {}, escape(shown.caption)) or "",
+    ("<thead><tr>%s</tr></thead>"):format(table.concat(headings)),
+    ("<tbody>\n%s\n</tbody></table></div>"):format(body),
+    RENDERERS.facts { kind = "facts", entries = shown.notes },
+  }
+end
+
+function RENDERERS.command(block)
+  -- A browser would also break a line after the hyphens of an option.
+  local words = escape(block.text):gsub("%S+", "<span>%0</span>")
+  return element("code", { class = "command" }, words)
+end
+
+function RENDERERS.listing(block)
+  local lines = each(block.lines, function(line)
+    local class = line.remarks[1] and "remarked" or line.style
+    return element(
+      "li",
+      { class = class },
+      element("code", {}, escape(line.text))
+        .. each(line.remarks, function(remark)
+          return phrase_in("p", remark)
+        end)
+    )
+  end)
+  return element("ol", { class = block.is_diff and "listing diff" or "listing" }, lines)
+end
+
+function RENDERERS.charts(block)
+  if not block.charts[1] then
+    return ""
+  elseif not gnuplot.is_installed() then
+    io.stderr:write("hmem: the page has no plots: ", gnuplot.MISSING, "\n")
+    return phrase_in(
+      "p",
+      { text = ("There are none: %s."):format(gnuplot.MISSING), style = "quiet" }
+    )
+  end
+  -- A picture in an <img> can neither run scripts nor clash with another's ids.
+  local images = each(block.charts, function(chart)
+    local svg = gnuplot.draw({ chart }, "svg", CHART_WIDTH):gsub("%s+", " ")
+    local encoded = svg:gsub('[%%#"&]', function(character)
+      return ("%%%02X"):format(character:byte())
+    end)
+    local image = '<img alt="%s: %s" src="data:image/svg+xml,%s">'
+    return image:format(escape(chart.title), escape(chart.y.title), encoded)
+  end)
+  return element("div", { class = "plots" }, images)
+end
+
+function RENDERERS.folded(block)
+  local markup = phrase_in("summary", block.phrase) .. render_all(block.blocks)
+  return element("details", { open = block.is_open and "open" }, markup)
+end
+
+function RENDERERS.cards(block)
+  return element(
+    "div",
+    { class = "cards" },
+    each(block.cards, function(card)
+      return element("div", {}, render_all(card))
+    end)
+  )
+end
+
+---@param shown hmem.View
+---@return string
+function html.render(shown)
+  local sections = lists.filter(shown, function(block)
+    return block.kind == "section"
+  end)
+  local fields = {
+    title = escape(shown.title),
+    summary = escape(shown.summary or ""),
+    links = each(sections, function(section)
+      return element("a", { href = "#" .. id_of(section) }, escape(section.name))
+    end),
+    body = render_all(shown),
+  }
+  local template = files.read_text(paths.library .. "/output/page.html", 1 << 20)
+  return (template:gsub("{{(%a+)}}", fields))
+end
+
+return html

@@ -1,0 +1,62 @@
+-- The notes of a table's lines. Each is spelled out once, under the table, and a line has its letter.
+local lists = require "hmem.base.lists"
+
+---@class hmem.Notes
+---@field texts string[] in the order in which they came
+---@field marks table<string, string> by text
+---@field common? string[] those that every line so far has, and that therefore need no letter
+local Notes = {}
+Notes.__index = Notes
+
+---@return hmem.Notes
+function Notes.new()
+  return setmetatable({ texts = {}, marks = {} }, Notes)
+end
+
+---Takes in the notes of one more line.
+---@param notes string[]
+---@return string[] lapsed notes that every earlier line has, and this one lacks
+function Notes:add_line(notes)
+  local kept, lapsed = {}, {}
+  for _, note in ipairs(self.common or notes) do
+    if lists.find(notes, note) then
+      lists.add_once(kept, note)
+    else
+      table.insert(lapsed, note)
+    end
+  end
+  self.common = kept
+  return lapsed
+end
+
+---The letters of these notes, such as "ac". Numbers follow once the letters run out.
+---@param notes string[]
+---@return string
+function Notes:mark(notes)
+  local marks = {}
+  for _, note in ipairs(notes) do
+    if not lists.find(self.common, note) then
+      if not self.marks[note] then
+        table.insert(self.texts, note)
+        local count = #self.texts
+        self.marks[note] = count <= 26 and string.char(96 + count) or ("[%d]"):format(count)
+      end
+      table.insert(marks, self.marks[note])
+    end
+  end
+  return table.concat(marks)
+end
+
+---@return { term: string, text: string }[] # each note, after its letter
+function Notes:legend()
+  local entries = {}
+  for _, note in ipairs(self.common or {}) do
+    table.insert(entries, { term = "every row", text = note })
+  end
+  for _, note in ipairs(self.texts) do
+    table.insert(entries, { term = self.marks[note], text = note })
+  end
+  return entries
+end
+
+return Notes

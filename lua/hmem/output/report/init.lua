@@ -1,0 +1,228 @@
+-- A result document as a view: a page for --html, and a shorter one for --md.
+local advice_blocks = require "hmem.output.report.advice"
+local chapters_of = require "hmem.output.report.chapters"
+local charts = require "hmem.output.plot.charts"
+local device_comparison = require "hmem.output.device_comparison"
+local grid = require "hmem.output.grid"
+local lists = require "hmem.base.lists"
+local machine_blocks = require "hmem.output.report.machines"
+local merge = require "hmem.results.merge"
+local part = require "hmem.output.report.part"
+local plot = require "hmem.output.plot"
+local roofline = require "hmem.output.plot.roofline"
+local text = require "hmem.base.text"
+local view = require "hmem.output.view"
+
+local report = {}
+
+---@param chapter hmem.Chapter
+---@return hmem.Phrase[]
+local function findings_across_devices(chapter)
+  return lists.map(device_comparison.sentences(chapter.comparison, chapter.scenario), view.finding)
+end
+
+---@param chapter hmem.Chapter
+---@param own hmem.DevicePart
+---@return hmem.Phrase
+local function name_of(chapter, own)
+  return { text = own.facts.name, colour = chapter.colours[own.facts.name] }
+end
+
+---Among many devices, most have their findings folded away with their tables.
+---@param chapter hmem.Chapter
+---@param own hmem.DevicePart
+---@return boolean
+local function is_prominent(chapter, own)
+  return #chapter.parts <= device_comparison.MOST_SHOWN
+    or chapter.colours[own.facts.name] ~= nil
+    or own.failed[1] ~= nil
+end
+
+---@param chapter hmem.Chapter
+---@param names_devices boolean
+---@return hmem.Block[]
+local function chapter_findings(chapter, names_devices)
+  local scenario, found = chapter.scenario, false
+  local blocks =
+    { view.heading(scenario.name), scenario.summary and view.paragraph(scenario.summary, "quiet") }
+  table.insert(blocks, view.list(findings_across_devices(chapter)))
+  for _, own in ipairs(chapter.parts) do
+    local phrases = is_prominent(chapter, own) and part.findings(own) or {}
+    if phrases[1] and names_devices then
+      table.insert(blocks, view.heading(name_of(chapter, own), true))
+    end
+    table.insert(blocks, view.list(phrases))
+    found = found or own.benchmarks[1] ~= nil or own.problems[1] ~= nil
+  end
+  if not found then
+    table.insert(blocks, view.list { { text = "No case was measured.", style = "quiet" } })
+  end
+  return blocks
+end
+
+---Advice rests on a corner of a scenario, which says nothing more by itself.
+---@param chapter hmem.Chapter
+---@return boolean
+local function only_serves_advice(chapter)
+  local has_advice = false
+  for _, own in ipairs(chapter.parts) do
+    if own.findings[1] or own.failed[1] then
+      return false
+    end
+    has_advice = has_advice or own.advice[1] ~= nil
+  end
+  return has_advice
+end
+
+---@param document hmem.Results
+---@param chapters hmem.Chapter[]
+---@return hmem.Block[]
+local function all_findings(document, chapters)
+  local blocks = document.advice and advice_blocks(document.advice) or {}
+  for _, chapter in ipairs(chapters) do
+    if not only_serves_advice(chapter) then
+      lists.append(blocks, chapter_findings(chapter, document.context.devices[2] ~= nil))
+    end
+  end
+  return blocks
+end
+
+---@param document hmem.Results
+---@param chapters hmem.Chapter[]
+---@return hmem.Block[]
+local function all_plots(document, chapters)
+  if not document.benchmarks[1] then
+    return { view.paragraph("There are no rows to draw.", "quiet") }
+  end
+  local list, remarks = {}, { plot.CAPTION }
+  for _, chapter in ipairs(chapters) do
+    local own, is_complete =
+      charts.of(chapter.scenario, chapter.rows, plot.MAX_CHARTS, chapter.palette)
+    lists.append(list, own)
+    if not is_complete then
+      table.insert(
+        remarks,
+        ("The other rows of %s are in its tables."):format(chapter.scenario.name)
+      )
+    end
+  end
+  lists.append(list, roofline.charts(document))
+  return { view.paragraph(text.join(remarks, " "), "quiet"), view.charts(list) }
+end
+
+---What each column in these blocks' tables means.
+---@param blocks hmem.Block[]
+---@param entries { term: string, text: string }[] grows
+---@param seen table<string, boolean> titles
+---@return { term: string, text: string }[] entries
+local function key_to(blocks, entries, seen)
+  for _, block in ipairs(blocks) do
+    key_to(block.blocks or {}, entries, seen)
+    for _, column in ipairs(block.columns or {}) do
+      if column.meaning and not seen[column.title] and grid.is_filled(column, block.items) then
+        seen[column.title] = true
+        table.insert(entries, { term = column.title, text = column.meaning })
+      end
+    end
+  end
+  return entries
+end
+
+---@param document hmem.Results
+---@param chapters hmem.Chapter[]
+---@return hmem.Block[]
+local function all_tables(document, chapters)
+  local blocks = {}
+  for _, chapter in ipairs(chapters) do
+    table.insert(blocks, view.heading(chapter.scenario.name))
+    lists.append(
+      blocks,
+      device_comparison.blocks(chapter.comparison, chapter.scenario, chapter.colours)
+    )
+    for _, own in ipairs(chapter.parts) do
+      local tables = part.tables(own, chapter.scenario, true)
+      if not is_prominent(chapter, own) then
+        table.insert(tables, 1, view.list(part.findings(own)))
+        tables = { view.folded(own.facts.name, tables) }
+      elseif document.context.devices[2] then
+        table.insert(tables, 1, view.heading(name_of(chapter, own), true))
+      end
+      lists.append(blocks, tables)
+    end
+  end
+  return lists.append({ view.facts(key_to(blocks, {}, {})) }, blocks)
+end
+
+---Such as "triad on 2 devices".
+---@param document hmem.Results
+---@return string
+local function title_of(document)
+  local scenarios, devices = document.context.scenarios, document.context.devices
+  local subject = text.join(lists.map(scenarios, function(scenario)
+    return scenario.name
+  end))
+  if document.advice then
+    subject = "Advice"
+  elseif #scenarios > 3 then
+    subject = #scenarios .. " scenarios"
+  end
+  return ("%s on %s"):format(subject, #devices == 1 and devices[1].name or #devices .. " devices")
+end
+
+---@param document hmem.Results
+---@return string
+local function summary_of(document)
+  local summary = ("%d measured, %d skipped, %d failed · hmem %s"):format(
+    #document.benchmarks,
+    #document.skipped,
+    #document.failed,
+    document.context.hmem_version or ""
+  )
+  if document.problems then
+    return ("%d searched, %s"):format(#document.problems, summary)
+  end
+  return summary
+end
+
+---Findings, plots, tables and machines, in that order. A command may add sections of its own.
+---@param document hmem.Results
+---@return hmem.View
+function report.page(document)
+  document = merge { document }
+  local chapters = chapters_of(document)
+  return {
+    title = title_of(document),
+    summary = summary_of(document),
+    view.section("Findings", all_findings(document, chapters)),
+    view.section("Plots", all_plots(document, chapters)),
+    view.section("Tables", all_tables(document, chapters)),
+    view.section("Machines", machine_blocks(document.context)),
+  }
+end
+
+---A section for each scenario and device, with its findings and its tables.
+---@param document hmem.Results
+---@return hmem.View
+function report.digest(document)
+  local sections = {}
+  for _, chapter in ipairs(chapters_of(merge { document })) do
+    local scenario = chapter.scenario
+    if chapter.comparison.devices[2] then
+      local blocks = {
+        view.paragraph(text.join(device_comparison.sentences(chapter.comparison, scenario), " ")),
+      }
+      lists.append(blocks, device_comparison.blocks(chapter.comparison, scenario))
+      table.insert(sections, view.section(scenario.name .. " across devices", blocks))
+    end
+    for _, own in ipairs(chapter.parts) do
+      local blocks = lists.append({ view.list(part.findings(own)) }, part.tables(own, scenario))
+      table.insert(
+        sections,
+        view.section(("%s on %s"):format(scenario.name, own.facts.name), blocks)
+      )
+    end
+  end
+  return sections
+end
+
+return report

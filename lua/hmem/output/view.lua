@@ -1,0 +1,261 @@
+-- What a command shows, as data: a list of blocks, or a page of sections that hold blocks. terminal.lua,
+-- markdown.lua and html.lua each render any view. Every string here is plain text, which they escape.
+--
+--   local page = { title = "Profile", summary = "It ran for 2 s." }
+--   page[1] = view.section("Kernels", {
+--     view.table({ view.name("kernel", "name"), view.number("time", "time", units.time) }, kernels),
+--     view.list { view.finding "Most of the time is spent waiting." },
+--   })
+local view = {}
+
+---@alias hmem.Style "finding"|"strong"|"good"|"bad"|"doubt"|"quiet"
+
+---@class hmem.Block
+---@field kind string
+---@field [string] any
+
+---@class hmem.View
+---@field title? string a page needs one
+---@field summary? string
+---@field [integer] hmem.Block
+
+---@class hmem.Phrase
+---@field text string
+---@field style? hmem.Style
+---@field colour? string that of a device in the plots, such as "#0072b2"; a page puts a mark before it
+---@field has_code? boolean backticks enclose code, so it must hold no text of the user's
+
+---@class hmem.Column
+---@field title string
+---@field cell fun(item: any): string
+---@field remark? fun(item: any): string? follows the cell's words, and may go to another line
+---@field style? fun(item: any): hmem.Style?
+---@field value? fun(item: any): any if it is a number, a page sorts by it
+---@field unit? fun(item: any): string? a page sorts by this first, where units differ in kind
+---@field right? boolean
+---@field identifies? boolean it says what a line is about
+---@field is_axis? boolean if all its cells are the same, it goes to the caption as title=cell
+---@field is_share? boolean its value is from 0 to 1, and a page draws it as a bar
+---@field is_verdict? boolean
+---@field prose? boolean its cells are sentences, which a terminal puts under the line
+---@field colour? string as for a phrase
+---@field meaning? string what a page's key says of it
+---@field expendable? integer where a terminal is too narrow, the highest is left out first
+---@field narrower? hmem.Column takes its place before that
+---@field max_width? integer a terminal cuts longer cells
+---@field width? integer enough for any likely cell, where later lines are not yet known
+---@field unit_width? integer the same for its unit
+
+---@param phrase string|hmem.Phrase
+---@return hmem.Phrase
+local function as_phrase(phrase)
+  if type(phrase) == "string" then
+    return { text = phrase }
+  end
+  return phrase
+end
+
+---@param sentence string
+---@return hmem.Phrase
+function view.finding(sentence)
+  return { text = sentence, style = "finding" }
+end
+
+---A part of a page, with a link at its top. A terminal shows the blocks without the name.
+---@param name string
+---@param blocks hmem.Block[]
+---@return hmem.Block
+function view.section(name, blocks)
+  return { kind = "section", name = name, blocks = blocks }
+end
+
+---@param phrase string|hmem.Phrase
+---@param is_minor? boolean it stands under another heading
+---@return hmem.Block
+function view.heading(phrase, is_minor)
+  return { kind = "heading", phrase = as_phrase(phrase), is_minor = is_minor }
+end
+
+---@param phrase string|hmem.Phrase
+---@param style? hmem.Style for a string
+---@return hmem.Block
+function view.paragraph(phrase, style)
+  if type(phrase) == "string" then
+    phrase = { text = phrase, style = style }
+  end
+  return { kind = "paragraph", phrase = phrase }
+end
+
+---@param entries (string|hmem.Phrase)[] with none, nothing is shown
+---@return hmem.Block
+function view.list(entries)
+  local phrases = {}
+  for i, entry in ipairs(entries) do
+    phrases[i] = as_phrase(entry)
+  end
+  return { kind = "list", phrases = phrases }
+end
+
+---Terms, each with its meaning or its value.
+---@param entries { term: string, text: string, colour?: string }[]
+---@return hmem.Block
+function view.facts(entries)
+  return { kind = "facts", entries = entries }
+end
+
+---A line for each item. Columns with no words in any line are left out, and so is a table of no items.
+---@param columns hmem.Column[]
+---@param items any[]
+---@param options? { caption?: string, notes?: fun(item: any): string[]? }
+---@return hmem.Block
+function view.table(columns, items, options)
+  options = options or {}
+  return {
+    kind = "table",
+    columns = columns,
+    items = items,
+    caption = options.caption,
+    notes = options.notes,
+  }
+end
+
+---A command line to copy. It is never broken inside a word.
+---@param command string
+---@return hmem.Block
+function view.command(command)
+  return { kind = "command", text = command }
+end
+
+---Source code with its lines numbered, or a unified diff.
+---@param code string
+---@param options? { remarks?: table<integer, hmem.Phrase[]>, is_diff?: boolean } remarks go by line
+---@return hmem.Block
+function view.listing(code, options)
+  options = options or {}
+  local lines = {}
+  for line in code:gsub("\n$", ""):gsub("\t", "    "):gmatch "([^\n]*)\n?" do
+    local number = #lines + 1
+    lines[number] = { text = line, remarks = (options.remarks or {})[number] or {} }
+    if options.is_diff then
+      lines[number].style = ({ ["+"] = "good", ["-"] = "bad", ["@"] = "quiet" })[line:sub(1, 1)]
+    end
+  end
+  return { kind = "listing", lines = lines, is_diff = options.is_diff }
+end
+
+---Only a page shows charts. plot/charts.lua and plot/roofline.lua make them.
+---@param charts hmem.Chart[]
+---@return hmem.Block
+function view.charts(charts)
+  return { kind = "charts", charts = charts }
+end
+
+---Blocks that a page shows after a click on their title. Other formats show them at once.
+---@param title string|hmem.Phrase
+---@param blocks hmem.Block[]
+---@param is_open? boolean
+---@return hmem.Block
+function view.folded(title, blocks, is_open)
+  return { kind = "folded", phrase = as_phrase(title), blocks = blocks, is_open = is_open }
+end
+
+---Groups of blocks that a page sets side by side.
+---@param cards hmem.Block[][]
+---@return hmem.Block
+function view.cards(cards)
+  return { kind = "cards", cards = cards }
+end
+
+---@alias hmem.Getter string|fun(item: any): any an item's field, or a function of the item
+
+---@param getter hmem.Getter
+---@return fun(item: any): any
+local function as_function(getter)
+  if type(getter) == "function" then
+    return getter
+  end
+  return function(item)
+    return item[getter]
+  end
+end
+
+---@param column table
+---@param fields? table
+---@return hmem.Column
+local function with(column, fields)
+  for key, value in pairs(fields or {}) do
+    column[key] = value
+  end
+  return column
+end
+
+---A column of words. Here and below, `fields` sets more fields of hmem.Column.
+---@param title string
+---@param getter hmem.Getter gives nil for an empty cell
+---@param fields? table
+---@return hmem.Column
+function view.words(title, getter, fields)
+  local get = as_function(getter)
+  local function cell(item)
+    local value = get(item)
+    if value == nil then
+      return ""
+    end
+    return tostring(value)
+  end
+  return with({ title = title, cell = cell, value = get }, fields)
+end
+
+---The column that says what each line is about.
+---@param title string
+---@param getter hmem.Getter
+---@param fields? table
+---@return hmem.Column
+function view.name(title, getter, fields)
+  return with(view.words(title, getter, { identifies = true }), fields)
+end
+
+---A column of numbers, which sorts by their values.
+---@param title string
+---@param getter hmem.Getter
+---@param show? fun(value: any, item: any): string by default, tostring
+---@param fields? table
+---@return hmem.Column
+function view.number(title, getter, show, fields)
+  local get = as_function(getter)
+  local function cell(item)
+    local value = get(item)
+    if value == nil then
+      return ""
+    end
+    return (show or tostring)(value, item)
+  end
+  return with({ title = title, cell = cell, value = get, right = true }, fields)
+end
+
+---A column of fractions, shown as percentages.
+---@param title string
+---@param getter hmem.Getter
+---@return hmem.Column
+function view.share(title, getter)
+  return view.number(title, getter, function(share)
+    return ("%.1f%%"):format(100 * math.min(share, 1))
+  end, { is_share = true })
+end
+
+local VERDICT_STYLES =
+  { faster = "good", slower = "bad", unclear = "doubt", baseline = "quiet", default = "quiet" }
+
+---A column of verdicts, each in its colour.
+---@param getter hmem.Getter
+---@param fields? table
+---@return hmem.Column
+function view.verdict(getter, fields)
+  local column = view.words("verdict", getter, { is_verdict = true })
+  function column.style(item)
+    return VERDICT_STYLES[column.cell(item)]
+  end
+  return with(column, fields)
+end
+
+return view
