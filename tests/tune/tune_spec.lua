@@ -199,10 +199,10 @@ describe("a search", function()
   it("ends with a leaderboard, which every format shows", function()
     local run = shell(A_MATTERS, "hmem tune scripted.lua --json s.json --csv s.csv --md s.md")
     assert.equal(0, run.status, run.stderr)
-    assert.matches("\n +6 +y +1.00 µs +0.17× +0.17–0.17 +faster +winner\n", run.stdout)
-    assert.matches("\n +1 +=x +6.01 µs +default\n", run.stdout)
+    assert.matches("\n *6 +y +1.00 µs +0.17× +0.17–0.17 +faster +winner\n", run.stdout)
+    assert.matches("\n *1 +=x +6.01 µs +1.00× +default\n", run.stdout)
     assert.matches("Tried 12 of 12 in .-: 2 wrong, 0 failed", run.stdout)
-    assert.matches("What mattered.-: a 5.95×.\n +What hardly mattered.-: <b>.\n", run.stdout)
+    assert.matches("What mattered.-: a 5.95×.\n%- What hardly mattered.-: <b>.\n", run.stdout)
     local search = searches("s.json")[1]
     assert.same(
       { 6, "faster", 1000 },
