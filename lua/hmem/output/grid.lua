@@ -49,12 +49,13 @@ local function constant_cell(column, items)
 end
 
 ---@param block hmem.Block a table with at least one item
+---@param keeps_axes? boolean also those with one value, for a table that may be pasted elsewhere
 ---@return hmem.Grid
-function grid.of(block)
+function grid.of(block, keeps_axes)
   local items, columns, constants = block.items, {}, {}
   for _, column in ipairs(block.columns) do
     local constant = constant_cell(column, items)
-    if constant and constant ~= "" and column.is_axis then
+    if constant and constant ~= "" and column.is_axis and not keeps_axes then
       table.insert(constants, column.title .. "=" .. constant)
     elseif constant ~= "" then
       table.insert(columns, column)

@@ -81,7 +81,7 @@ function RENDERERS.table(block)
   if not block.items[1] then
     return ""
   end
-  local shown, lines = grid.of(block), {}
+  local shown, lines = grid.of(block, true), {}
   local function add_line(cell)
     table.insert(lines, ("| %s |"):format(table.concat(lists.map(shown.columns, cell), " | ")))
   end
