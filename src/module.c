@@ -4,6 +4,7 @@
 #include "bind/arguments.h"
 #include "bind/array.h"
 #include "bind/command_buffer.h"
+#include "bind/compare.h"
 #include "bind/device.h"
 #include "bind/event.h"
 #include "bind/image.h"
@@ -47,6 +48,7 @@ int luaopen_hmem_core(lua_State *L) {
     open_application(L);
     open_array_bulk(L);
     open_array_random(L);
+    open_compare(L);
     open_device(L);
     open_handles(L);
     open_image(L);

@@ -227,7 +227,11 @@
 ---@field type_runs fun(type: hmem.Type): { offset: integer, scalar: string, count: integer }[]
 ---@field set_type_resolver fun(resolver: fun(device: hmem.Device, name: string): hmem.Type)
 ---@field check_array fun(array: any)
----@field compare fun(array: hmem.Array, expected: any, options?: table): hmem.Mismatch?, hmem.Mismatch?
+---@field compare fun(array: hmem.Array, expected: any, options?: table, refinements?: table): hmem.Mismatch?, hmem.Mismatch?, hmem.ComparisonDetails
+---@field same_bits fun(a: hmem.Array, b: hmem.Array): boolean
+---@field survey fun(after: hmem.Array, before?: hmem.Array): hmem.Survey
+---@field totals fun(array: hmem.Array): { part: string, sum: number, norm: number, tolerance?: number }[]
+---@field sort fun(array: hmem.Array)
 ---@field check_product fun(c: hmem.Array, a: hmem.Array, b: hmem.Array, options?: table): table
 ---@field gemm_plans fun(device: hmem.Device): hmem.GemmPlans
 ---@field gemm_request fun(c: hmem.Array, a: hmem.Array, b: hmem.Array, transposes?: table): hmem.GemmRequest
@@ -251,6 +255,7 @@
 ---@field remember_random fun(memos?: { room: integer })
 ---@field start_watch fun(device: hmem.Device, without_guards?: boolean)
 ---@field protect_inputs fun(device: hmem.Device, listed: hmem.Array[])
+---@field fill_zones fun(array: hmem.Array, word: integer)
 ---@field finish_watch fun(device: hmem.Device): hmem.WatchReport
 ---@field find_sensors fun(device: hmem.Device): userdata?, integer|string
 ---@field read_clock fun(sensors: userdata): integer?, integer?

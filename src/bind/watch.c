@@ -30,6 +30,14 @@ static int protect_inputs(lua_State *L) {
     return 0;
 }
 
+/* fill_zones(array, eight bytes as an integer) */
+static int fill_zones(lua_State *L) {
+    Error error;
+    uint64_t word = (uint64_t)luaL_checkinteger(L, 2);
+    require_ok(L, watch_fill_zones(check_array(L, 1)->memory, word, &error), &error);
+    return 0;
+}
+
 /* finish_watch(device) -> what it saw */
 static int finish_watch(lua_State *L) {
     Error error;
@@ -40,6 +48,8 @@ static int finish_watch(lua_State *L) {
     set_integer(L, "inputs", report.inputs);
     if (report.fault[0])
         set_string(L, "fault", report.fault);
+    if (report.overrun[0])
+        set_string(L, "overrun", report.overrun);
     if (report.unguarded[0])
         set_string(L, "unguarded", report.unguarded);
     return 1;
@@ -48,6 +58,7 @@ static int finish_watch(lua_State *L) {
 void open_watch(lua_State *L) {
     static const luaL_Reg functions[] = {{"start_watch", start_watch},
                                          {"protect_inputs", protect_inputs},
+                                         {"fill_zones", fill_zones},
                                          {"finish_watch", finish_watch},
                                          {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);

@@ -1,7 +1,8 @@
 #include "core/compare.h"
 
-#include "core/fields.h"
+#include "core/survey.h"
 #include "core/transfer.h"
+#include "core/typical.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -16,14 +17,29 @@ typedef struct {
     char *block;
 } Term;
 
+/* What is known of one lane of a `typical` reference. */
+typedef struct {
+    SizeSample sizes, updates;
+    double size, update; /* the typical ones; 0 until they have been sampled */
+    size_t offset;       /* in an element */
+    bool differs;
+    /* For each of two wrong answers: whether it is wrong here, and whether it would fail. */
+    bool zero_is_wrong, zero_fails, before_is_wrong, before_fails;
+} Lane;
+
+/* An array of plain numbers may interleave records of 2, 3, 4, 6 or 12 values. */
+enum { PLACES = 12 };
+
 typedef struct {
     const Type *type;
     const Reference *reference;
-    Term source, plus;
+    Term source, plus, before;
     const char *block;
     size_t first;
-    const double *typical_sizes; /* by field, or NULL */
     Differences *differences;
+    Lane *lanes;               /* NULL unless the reference is `typical` */
+    bool has_sizes;            /* the lanes have been sampled */
+    double largest_at[PLACES]; /* of plain numbers, by their index modulo PLACES */
 } Comparison;
 
 /* The errors allowed in a real, as fractions of its size. Up to `right` it is right, and past
@@ -67,7 +83,7 @@ static bool note(const Comparison *comparison, Mismatch *mismatch, size_t offset
         return false;
     const Type *type = comparison->type;
     mismatch->element = comparison->first + offset / type->size;
-    fields_describe(type, offset % type->size, mismatch->part, sizeof mismatch->part);
+    lanes_name_part(type, offset % type->size, mismatch->part);
     return true;
 }
 
@@ -85,15 +101,30 @@ static Limits rounding_limits(double terms, double epsilon) {
                     .wrong = leaning};
 }
 
+static Limits typical_limits(Scalar scalar) {
+    double in_proportion = 1e-5 * scalars[scalar].epsilon / scalars[SCALAR_FLOAT].epsilon;
+    return (Limits){.right = fmin(in_proportion, MOST_CALLED_RIGHT), .wrong = in_proportion};
+}
+
+double compare_default_tolerance(Scalar scalar) {
+    return typical_limits(scalar).right;
+}
+
+enum { LENIENT_FACTOR = 10 };
+
 static Limits limits_of(const Reference *reference, Scalar scalar) {
     const ScalarInfo *info = &scalars[scalar];
-    if (reference->typical && !scalar_is_real(scalar))
+    if (reference->identical ||
+        (reference->typical && !scalar_is_real(scalar) && !reference->fixed_point))
         return (Limits){0};
     if (reference->relative >= 0)
         return (Limits){reference->relative, reference->relative, reference->absolute};
-    double in_proportion = 1e-5 * info->epsilon / scalars[SCALAR_FLOAT].epsilon;
-    Limits typical = {.right = fmin(in_proportion, MOST_CALLED_RIGHT), .wrong = in_proportion};
-    Limits limits = reference->typical ? typical : rounding_limits(reference->terms, info->epsilon);
+    Limits limits = reference->typical ? typical_limits(scalar)
+                                       : rounding_limits(reference->terms, info->epsilon);
+    if (reference->lenient) {
+        limits.right = fmin(LENIENT_FACTOR * limits.right, MOST_CALLED_RIGHT);
+        limits.wrong = fmax(limits.right, limits.wrong);
+    }
     /* Devices may flush subnormal results to zero. */
     limits.absolute = reference->absolute + (scalar != SCALAR_HALF ? info->tiniest : 0);
     return limits;
@@ -123,16 +154,6 @@ static void add_term_remainders(const Term *term, Scalar checked, size_t offset,
                        factor, sums, count);
 }
 
-/* Outputs are poisoned with the NaN whose bits are all set, so that one stands only for itself. */
-static bool is_matching_nan(const Comparison *comparison, Scalar scalar, size_t offset) {
-    const char *actual = comparison->block + offset;
-    const Term *source = &comparison->source;
-    size_t size = scalars[scalar].size;
-    return memcmp(actual, &(uint64_t){UINT64_MAX}, size) != 0 ||
-           (source->array && term_scalar(source, scalar) == scalar &&
-            memcmp(actual, term_data(source, scalar, offset), size) == 0);
-}
-
 static void print_real(char *text, size_t size, Scalar scalar, double value, double remainder) {
     int digits = !scalar_is_real(scalar) || remainder != 0 ? 20 : scalar == SCALAR_DOUBLE ? 17 : 9;
     snprintf(text, size, "%.*Lg", digits, (long double)value + remainder);
@@ -155,13 +176,157 @@ static bool all_right(const Reference *reference, Limits limits, const double *a
     return signs >> 63 == 0;
 }
 
-static void compare_reals(const Comparison *comparison, size_t field, size_t offset, Scalar scalar,
-                          size_t count) {
+/* A run's values as doubles. Each `rest` is what a 64-bit integer lost in becoming one. */
+typedef struct {
+    double actual[SCALAR_BLOCK], source[SCALAR_BLOCK], plus[SCALAR_BLOCK], before[SCALAR_BLOCK];
+    double actual_rest[SCALAR_BLOCK], expected_rest[SCALAR_BLOCK];
+} Reals;
+
+/* One of those values, beside the reference's. */
+typedef struct {
+    size_t index;
+    double expected, size, error; /* the size is that of the reference's terms */
+} Value;
+
+static void note_real(const Comparison *comparison, Mismatch *mismatch, const Run *run,
+                      const Reals *reals, Value value) {
+    size_t i = value.index;
+    if (!note(comparison, mismatch, run_offset(run, i)))
+        return;
+    print_real(mismatch->actual, sizeof mismatch->actual, run->scalar, reals->actual[i],
+               reals->actual_rest[i]);
+    print_real(mismatch->expected, sizeof mismatch->expected, run->scalar, value.expected,
+               reals->expected_rest[i]);
+}
+
+static bool is_within(Limits limits, double fraction, double error, double size) {
+    return fabs(error) <= limits.absolute + fraction * size;
+}
+
+/* NULL if the value is right. */
+static Mismatch *classify(Differences *found, Limits limits, double actual, Value value) {
+    if (!isfinite(value.size))
+        return actual == value.expected ? NULL : &found->wrong;
+    if (is_within(limits, limits.right, value.error, value.size))
+        return NULL;
+    if (is_within(limits, limits.wrong, value.error, value.size))
+        return &found->doubtful;
+    return &found->wrong;
+}
+
+/* A result beside another computation's. */
+
+/* Rounding moves a value that is updated by a few units in its last place. */
+enum { UPDATE_ULPS = 4 };
+
+/* A place whose values are all this much smaller than the rest holds another kind of thing. */
+static const double FAR_SMALLER = 0x1p-10;
+
+static size_t place_of(const Comparison *comparison, const Run *run, size_t index) {
+    return (comparison->first + run->offset / comparison->type->size + index) % PLACES;
+}
+
+static double typical_size(const Comparison *comparison, const Run *run, size_t index) {
+    double size = comparison->lanes[run_lane(run, index)].size;
+    if (comparison->type->kind != TYPE_SCALAR || !comparison->has_sizes)
+        return size;
+    double largest = comparison->largest_at[place_of(comparison, run, index)];
+    return largest > 0 && largest < FAR_SMALLER * size ? largest : size;
+}
+
+static bool has_same_bits(const Comparison *comparison, const Run *run, size_t index) {
+    const Term *source = &comparison->source;
+    size_t offset = run_offset(run, index);
+    return source->array && term_scalar(source, run->scalar) == run->scalar &&
+           memcmp(comparison->block + offset, source->block + offset, scalars[run->scalar].size) ==
+               0;
+}
+
+/* Outputs are poisoned with the NaN whose bits are all set, so that one stands only for itself. */
+static bool stands_for_nan(const Comparison *comparison, const Run *run, size_t index,
+                           double actual) {
+    const char *bytes = comparison->block + run_offset(run, index);
+    return has_same_bits(comparison, run, index) ||
+           (isnan(actual) && !is_poison(run->scalar, bytes));
+}
+
+static void add_error(ErrorSpread *spread, double fraction, double outwards) {
+    spread->count++;
+    spread->total += fabs(fraction);
+    spread->largest = fmax(spread->largest, fabs(fraction));
+    spread->upward += fraction;
+    spread->outward += outwards < 0 ? -fraction : fraction;
+}
+
+/* Also tries the limit on two wrong answers: zero, and the value from before the update. */
+static Mismatch *classify_finite_result(const Comparison *comparison, const Run *run, Limits limits,
+                                        const Reals *reals, Value value) {
+    Lane *lane = &comparison->lanes[run_lane(run, value.index)];
+    double typical = typical_size(comparison, run, value.index), update = value.expected;
+    value.size = value.size > typical ? value.size : typical;
+    double scale = value.size, allowed = limits.right * value.size;
+    if (comparison->before.array) {
+        update -= reals->before[value.index];
+        double update_size = fabs(update) < lane->update ? lane->update : fabs(update);
+        if (update_size < value.size) {
+            double rounding = UPDATE_ULPS * scalars[run->scalar].epsilon * value.size;
+            scale = update_size;
+            allowed = fmin(allowed, fmax(limits.right * scale, rounding));
+        }
+        lane->before_is_wrong |= update != 0;
+        lane->before_fails |= !is_within(limits, 1, update, allowed);
+    }
+    lane->zero_is_wrong |= value.expected != 0;
+    lane->zero_fails |= !is_within(limits, 1, value.expected, allowed);
+    if (value.error == 0)
+        return NULL;
+
+    Differences *found = comparison->differences;
+    lane->differs = true;
+    lane->offset = run_offset(run, value.index) % comparison->type->size;
+    if (comparison->has_sizes)
+        add_error(&found->spread, value.error / value.size, update);
+    if (is_within(limits, 1, value.error, allowed))
+        return NULL;
+    found->worst = fmax(found->worst, isnan(value.error) ? INFINITY : fabs(value.error) / scale);
+    Mismatch *mismatch = classify(found, limits, reals->actual[value.index], value);
+    return mismatch ? mismatch : &found->wrong_update;
+}
+
+static Mismatch *classify_result(const Comparison *comparison, const Run *run, Limits limits,
+                                 const Reals *reals, Value value) {
+    double actual = reals->actual[value.index];
+    bool is_right;
+    if (comparison->reference->identical)
+        is_right = has_same_bits(comparison, run, value.index);
+    else if (comparison->reference->lenient && !isfinite(value.expected))
+        is_right = true;
+    else if (isnan(value.expected))
+        is_right = stands_for_nan(comparison, run, value.index, actual);
+    else if (isinf(value.expected))
+        is_right = actual == value.expected;
+    else
+        return classify_finite_result(comparison, run, limits, reals, value);
+    if (is_right)
+        return NULL;
+    comparison->differences->worst = INFINITY;
+    return &comparison->differences->wrong;
+}
+
+/* Whether values that are near enough for their own size need no closer look. */
+static bool own_sizes_decide(const Comparison *comparison, Limits limits) {
+    return !comparison->lanes || !(comparison->has_sizes || comparison->before.array ||
+                                   comparison->reference->identical || limits.right >= 1);
+}
+
+static void compare_reals(const Comparison *comparison, const Run *run) {
     const Reference *reference = comparison->reference;
-    double actual[SCALAR_BLOCK], source[SCALAR_BLOCK], plus[SCALAR_BLOCK];
-    scalar_load_reals(scalar, comparison->block + offset, actual, count);
-    load_reals(&comparison->source, scalar, offset, source, count);
-    load_reals(&comparison->plus, scalar, offset, plus, count);
+    size_t offset = run->offset, count = run->count;
+    Scalar scalar = run->scalar;
+    Reals reals;
+    scalar_load_reals(scalar, comparison->block + offset, reals.actual, count);
+    load_reals(&comparison->source, scalar, offset, reals.source, count);
+    load_reals(&comparison->plus, scalar, offset, reals.plus, count);
 
     Limits limits = limits_of(reference, scalar);
     double offset_rest =
@@ -169,47 +334,40 @@ static void compare_reals(const Comparison *comparison, size_t field, size_t off
     bool rounded = offset_rest != 0 || is_wide_integer(scalar) ||
                    is_wide_integer(term_scalar(&comparison->source, scalar)) ||
                    is_wide_integer(term_scalar(&comparison->plus, scalar));
-    if (!rounded && all_right(reference, limits, actual, source, plus, count))
+    if (!rounded && own_sizes_decide(comparison, limits) &&
+        all_right(reference, limits, reals.actual, reals.source, reals.plus, count))
         return;
 
-    double actual_rest[SCALAR_BLOCK], expected_rest[SCALAR_BLOCK];
+    load_reals(&comparison->before, scalar, offset, reals.before, count);
     for (size_t i = 0; i < count; i++) {
-        actual_rest[i] = 0;
-        expected_rest[i] = offset_rest;
+        reals.actual_rest[i] = 0;
+        reals.expected_rest[i] = offset_rest;
     }
-    add_remainders(scalar, comparison->block + offset, actual, 1, actual_rest, count);
-    add_term_remainders(&comparison->source, scalar, offset, source, reference->scale,
-                        expected_rest, count);
-    add_term_remainders(&comparison->plus, scalar, offset, plus, 1, expected_rest, count);
+    add_remainders(scalar, comparison->block + offset, reals.actual, 1, reals.actual_rest, count);
+    add_term_remainders(&comparison->source, scalar, offset, reals.source, reference->scale,
+                        reals.expected_rest, count);
+    add_term_remainders(&comparison->plus, scalar, offset, reals.plus, 1, reals.expected_rest,
+                        count);
 
-    double least_size = comparison->typical_sizes ? comparison->typical_sizes[field] : 0;
     for (size_t i = 0; i < count; i++) {
-        double scaled = reference->scale * source[i];
-        double expected = scaled + plus[i] + reference->offset;
-        double size = fabs(scaled) + fabs(plus[i]) + fabs(reference->offset);
-        size = size < least_size ? least_size : size;
-        double error = fabs(actual[i] - expected + (actual_rest[i] - expected_rest[i]));
-        if (isfinite(size) ? error <= limits.absolute + limits.right * size : actual[i] == expected)
-            continue;
-        size_t at = offset + i * scalars[scalar].size;
-        if (reference->typical && isnan(actual[i]) && isnan(expected) &&
-            is_matching_nan(comparison, scalar, at))
-            continue;
-        Differences *found = comparison->differences;
-        bool doubtful = isfinite(size) && error <= limits.absolute + limits.wrong * size;
-        Mismatch *mismatch = doubtful ? &found->doubtful : &found->wrong;
-        if (note(comparison, mismatch, at)) {
-            print_real(mismatch->actual, sizeof mismatch->actual, scalar, actual[i],
-                       actual_rest[i]);
-            print_real(mismatch->expected, sizeof mismatch->expected, scalar, expected,
-                       expected_rest[i]);
-        }
+        double scaled = reference->scale * reals.source[i];
+        Value value = {.index = i,
+                       .expected = scaled + reals.plus[i] + reference->offset,
+                       .size = fabs(scaled) + fabs(reals.plus[i]) + fabs(reference->offset)};
+        value.error =
+            reals.actual[i] - value.expected + (reals.actual_rest[i] - reals.expected_rest[i]);
+        Mismatch *mismatch =
+            comparison->lanes ? classify_result(comparison, run, limits, &reals, value)
+                              : classify(comparison->differences, limits, reals.actual[i], value);
+        if (mismatch)
+            note_real(comparison, mismatch, run, &reals, value);
     }
 }
 
-static void compare_integers(const Comparison *comparison, size_t offset, Scalar scalar,
-                             size_t count) {
+static void compare_integers(const Comparison *comparison, const Run *run) {
     const Reference *reference = comparison->reference;
+    size_t offset = run->offset, count = run->count;
+    Scalar scalar = run->scalar;
     uint64_t actual[SCALAR_BLOCK], expected[SCALAR_BLOCK], plus[SCALAR_BLOCK];
     scalar_load_integers(scalar, comparison->block + offset, actual, count);
     load_integers(&comparison->source, scalar, offset, expected, count);
@@ -231,8 +389,9 @@ static void compare_integers(const Comparison *comparison, size_t offset, Scalar
     Mismatch *wrong = &comparison->differences->wrong;
     for (size_t i = 0; i < count; i++) {
         bool equal = actual[i] == expected[i] && !(actual[i] & ambiguous);
-        if (equal || !note(comparison, wrong, offset + i * scalars[scalar].size))
+        if (equal || !note(comparison, wrong, run_offset(run, i)))
             continue;
+        comparison->differences->worst = INFINITY;
         snprintf(wrong->actual, sizeof wrong->actual,
                  scalar == SCALAR_ULONG ? "%" PRIu64 : "%" PRId64, actual[i]);
         snprintf(wrong->expected, sizeof wrong->expected,
@@ -242,17 +401,39 @@ static void compare_integers(const Comparison *comparison, size_t offset, Scalar
 
 static bool is_exact(const Comparison *comparison, Scalar scalar) {
     const Reference *reference = comparison->reference;
-    return !scalar_is_real(scalar) && !scalar_is_real(term_scalar(&comparison->source, scalar)) &&
-           !scalar_is_real(term_scalar(&comparison->plus, scalar)) && reference->whole &&
-           (reference->typical || (reference->relative <= 0 && reference->absolute == 0));
+    if (scalar_is_real(scalar) || scalar_is_real(term_scalar(&comparison->source, scalar)) ||
+        scalar_is_real(term_scalar(&comparison->plus, scalar)) || !reference->whole)
+        return false;
+    if (reference->typical && !reference->fixed_point)
+        return true;
+    return reference->relative <= 0 && reference->absolute == 0;
 }
 
-static void compare_run(void *context, size_t field, size_t offset, Scalar scalar, size_t count) {
+static void compare_run(void *context, const Run *run) {
     const Comparison *comparison = context;
-    if (is_exact(comparison, scalar))
-        compare_integers(comparison, offset, scalar, count);
+    if (is_exact(comparison, run->scalar))
+        compare_integers(comparison, run);
     else
-        compare_reals(comparison, field, offset, scalar, count);
+        compare_reals(comparison, run);
+}
+
+static void sample_run(void *context, const Run *run) {
+    Comparison *comparison = context;
+    if (is_exact(comparison, run->scalar))
+        return;
+    double source[SCALAR_BLOCK], before[SCALAR_BLOCK];
+    load_reals(&comparison->source, run->scalar, run->offset, source, run->count);
+    load_reals(&comparison->before, run->scalar, run->offset, before, run->count);
+    for (size_t i = 0; i < run->count; i++) {
+        Lane *lane = &comparison->lanes[run_lane(run, i)];
+        size_sample_add(&lane->sizes, source[i]);
+        if (comparison->before.array)
+            size_sample_add(&lane->updates, source[i] - before[i]);
+        if (comparison->type->kind == TYPE_SCALAR) {
+            double *largest = &comparison->largest_at[place_of(comparison, run, i)];
+            *largest = fabs(source[i]) > *largest ? fabs(source[i]) : *largest;
+        }
+    }
 }
 
 static bool fetch_term(const Term *term, size_t first, size_t count, Error *error) {
@@ -261,14 +442,21 @@ static bool fetch_term(const Term *term, size_t first, size_t count, Error *erro
            transfer_read(term->array->memory, first * size, count * size, term->block, error);
 }
 
-static bool compare_block(void *context, void *block, size_t first, size_t count, Error *error) {
-    Comparison *comparison = context;
+typedef struct {
+    Comparison *comparison;
+    LaneVisitor visit;
+} Pass;
+
+static bool visit_block(void *context, void *block, size_t first, size_t count, Error *error) {
+    const Pass *pass = context;
+    Comparison *comparison = pass->comparison;
     comparison->block = block;
     comparison->first = first;
     if (!fetch_term(&comparison->source, first, count, error) ||
-        !fetch_term(&comparison->plus, first, count, error))
+        !fetch_term(&comparison->plus, first, count, error) ||
+        !fetch_term(&comparison->before, first, count, error))
         return false;
-    fields_each_run(comparison->type, count, compare_run, comparison);
+    lanes_each_run(comparison->type, count, pass->visit, comparison);
     return true;
 }
 
@@ -288,16 +476,45 @@ static bool open_term(Term *term, const Array *array, const Array *actual, Error
 }
 
 static bool compare_all(const Array *actual, Comparison *comparison, Error *error) {
-    *comparison->differences = (Differences){0};
-    return array_read_blocks(actual, compare_block, comparison, error);
+    Differences *found = comparison->differences;
+    *found = (Differences){0};
+    if (!array_read_blocks(actual, visit_block, &(Pass){comparison, compare_run}, error))
+        return false;
+    size_t lane_count = comparison->lanes ? lanes_count(actual->type) : 0;
+    for (size_t i = 0; i < lane_count && !found->is_blind; i++) {
+        const Lane *lane = &comparison->lanes[i];
+        found->is_blind = lane->differs && ((lane->zero_is_wrong && !lane->zero_fails) ||
+                                            (lane->before_is_wrong && !lane->before_fails));
+        if (found->is_blind)
+            lanes_name_part(actual->type, lane->offset, found->blind_part);
+    }
+    return true;
+}
+
+static bool sample_sizes(const Array *actual, Comparison *comparison, Error *error) {
+    if (!array_read_blocks(actual, visit_block, &(Pass){comparison, sample_run}, error))
+        return false;
+    for (size_t i = 0, count = lanes_count(actual->type); i < count; i++) {
+        Lane *lane = &comparison->lanes[i];
+        *lane = (Lane){.size = size_sample_median(&lane->sizes),
+                       .update = size_sample_median(&lane->updates)};
+    }
+    comparison->has_sizes = true;
+    return true;
+}
+
+static bool is_amiss(const Differences *found) {
+    return found->wrong.count || found->doubtful.count || found->wrong_update.count ||
+           found->is_blind;
 }
 
 /* The typical sizes cost a pass of their own, so they wait until a value needs them. */
-static bool compare_by_typical_sizes(const Array *actual, Comparison comparison, Error *error) {
-    double *sizes = fields_typical_sizes(comparison.source.array, error);
-    comparison.typical_sizes = sizes;
-    bool ok = sizes && compare_all(actual, &comparison, error);
-    free(sizes);
+static bool compare_results(const Array *actual, Comparison *comparison, Error *error) {
+    comparison->lanes = allocate(lanes_count(actual->type), sizeof *comparison->lanes, error);
+    bool ok = comparison->lanes && compare_all(actual, comparison, error);
+    if (ok && comparison->source.array && is_amiss(comparison->differences))
+        ok = sample_sizes(actual, comparison, error) && compare_all(actual, comparison, error);
+    free(comparison->lanes);
     return ok;
 }
 
@@ -307,11 +524,10 @@ bool compare_arrays(const Array *actual, const Reference *reference, Differences
         .type = actual->type, .reference = reference, .differences = differences};
     bool ok = open_term(&comparison.source, reference->source, actual, error) &&
               open_term(&comparison.plus, reference->plus, actual, error) &&
-              compare_all(actual, &comparison, error);
-    size_t unsettled = ok ? differences->wrong.count + differences->doubtful.count : 0;
-    if (reference->typical && reference->source && unsettled > 0)
-        ok = compare_by_typical_sizes(actual, comparison, error);
+              open_term(&comparison.before, reference->before, actual, error) &&
+              (reference->typical ? compare_results : compare_all)(actual, &comparison, error);
     free(comparison.source.block);
     free(comparison.plus.block);
+    free(comparison.before.block);
     return ok;
 }

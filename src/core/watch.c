@@ -35,8 +35,10 @@ struct Watched {
     Watched *next, **link;
     Name name;           /* by the first kernel that could write it, else by the first to read it */
     bool written;        /* a kernel could write it */
-    uint64_t guard_seed; /* 0 if this watch gave it no zones */
-    Span writable;       /* spans all that kernels could write since the inputs were protected */
+    uint64_t guard_seed; /* 0 unless this watch has filled its zones */
+    bool has_plain_zones; /* they repeat `plain_word` */
+    uint64_t plain_word;
+    Span writable; /* spans all that kernels could write since the inputs were protected */
     size_t input_count;
     Input inputs[MAX_PARTS];
 };
@@ -102,7 +104,8 @@ static uint64_t guard_word(uint64_t seed, size_t offset) {
 static uint64_t *make_zone(const Watched *watched, size_t offset, Error *error) {
     uint64_t *zone = allocate(2, GUARD_BYTES, error);
     for (size_t i = 0; zone && i < ZONE_WORDS; i++)
-        zone[i] = guard_word(watched->guard_seed, offset + i);
+        zone[i] = watched->has_plain_zones ? watched->plain_word
+                                           : guard_word(watched->guard_seed, offset + i);
     return zone;
 }
 
@@ -123,6 +126,17 @@ static bool fill_zones(Memory *root, Error *error) {
         return true;
     watched->guard_seed = 0;
     return false;
+}
+
+bool watch_fill_zones(Memory *memory, uint64_t word, Error *error) {
+    if (!watch_of(memory) || !memory->root->enclosure)
+        return true;
+    Watched *watched = watched_of(memory->root, error);
+    if (!watched)
+        return false;
+    watched->has_plain_zones = true;
+    watched->plain_word = word;
+    return fill_zones(memory->root, error);
 }
 
 /* How many bytes from the array the farthest change lies, counting that byte; 0 if none. */
@@ -146,6 +160,9 @@ static bool check_zone(const Watched *watched, bool before, Error *error) {
     free(zone);
     if (reach > 0) {
         size_t size = root->element_bytes, elements = (reach + size - 1) / size;
+        WatchReport *report = &watch_of(root)->report;
+        if (!report->fault[0])
+            snprintf(report->overrun, sizeof report->overrun, "%s", shown(watched->name));
         report_fault(watch_of(root), "a kernel wrote %s%zu element%s %s of %s, which has %zu",
                      reach + size > GUARD_BYTES ? "at least " : "", elements,
                      elements == 1 ? "" : "s", before ? "before the start" : "past the end",
@@ -266,6 +283,9 @@ static void name_by(Name name, const Use *use) {
 static bool note_kernel_use(const Use *use, Error *error) {
     Watched *watched = watched_of(use->memory->root, error);
     if (!watched)
+        return false;
+    bool has_stale_zones = watched->root->enclosure && !watched->guard_seed;
+    if (has_stale_zones && !fill_zones(watched->root, error))
         return false;
     bool writes = use->access & ACCESS_WRITE;
     if (!watched->name[0] || (writes && !watched->written))

@@ -88,8 +88,8 @@ describe("matches, by the typical size,", function()
   end)
 
   it("takes a sparse array's size from the values that it has", function()
-    local expected = array("float", repeated(1000, 0)):write(repeated(20, 1), 1)
-    local actual = array("float", repeated(1000, 1e-6)):write(repeated(20, 1), 1)
+    local expected = array("float", repeated(1000, 0)):write({ 1, 2, 3 }, 1)
+    local actual = array("float", repeated(1000, 1e-6)):write({ 1, 2, 3 }, 1)
     assert.is_true(actual:matches(expected, TYPICAL))
   end)
 
@@ -101,8 +101,8 @@ describe("matches, by the typical size,", function()
     assert.is_false((array("int", { 1001 }):matches({ 1000 }, loose)))
   end)
 
-  it("lets no large marker excuse the few values that are known", function()
-    for _, marker in ipairs { 99999, 1e30, 3.4e38 } do
+  it("lets no marker excuse the few values that are known", function()
+    for _, marker in ipairs { -9999, 99999, 1e30, 3.4e38 } do
       local distances = repeated(1000, marker)
       distances[1], distances[2], distances[3] = 0, 2, 5
       local expected = array("float", distances)
@@ -112,10 +112,25 @@ describe("matches, by the typical size,", function()
   end)
 
   it("excuses a small half by the others' size before it doubts it", function()
-    local expected = array("half", repeated(100, 1.5)):write({ 0.001 }, 1)
-    assert.is_true(
-      array("half", repeated(100, 1.5)):write({ 0.00105 }, 1):matches(expected, TYPICAL)
-    )
+    assert.is_true(array("half", { 0.0105, 1.5, 2 }):matches({ 0.01, 1.5, 2 }, TYPICAL))
+  end)
+
+  it("takes each lane's size apart, also where plain numbers interleave them", function()
+    local values, spoilt = {}, {}
+    for i = 1, 400 do
+      values[i] = i % 4 == 0 and i / 400 or 6e6 + i
+      spoilt[i] = i % 4 == 0 and 0 or values[i]
+    end
+    local expected, actual = array("float", values), array("float", spoilt)
+    assert.matches("^element 4 is 0 ", (select(2, actual:matches(expected, TYPICAL))))
+    local _, why = actual:as("float4"):matches(expected:as "float4", TYPICAL)
+    assert.matches("^element 1%[4%] is 0 ", why)
+  end)
+
+  it("names a wrong element by its place in the shape", function()
+    local _, why =
+      array("float", { 1, 2, 3, 4, 0, 6 }):as("float", { 2, 3 }):matches { 1, 2, 3, 4, 5, 6 }
+    assert.matches("^element %(2, 2%) is 0 where 5", why)
   end)
 
   it("is suggested for a sum whose terms cancel", function()
@@ -151,10 +166,10 @@ describe("matches, by the typical size,", function()
       return made
     end
     local expected = bodies(0)
-    assert.is_true(bodies(7, { 1, 0.005, 1e-3 }):matches(expected, TYPICAL))
+    assert.is_true(bodies(7, { 1, 0, 1.000005e-3 }):matches(expected, TYPICAL))
     for part, first in pairs {
       ["1.tag"] = { 2, 0, 1e-3 },
-      ["1.place[2]"] = { 1, 0.05, 1e-3 },
+      ["1.place[2]"] = { 1, 0.005, 1e-3 },
       ["1.mass"] = { 1, 0, 1.1e-3 },
     } do
       local right, why = bodies(0, first):matches(expected, TYPICAL)

@@ -465,7 +465,7 @@ describe("a kernel scenario", function()
     local rows = run(spec, {}).benchmarks
     assert.same({ 1, true }, { #rows, rows[1].verified })
     arrays[2].to.expect = pixels
-    assert.matches("to: element 1", run(spec).failed[1].reason)
+    assert.matches("to: element %(1, 1%)", run(spec).failed[1].reason)
   end)
 
   it("takes the script's own check in place of the comparison", function()

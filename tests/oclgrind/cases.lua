@@ -19,6 +19,14 @@ local function probes()
   program:kernel("control"):bind(1):launch { global = 1 }
 end
 
+local function differ()
+  local dev = hmem.device()
+  local a, b, flag =
+    dev:array("uint", 5):fill(1), dev:array("uint", 5):fill(2), dev:array("uint", 1)
+  local kernel = dev:program({ file = "check/differ.cl" }):kernel "differ"
+  kernel:bind(a, b, #a, flag:fill(0)):launch { global = 8 }
+end
+
 local function cache_size()
   local dev = hmem.device()
   local program = dev:program { file = "runner/cache_size.cl" }
@@ -40,6 +48,7 @@ local GEMM = "naive,tiled,tuned"
 return {
   { peaks },
   { probes },
+  { differ },
   { cache_size },
   { stepping },
   { "saxpy", n = 100 },

@@ -2,6 +2,7 @@
 local REALS = require "hmem.device.reals"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local mismatches = require "hmem.device.mismatch"
 
 ---@class hmem.MatchOptions
 ---@field scale? number
@@ -11,13 +12,6 @@ local errors = require "hmem.base.errors"
 ---@field absolute? number
 ---@field terms? number the length of the sum behind each value; the default tolerance grows with it
 ---@field typical? boolean the reference is another computation's result; see docs/method.md
-
----@class hmem.Mismatch the values that fall outside a limit, and the first of them
----@field count integer
----@field element integer
----@field part string where it lies in the element
----@field actual string
----@field expected string
 
 ---A host array of the reference's values, in double precision where the array is real.
 ---@param array hmem.Array
@@ -36,19 +30,11 @@ local function reference_array(array, expected)
   elseif #expected ~= #array and type(expected[1]) ~= "table" then
     errors.misuse("the reference has %d values, and the array %d elements", #expected, #array)
   end
-  local wide = REALS[element.scalar] and element.lanes ~= 3 and element.name:gsub("^%a+", "double")
-  return array.device:array(wide or element, array.shape, "host"):write(values --[[@as any[] ]])
-end
-
----@param mismatch hmem.Mismatch
----@return string
-local function describe(mismatch)
-  return ("element %d%s is %s where %s was expected"):format(
-    mismatch.element,
-    mismatch.part,
-    mismatch.actual,
-    mismatch.expected
-  )
+  local name
+  if REALS[element.scalar] and element.lanes ~= 3 then
+    name = element.name:gsub("^%a+", "double")
+  end
+  return array.device:array(name or element, array.shape, "host"):write(values --[[@as any[] ]])
 end
 
 local UNDECIDED = "%s, and rounding in a sum of %.0f terms could explain that;"
@@ -68,25 +54,23 @@ return function(array, expected, options)
   if expected == array and not options then
     errors.misuse "an array always matches itself; compare it with a reference"
   end
-  local listed = type(expected) == "table" or type(expected) == "function"
-  local made <close> = listed and reference_array(array, expected --[[@as any[] ]]) or nil
+  local made
+  if type(expected) == "table" or type(expected) == "function" then
+    made = reference_array(array, expected --[[@as any[] ]])
+  end
+  local _ <close> = made
   local wrong, doubtful = core.compare(array, made or expected, options)
+  options = options or {}
   if wrong then
-    local values = wrong.count == 1 and "value is" or "values are"
-    local why = ("%s; %d %s wrong in %d elements"):format(
-      describe(wrong),
-      wrong.count,
-      values,
-      #array
-    )
-    local is_sum = options
-      and options.terms
-      and not (options.scale or options.plus or options.offset)
-    local may_cancel = is_sum and not core.compare(array, made or expected, { typical = true })
-    return false, why .. (may_cancel and MAY_CANCEL or ""), wrong.count
+    local why = mismatches.summarise(array, wrong)
+    local is_sum = options.terms and not (options.scale or options.plus or options.offset)
+    if is_sum and not core.compare(array, made or expected, { typical = true }) then
+      why = why .. MAY_CANCEL
+    end
+    return false, why, wrong.count
   elseif doubtful then
-    local why = assert(options).typical and UNDECIDED_HALF or UNDECIDED
-    return nil, why:format(describe(doubtful), assert(options).terms), "undecided"
+    local why = options.typical and UNDECIDED_HALF or UNDECIDED
+    return nil, why:format(mismatches.first(array, doubtful), options.terms), "undecided"
   end
   return true
 end

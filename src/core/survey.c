@@ -1,0 +1,181 @@
+#include "core/survey.h"
+
+#include "core/mapping.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool is_poison(Scalar scalar, const void *bytes) {
+    uint64_t poison = scalar_is_real(scalar) ? UINT64_MAX : UINT64_C(0xa5a5a5a5a5a5a5a5);
+    return memcmp(bytes, &poison, scalars[scalar].size) == 0;
+}
+
+static size_t bytes_of(const Array *array) {
+    return array->count * array->type->size;
+}
+
+/* Calls `use` with the bytes of one or two arrays, where the host can reach them. */
+typedef void (*BytesUser)(void *context, const Array *array, char *first, const char *second);
+
+static bool with_bytes(const Array *first, Access access, const Array *second, BytesUser use,
+                       void *context, Error *error) {
+    if (second && bytes_of(second) != bytes_of(first))
+        return FAIL(error, ERROR_MISUSE, "cannot compare %zu %s with %zu %s", first->count,
+                    first->type->name, second->count, second->type->name);
+    Mapping *one = mapping_open(first->memory, access, 0, bytes_of(first), error), *other = NULL;
+    if (one && second)
+        other = mapping_open(second->memory, ACCESS_READ, 0, bytes_of(second), error);
+    bool ok = one && (other || !second);
+    if (ok && bytes_of(first) > 0)
+        use(context, first, one->data, other ? other->data : NULL);
+    if (other)
+        ok = mapping_close_after(other, ok, error);
+    return one && mapping_close_after(one, ok, error);
+}
+
+static void compare_bytes(void *same, const Array *array, char *first, const char *second) {
+    *(bool *)same = memcmp(first, second, bytes_of(array)) == 0;
+}
+
+bool arrays_have_same_bits(const Array *a, const Array *b, bool *same, Error *error) {
+    *same = true;
+    return with_bytes(a, ACCESS_READ, b, compare_bytes, same, error);
+}
+
+/* A walk over the runs of mapped arrays, which adds to `result`. */
+typedef struct {
+    LaneVisitor visit;
+    void *result;
+    const char *data, *before;
+    size_t element_size;
+} Walk;
+
+static void walk_runs(void *context, const Array *array, char *first, const char *second) {
+    Walk *walk = context;
+    walk->data = first;
+    walk->before = second;
+    walk->element_size = array->type->size;
+    lanes_each_run(array->type, array->count, walk->visit, walk);
+}
+
+/* Sizes that are constants let the compiler turn each memcmp into one instruction. */
+static bool same_scalar(const char *a, const char *b, size_t size) {
+    switch (size) {
+    case 1:
+        return *a == *b;
+    case 2:
+        return memcmp(a, b, 2) == 0;
+    case 4:
+        return memcmp(a, b, 4) == 0;
+    default:
+        return memcmp(a, b, 8) == 0;
+    }
+}
+
+static void survey_run(void *context, const Run *run) {
+    const Walk *walk = context;
+    size_t size = scalars[run->scalar].size;
+    char poison[SCALAR_BLOCK * sizeof(uint64_t)];
+    if (!walk->before)
+        memset(poison, scalar_is_real(run->scalar) ? 0xff : 0xa5, run->count * size);
+    const char *now = walk->data + run->offset;
+    const char *then = walk->before ? walk->before + run->offset : poison;
+    double after[SCALAR_BLOCK], before[SCALAR_BLOCK];
+    scalar_load_reals(run->scalar, now, after, run->count);
+    scalar_load_reals(run->scalar, then, before, run->count);
+    Survey survey = *(Survey *)walk->result;
+    double slight = scalar_is_real(run->scalar) ? 0.01 : 0;
+    survey.values += run->count;
+    for (size_t i = 0; i < run->count; i++) {
+        if (same_scalar(now + i * size, then + i * size, size))
+            continue;
+        survey.changed++;
+        survey.nan += isnan(after[i]) != 0;
+        survey.finite += isfinite(after[i]) != 0;
+        survey.slightly += fabs(after[i] - before[i]) < slight * fabs(after[i]);
+    }
+    *(Survey *)walk->result = survey;
+}
+
+bool survey_changes(const Array *after, const Array *before, Survey *survey, Error *error) {
+    *survey = (Survey){0};
+    Walk walk = {.visit = survey_run, .result = survey};
+    return with_bytes(after, ACCESS_READ, before, walk_runs, &walk, error);
+}
+
+static void total_run(void *context, const Run *run) {
+    const Walk *walk = context;
+    double reals[SCALAR_BLOCK];
+    uint64_t wholes[SCALAR_BLOCK];
+    bool is_real = scalar_is_real(run->scalar);
+    scalar_load_reals(run->scalar, walk->data + run->offset, reals, run->count);
+    if (!is_real)
+        scalar_load_integers(run->scalar, walk->data + run->offset, wholes, run->count);
+    for (size_t i = 0; i < run->count; i++) {
+        Total *total = (Total *)walk->result + run_lane(run, i);
+        total->scalar = run->scalar;
+        total->offset = run_offset(run, i) % walk->element_size;
+        /* One or two bytes of an integer may well be the poison's by chance. */
+        bool may_be_unwritten = is_real || scalars[run->scalar].size > 2;
+        if (may_be_unwritten && is_poison(run->scalar, walk->data + run_offset(run, i)))
+            continue;
+        total->sum += reals[i];
+        total->sum_of_squares += reals[i] * reals[i];
+        total->whole += is_real ? 0 : wholes[i];
+    }
+}
+
+bool survey_totals(const Array *array, Total *totals, Error *error) {
+    Walk walk = {.visit = total_run, .result = totals};
+    if (!with_bytes(array, ACCESS_READ, NULL, walk_runs, &walk, error))
+        return false;
+    for (size_t i = 0, count = lanes_count(array->type); i < count; i++) {
+        uint64_t wrapped;
+        if (scalar_is_real(totals[i].scalar))
+            continue;
+        scalar_store_integers(totals[i].scalar, &wrapped, &totals[i].whole, 1);
+        scalar_load_integers(totals[i].scalar, &wrapped, &totals[i].whole, 1);
+    }
+    return true;
+}
+
+/* Two elements, and the order that their integers and their reals give them so far. */
+typedef struct {
+    const char *left, *right;
+    int by_integers, by_reals;
+} Pair;
+
+static void order_run(void *context, const Run *run) {
+    Pair *pair = context;
+    int *order = scalar_is_real(run->scalar) ? &pair->by_reals : &pair->by_integers;
+    for (size_t i = 0; i < run->count && *order == 0; i++) {
+        const char *left = pair->left + run_offset(run, i),
+                   *right = pair->right + run_offset(run, i);
+        double a, b;
+        scalar_load_reals(run->scalar, left, &a, 1);
+        scalar_load_reals(run->scalar, right, &b, 1);
+        if (isnan(a) != isnan(b))
+            *order = isnan(a) ? 1 : -1;
+        else if (a < b || a > b)
+            *order = a < b ? -1 : 1;
+        else /* two NaNs, or 64-bit integers that round to one double */
+            *order = a == 0 ? 0 : memcmp(left, right, scalars[run->scalar].size);
+    }
+}
+
+static int order_elements(const void *left, const void *right, void *type) {
+    Pair pair = {.left = left, .right = right};
+    lanes_each_run(type, 1, order_run, &pair);
+    return pair.by_integers ? pair.by_integers : pair.by_reals;
+}
+
+static void sort_elements(void *context, const Array *array, char *data, const char *unused) {
+    (void)context;
+    (void)unused;
+    qsort_r(data, array->count, array->type->size, order_elements, (void *)array->type);
+}
+
+bool array_sort(const Array *array, Error *error) {
+    return with_bytes(array, ACCESS_WRITE, NULL, sort_elements, NULL, error);
+}
