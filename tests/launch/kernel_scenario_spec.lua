@@ -478,6 +478,26 @@ describe("a kernel scenario", function()
     assert.same({ true, 3 }, { results.benchmarks[1].verified, results.failed[1].params.ITEMS })
   end)
 
+  it("lets expressions name the script's variables, which may name each other", function()
+    local spec = scale {
+      variables = { count = "half * 2", half = "n // 2" },
+      launches = { { kernel = "scale", "y", "x", 2, "count", global = "count" } },
+    }
+    assert.equal(1000, hmem.kernel_scenario(spec).original(1000):resolve().launches[1][4])
+    spec.variables.half = "count"
+    assert.matches("depends on itself", run(spec).failed[1].reason)
+  end)
+
+  it("launches a source with sizes of its own", function()
+    local fours = SCALE:gsub("ITEMS", "4"):gsub("BIAS;", "BIAS + get_local_size(0) - 5;")
+    support.write(directory .. "/fours.cl", (fours:gsub("BIAS %+ (.-);", "(%1);")))
+    local spec = scale { variants = { "fours.cl" } }
+    assert.equal(1, #run(spec).failed)
+    spec.launches[1].variants = { ["fours.cl"] = { global = "n / 4", group = 5 } }
+    local rows = run(spec).benchmarks
+    assert.same({ "original", true }, { rows[2].params.group, rows[2].verified })
+  end)
+
   it("names the cause of a slip in the table", function()
     for cause, changes in pairs {
       ['no field "lanches"; did you mean launches?'] = { lanches = {} },
@@ -485,6 +505,13 @@ describe("a kernel scenario", function()
       ["both `fill` and `random`"] = { arrays = { { y = { shape = 1, fill = 0, random = true } } } },
       ["no earlier plain array"] = { arrays = { { y = { view = "x" } } } },
       ["no nil in it"] = { launches = { { kernel = "scale", "y", nil, 1, global = 1 } } },
+      ['write 2 for an integer, or "2.0f"'] = { defines = { ITEMS = 2.0 } },
+      ["write 4 for an integer"] = { tune = { { ITEMS = { 1, 2 ^ 2 } } } },
+      ["has a meaning already"] = { variables = { ITEMS = 1 } },
+      ["did you mean sum?"] = { arrays = { { y = { shape = 1, compare = "sums" } } } },
+      ['"z" is changed for "odd", but is no array'] = {
+        also_check = { { name = "odd", arrays = { z = {} } } },
+      },
       ["no work-group size"] = { tune = { { group = { "big" } } } },
     } do
       support.raises(cause, function()

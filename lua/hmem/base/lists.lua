@@ -71,4 +71,18 @@ function lists.map(list, convert)
   return converted
 end
 
+---A new table with the fields of `base`, and those of `changes` in place of them.
+---@param base table
+---@param changes? table
+---@return table
+function lists.merged(base, changes)
+  local merged = {}
+  for _, fields in ipairs { base, changes } do
+    for key, value in pairs(fields) do
+      merged[key] = value
+    end
+  end
+  return merged
+end
+
 return lists

@@ -12,21 +12,31 @@ local expression = {}
 
 expression.GROUP_NAMES = { group = true, group_x = true, group_y = true, group_z = true }
 
----Replaces the variables of an expression. A table's key and a field of `math` are none.
+---Whether every expression may use this name without the script's declaring it.
+---@param name any
+---@return boolean
+function expression.is_built_in(name)
+  return expression.GROUP_NAMES[name] or name == "n" or name == "memory" or name == "math"
+end
+
+---Replaces the variables of an expression. Keywords, a table's keys and `math.x` are left alone.
 ---@param source string
 ---@param replace fun(name: string): string? nil leaves it as it is
 ---@return string
 function expression.substitute(source, replace)
-  return (
-    source:gsub("(%.?%.?)%f[%w_]([%a_][%w_]*)(%s*=?=?)", function(dots, name, after)
-      local is_variable = dots ~= "."
-        and not after:match "^%s*=$"
-        and name ~= "math"
-        and load("local " .. name)
-      local value = is_variable and replace(name)
-      return value and dots .. (value:match "^[%w_.]+$" or ("(%s)"):format(value)) .. after or nil
-    end)
-  )
+  local function substitute_one(dots, name, after)
+    if dots == "." or after:match "^%s*=$" or name == "math" or not load("local " .. name) then
+      return nil
+    end
+    local value = replace(name)
+    if not value then
+      return nil
+    elseif not value:match "^[%w_.]+$" then
+      value = "(" .. value .. ")"
+    end
+    return dots .. value .. after
+  end
+  return (source:gsub("(%.?%.?)%f[%w_]([%a_][%w_]*)(%s*=?=?)", substitute_one))
 end
 
 ---The variables that an expression names, in order.
@@ -35,7 +45,7 @@ end
 function expression.names(source)
   local names = {}
   expression.substitute((source:gsub('%b""', " "):gsub("%b''", " ")), function(name)
-    names[#names + 1] = not lists.find(names, name) and name or nil
+    lists.add_once(names, name)
   end)
   return names
 end
@@ -52,7 +62,8 @@ end
 function expression.product(factors)
   local parts = {}
   for i, factor in ipairs(factors) do
-    parts[i] = factors[2] and factor:find "[^%w_ *]" and "(" .. factor .. ")" or factor
+    local needs_brackets = factors[2] and factor:find "[^%w_ *]"
+    parts[i] = needs_brackets and "(" .. factor .. ")" or factor
   end
   return table.concat(parts, " * ")
 end
@@ -62,9 +73,16 @@ end
 ---@return string[]
 function expression.split(list)
   local parts, depth, start = {}, 0, 1
-  list = (list:match "^%d[%dxX]*%d$" and list:gsub("[xX]", ",") or list) .. ","
+  if list:match "^%d[%dxX]*%d$" then
+    list = list:gsub("[xX]", ",")
+  end
+  list = list .. ","
   for at, mark in list:gmatch "()([(){},])" do
-    depth = depth + (mark:find "[({]" and 1 or mark ~= "," and -1 or 0)
+    if mark == "(" or mark == "{" then
+      depth = depth + 1
+    elseif mark ~= "," then
+      depth = depth - 1
+    end
     if mark == "," and (depth == 0 or at == #list) then
       local part = text.trim(list:sub(start, at - 1))
       parts[#parts + 1], start = part:match "^([+-]?[%d.]+[eE]?[+-]?%d*)[fFuUlL]+$" or part, at + 1
@@ -121,8 +139,10 @@ function expression.resolve(value, variables)
     return value(variables)
   elseif type(value) == "string" then
     -- A ulong from 2^63 is a string of digits, as no Lua number holds it.
-    local is_big = value:match "^%d+$" and math.type(tonumber(value)) == "float"
-    return is_big and value or evaluate(value, variables)
+    if value:match "^%d+$" and math.type(tonumber(value)) == "float" then
+      return value
+    end
+    return evaluate(value, variables)
   elseif type(value) ~= "table" then
     return value
   end
@@ -133,6 +153,31 @@ function expression.resolve(value, variables)
   return resolved
 end
 
+---Adds a script's own variables. Each is worked out when it is read, so they may name each other.
+---@param variables hmem.Variables
+---@param formulas table<string, any>
+---@return hmem.Variables
+function expression.with_formulas(variables, formulas)
+  if not next(formulas) then
+    return variables
+  end
+  local function scope(pending)
+    local function look_up(_, name)
+      if formulas[name] == nil then
+        return variables[name]
+      elseif pending[name] then
+        errors.misuse("the variable %s depends on itself", name)
+      end
+      return expression.resolve(formulas[name], scope(lists.merged(pending, { [name] = true })))
+    end
+    local function list_names()
+      return next, lists.merged(formulas, variables)
+    end
+    return setmetatable({}, { __index = look_up, __pairs = list_names })
+  end
+  return scope {}
+end
+
 ---One or more sizes, each rounded up to a whole number.
 ---@param value hmem.Formula|hmem.Formula[]
 ---@param variables hmem.Variables
@@ -140,9 +185,15 @@ end
 ---@return integer[]
 function expression.sizes(value, variables, what)
   local resolved, sizes = expression.resolve(value, variables), {}
-  for i, size in ipairs(type(resolved) == "table" and resolved or { resolved }) do
-    -- A quotient may land a rounding error above the whole number that it stands for.
-    local whole = math.type(size) == "float" and math.ceil(size * (1 - 1e-14)) or size
+  if type(resolved) ~= "table" then
+    resolved = { resolved }
+  end
+  for i, size in ipairs(resolved) do
+    local whole = size
+    if math.type(size) == "float" then
+      -- A quotient may land a rounding error above the whole number that it stands for.
+      whole = math.ceil(size * (1 - 1e-14))
+    end
     if math.type(whole) ~= "integer" or whole < 0 then
       errors.misuse("%s must be a size, not %s", what, size)
     end

@@ -35,9 +35,11 @@ end
 ---@return integer|string|nil # nil if it is no work-group size
 function group.canonical(value)
   local sizes, word = group.sizes(value), tostring(value):lower()
-  return sizes and group.label(sizes)
-    or (word == group.AUTO or word == group.ORIGINAL) and word
-    or nil
+  if sizes then
+    return group.label(sizes)
+  elseif word == group.AUTO or word == group.ORIGINAL then
+    return word
+  end
 end
 
 ---@param sizes integer[]
@@ -51,13 +53,10 @@ end
 ---@param sizes? integer[] nil leaves them without a value
 ---@return hmem.Variables
 function group.with_variables(variables, sizes)
-  local all = {}
-  for name, value in pairs(variables) do
-    all[name] = value
-  end
-  all.group = sizes and group.items(sizes)
-  for d, name in ipairs { "group_x", "group_y", "group_z" } do
-    all[name] = sizes and (sizes[d] or 1)
+  local all = lists.merged(variables)
+  if sizes then
+    all.group, all.group_x = group.items(sizes), sizes[1]
+    all.group_y, all.group_z = sizes[2] or 1, sizes[3] or 1
   end
   return all
 end
@@ -78,20 +77,20 @@ local LEAST_ITEMS, MOST_ITEMS = { 16, 32, 64 }, 1024
 function group.candidates(global, exact, limit)
   local found = {}
   local function extend(nominal)
-    for _, side in ipairs(SIDES[#global][#nominal + 1] or {}) do
-      local longer = { table.unpack(nominal) }
-      longer[#longer + 1] = side
-      extend(longer)
+    if #nominal < #global then
+      for _, side in ipairs(SIDES[#global][#nominal + 1]) do
+        extend(lists.append({ table.unpack(nominal) }, { side }))
+      end
+      return
     end
-    local items = #nominal == #global and group.items(nominal) or 0
+    local items = group.items(nominal)
     if items >= LEAST_ITEMS[#global] and items <= math.min(limit, MOST_ITEMS) then
       for d in ipairs(nominal) do
         while exact and global[d] % nominal[d] ~= 0 do
           nominal[d] = nominal[d] - 1
         end
       end
-      local label = group.label(nominal)
-      found[#found + 1] = not lists.find(found, label) and label or nil
+      lists.add_once(found, group.label(nominal))
     end
   end
   extend {}

@@ -2,12 +2,12 @@
 local checks = require "hmem.run.check"
 local contents = require "hmem.launch.contents"
 local core = require "hmem.core"
-local declarations = require "hmem.launch.declaration"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local text = require "hmem.base.text"
+local workloads = require "hmem.launch.workload"
 
 ---@class hmem.BoundLaunch
 ---@field declared hmem.DeclaredLaunch
@@ -179,7 +179,7 @@ function Instance:allocate(slot, cache, memory)
   local element = array.type and self.program:type(array.type) or slot.element
   local shape = array.shape
     and expression.sizes(array.shape, variables, "the shape of " .. array.name)
-  local path = array.file or not shape and array.expect
+  local path = array.file or not shape and array.shape_file
   if path then
     local loaded = cache:file(path, element)
     element, shape = loaded.element, shape or loaded.shape
@@ -199,7 +199,7 @@ function Instance:allocate(slot, cache, memory)
   ---@cast element hmem.Type
   ---@cast shape integer[]
   -- The runner poisons outputs that are arrays. An image gets its poison as contents.
-  if not slot.start and (declarations.contents_of(array) or array.image) then
+  if not slot.start and (workloads.contents_of(array) or array.image) then
     slot.start = cache:generated(array, element, shape, variables)
   end
   slot.live = array.image and self:new_image(element, shape, array.image)

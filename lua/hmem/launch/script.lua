@@ -11,14 +11,14 @@ local WIDTH, INDENT = 100, "  "
 local ORDER = {}
 for name in
   ([[name summary source original variants include options defines macros signatures types reference
-  n kernel # view image type shape file fill random ramp values expect check global group offset
-  exact tolerance memory cold dirty tune where arrays launches bytes flops items kernels]]):gmatch "%S+"
+  n variables kernel # view image type shape file fill random ramp values expect check compare flag global group offset
+  exact tolerance memory cold dirty tune where arrays launches also_check bytes flops items kernels]]):gmatch "%S+"
 do
   ORDER[#ORDER + 1] = name
 end
 
 -- These lists get a line for each item, however short they are.
-local ALWAYS_BROKEN = { arrays = true, launches = true, kernels = true }
+local ALWAYS_BROKEN = { arrays = true, launches = true, also_check = true, kernels = true }
 
 ---@param value string
 ---@return string

@@ -1,6 +1,7 @@
 -- The values of the axis `source`, and the file that each stands for. The script's own keep the
 -- names that it gives them, so that rows are named alike from any working directory.
 local core = require "hmem.core"
+local declarations = require "hmem.launch.declaration"
 local files = require "hmem.base.files"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
@@ -46,21 +47,14 @@ end
 function Sources.new(declaration)
   local self = setmetatable({ declaration = declaration, files = {}, hashes = {} }, Sources)
   local own, original = declaration.source, declaration.original
-  local declared = { original or own, own, table.unpack(declaration.variants) }
-  for _, value in ipairs(declared) do
-    self.files[value] = paths.join(declaration.directory, value)
-  end
-  for _, tunable in ipairs(declaration.tune or {}) do
-    for _, value in ipairs(tunable.source or {}) do
-      self.files[value] = paths.join(declaration.directory, tostring(value))
-    end
+  for _, value in ipairs(declarations.sources_of(declaration)) do
+    self.files[value] = paths.join(declaration.directory, tostring(value))
   end
   self.edited = original ~= nil and self:hash(original) ~= self:hash(own)
-  self.measured = {}
-  for _, value in ipairs(declared) do
-    local is_wanted = value == own or value ~= original or self.edited
-    if is_wanted and not lists.find(self.measured, value) then
-      table.insert(self.measured, value)
+  self.measured = { self.edited and original or own }
+  for _, value in ipairs { own, table.unpack(declaration.variants) } do
+    if value ~= original then
+      lists.add_once(self.measured, value)
     end
   end
   self.original = self.measured[1]

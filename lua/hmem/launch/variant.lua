@@ -25,7 +25,9 @@ Variant.NO_OPTIONS = "none"
 function Variant.new(declaration, sources, params)
   local self = { declaration = declaration, sources = sources, params = params }
   for _, workload in ipairs(declaration.workloads) do
-    self.workload = workload.name == params.kernel and workload or self.workload
+    if workload.name == params.kernel then
+      self.workload = workload
+    end
   end
   return setmetatable(self, Variant)
 end
@@ -34,13 +36,14 @@ end
 ---@param changes table<string, hmem.Value>
 ---@return hmem.Variant
 function Variant:with(changes)
-  local params = {}
-  for _, each in ipairs { self.params, changes } do
-    for name, value in pairs(each) do
-      params[name] = value
-    end
-  end
-  return Variant.new(self.declaration, self.sources, params)
+  return setmetatable(lists.merged(self, { params = lists.merged(self.params, changes) }), Variant)
+end
+
+---The same, on one of its workload's further inputs.
+---@param input hmem.FurtherInput
+---@return hmem.Variant
+function Variant:on(input)
+  return setmetatable(lists.merged(self, { workload = input.workload }), Variant)
 end
 
 ---The launch as the script declares it, for the same kernel and size.
@@ -57,19 +60,27 @@ end
 
 ---@return string[] # the axes on which it differs from the original
 function Variant:differences()
-  local names, original = {}, self:original().params
-  for _, name in ipairs(lists.sorted_keys(self.params)) do
-    names[#names + 1] = self.params[name] ~= original[name] and name or nil
+  local original = self:original().params
+  return lists.filter(lists.sorted_keys(self.params), function(name)
+    return self.params[name] ~= original[name]
+  end)
+end
+
+---Whether its program differs from the original's, and not only its work-group or memory.
+---@return boolean
+function Variant:has_other_code()
+  for _, name in ipairs(self:differences()) do
+    if name ~= "group" and name ~= "memory" and name ~= "tuned" then
+      return true
+    end
   end
-  return names
+  return false
 end
 
 ---@return hmem.ProgramSpec
 function Variant:program()
-  local declaration, params, defines = self.declaration, self.params, {}
-  for name, value in pairs(declaration.defines) do
-    defines[name] = value
-  end
+  local declaration, params = self.declaration, self.params
+  local defines = lists.merged(declaration.defines)
   for name in pairs(declaration.macros) do
     defines[name] = params[name]
     if params[name] == declarations.UNDEFINED then
@@ -77,7 +88,9 @@ function Variant:program()
     end
   end
   local options = { declaration.options }
-  options[#options + 1] = params.options ~= Variant.NO_OPTIONS and tostring(params.options) or nil
+  if params.options ~= Variant.NO_OPTIONS then
+    table.insert(options, tostring(params.options))
+  end
   return {
     file = self.sources:path(tostring(params.source)),
     defines = next(defines) and defines,
@@ -92,42 +105,45 @@ end
 ---@param name string
 ---@return any
 function Variant:variable(name)
-  if self.declaration.macros[name] ~= nil then
-    local value = self.params[name]
-    return value ~= declarations.UNDEFINED and expression.macro_value(value) or nil
-  elseif name == "n" then
-    return type(self.workload.n) == "table" and self.params.n or self.workload.n
+  local value = self.params[name]
+  if name == "n" and type(self.workload.n) ~= "table" then
+    return self.workload.n
+  elseif name == "n" or name == "memory" then
+    return value
+  elseif self.declaration.macros[name] ~= nil and value ~= declarations.UNDEFINED then
+    return expression.macro_value(value)
   end
-  return name == "memory" and self.params.memory or nil
 end
 
+---What an expression may name. A param is read only when an expression asks for it.
+---@param group_sizes fun(): integer[]? gives the work-group, or nil if the runtime chooses
 ---@return hmem.Variables
-function Variant:variables()
-  local variables = { n = self:variable "n", memory = self:variable "memory" }
-  for name in pairs(self.declaration.macros) do
-    variables[name] = self:variable(name)
+function Variant:variables(group_sizes)
+  local function look_up(_, name)
+    if expression.GROUP_NAMES[name] then
+      return group.with_variables({}, group_sizes())[name]
+    end
+    return self:variable(name)
   end
-  return variables
+  local function list_all()
+    local all = group.with_variables({}, group_sizes())
+    for _, name in ipairs { "n", "memory", table.unpack(lists.sorted_keys(self.declaration.macros)) } do
+      all[name] = self:variable(name)
+    end
+    return next, all
+  end
+  local built_in = setmetatable({}, { __index = look_up, __pairs = list_all })
+  return expression.with_formulas(built_in, self.workload.variables)
 end
 
----The same, each worked out only when it is read.
----@param with_group? boolean adds the size of the first launch's work-group
----@return hmem.Variables
-function Variant:variables_on_demand(with_group)
-  local function group_variables(others)
-    return group.with_variables(
-      others,
-      with_group and self:group_of(self.workload.launches[1]) or nil
-    )
+---A launch with what the variant's source has of its own in place of the usual sizes.
+---@param launch hmem.DeclaredLaunch
+---@return hmem.DeclaredLaunch
+function Variant:own_launch(launch)
+  if launch.variants then
+    launch = lists.merged(launch, launch.variants[self.params.source])
   end
-  return setmetatable({}, {
-    __index = function(_, name)
-      return expression.GROUP_NAMES[name] and group_variables({})[name] or self:variable(name)
-    end,
-    __pairs = function()
-      return next, group_variables(self:variables())
-    end,
-  })
+  return launch
 end
 
 ---@class hmem.Geometry
@@ -141,44 +157,57 @@ end
 ---@return integer[]?
 function Variant:group_of(launch, required)
   local asked = self.params.group
+  local is_as_declared = asked == self.workload.group or asked == group.ORIGINAL
   -- In a chain, a kernel that demands a size keeps it while the others vary.
-  if
-    asked == self.workload.group
-    or asked == group.ORIGINAL
-    or required and self.workload.launches[2]
-  then
-    local variables = self:variables_on_demand()
-    return required or launch.group and expression.sizes(launch.group, variables, "`group`")
+  if required and (is_as_declared or self.workload.launches[2]) then
+    return required
+  elseif not is_as_declared then
+    return group.sizes(asked) or required
   end
-  return group.sizes(asked) or required
+  local declared = self:own_launch(launch).group
+  if declared and declared ~= group.AUTO then
+    return expression.sizes(declared, self:variables(function() end), "`group`")
+  end
+end
+
+---A work-group with one side for each dimension of a launch.
+---@param sizes integer[]
+---@param dimensions integer
+---@param kernel string
+---@return integer[]
+local function fit_group(sizes, dimensions, kernel)
+  local fitted = {}
+  for d = 1, math.max(dimensions, #sizes) do
+    local side = sizes[d] or 1
+    if side < 1 then
+      errors.misuse "`group` must be at least 1"
+    elseif d <= dimensions then
+      fitted[d] = side
+    elseif side > 1 then
+      local complaint = "a work-group of %s does not fit the %d-D launch of %s"
+      errors.misuse(complaint, group.label(sizes), dimensions, kernel)
+    end
+  end
+  return fitted
 end
 
 ---@param launch hmem.DeclaredLaunch
 ---@param required? integer[]
 ---@return hmem.Geometry
 function Variant:geometry(launch, required)
-  local asked = self:group_of(launch, required)
-  local variables = group.with_variables(self:variables(), asked)
-  local global = expression.sizes(launch.global, variables, "`global`")
-  local sizes, fitted = asked or {}, {}
-  for d = 1, asked and math.max(#global, #sizes) or 0 do
-    local side = sizes[d] or 1
-    if side < 1 then
-      errors.misuse "`group` must be at least 1"
-    elseif global[d] then
-      fitted[d] = side
-      global[d] = launch.exact and global[d] or integers.divide_up(global[d], side) * side
-    elseif side > 1 then
-      errors.misuse(
-        "a work-group of %s does not fit the %d-D launch of %s",
-        group.label(sizes),
-        #global,
-        launch.kernel
-      )
+  local own, asked = self:own_launch(launch), self:group_of(launch, required)
+  local variables = self:variables(function()
+    return asked
+  end)
+  local global = expression.sizes(own.global, variables, "`global`")
+  local sides = asked and fit_group(asked, #global, launch.kernel)
+  if sides and not own.exact then
+    for d, side in ipairs(sides) do
+      global[d] = integers.divide_up(global[d], side) * side
     end
   end
-  local offset = launch.offset and expression.sizes(launch.offset, variables, "`offset`")
-  return { global = global, group = asked and fitted, offset = offset, variables = variables }
+  local offset = own.offset and expression.sizes(own.offset, variables, "`offset`")
+  return { global = global, group = sides, offset = offset, variables = variables }
 end
 
 ---@class hmem.ResolvedVariant
@@ -201,7 +230,11 @@ function Variant:resolve()
     for j, given in ipairs(declared) do
       local is_literal = self.workload.by_name[given]
         or type(given) == "table" and (given.raw_bytes or given.filter or given.address)
-      launches[i][j] = is_literal and given or expression.resolve(given, geometry.variables)
+      if is_literal then
+        launches[i][j] = given
+      else
+        launches[i][j] = expression.resolve(given, geometry.variables)
+      end
     end
   end
   return { program = self:program(), launches = launches }
@@ -218,12 +251,17 @@ function Variant:is_allowed(changes)
   local params = setmetatable({}, {
     __index = function(_, name)
       local value = changes and changes[name]
-      return value == nil and self.params[name] or value
+      if value == nil then
+        return self.params[name]
+      end
+      return value
     end,
   })
   local changed = setmetatable({ params = params }, { __index = self })
-  local ok, result =
-    errors.try(expression.resolve, self.declaration.where, changed:variables_on_demand(true))
+  local variables = changed:variables(function()
+    return changed:group_of(self.workload.launches[1])
+  end)
+  local ok, result = errors.try(expression.resolve, self.declaration.where, variables)
   if not ok and result.kind ~= "unsupported" then
     errors.rethrow(result)
   end

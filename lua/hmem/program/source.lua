@@ -65,7 +65,7 @@ end
 ---@param name string
 ---@param value any
 ---@return string
-local function macro_text(name, value)
+function source.macro_text(name, value)
   if value == true then
     return "1"
   elseif value == false then
@@ -102,7 +102,7 @@ local function define_lines(defines)
     if type(name) ~= "string" or not name:gsub("%([%w_, .]*%)$", ""):find "^[%a_][%w_]*$" then
       errors.misuse('"%s" is no name for a define', name)
     end
-    table.insert(lines, ("#define %s %s"):format(name, macro_text(name, defines[name])))
+    table.insert(lines, ("#define %s %s"):format(name, source.macro_text(name, defines[name])))
   end
   return table.concat(lines, "\n")
 end
