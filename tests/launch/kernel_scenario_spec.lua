@@ -485,7 +485,9 @@ describe("a kernel scenario", function()
     }
     assert.equal(1000, hmem.kernel_scenario(spec).original(1000):resolve().launches[1][4])
     spec.variables.half = "count"
-    assert.matches("depends on itself", run(spec).failed[1].reason)
+    support.raises("depends on itself", function()
+      run(spec)
+    end)
   end)
 
   it("launches a source with sizes of its own", function()
