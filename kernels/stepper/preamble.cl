@@ -1,6 +1,6 @@
 // What has to come before the user's declarations.
 
-// A macro of theirs must not silently change a kernel's, or the reverse.
+// A macro of theirs must not silently replace `at`, or one of the driver's.
 #pragma clang diagnostic error "-Wmacro-redefined"
 
 // They may use every type that the device has.

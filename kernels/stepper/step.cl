@@ -4,6 +4,9 @@
 //   one kernel file, which includes this one and says what `Around` and `look` are
 //   a function for each stage, whose body is the user's
 //
+// Every name in these files that is not OpenCL's own is given the prefix hmem_, so that none can
+// clash with the user's. lua/hmem/stepper/code.lua lists OpenCL's.
+//
 // A step is one pass over the grid for each of its stages. hmem.stepper defines:
 //   STEP_RADIUS            how far a stage may read, or ANY_RADIUS
 //   STEP_AXES              1, 2 or 3; the axes that a grid lacks are one cell long
@@ -12,6 +15,7 @@
 //   STEP_EACH_STAGE(DO)    DO(0) DO(1) and so on
 //   STEP_PARAMETERS        the user's further parameters, each after a comma
 //   STEP_ARGUMENTS         their names, likewise
+//   STEP_TESTS_LOOPS       1 if the driver may end loops early
 
 #define BOUNDARY_PERIODIC 1
 #define BOUNDARY_CLAMP 2
@@ -48,8 +52,10 @@
 typedef struct {
     int clock[2];
     uint overreach; // the farthest read past the radius, or 0
-    int refusal;    // why the device could not enqueue a step, or 0
+    int refusal;    // why the device could not enqueue a step, LOOPS_CUT_SHORT, or 0
 } RunState;
+
+#define LOOPS_CUT_SHORT 1
 
 // A position, or the size of the grid.
 typedef struct {
@@ -196,7 +202,18 @@ INLINE int first_step(global const RunState *state, int parity) {
     return state->clock[parity];
 }
 
+// Once a work-item has used up its turns, llvmpipe leaves every loop after the first. This loop has
+// two or three, and no compiler can tell which.
+INLINE bool loops_are_cut_short(int parity) {
+    uint value = 0;
+    for (int turn = 0; turn < 2 + parity; turn++)
+        value = value * value + 3;
+    return value == 3;
+}
+
 INLINE void end_launch(global RunState *state, int parity, int next_step, uint overreach) {
+    if (STEP_TESTS_LOOPS && loops_are_cut_short(parity))
+        state->refusal = LOOPS_CUT_SHORT;
     if (overreach != 0)
         atomic_max(&state->overreach, overreach);
     if (get_global_id(0) == 0 && get_global_id(1) == 0 && get_global_id(2) == 0)

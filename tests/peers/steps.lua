@@ -55,7 +55,7 @@ function PEERS.c_loop(grid, p)
   local problem = describe(model, grid)
   local shape = shapes.single(problem)
   local source = code.program(model, grid.type, problem, shape)
-  return plain_c(grid, source, "advance", shape.global, shape.group, 0)
+  return plain_c(grid, source, "hmem_advance", shape.global, shape.group, 0)
 end
 
 local function by_hand(grid)

@@ -19,18 +19,19 @@ describe("stepper:export", function()
     end
   end)
 
-  it("says when the device cannot hold the tiling", function()
-    local run = exported.check(steps.seeded(4, SOLID, steps.CPU), { 17, 11, 13 }, 0, 1, {
-      options = { fold = 2 },
-      edit = function(header)
-        return header:gsub("(my_model_source_1, [^\n]*, )%d+},", "%1999999999},")
-      end,
-    })
-    assert.equal(1, run.status)
-    assert.matches(
-      "my_model: this device cannot hold the exported tiling.* 999999999 bytes",
-      run.stderr
-    )
+  it("takes single steps on a device that cannot hold the tiling", function()
+    local too_much_memory = { "(my_model_source_1, [^\n]*, )%d+},", "%1999999999}," }
+    local refused_at_launch = { "(my_model_source_1, [^\n]-}, ){1, 1, 1}", "%1{1, 1, 99999}" }
+    for _, edit in ipairs { too_much_memory, refused_at_launch } do
+      local run = exported.check(steps.seeded(4, SOLID, steps.CPU), { 17, 11, 13 }, 5, 3, {
+        options = { fold = 2 },
+        edit = function(header)
+          return header:gsub(table.unpack(edit))
+        end,
+      })
+      assert.equal(0, run.status, run.stderr)
+      assert.matches("my_model: this device cannot hold the exported tiling", run.stderr)
+    end
   end)
 
   it("keeps the step's text as text, and types each parameter", function()

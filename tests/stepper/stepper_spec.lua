@@ -83,9 +83,15 @@ describe("hmem.stepper", function()
   it("leaves `z`, `depth` and the kernels' own names to a flat grid's step", function()
     local tide = hmem.stepper {
       radius = 1,
-      declarations = "#define depth 3\n#define GROUP_X 5",
+      declarations = [[
+        #define depth 3
+        #define GROUP_X 5
+        #define cell(v) (v)
+        typedef struct { int gain; } Element;
+        int advance(Element look) { return look.gain; }
+        constant int apply_step = 0;]],
       parameters = { "int z" },
-      step = "return at(1,0) + depth * GROUP_X + z;",
+      step = "Element e = { z }; return cell(at(1,0)) + depth * GROUP_X + advance(e) + apply_step;",
     }
     local grid = dev:array("int", 2):write { 1, 2 }
     tide:run(grid, 1, { arguments = { z = 100 } })

@@ -80,19 +80,23 @@ vendors.DRIVERS = {
 ---@field warps integer that one multiprocessor holds
 ---@field groups integer
 ---@field local_kib integer
+---@field fast_tensor_cores? boolean three products on them take less time than one without them
 
 ---By compute capability.
 ---@type table<integer, hmem.NvidiaArchitecture>
 vendors.NVIDIA = {
   [70] = { l2_mib = 4.5, warps = 64, groups = 32, local_kib = 96 },
   [75] = { l2_mib = 1, warps = 32, groups = 16, local_kib = 64 },
-  [80] = { l2_mib = 24, warps = 64, groups = 32, local_kib = 164 },
+  [80] = { l2_mib = 24, warps = 64, groups = 32, local_kib = 164, fast_tensor_cores = true },
   [86] = { l2_mib = 2, warps = 48, groups = 16, local_kib = 100 },
   [87] = { l2_mib = 2, warps = 48, groups = 16, local_kib = 164 },
   [89] = { l2_mib = 12, warps = 48, groups = 24, local_kib = 100 },
-  [90] = { l2_mib = 50, warps = 64, groups = 32, local_kib = 228 },
-  [100] = { l2_mib = 126, warps = 64, groups = 32, local_kib = 228 },
+  [90] = { l2_mib = 50, warps = 64, groups = 32, local_kib = 228, fast_tensor_cores = true },
+  [100] = { l2_mib = 126, warps = 64, groups = 32, local_kib = 228, fast_tensor_cores = true },
+  [103] = { l2_mib = 126, warps = 64, groups = 32, local_kib = 228, fast_tensor_cores = true },
+  [110] = { l2_mib = 32, warps = 48, groups = 24, local_kib = 228 },
   [120] = { l2_mib = 24, warps = 48, groups = 24, local_kib = 100 },
+  [121] = { l2_mib = 24, warps = 48, groups = 24, local_kib = 100 },
 }
 
 ---@param facts hmem.DeviceFacts|hmem.Device
@@ -102,6 +106,16 @@ function vendors.driver_of(facts)
     if (facts.platform or ""):find(driver.platform, 1, true) then
       return driver
     end
+  end
+end
+
+---Mesa's llvmpipe counts the turns of all of a work-item's loops together. Past this many it leaves
+---every loop after one turn, and reports no error.
+---@param facts hmem.DeviceFacts|hmem.Device
+---@return integer? # nil on other devices
+function vendors.loop_limit(facts)
+  if (facts.name or ""):find("llvmpipe", 1, true) then
+    return 65535
   end
 end
 

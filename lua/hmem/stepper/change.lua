@@ -6,6 +6,8 @@ local paths = require "hmem.base.paths"
 
 local KINDS = { half = "single", float = "single", double = "twice" }
 local GROUPS_A_UNIT, GPU_ITEMS, CPU_STRETCH = 8, 256, 4096
+-- Keeps a GPU's work-item well under the number of turns at which a driver may end its loops.
+local MOST_ITEM_BYTES = 8192
 
 ---@class hmem.ChangeMeter
 ---@field job hmem.StepJob
@@ -42,22 +44,31 @@ end
 ---@return hmem.ChangeMeter
 function Meter.new(job, problem)
   local device, grid, cpu = job.device, job.grids[1], cutting.on_cpu(problem)
-  local items, stretch = cpu and 1 or GPU_ITEMS, cpu and CPU_STRETCH or 1
+  local items, stretch = GPU_ITEMS, 1
+  if cpu then
+    items, stretch = 1, CPU_STRETCH
+  end
   while items > problem.device.max_group do
     items = items // 2
   end
   local groups = math.min(divide_up(#grid, items * stretch), GROUPS_A_UNIT * device.compute_units)
+  if not cpu then
+    groups = math.max(groups, divide_up(#grid * grid.element.size, items * MOST_ITEM_BYTES))
+  end
   local defines = describe_cell(grid.element)
   defines.GROUP_ITEMS, defines.ITEM_STRETCH = items, stretch
   local program <close> =
     device:program { file = paths.bundled_kernel "stepper/change.cl", defines = defines }
-  return setmetatable({
+  local self = setmetatable({
     job = job,
     kernel = job:own(program:kernel "largest_change"),
     range = { global = groups * items, group = items },
     maxima = job:own(device:array("ulong", 4 * groups)),
-    before = problem.stages > 1 and job:own(device:array(grid.element, grid.shape)) or nil,
   }, Meter)
+  if problem.stages > 1 then
+    self.before = job:own(device:array(grid.element, grid.shape))
+  end
+  return self
 end
 
 ---The largest of the work-groups' maxima, which change.cl writes as bits.
@@ -65,14 +76,20 @@ end
 ---@return number change NaN if the grid holds one
 ---@return boolean has_infinity
 local function largest(bytes)
-  local change, has_nan, has_infinity = 0, false, false
+  local change, has_infinity = 0, false
   for position = 1, #bytes, 32 do
     local whole, single, twice, infinite = string.unpack("<i8fxxxxdi8", bytes, position)
+    if single ~= single or twice ~= twice then
+      change = 0 / 0
+    elseif change == change then
+      if whole < 0 then
+        whole = whole + 2.0 ^ 64 -- it is unsigned
+      end
+      change = math.max(change, whole, single, twice)
+    end
     has_infinity = has_infinity or infinite ~= 0
-    has_nan = has_nan or single ~= single or twice ~= twice
-    change = math.max(change, whole < 0 and whole + 2.0 ^ 64 or whole, single, twice)
   end
-  return has_nan and 0 / 0 or change, has_infinity
+  return change, has_infinity
 end
 
 ---@param before hmem.Array

@@ -21,7 +21,7 @@ local LAUNCH_SECONDS = 0.05
 ---@class hmem.StepChoice
 ---@field problem hmem.StepProblem with a device that shrinks at each refusal
 ---@field key hmem.TuningKey
----@field accepted table<string, boolean> the shapes that the driver has launched, by name
+---@field accepted table<string, number> the largest fold that the driver takes of a shape, by name
 ---@field refusals string[] why it would not launch others
 ---@field planned table<integer|string, hmem.StepShape> by fold, or by strategy
 ---@field candidates? hmem.StepShape[] in the order of trying
@@ -37,9 +37,11 @@ Choice.__index = Choice
 function Choice.of(job)
   local model, grid, problem = job.model, job.grids[1], job.problem
   local size = ("%s %s"):format(grid.type, table.concat(grid.shape, "x"))
-  size = size
-    .. (problem.unaligned and " unaligned" or "")
-    .. (problem.unfused and " unfused" or "")
+  for _, trait in ipairs { "unaligned", "unfused" } do
+    if problem[trait] then
+      size = size .. " " .. trait
+    end
+  end
   local choices = model:memory(job.device).choices
   if not choices[size] then
     local step = { model.radius, table.concat(problem.boundaries, " "), model.declarations }
@@ -66,63 +68,73 @@ function Choice.of(job)
   return choices[size]
 end
 
+---@class hmem.StepRefusal
+---@field code "build"|"launch"|"loops"
+---@field problem hmem.Problem
+
 ---Builds a shape and launches it once. Only this shows what a driver will take: NVIDIA reports a
 ---limit of 256 work-items for kernels that run with 1,024, and others refuse less than they report.
 ---@param job hmem.StepJob
 ---@param shape hmem.StepShape
----@return hmem.Problem? refusal
+---@return hmem.StepRefusal?
 local function refusal_of(job, shape)
   local built, failure = errors.try(job.program, job, shape)
   if not built then
-    if failure.cause:find "macro invocation" then
+    -- Compilers refuse too much local memory. A fault in the step shows in the plainest kernel too.
+    local may_be_too_large = failure.kind == "misuse" and shape.local_bytes
+    if may_be_too_large and errors.try(job.program, job, shapes.single(job.problem)) then
+      return { code = "build", problem = failure }
+    elseif failure.kind == "misuse" then
       job.model:check_offsets(job.problem.axes)
     end
-    -- Compilers refuse too much local memory. A fault in the step shows in the plainest kernel too.
-    if failure.kind ~= "misuse" or not shape.local_bytes then
-      errors.rethrow(failure)
-    end
-    job:program(shapes.single(job.problem))
-    return failure
+    errors.rethrow(failure)
   elseif not job.arguments then
     return nil
   end
-  local launched, refusal =
-    errors.try(job.rehearse, job, shape, shape.takes_fewer and 1 or shape.fold, 1)
-  local about_size = not launched
-    and (refusal.kind == "unsupported" or refusal.kind == "runtime")
-    and (
-      refusal.cause:find "work%-group"
-      or refusal.cause:find "local memory"
-      or refusal.cause:find "CL_INVALID_WORK_"
-      or refusal.cause:find "CL_OUT_OF_RESOURCES"
-    )
-  if not launched and not about_size then
-    errors.rethrow(refusal)
+  local steps = shape.fold
+  if shape.takes_fewer and not job.problem.device.limits_loops then
+    steps = 1
   end
-  return about_size and refusal or nil
+  local launched, result, loops_cut_short = errors.try(job.rehearse, job, shape, steps, 1)
+  if not launched and result.kind ~= "unsupported" and result.kind ~= "runtime" then
+    errors.rethrow(result)
+  elseif not launched then
+    return { code = "launch", problem = result }
+  elseif loops_cut_short then
+    local cause = ("the driver ends loops early in a launch of %d steps"):format(steps)
+    return { code = "loops", problem = { kind = "unsupported", cause = cause, message = cause } }
+  end
 end
 
----Lowers the limits that plans keep to, so that the refused shape is not planned again.
+---Lowers the limits that plans keep to, so that the refused shape is not planned again. Raises the
+---refusal if nothing is left to lower.
 ---@param shape hmem.StepShape
----@param refusal hmem.Problem
+---@param refusal hmem.StepRefusal
 function Choice:shrink(shape, refusal)
-  local device, cause = self.problem.device, refusal.cause
-  local items = shape.group[1] * shape.group[2]
-  local memory_only = refusal.kind == "misuse" or cause:find "local memory"
-  local group_only = not memory_only and (cause:find "work%-group" or cause:find "CL_INVALID_WORK_")
-  local less_memory, fewer_items =
-    shape.local_bytes and not group_only, items > 1 and not memory_only
-  if not less_memory and not fewer_items then
-    errors.rethrow(refusal)
+  local device, items = self.problem.device, shape.group[1] * shape.group[2]
+  local has_shrunk = false
+  if refusal.code == "loops" then
+    if not shape.by_stage and shape.fold <= (device.max_fold or shape.fold) then
+      device.max_fold, has_shrunk = shape.fold // 2, true
+    end
+  elseif shape.local_bytes then
+    device.local_bytes, has_shrunk = shape.local_bytes // 2, true
   end
-  if less_memory then
-    device.local_bytes = shape.local_bytes // 2
+  -- Drivers do not say whether it was the work-group or its memory, so both shrink.
+  while refusal.code == "launch" and items > 1 and device.max_group >= items do
+    device.max_group, has_shrunk = device.max_group // 2, true
   end
-  while fewer_items and device.max_group >= items do
-    device.max_group = device.max_group // 2
+  if not has_shrunk then
+    errors.rethrow(refusal.problem)
   end
-  table.insert(self.refusals, cause)
+  table.insert(self.refusals, refusal.problem.cause)
   self.planned, self.candidates, self.best, self.pace = {}, nil, nil, nil
+end
+
+---Notes that the driver has launched a shape.
+---@param shape hmem.StepShape
+function Choice:note_accepted(shape)
+  self.accepted[shapes.name(shape)] = self.problem.device.limits_loops and shape.fold or math.huge
 end
 
 ---The first shape of a plan that the driver accepts.
@@ -132,13 +144,14 @@ end
 function Choice:accept(job, plan)
   while true do
     local shape = plan()
-    local name = shapes.name(shape)
-    if self.accepted[name] then
+    if shape.fold <= (self.accepted[shapes.name(shape)] or 0) then
       return shape
     end
     local refusal = refusal_of(job, shape)
     if not refusal then
-      self.accepted[name] = job.arguments ~= nil
+      if job.arguments then
+        self:note_accepted(shape)
+      end
       return shape
     end
     self:shrink(shape, refusal)
@@ -170,9 +183,14 @@ function Choice:with_fold(job, fold)
   return self:planned_as(job, fold, function(problem)
     local shape = shapes.folded(problem, fold)
     if not shape then
-      local what = problem.radius == "all" and 'with radius "all" the whole grid' or "its halo"
-      local message = "a fold of %d cannot fit, as %s must lie in local memory; the largest is %d"
-      errors.unsupported(message, fold, what, shapes.largest_fold(problem, fold))
+      local reason = "its halo must lie in local memory"
+      if fold > (problem.device.max_fold or fold) then
+        reason = "the driver ends long loops early"
+      elseif problem.radius == "all" then
+        reason = 'with radius "all" the whole grid must lie in local memory'
+      end
+      local message = "a fold of %d cannot fit, as %s; the largest is %d"
+      errors.unsupported(message, fold, reason, shapes.largest_fold(problem, fold))
     end
     return shape --[[@as hmem.StepShape]]
   end)
@@ -185,10 +203,11 @@ local function with_cache(use)
   local ok, result = errors.try(function()
     return use(TuningFile.open())
   end)
-  if not ok and result.kind ~= "input" and result.kind ~= "runtime" then
+  if ok then
+    return result
+  elseif result.kind ~= "input" and result.kind ~= "runtime" then
     errors.rethrow(result)
   end
-  return ok and result or nil
 end
 
 ---Ranks the shapes, and takes the stored choice if it is still one of them.
@@ -204,8 +223,9 @@ function Choice:load()
     end
     if values.shape == text.hash(shapes.name(shape)) then
       self.best, self.tried = shape, math.max(math.tointeger(values.tried) or 1, 1)
-      local fold = shape.any_fold and math.tointeger(values.fold) or shape.fold
-      shape.fold = math.max(math.min(fold, shape.fold), 1)
+      if shape.any_fold then
+        shape.fold = math.max(math.min(math.tointeger(values.fold) or shape.fold, shape.fold), 1)
+      end
     end
   end
   self.best = self.best or self.candidates[1]
@@ -259,7 +279,7 @@ end
 function Choice:compare_next(job)
   local started, rival = core.now(), self.candidates[self.tried + 1]
   if rival ~= self.best and not refusal_of(job, rival) then
-    self.accepted[shapes.name(rival)] = true
+    self:note_accepted(rival)
     shorten(rival, self.pace)
     local pace = job:step_seconds(rival)
     if pace < WORTHWHILE * self.pace then

@@ -1,33 +1,54 @@
 -- The text of the program that joins the user's step to one shape's kernel. kernels/stepper/step.cl
 -- has the other half of this contract.
 local cutting = require "hmem.stepper.shapes.cutting"
-local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local source = require "hmem.program.source"
 
 local code = {}
+
+---Starts every name of the kernels' own, so that the user may choose any other.
+code.PREFIX = "hmem_"
+
+-- The words of kernels/stepper that are OpenCL's, and so keep their names.
+local OPENCL_WORDS = {}
+for word in
+  ([[
+  bool const define defined else endif enum false for global if ifdef ifndef inline int kernel local
+  long restrict return size_t sizeof static struct true typedef uchar uint uint2 uint4 undef union
+  ushort float4 void NULL aligned always_inline reqd_work_group_size vec_type_hint
+  atomic_max barrier clamp max min get_global_id get_group_id get_local_id
+  clk_event_t enqueue_kernel get_default_queue ndrange_3D release_event
+  CLK_ENQUEUE_FLAGS_WAIT_KERNEL CLK_GLOBAL_MEM_FENCE CLK_LOCAL_MEM_FENCE CLK_SUCCESS
+]]):gmatch "%S+"
+do
+  OPENCL_WORDS[word] = true
+end
 
 local TEMPLATE = [[
 $preamble
 $contraction
 $declarations
 #line 1 "stepper"
-typedef $type Element;
-$hide_macros
+typedef $type hmem_Element;
+#define hmem_STEP_PARAMETERS $parameters
+#define hmem_STEP_ARGUMENTS $arguments
 $kernel
 #line 1 "stepper"
-$restore_macros
 $at
 $stages
 ]]
-local AT = {
-  flat = "#define at(dx, dy) look_checked(step_around, step_overreach, (dx), (dy), 0)",
-  solid = "#define at(dx, dy, dz) look_checked(step_around, step_overreach, (dx), (dy), (dz))",
+local FLAT = {
+  at = "#define at(dx, dy) hmem_look_checked(hmem_around, hmem_overreach, (dx), (dy), 0)",
+  place = "int x, int y, int t, int width, int height",
+}
+local SOLID = {
+  at = "#define at(dx, dy, dz) hmem_look_checked(hmem_around, hmem_overreach, (dx), (dy), (dz))",
+  place = "int x, int y, int z, int t, int width, int height, int depth",
 }
 -- The body has a block of its own, so that it may reuse a parameter's name.
 local STAGE = [[
-static inline __attribute__((always_inline)) Element step_stage_%d(
-    const Around *step_around, uint *step_overreach, PLACE_PARAMETERS%s) {{
+static inline __attribute__((always_inline)) hmem_Element hmem_step_stage_%d(
+    const hmem_Around *hmem_around, uint *hmem_overreach, %s%s) {{
 %s
 }}]]
 
@@ -43,19 +64,39 @@ local function parameter_list(model, format)
   return table.concat(items)
 end
 
----@param model hmem.StepModel
+---@param kernel string
+---@return string
+local function with_prefixes(kernel)
+  local function rename(word)
+    if not OPENCL_WORDS[word] then
+      return code.PREFIX .. word
+    end
+  end
+  return (
+    source.without_comments(kernel):gsub("[^\n]+", function(line)
+      if line:match "^#line" or line:match "^#pragma" then
+        return line
+      end
+      -- Each match is some code, and then the string that follows it, if any.
+      return (
+        line:gsub('([^"]*)("?[^"]*"?)', function(words, quoted)
+          return words:gsub("%f[%w_]%a[%w_]*", rename) .. quoted
+        end)
+      )
+    end)
+  )
+end
+
 ---@param problem hmem.StepProblem
 ---@param shape hmem.StepShape
 ---@return string
-local function kernel_text(model, problem, shape)
+local function kernel_text(problem, shape)
   local defines = {
-    STEP_RADIUS = model.radius == "all" and "ANY_RADIUS" or model.radius,
+    STEP_RADIUS = math.tointeger(problem.radius) or "ANY_RADIUS",
     STEP_AXES = problem.axes,
     STEP_STAGES = problem.stages,
     ["STEP_EACH_STAGE(DO)"] = cutting.each(problem.stages),
-    -- Renamed, so that they cannot clash with the kernels' own variables.
-    STEP_PARAMETERS = parameter_list(model, "$type given_$name"),
-    STEP_ARGUMENTS = parameter_list(model, "given_$name"),
+    STEP_TESTS_LOOPS = problem.device.limits_loops,
   }
   for axis, letter in ipairs { "X", "Y", "Z" } do
     defines["STEP_BOUNDARY_" .. letter] = "BOUNDARY_" .. problem.boundaries[axis]:upper()
@@ -64,33 +105,7 @@ local function kernel_text(model, problem, shape)
     defines[name] = value
   end
   local file = paths.bundled_kernel(("stepper/%s.cl"):format(shape.file))
-  return (source.assemble { file = file, defines = defines })
-end
-
----The user's constants, such as `depth` or TILE_X, whose names the kernel has other uses for.
----@param model hmem.StepModel
----@param kernel string
----@return string[]
-local function clashing_macros(model, kernel)
-  local clashes, bare = {}, nil
-  local types = parameter_list(model, "$type")
-  for name in model.declarations:gmatch "#%s*define%s+([%a_][%w_]*)%s" do
-    local word = "%f[%w_]" .. name .. "%f[^%w_]"
-    bare = bare or source.without_comments(kernel)
-    clashes[name] = bare:find(word) and not types:find(word) or nil
-  end
-  return lists.sorted_keys(clashes)
-end
-
----@param names string[]
----@param format string with $name
----@return string
-local function for_each(names, format)
-  local lines = {}
-  for i, name in ipairs(names) do
-    lines[i] = format:gsub("%$name", name)
-  end
-  return table.concat(lines, "\n")
+  return with_prefixes((source.assemble { file = file, defines = defines }))
 end
 
 ---The whole program, which includes no file.
@@ -100,21 +115,21 @@ end
 ---@param shape hmem.StepShape
 ---@return string
 function code.program(model, type, problem, shape)
-  local kernel, stages = kernel_text(model, problem, shape), {}
+  local form, stages = problem.axes == 3 and SOLID or FLAT, {}
   for i, body in ipairs(model.stages) do
-    stages[i] = STAGE:format(i - 1, parameter_list(model, "$type $name"), body)
+    stages[i] = STAGE:format(i - 1, form.place, parameter_list(model, "$type $name"), body)
   end
-  local clashes = clashing_macros(model, kernel)
   return (
-    TEMPLATE:gsub("%$([%a_]+)", {
+    TEMPLATE:gsub("%$(%a+)", {
       preamble = (source.assemble { file = paths.bundled_kernel "stepper/preamble.cl" }),
       contraction = problem.unfused and "#pragma OPENCL FP_CONTRACT OFF" or "",
       declarations = model.declarations,
       type = type,
-      hide_macros = for_each(clashes, '#pragma push_macro("$name")\n#undef $name'),
-      kernel = kernel,
-      restore_macros = for_each(clashes, '#pragma pop_macro("$name")'),
-      at = problem.axes == 3 and AT.solid or AT.flat,
+      -- An exported header has these names too, where they must not be keywords of C++.
+      parameters = parameter_list(model, "$type given_$name"),
+      arguments = parameter_list(model, "given_$name"),
+      kernel = kernel_text(problem, shape),
+      at = form.at,
       stages = table.concat(stages, "\n"),
     })
   )

@@ -5,6 +5,7 @@ local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local paths = require "hmem.base.paths"
+local shapes = require "hmem.stepper.shapes"
 
 local export = {}
 
@@ -101,11 +102,15 @@ end
 ---@return string size_and_address for clSetKernelArg
 local function c_parameter(program, parameter)
   local name = parameter.name
-  local type = parameter.space == "private" and program:type(parameter.type)
-  if type and not type.scalar then
-    return ("const void *%s /* a %s */"):format(name, type.name), ("%d, %s"):format(type.size, name)
+  local c_type = "mem"
+  if parameter.space == "private" then
+    local type = program:type(parameter.type)
+    if not type.scalar then
+      local declaration = ("const void *%s /* a %s */"):format(name, type.name)
+      return declaration, ("%d, %s"):format(type.size, name)
+    end
+    c_type = type.scalar .. (type.lanes > 1 and type.lanes or "")
   end
-  local c_type = type and (type.scalar .. (type.lanes > 1 and type.lanes or "")) or "mem"
   return ("cl_%s %s"):format(c_type, name), ("sizeof %s, &%s"):format(name, name)
 end
 
@@ -114,16 +119,54 @@ end
 ---@param name string
 ---@param values table<string, any> receives what the template says of the parameters
 local function describe_parameters(job, shape, name, values)
-  local declarations, examples, settings = {}, {}, {}
+  local declarations, examples, names, settings = {}, {}, {}, {}
   local _, declared = job:kernel(shape)
   for i, parameter in ipairs(declared) do
     local declaration, value = c_parameter(job:program(shape), parameter)
     declarations[i], examples[i] = ", " .. declaration, ", " .. job.model.parameters[i].name
+    names[i] = ", " .. parameter.name
     local setting = "\n            %s_TRY(%s_set(kernel, %s_GIVEN + %d, %s));"
     settings[i] = setting:format(name:upper(), name, name:upper(), i - 1, value)
   end
   values.parameters, values.parameter_count = table.concat(declarations), #declared
+  values.given_arguments = table.concat(names)
   values.example_arguments, values.set_arguments = table.concat(examples), table.concat(settings)
+end
+
+---Single steps that any device can run: a work-item for each cell, in groups of the driver's choice.
+---@param problem hmem.StepProblem
+---@return hmem.StepProblem
+---@return hmem.StepShape
+local function fallback(problem)
+  local device = { type = "gpu", compute_units = 1, max_group = 256, limits_loops = true }
+  local portable = setmetatable({ device = device }, { __index = problem })
+  local shape = shapes.single(portable)
+  shape.group = { 0, 0, 0 }
+  return portable, shape
+end
+
+---The shape, single steps for what does not fill its fold, and the fallback.
+---@param job hmem.StepJob
+---@param name string
+---@param shape hmem.StepShape
+---@return string sources
+---@return string entries
+---@return integer count
+local function describe_shapes(job, name, shape)
+  local sources, entries = {}, {}
+  local function add(problem, each)
+    local array = ("%s_source_%d"):format(name, #sources + 1)
+    local program = code.program(job.model, job.grids[1].type, problem, each)
+    local source, lines = source_array(array, program)
+    table.insert(sources, source)
+    table.insert(entries, shape_entry(job, each, array, lines))
+  end
+  add(job.problem, shape)
+  if shape.fold > 1 and not shape.takes_fewer then
+    add(job.problem, Choice.of(job):single(job))
+  end
+  add(fallback(job.problem))
+  return table.concat(sources, "\n"), table.concat(entries, "\n"), #entries
 end
 
 ---@param path string
@@ -133,14 +176,6 @@ end
 ---@param shape hmem.StepShape
 function export.write(path, name, job, strategy, shape)
   local grid, size = job.grids[1], job.problem.size
-  local needed =
-    { shape, shape.fold > 1 and not shape.takes_fewer and Choice.of(job):single(job) or nil }
-  local sources, entries = {}, {}
-  for i, each in ipairs(needed) do
-    local array = ("%s_source_%d"):format(name, i)
-    local source, lines = source_array(array, code.program(job.model, grid.type, job.problem, each))
-    sources[i], entries[i] = source, shape_entry(job, each, array, lines)
-  end
   local values = {
     version = core.version,
     device = job.device.name:gsub("[^%w ()@.,-]", " "),
@@ -154,10 +189,8 @@ function export.write(path, name, job, strategy, shape)
     height = size[2],
     depth = size[3],
     cell_bytes = grid.element.size,
-    sources = table.concat(sources, "\n"),
-    shapes = table.concat(entries, "\n"),
-    shape_count = #needed,
   }
+  values.sources, values.shapes, values.shape_count = describe_shapes(job, name, shape)
   describe_parameters(job, shape, name, values)
   local template = files.read_text(TEMPLATE, TEMPLATE_BYTES)
   template = template:gsub("%$name", name):gsub("%$NAME", name:upper())

@@ -3,6 +3,7 @@ local code = require "hmem.stepper.code"
 local core = require "hmem.core"
 local describe = require "hmem.stepper.problem"
 local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local sequence = require "hmem.program.sequence"
 local shapes = require "hmem.stepper.shapes"
 
@@ -12,6 +13,7 @@ local CHECK_SECONDS = 0.25
 local BURSTS, BURST_SECONDS, MOST_BURST = 3, 0.002, 200
 -- Grids, state, parity, steps and the grid's size come before the user's parameters.
 local STEPS_PARAMETER, OWN_PARAMETERS = 5, 8
+local LOOPS_CUT_SHORT = 1 -- as in step.cl
 
 ---@class hmem.StepJob
 ---@field model hmem.StepModel
@@ -122,7 +124,7 @@ end
 ---@return hmem.Kernel kernel with no argument set
 ---@return hmem.Parameter[] parameters the user's, as the compiler reports them
 function Job:kernel(shape)
-  local kernel = self:own(self:program(shape):kernel(shape.kernel or "advance"))
+  local kernel = self:own(self:program(shape):kernel(code.PREFIX .. (shape.kernel or "advance")))
   local declared = kernel:parameters()
   declared = { table.unpack(declared, OWN_PARAMETERS + 1, OWN_PARAMETERS + #self.model.parameters) }
   for i, parameter in ipairs(self.model.parameters) do
@@ -147,9 +149,13 @@ function Job:launch(shape, steps, side, stage)
   local prepared, key = self.prepared[shape], 2 * (stage or 0) + side
   if not prepared[key] then
     local values = { self.grids[1 + side], self.grids[2 - side], self.state, side, steps }
-    local last = shape.by_stage and (stage or 0) or shape.scratch and core.scratch(shape.scratch)
-    for _, more in ipairs { self.problem.size, self.arguments, shape.sizes or {}, { last } } do
-      table.move(more, 1, #more, #values + 1, values)
+    for _, more in ipairs { self.problem.size, self.arguments, shape.sizes or {} } do
+      lists.append(values, more)
+    end
+    if shape.by_stage then
+      table.insert(values, stage or 0)
+    elseif shape.scratch then
+      table.insert(values, core.scratch(shape.scratch))
     end
     local kernel = self:kernel(shape):bind(table.unpack(values))
     prepared[key] = { kernel = kernel, global = shape.global, group = shape.group }
@@ -171,9 +177,10 @@ end
 ---@return hmem.SequenceLaunch[]
 function Job:cycle(shape, steps)
   local length, launches = self:launches_a_fold(shape), {}
-  for i = 0, (length % 2 == 0 and length or 2 * length) - 1 do
+  repeat
+    local i = #launches
     launches[i + 1] = self:launch(shape, steps, (self.side + i) % 2, i % length)
-  end
+  until #launches % length == 0 and #launches % 2 == 0
   return launches
 end
 
@@ -185,6 +192,8 @@ function Job:check()
   if overreach > 0 then
     local message = "the step reads a cell at distance %d, past its radius of %d; raise `radius`"
     errors.misuse(message, overreach, self.model.radius)
+  elseif refusal == LOOPS_CUT_SHORT then
+    errors.unsupported "the driver ended the step's loops early, so the result would be wrong"
   elseif refusal ~= 0 then
     errors.runtime("the device could not enqueue a step: enqueue_kernel returned %d", refusal)
   end
@@ -248,6 +257,7 @@ end
 ---@param steps integer in each launch
 ---@param count integer
 ---@return number seconds a launch
+---@return boolean loops_cut_short
 function Job:rehearse(shape, steps, count)
   if self.launches > 0 then
     self:check()
@@ -256,8 +266,10 @@ function Job:rehearse(shape, steps, count)
   local started = core.now()
   core.launch_batch(launches, { count = count }):wait():close()
   local seconds = (core.now() - started) / count
+  local loops_cut_short = self.problem.device.limits_loops
+    and self.state:read()[4] == LOOPS_CUT_SHORT
   self:reset_state()
-  return seconds
+  return seconds, loops_cut_short
 end
 
 ---What a step takes in a shape that has been launched before.
@@ -265,9 +277,11 @@ end
 ---@return number seconds
 function Job:step_seconds(shape)
   local least = self:rehearse(shape, shape.fold, 1)
-  for _ = 1, least < BURST_SECONDS and BURSTS or 0 do
-    local burst = math.ceil(math.min(BURST_SECONDS / least, MOST_BURST))
-    least = math.min(least, self:rehearse(shape, shape.fold, burst))
+  if least < BURST_SECONDS then
+    for _ = 1, BURSTS do
+      local burst = math.ceil(math.min(BURST_SECONDS / least, MOST_BURST))
+      least = math.min(least, (self:rehearse(shape, shape.fold, burst)))
+    end
   end
   return least * self:launches_a_fold(shape) / shape.fold
 end

@@ -212,6 +212,15 @@ function Model:arguments(given)
   return values
 end
 
+---@param axis integer
+---@return string
+function Model:boundary_of(axis)
+  if type(self.boundary) == "table" then
+    return self.boundary[axis]
+  end
+  return self.boundary --[[@as string]]
+end
+
 ---@param device hmem.Device
 ---@return hmem.StepMemory
 function Model:memory(device)

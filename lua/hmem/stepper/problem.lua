@@ -12,8 +12,11 @@ local WIDEST_ACCESS = 16
 ---@return hmem.StepDevice
 local function limits_of(facts)
   local driver = vendors.driver_of(facts) or {}
+  local limits_loops = vendors.loop_limit(facts) ~= nil
   return {
-    type = facts.type,
+    -- The shapes for a CPU give each work-item thousands of cells to loop over.
+    type = limits_loops and "gpu" or facts.type,
+    limits_loops = limits_loops,
     compute_units = facts.compute_units,
     clock_mhz = facts.clock_mhz,
     local_bytes = facts.local_bytes,
@@ -43,9 +46,9 @@ return function(model, grid)
   local shape, device = grid.shape, limits_of(model.target or grid.device)
   local problem = {
     axes = #shape,
-    size = {},
-    radii = {},
-    boundaries = {},
+    size = { 1, 1, 1 },
+    radii = { 0, 0, 0 },
+    boundaries = { "periodic", "periodic", "periodic" },
     cell_bytes = grid.element.size,
     -- Only columns.cl needs to know, and finding out may cost a build.
     unaligned = #shape == 3 and device.type ~= "cpu" and not is_aligned(grid),
@@ -54,13 +57,10 @@ return function(model, grid)
     diagonals = model.diagonals,
     device = device,
   }
-  for axis = 1, 3 do
-    local present = axis <= #shape
-    problem.size[axis] = present and shape[#shape + 1 - axis] or 1
-    problem.radii[axis] = present and math.tointeger(model.radius) or 0
-    problem.boundaries[axis] = not present and "periodic"
-      or type(model.boundary) == "table" and model.boundary[axis]
-      or model.boundary
+  for axis = 1, #shape do
+    problem.size[axis] = shape[#shape + 1 - axis]
+    problem.radii[axis] = math.tointeger(model.radius) or 0
+    problem.boundaries[axis] = model:boundary_of(axis)
   end
   return problem
 end

@@ -16,6 +16,8 @@ local shapes = { single = plain.single, barrier_only = plain.barrier_only }
 ---@field clock_mhz? integer
 ---@field local_bytes integer
 ---@field max_group integer
+---@field limits_loops boolean its driver silently ends long loops
+---@field max_fold? integer set once the driver has ended those of a longer fold
 ---@field registers integer of 4 bytes, that a work-item can have without spilling
 ---@field warm_up_turns integer the most that its compiler unrolls in good time, for columns.cl
 
@@ -35,7 +37,7 @@ local shapes = { single = plain.single, barrier_only = plain.barrier_only }
 ---@class hmem.StepShape
 ---@field method string what a report calls it
 ---@field file string in kernels/stepper
----@field kernel? string "advance" by default
+---@field kernel? string as its file names it; "advance" by default
 ---@field options? string for the compiler
 ---@field defines table<string, integer|string>
 ---@field fold integer steps a launch
@@ -64,7 +66,46 @@ local LAUNCH_SECONDS = 1e-3
 ---@param b? hmem.StepShape
 ---@return hmem.StepShape?
 local function faster(a, b)
-  return a and b and b.seconds < a.seconds and b or a or b
+  if not a or (b and b.seconds < a.seconds) then
+    return b
+  end
+  return a
+end
+
+---@param problem hmem.StepProblem
+---@return boolean
+local function suits_registers(problem)
+  return not cutting.on_cpu(problem)
+    and problem.radius <= MOST_REGISTER_RADIUS
+    and problem.cell_bytes <= MOST_REGISTER_BYTES
+    and not cutting.all_wall(problem)
+end
+
+---The best way to cut the grid into tiles with halos: in registers, or else in local memory.
+---@param problem hmem.StepProblem
+---@param fold integer
+---@return hmem.StepShape?
+local function with_halos(problem, fold)
+  local in_registers = problem.axes == 3 and columns or blocks
+  local shape = suits_registers(problem) and in_registers.plan(problem, fold)
+  if shape then
+    return shape
+  elseif problem.axes == 3 then
+    return faster(local_tiles.halos(problem, fold), local_tiles.planes(problem, fold))
+  end
+  return local_tiles.halos(problem, fold)
+end
+
+---@param problem hmem.StepProblem
+---@param fold integer
+---@return hmem.StepShape?
+local function tiled(problem, fold)
+  local whole = local_tiles.whole(problem, fold)
+  local suits_one_core = cutting.on_cpu(problem) and cutting.cells(problem.size) <= ONE_CORE_CELLS
+  if problem.radius == "all" or (whole and suits_one_core) then
+    return whole
+  end
+  return faster(whole, with_halos(problem, fold))
 end
 
 ---`fold` steps a launch, or nil if they cannot fit.
@@ -72,27 +113,33 @@ end
 ---@param fold integer
 ---@return hmem.StepShape?
 function shapes.folded(problem, fold)
-  if problem.radius == 0 then
-    return plain.pointwise(problem, fold)
-  elseif fold == 1 and problem.stages == 1 then
+  local shape
+  if fold > (problem.device.max_fold or fold) then
+    shape = nil
+  elseif problem.radius == 0 then
+    shape = plain.pointwise(problem, fold)
+  elseif fold * problem.stages > 1 and fold * problem.stages <= MOST_PASSES then
+    shape = tiled(problem, fold)
+  end
+  if not shape and fold == 1 then
     return plain.single(problem)
-  elseif fold * problem.stages > MOST_PASSES then
-    return nil
   end
-  local cpu = cutting.on_cpu(problem)
-  local shape = local_tiles.whole(problem, fold)
-  local small = cpu and cutting.cells(problem.size) <= ONE_CORE_CELLS
-  if problem.radius ~= "all" and not (shape and small) then
-    local in_registers = not cpu
-      and problem.radius <= MOST_REGISTER_RADIUS
-      and problem.cell_bytes <= MOST_REGISTER_BYTES
-      and not cutting.all_wall(problem)
-      and (problem.axes == 3 and columns or blocks).plan(problem, fold)
-    local planes = not in_registers and problem.axes == 3 and local_tiles.planes(problem, fold)
-      or nil
-    shape = faster(shape, in_registers or faster(local_tiles.halos(problem, fold), planes))
+  return shape
+end
+
+---Doubles the fold of a shape that has no halo, until a launch takes long enough.
+---@param problem hmem.StepProblem
+---@param shape hmem.StepShape
+---@return hmem.StepShape
+local function lengthened(problem, shape)
+  while shape.any_fold and 2 * shape.fold * shape.seconds <= LAUNCH_SECONDS do
+    local longer = shapes.folded(problem, 2 * shape.fold)
+    if not longer then
+      break
+    end
+    shape = longer
   end
-  return shape or fold == 1 and plain.single(problem) or nil
+  return shape
 end
 
 ---A shape for each fold that is worth a thought, the fastest first by the model.
@@ -100,17 +147,20 @@ end
 ---@return hmem.StepShape[]
 function shapes.ranked(problem)
   local ranked = { plain.single(problem) }
-  local one_step = problem.stages > 1 and shapes.folded(problem, 1)
-  ranked[2] = one_step and not one_step.by_stage and not one_step.any_fold and one_step or nil
+  local all_stages = shapes.folded(problem, 1) --[[@as hmem.StepShape]]
+  if not all_stages.by_stage and not all_stages.any_fold then
+    table.insert(ranked, all_stages)
+  end
   local least = assert(ranked[1].seconds)
   for _, fold in ipairs(FOLDS) do
     local shape = shapes.folded(problem, fold)
-    while shape and shape.any_fold and 2 * shape.fold * shape.seconds <= LAUNCH_SECONDS do
-      shape = shapes.folded(problem, 2 * shape.fold)
+    if not shape then
+      break
     end
-    ranked[#ranked + 1] = shape
+    shape = lengthened(problem, shape)
+    table.insert(ranked, shape)
     -- Past the best fold, the halo only grows.
-    if not shape or shape.any_fold or shape.seconds > 1.5 * least then
+    if shape.any_fold or shape.seconds > 1.5 * least then
       break
     end
     least = math.min(least, shape.seconds)
