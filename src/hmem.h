@@ -23,7 +23,7 @@ struct _cl_event;
 struct _cl_mem;
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-/* A Lua state with hmem in it. Use each from one thread at a time; two are independent. */
+/* A Lua state with hmem in it. Calls from several threads take turns; two hosts are independent. */
 typedef struct hmem_host hmem_host;
 
 /* Also the command's exit statuses. */
@@ -45,13 +45,15 @@ HMEM_API hmem_host *hmem_attach(struct lua_State *L);
 /* Waits for the device, and lets go of all that was handed over. Accepts NULL. */
 HMEM_API void hmem_close(hmem_host *host);
 
-/* Why the last call that returns a status failed, or NULL. Valid until the next such call. */
+/* Why the last call that returns a status failed, or NULL. Valid until the next such call. After a
+ * matrix product, each thread is told about its own. */
 HMEM_API const char *hmem_error(const hmem_host *host);
 
 /* The application's device and data ------------------------------------------------------------ */
 
-/* Makes an in-order queue the default device of scripts and scenarios. It is retained. Device
- * times need CL_QUEUE_PROFILING_ENABLE. What was shared before is withdrawn. */
+/* Makes a queue the default device of scripts and scenarios, and that of hmem_sgemm and its kin. It
+ * is retained. Device times need CL_QUEUE_PROFILING_ENABLE. What was shared before is withdrawn. If
+ * the queue is out of order, scripts get an in-order one in its context. */
 HMEM_API hmem_status hmem_use_queue(hmem_host *host, struct _cl_command_queue *queue);
 
 /* The same, with a profiling queue of hmem's own in the application's context. */
@@ -105,6 +107,31 @@ HMEM_API hmem_status hmem_dgemm_batched(hmem_host *host, int layout, int trans_a
                                         size_t ldb, size_t b_stride, double beta, struct _cl_mem *c,
                                         size_t c_offset, size_t ldc, size_t c_stride, size_t count,
                                         struct _cl_event **event);
+
+enum { HMEM_FLOAT = 32, HMEM_DOUBLE = 64 };
+
+typedef struct {
+    struct _cl_mem *buffer;
+    size_t offset, ld, stride;
+} hmem_matrix;
+
+/* The arguments of the calls above, as one value. */
+typedef struct {
+    int type, layout, trans_a, trans_b;
+    size_t m, n, k;
+    size_t count; /* 1 for a single product */
+    double alpha, beta;
+    hmem_matrix a, b, c;
+} hmem_product;
+
+/* Enqueues a product on any queue of any device, from any thread. It needs no hmem_use_queue. */
+HMEM_API hmem_status hmem_gemm(hmem_host *host, struct _cl_command_queue *queue,
+                               const hmem_product *product, struct _cl_event **event);
+
+/* Plans a product, builds its kernels and waits for a trial run on that queue, so that the real
+ * calls do not stall. It touches no matrix, and all three buffers may be NULL. */
+HMEM_API hmem_status hmem_prepare_gemm(hmem_host *host, struct _cl_command_queue *queue,
+                                       const hmem_product *product);
 
 /* Running -------------------------------------------------------------------------------------- */
 

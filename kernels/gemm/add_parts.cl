@@ -24,7 +24,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void add_parts(PRODUCT
     const uint width = size.y / VECTOR, matrix = size.x * width;
     const uint index = get_group_id(0) * team + id % team;
     const uint product = index / matrix, at = index % matrix;
-    global const Vector *from = (global const Vector *)workspace;
+    global const Vector *from = (global const Vector *)after_counters(workspace);
     from += (size_t)product * parts * matrix + at;
     Vector sum = 0;
     for (uint first = 0; first < parts; first += BATCH * lanes) {

@@ -127,19 +127,31 @@ INLINE Place place_in(uint4 grid) {
     return (Place){group % grid.x, row % grid.y, layer % grid.z, layer / grid.z};
 }
 
+// The workspace starts with counters that are zero between launches. Kernels may use the rest as
+// they like.
+#define COUNTER_BYTES 16384
+
+INLINE global uchar *after_counters(global uchar *workspace) {
+    return workspace + COUNTER_BYTES;
+}
+
+// The same product, but left as it is in the workspace's m×n matrix of that number.
+INLINE Product into_workspace(Product p, global uchar *workspace, size_t matrix) {
+    p.c = (global real *)after_counters(workspace) + matrix * p.a.count * p.b.count;
+    p.c_pitch = p.b.count;
+    p.alpha = 1;
+    p.beta = 0;
+    return p;
+}
+
 // One part of a product's sums. If there are several, each goes to an m×n matrix of its own in the
 // workspace, and add_parts.cl adds them up.
 INLINE Product part_of(Product p, Place place, uint4 grid, global uchar *workspace) {
     if (grid.z == 1)
         return p;
     const uint first = place.part * grid.w;
-    const size_t matrix = (size_t)place.product * grid.z + place.part;
     p.a.data = term_of(p.a, A_ALONG_TERMS, 0, first);
     p.b.data = term_of(p.b, B_ALONG_TERMS, 0, first);
     p.k = min(grid.w, p.k - first);
-    p.c = (global real *)workspace + matrix * p.a.count * p.b.count;
-    p.c_pitch = p.b.count;
-    p.alpha = 1;
-    p.beta = 0;
-    return p;
+    return into_workspace(p, workspace, (size_t)place.product * grid.z + place.part);
 }

@@ -195,9 +195,14 @@ INLINE void multiply_panel(const Product *p, size_t row, size_t column, const re
 }
 
 // `scratch` holds block_n × (BLOCK_K + 1) elements. ROWS divides block_m, and PANEL block_n.
-kernel __attribute__((reqd_work_group_size(1, 1, 1))) void
-multiply(PRODUCT_PARAMETERS, uint block_m, uint block_n, local real *restrict scratch) {
+// Longer sums than BLOCK_K grow in C. If C may not be read, `in_workspace` has them grow there.
+kernel __attribute__((reqd_work_group_size(1, 1, 1))) void multiply(PRODUCT_PARAMETERS,
+                                                                    uint block_m, uint block_n,
+                                                                    uint in_workspace,
+                                                                    local real *restrict scratch) {
     Product p = PRODUCT(get_group_id(2));
+    if (in_workspace)
+        p = into_workspace(p, workspace, get_group_id(2));
     const size_t top = get_group_id(1) * block_m, left = get_group_id(0) * block_n;
     const size_t bottom = min(top + block_m, (size_t)p.a.count), pitch = p.a.pitch;
     const uint width = min((size_t)block_n, p.b.count - left);

@@ -13,12 +13,22 @@ local text = require "hmem.base.text"
 ---@field context fun(context: lightuserdata?, device: lightuserdata?): hmem.Device
 ---@field array fun(device: hmem.Device, storage: lightuserdata, type: string?, count: integer, memory: string?): hmem.Array
 ---@field drain fun(device: hmem.Device)
----@field plan_request fun(plans: hmem.GemmPlans, request: lightuserdata) from src/gemm/bind.c
+---@field prepare_request fun(plans: hmem.GemmPlans, request: lightuserdata, queue: lightuserdata) from src/gemm/bind.c
+---@field wait_for_products fun(plans: hmem.GemmPlans) from src/host.c
+
+---@class hmem.Multiplier what a host keeps for the matrix products on one device of one context
+---@field context lightuserdata
+---@field id lightuserdata
+---@field device hmem.Device with a queue of its own, so that planning never waits for the application
+---@field plans hmem.GemmPlans
+
+-- Past this many, the multiplier that was used longest ago is dropped.
+local MAX_MULTIPLIERS = 16
 
 ---@class hmem.Host
 ---@field borrow hmem.Borrow
 ---@field device? hmem.Device the application's
----@field plans? hmem.GemmPlans for the application's matrix products
+---@field multipliers hmem.Multiplier[] the latest first
 ---@field result any of the last run
 ---@field lent table<string, string> text that C holds pointers to
 local Host = {}
@@ -32,8 +42,10 @@ function Host:call(method, ...)
   if ok then
     return 0, result
   end
-  -- Outside a script, a misuse is the application's own bad argument, which is status 2.
-  return method ~= "run" and result.kind == "misuse" and 2 or errors.status(result), result.message
+  if method ~= "run" and result.kind == "misuse" then
+    return 2, result.message -- outside a script, it is the application's own bad argument
+  end
+  return errors.status(result), result.message
 end
 
 ---@param words string[]
@@ -42,28 +54,39 @@ function Host.command(_, words)
   return require("hmem.cli").main(words)
 end
 
-function Host:close()
+function Host:forget_device()
   local device <close> = self.device
-  local plans <close> = self.plans
-  self.plans = nil
   if device then
     self.device, devices.borrowed = nil, nil
     for name in pairs(require("hmem").shared) do
       self:share(name)
     end
-    if plans and not device.closed then
-      self.borrow.drain(device) -- nothing else keeps track of the products in flight
-    end
   end
+end
+
+function Host:drop_multiplier()
+  local oldest = table.remove(self.multipliers)
+  local _ <close> = oldest.device
+  oldest.plans:close()
+end
+
+function Host:close()
+  while #self.multipliers > 0 do
+    self.borrow.wait_for_products(self.multipliers[#self.multipliers].plans)
+    self:drop_multiplier()
+  end
+  self:forget_device()
 end
 
 ---@param source "queue"|"context"
 ---@param ... lightuserdata?
+---@return hmem.Device
 function Host:use(source, ...)
   local device = self.borrow[source](...)
-  self:close()
+  self:forget_device()
   self.device = device
   devices.borrow(device)
+  return device
 end
 
 ---@param name? string
@@ -87,17 +110,32 @@ function Host:share(name, storage, type, count, memory)
   end
 end
 
----@param request? lightuserdata a product to plan
+---@param context lightuserdata
+---@param id lightuserdata
+---@return hmem.Multiplier # taken off the list, or else a new one
+function Host:take_multiplier(context, id)
+  for place, multiplier in ipairs(self.multipliers) do
+    if multiplier.context == context and multiplier.id == id then
+      return table.remove(self.multipliers, place)
+    end
+  end
+  if #self.multipliers == MAX_MULTIPLIERS then
+    self:drop_multiplier()
+  end
+  local device = self.borrow.context(context, id)
+  return { context = context, id = id, device = device, plans = core.gemm_plans(device) }
+end
+
+---@param context lightuserdata
+---@param id lightuserdata of the device
+---@param request lightuserdata
+---@param queue lightuserdata
 ---@return hmem.GemmPlans
-function Host:prepare_product(request)
-  if not self.device or self.device.closed then
-    errors.misuse "call hmem_use_queue or hmem_use_context before multiplying"
-  end
-  self.plans = self.plans or core.gemm_plans(self.device)
-  if request then
-    self.borrow.plan_request(self.plans, request)
-  end
-  return self.plans
+function Host:prepare_product(context, id, request, queue)
+  local multiplier = self:take_multiplier(context, id)
+  table.insert(self.multipliers, 1, multiplier)
+  self.borrow.prepare_request(multiplier.plans, request, queue)
+  return multiplier.plans
 end
 
 ---@param words string[]
@@ -176,8 +214,11 @@ function Host:run(form, script, words)
   end
   without_exit(function()
     local scripts = require "hmem.run.script"
-    local ran <close> = form == "file" and scripts.run_file(scripts.locate(script), arguments)
-      or scripts.run_text(script, arguments)
+    local start = scripts.run_text
+    if form == "file" then
+      start, script = scripts.run_file, scripts.locate(script)
+    end
+    local ran <close> = start(script, arguments)
     if require("hmem.run.scenario").is(ran.value) then
       self:measure(ran.value, options)
     else
@@ -202,14 +243,24 @@ function Host:read(form, path)
     if type(value) ~= "table" then
       return nil
     end
-    value = value[key:match "^%d+$" and value[key] == nil and tonumber(key) + 1 or key]
+    if value[key] == nil and key:match "^%d+$" then
+      value = value[tonumber(key) + 1]
+    else
+      value = value[key]
+    end
   end
-  if form == "count" then
-    return type(value) == "table" and #value or nil
-  elseif form == "number" then
-    return type(value) == "number" and value or ({ [true] = 1, [false] = 0 })[value]
+  local kind = type(value)
+  if form == "count" and kind == "table" then
+    return #value
+  elseif form == "number" and kind == "number" then
+    return value
+  elseif form == "number" and kind == "boolean" then
+    return value and 1 or 0
+  elseif form == "text" and kind == "string" then
+    return self:lend(value)
+  elseif form == "text" and value ~= nil then
+    return self:lend(json.encode(value))
   end
-  return value ~= nil and self:lend(type(value) == "string" and value or json.encode(value)) or nil
 end
 
 ---@param name? string
@@ -231,5 +282,5 @@ end
 ---@param borrow hmem.Borrow
 ---@return hmem.Host
 return function(borrow)
-  return setmetatable({ borrow = borrow, lent = {} }, Host)
+  return setmetatable({ borrow = borrow, lent = {}, multipliers = {} }, Host)
 end

@@ -4,6 +4,9 @@
 #include "bind/array.h"
 #include "bind/device.h"
 #include "bind/launch.h"
+#include "core/device.h"
+#include "core/queue.h"
+#include "gemm/location.h"
 #include "gemm/plans.h"
 #include "gemm/product_check.h"
 #include "gemm/shapes.h"
@@ -13,9 +16,7 @@
 /* check_product(c, a, b, options) -> { outcome, error, product, row, column, actual, expected } */
 static int product_verdict(lua_State *L) {
     static const char *const outcomes[] = {"right", "undecided", "wrong"};
-    /* The operands show whether their errors cancel, so `random` is accepted and not needed. */
-    static const char *const keys[] = {"random",      "rows",        "tolerance",
-                                       "transpose_a", "transpose_b", NULL};
+    static const char *const keys[] = {"rows", "tolerance", "transpose_a", "transpose_b", NULL};
     lua_settop(L, 4);
     check_options(L, 4, keys);
     Product product = {.transpose_a = option_flag(L, 4, "transpose_a", false),
@@ -63,43 +64,61 @@ static void push_request(lua_State *L, const Request *request, size_t workspace_
     set_boolean(L, "transpose_a", request->transpose_a);
     set_boolean(L, "transpose_b", request->transpose_b);
     set_boolean(L, "aligned", request->aligned);
+    set_boolean(L, "write_only", request->write_only);
     set_integer(L, "workspace_limit", workspace_limit);
 }
 
-/* Has Lua plan a request for the plans at `index`, with half the workspace each time that the
- * device has no room for it. */
-static void make_plan(lua_State *L, int index, const Request *request) {
-    const Plans *plans = handle_object(L, index, &plans_class);
-    size_t limit = plans_workspace_limit(plans->object.device);
-    for (int top = lua_gettop(L);; lua_settop(L, top)) {
-        lua_getglobal(L, "require");
-        lua_pushliteral(L, "hmem.gemm.planner");
-        lua_call(L, 1, 1);
-        lua_getfield(L, -1, "for_library");
-        lua_getiuservalue(L, index, HANDLE_DEVICE);
-        push_request(L, request, limit);
-        lua_call(L, 2, 2);
-        int list = lua_gettop(L) - 1;
-        size_t bytes = check_size(L, list + 1, "the workspace");
-        Batch batch = push_launch_list(L, list);
-        read_launch_list(L, list, lua_gettop(L), &batch);
+/* Has Lua plan a request for the plans at `index`. */
+static Plan *make_plan(lua_State *L, int index, const Request *request, size_t workspace_limit) {
+    int top = lua_gettop(L);
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "hmem.gemm.planner");
+    lua_call(L, 1, 1);
+    lua_getfield(L, -1, "for_library");
+    lua_getiuservalue(L, index, HANDLE_DEVICE);
+    push_request(L, request, workspace_limit);
+    lua_call(L, 2, 2);
+    int list = lua_gettop(L) - 1;
+    size_t bytes = check_size(L, list + 1, "the workspace");
+    Batch batch = push_launch_list(L, list);
+    read_launch_list(L, list, lua_gettop(L), &batch);
+    Error error;
+    Plan *plan = plans_add(handle_object(L, index, &plans_class), request, &batch, bytes, &error);
+    require_ok(L, plan, &error);
+    lua_settop(L, top);
+    return plan;
+}
+
+/* Sees to it that a request has a plan, and that a queue has the workspace for it. Each time that
+ * the device has no room, the request is planned again with half as much. */
+static void prepare(lua_State *L, int index, const Request *request, cl_command_queue queue) {
+    Plans *plans = handle_object(L, index, &plans_class);
+    Plan *plan = plans_find(plans, request);
+    if (!plan)
+        plan = make_plan(L, index, request, plans_workspace_limit(plans->object.device));
+    for (;;) {
+        plans = handle_object(L, index, &plans_class); /* Lua may have closed them meanwhile */
+        size_t bytes = plan->workspace_bytes;
         Error error;
-        if (plans_add(handle_object(L, index, &plans_class), request, &batch, bytes, &error))
+        if (lanes_reserve(&plans->lanes, plans->object.device, queue, bytes, &error))
             return;
         require_ok(L, error.kind == ERROR_MEMORY && bytes > 0, &error);
-        limit = bytes / 2;
+        plan = make_plan(L, index, request, bytes / 2);
     }
 }
 
-int plan_request(lua_State *L) {
+int prepare_request(lua_State *L) {
     luaL_checktype(L, 2, LUA_TLIGHTUSERDATA);
-    make_plan(L, 1, lua_touserdata(L, 2));
+    prepare(L, 1, lua_touserdata(L, 2), lua_touserdata(L, 3));
     return 0;
 }
 
-static bool overlap(const Memory *first, const Memory *second) {
-    return first->root == second->root && first->offset < second->offset + second->bytes &&
-           second->offset < first->offset + first->bytes;
+static Location location_of(lua_State *L, const Memory *memory) {
+    Location location = {.start = (uintptr_t)memory->pointer};
+    Error error;
+    if (memory->buffer)
+        require_ok(L, location_of_buffer(memory->buffer, &location, &error), &error);
+    return location;
 }
 
 /* The simplified call of the arguments (c, a, b, options). It allocates nothing, so the memories
@@ -114,21 +133,16 @@ static Call check_call(lua_State *L, Memory *memories[MATRICES]) {
     Error error;
     require_ok(L, shapes_to_call(arrays, &call, &error), &error);
     call.request.is_double = type->scalar == SCALAR_DOUBLE;
-    if (!call.request.is_double) { /* so that what counts as zero is what the kernel sees */
-        call.alpha = (float)call.alpha;
-        call.beta = (float)call.beta;
-    }
     require_ok(L, call_simplify(&call, &error), &error);
+    Location location[MATRICES];
     for (int matrix = 0; matrix < MATRICES; matrix++) {
         Memory *memory = memories[matrix] = arrays[matrix]->memory;
         if (arrays[matrix]->type->scalar != (call.request.is_double ? SCALAR_DOUBLE : SCALAR_FLOAT))
             raise_misuse(L, "the matrices must be all float or all double");
         require_same_device(L, memory, memories[MATRIX_C]->object.device, "an input");
-        if (matrix != MATRIX_C && overlap(memory, memories[MATRIX_C]))
-            raise_misuse(L, "a product cannot overwrite one of its inputs");
-        /* A slice of SVM, or an application's pointer, may start anywhere. */
-        call.request.aligned &= (uintptr_t)memory->pointer % (4 * type->size) == 0;
+        location[matrix] = location_of(L, memory);
     }
+    require_ok(L, locations_check(&call, location, "cab", &error), &error);
     return call;
 }
 
@@ -155,13 +169,15 @@ static int multiply(lua_State *L) {
         require_same_device(L, memories[MATRIX_C], plans->object.device, "c");
         if (call.request.count == 0)
             return 0;
+        cl_command_queue queue = plans->object.device->queue->handle;
         Plan *plan = plans_find(plans, &call.request);
-        if (plan) {
+        const Lane *lane = plan ? lanes_find(&plans->lanes, queue, plan->workspace_bytes) : NULL;
+        if (lane) {
             Error error;
-            require_ok(L, plans_submit(plans, plan, &call, memories, &error), &error);
+            require_ok(L, plan_submit(plan, lane, &call, memories, &error), &error);
             return 0;
         }
-        make_plan(L, 5, &call.request); /* which may close anything, so all is fetched again */
+        prepare(L, 5, &call.request, queue); /* which may close anything, so all is fetched again */
     }
 }
 

@@ -6,7 +6,8 @@
 
 void open_product(lua_State *L);
 
-/* plan_request(plans, a Request as light userdata): afterwards, plans_find finds it. */
-int plan_request(lua_State *L);
+/* prepare_request(plans, a Request, a cl_command_queue), the last two as light userdata. Afterwards
+ * plans_find finds the request's plan, and lanes_find a lane for it. */
+int prepare_request(lua_State *L);
 
 #endif

@@ -1,6 +1,6 @@
 #include "gemm/blas.h"
 
-#include "hmem.h"
+#include "gemm/location.h"
 
 static bool check_trans(int trans, const char *name, Error *error) {
     return trans == HMEM_NO_TRANS || trans == HMEM_TRANS || trans == HMEM_CONJ_TRANS ||
@@ -23,24 +23,23 @@ static size_t end_of(const Call *call, int matrix, size_t count) {
     (clGetMemObjectInfo(buffer, what, sizeof(into), &(into), NULL) == CL_SUCCESS)
 
 static bool check_buffer(const Call *call, int matrix, char name, cl_mem buffer, cl_context context,
-                         Error *error) {
+                         Location *location, Error *error) {
     size_t bytes = 0;
-    cl_mem_flags flags = 0;
     cl_mem_object_type type = 0;
     cl_context owner = NULL;
     if (!buffer)
         return FAIL(error, ERROR_MISUSE, "%c is NULL", name);
     if (!ASK_BUFFER(CL_MEM_TYPE, type) || type != CL_MEM_OBJECT_BUFFER ||
-        !ASK_BUFFER(CL_MEM_SIZE, bytes) || !ASK_BUFFER(CL_MEM_FLAGS, flags) ||
+        !ASK_BUFFER(CL_MEM_SIZE, bytes) || !location_of_buffer(buffer, location, error) ||
         clGetMemObjectInfo(buffer, CL_MEM_CONTEXT, sizeof(cl_context), &owner, NULL) != CL_SUCCESS)
         return FAIL(error, ERROR_MISUSE, "%c is not a buffer", name);
     if (owner != context)
         return FAIL(error, ERROR_MISUSE, "%c belongs to another context than the queue", name);
-    if (matrix == MATRIX_C && (flags & CL_MEM_READ_ONLY))
+    if (matrix == MATRIX_C && (location->flags & CL_MEM_READ_ONLY))
         return FAIL(error, ERROR_MISUSE, "c is CL_MEM_READ_ONLY");
-    if ((matrix != MATRIX_C || call->beta != 0) && (flags & CL_MEM_WRITE_ONLY))
+    if (matrix != MATRIX_C && (location->flags & CL_MEM_WRITE_ONLY))
         return FAIL(error, ERROR_MISUSE, "%c must be read, but is CL_MEM_WRITE_ONLY", name);
-    size_t holds = bytes / (call->request.is_double ? sizeof(double) : sizeof(float));
+    size_t holds = bytes / call_element_size(call);
     size_t needs = end_of(call, matrix, call->request.count);
     return needs <= holds ||
            FAIL(error, ERROR_MISUSE, "%c is too small: it holds %zu elements, and needs %s%zu",
@@ -56,49 +55,70 @@ static bool check_results_apart(const Call *call, Error *error) {
            FAIL(error, ERROR_MISUSE, "c_stride is %zu, so the results would overlap", at->stride);
 }
 
-bool blas_to_call(const BlasArguments *arguments, cl_context context, Call *call,
-                  cl_mem buffers[MATRICES], Error *error) {
-    if (arguments->layout != HMEM_ROW_MAJOR && arguments->layout != HMEM_COLUMN_MAJOR)
+/* A column-major matrix is its row-major transpose, and Cᵀ = Bᵀ·Aᵀ. */
+static hmem_product as_row_major(const hmem_product *product) {
+    hmem_product same = *product;
+    if (product->layout == HMEM_COLUMN_MAJOR) {
+        same.m = product->n, same.n = product->m;
+        same.a = product->b, same.b = product->a;
+        same.trans_a = product->trans_b, same.trans_b = product->trans_a;
+    }
+    return same;
+}
+
+/* What the application calls the row-major call's C, A and B. */
+static const char *names_in(const hmem_product *product) {
+    return product->layout == HMEM_COLUMN_MAJOR ? "cba" : "cab";
+}
+
+static Placement placement_of(hmem_matrix matrix) {
+    return (Placement){matrix.offset, matrix.ld, matrix.stride};
+}
+
+bool blas_to_call(const hmem_product *product, Call *call, Error *error) {
+    if (!product)
+        return FAIL(error, ERROR_MISUSE, "the product is NULL");
+    if (product->type != HMEM_FLOAT && product->type != HMEM_DOUBLE)
+        return FAIL(error, ERROR_MISUSE, "type is %d, not HMEM_FLOAT or HMEM_DOUBLE",
+                    product->type);
+    if (product->layout != HMEM_ROW_MAJOR && product->layout != HMEM_COLUMN_MAJOR)
         return FAIL(error, ERROR_MISUSE, "layout is %d, not 101 (row-major) or 102 (column-major)",
-                    arguments->layout);
-    if (!check_trans(arguments->trans_a, "trans_a", error) ||
-        !check_trans(arguments->trans_b, "trans_b", error))
+                    product->layout);
+    if (!check_trans(product->trans_a, "trans_a", error) ||
+        !check_trans(product->trans_b, "trans_b", error))
         return false;
-    /* A column-major matrix is its row-major transpose, and Cᵀ = Bᵀ·Aᵀ. */
-    bool swap = arguments->layout == HMEM_COLUMN_MAJOR;
-    const char *names = swap ? "cba" : "cab";
-    const BlasMatrix *left = swap ? &arguments->b : &arguments->a;
-    const BlasMatrix *right = swap ? &arguments->a : &arguments->b;
-    *call = (Call){.request = {.m = swap ? arguments->n : arguments->m,
-                               .n = swap ? arguments->m : arguments->n,
-                               .k = arguments->k,
-                               .count = arguments->count,
-                               .is_double = arguments->is_double,
-                               .transpose_a = (swap ? arguments->trans_b : arguments->trans_a) !=
-                                              HMEM_NO_TRANS,
-                               .transpose_b = (swap ? arguments->trans_a : arguments->trans_b) !=
-                                              HMEM_NO_TRANS},
-                   .at = {arguments->c.at, left->at, right->at},
-                   .alpha = arguments->alpha,
-                   .beta = arguments->beta};
+    const hmem_product same = as_row_major(product);
+    *call = (Call){.request = {.m = same.m,
+                               .n = same.n,
+                               .k = same.k,
+                               .count = same.count,
+                               .is_double = same.type == HMEM_DOUBLE,
+                               .transpose_a = same.trans_a != HMEM_NO_TRANS,
+                               .transpose_b = same.trans_b != HMEM_NO_TRANS},
+                   .at = {placement_of(same.c), placement_of(same.a), placement_of(same.b)},
+                   .alpha = same.alpha,
+                   .beta = same.beta};
     for (int matrix = 0; matrix < MATRICES; matrix++) {
         size_t least = call_columns(call, matrix) ? call_columns(call, matrix) : 1;
         if (call->at[matrix].pitch < least)
-            return FAIL(error, ERROR_MISUSE, "ld%c is %zu, and must be at least %zu", names[matrix],
-                        call->at[matrix].pitch, least);
+            return FAIL(error, ERROR_MISUSE, "ld%c is %zu, and must be at least %zu",
+                        names_in(product)[matrix], call->at[matrix].pitch, least);
     }
-    if (!call_simplify(call, error))
-        return false;
-    const BlasMatrix *matrices[MATRICES] = {&arguments->c, left, right};
+    return call_simplify(call, error);
+}
+
+bool blas_buffers(const hmem_product *product, cl_context context, Call *call,
+                  cl_mem buffers[MATRICES], Error *error) {
+    const hmem_product same = as_row_major(product);
+    const cl_mem given[MATRICES] = {same.c.buffer, same.a.buffer, same.b.buffer};
+    const char *names = names_in(product);
+    Location location[MATRICES] = {0};
     for (int matrix = 0; matrix < MATRICES; matrix++) {
-        bool is_used = call->request.count > 0 && (matrix == MATRIX_C || call->request.k > 0);
-        buffers[matrix] = is_used ? matrices[matrix]->buffer : NULL;
-        if (is_used && !check_buffer(call, matrix, names[matrix], buffers[matrix], context, error))
+        buffers[matrix] = call_uses(call, matrix) ? given[matrix] : NULL;
+        if (call_uses(call, matrix) && !check_buffer(call, matrix, names[matrix], given[matrix],
+                                                     context, &location[matrix], error))
             return false;
-        if (is_used && matrix != MATRIX_C && buffers[matrix] == buffers[MATRIX_C] &&
-            call->at[matrix].offset == call->at[MATRIX_C].offset)
-            return FAIL(error, ERROR_MISUSE, "c starts where %c does, and would overwrite it",
-                        names[matrix]);
     }
-    return call->request.count == 0 || check_results_apart(call, error);
+    return call->request.count == 0 ||
+           (check_results_apart(call, error) && locations_check(call, location, names, error));
 }

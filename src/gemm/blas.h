@@ -1,25 +1,16 @@
-/* The arguments of hmem_sgemm and its kin, and the rules of the reference BLAS for them. */
+/* The rules of the reference BLAS for the arguments of hmem_gemm. */
 #ifndef HMEM_GEMM_BLAS_H
 #define HMEM_GEMM_BLAS_H
 
 #include "gemm/call.h"
+#include "hmem.h"
 
-typedef struct {
-    cl_mem buffer;
-    Placement at;
-} BlasMatrix;
+/* Checks the arguments but the buffers, and gives the same product as a simplified row-major
+ * call. */
+bool blas_to_call(const hmem_product *product, Call *call, Error *error);
 
-typedef struct {
-    bool is_double;
-    int layout, trans_a, trans_b;
-    size_t m, n, k, count;
-    double alpha, beta;
-    BlasMatrix a, b, c;
-} BlasArguments;
-
-/* Checks every argument, and gives the same product as a simplified row-major call. A buffer that
- * is not used becomes NULL. */
-bool blas_to_call(const BlasArguments *arguments, cl_context context, Call *call,
+/* Checks the buffers of that call, and lists them in its order. One that is not used is NULL. */
+bool blas_buffers(const hmem_product *product, cl_context context, Call *call,
                   cl_mem buffers[MATRICES], Error *error);
 
 #endif

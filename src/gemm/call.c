@@ -14,8 +14,20 @@ size_t call_columns(const Call *call, int matrix) {
     return matrix == MATRIX_B && request->transpose_b ? request->k : request->n;
 }
 
+size_t call_element_size(const Call *call) {
+    return call->request.is_double ? sizeof(double) : sizeof(float);
+}
+
+bool call_uses(const Call *call, int matrix) {
+    return call->request.count > 0 && (matrix == MATRIX_C || call->request.k > 0);
+}
+
 bool call_simplify(Call *call, Error *error) {
     Request *request = &call->request;
+    if (!request->is_double) { /* so that what counts as zero is what the kernel sees */
+        call->alpha = (float)call->alpha;
+        call->beta = (float)call->beta;
+    }
     if (call->alpha == 0 || request->k == 0) {
         call->alpha = 0;
         call->at[MATRIX_A] = call->at[MATRIX_B] = (Placement){0};

@@ -19,17 +19,11 @@ static void drop_plan(Plans *plans, Plan *plan) {
     *plan = plans->plans[--plans->count];
 }
 
-static bool drop_workspace(Plans *plans, Error *error) {
-    Memory *workspace = plans->workspace;
-    plans->workspace = NULL;
-    return !workspace || object_close(workspace, error);
-}
-
 static bool close_plans(void *self, Error *error) {
     Plans *plans = self;
     while (plans->count > 0)
         drop_plan(plans, &plans->plans[0]);
-    return drop_workspace(plans, error);
+    return lanes_close(&plans->lanes, error);
 }
 
 /* Closing has let go of everything. */
@@ -48,46 +42,21 @@ size_t plans_workspace_limit(const Device *device) {
     return share < largest ? share : largest;
 }
 
-static Plan *look_up(Plans *plans, const Request *wanted) {
-    for (Plan *plan = plans->plans; plan < plans->plans + plans->count; plan++) {
-        const Request *own = &plan->request;
-        if (own->m == wanted->m && own->n == wanted->n && own->k == wanted->k &&
-            own->count == wanted->count && own->is_double == wanted->is_double &&
-            own->transpose_a == wanted->transpose_a && own->transpose_b == wanted->transpose_b &&
-            own->aligned == wanted->aligned)
-            return plan;
-    }
-    return NULL;
-}
-
-static bool has_workspace(const Plans *plans, size_t bytes) {
-    return plans->workspace && plans->workspace->bytes >= bytes;
+static bool is_same(const Request *a, const Request *b) {
+    return a->m == b->m && a->n == b->n && a->k == b->k && a->count == b->count &&
+           a->is_double == b->is_double && a->transpose_a == b->transpose_a &&
+           a->transpose_b == b->transpose_b && a->aligned == b->aligned &&
+           a->write_only == b->write_only;
 }
 
 Plan *plans_find(Plans *plans, const Request *request) {
-    Plan *plan = look_up(plans, request);
-    if (!plan || !has_workspace(plans, plan->workspace_bytes))
-        return NULL;
-    plan->last_used = ++plans->uses;
-    return plan;
-}
-
-/* A driver may find the memory only for the first command that uses it. That command must not be
- * part of a product, which could not be taken back. */
-static bool grow_workspace(Plans *plans, size_t bytes, Error *error) {
-    Device *device = plans->object.device;
-    const cl_uint zero = 0;
-    if (!drop_workspace(plans, error))
-        return false;
-    plans->workspace = memory_create(device, memory_kind_named("buffer"),
-                                     bytes > sizeof zero ? bytes : sizeof zero, error);
-    if (plans->workspace &&
-        CALL(error, clEnqueueFillBuffer, device->queue->handle, plans->workspace->buffer, &zero,
-             sizeof zero, 0, sizeof zero, 0, NULL, NULL))
-        return true;
-    Error ignored;
-    drop_workspace(plans, &ignored);
-    return false;
+    for (Plan *plan = plans->plans; plan < plans->plans + plans->count; plan++) {
+        if (is_same(&plan->request, request)) {
+            plan->last_used = ++plans->uses;
+            return plan;
+        }
+    }
+    return NULL;
 }
 
 static Plan *least_used(Plans *plans) {
@@ -97,29 +66,28 @@ static Plan *least_used(Plans *plans) {
     return oldest;
 }
 
-bool plans_add(Plans *plans, const Request *request, const Batch *batch, size_t workspace_bytes,
-               Error *error) {
+Plan *plans_add(Plans *plans, const Request *request, const Batch *batch, size_t workspace_bytes,
+                Error *error) {
     for (size_t i = 0; i < batch->launch_count; i++)
         if (!launch_validate(&batch->launches[i], error))
-            return false;
-    if (!has_workspace(plans, workspace_bytes) && !grow_workspace(plans, workspace_bytes, error))
-        return false;
+            return NULL;
     Launch *launches = allocate(batch->launch_count, sizeof(Launch), error);
     if (!launches)
-        return false;
+        return NULL;
     for (size_t i = 0; i < batch->launch_count; i++) {
         launches[i] = batch->launches[i];
         object_retain(launches[i].kernel);
     }
-    Plan *replaced = look_up(plans, request);
+    Plan *replaced = plans_find(plans, request);
     if (replaced || plans->count == MAX_PLANS)
         drop_plan(plans, replaced ? replaced : least_used(plans));
-    plans->plans[plans->count++] = (Plan){.request = *request,
-                                          .launches = launches,
-                                          .launch_count = batch->launch_count,
-                                          .workspace_bytes = workspace_bytes,
-                                          .last_used = ++plans->uses};
-    return true;
+    Plan *plan = &plans->plans[plans->count++];
+    *plan = (Plan){.request = *request,
+                   .launches = launches,
+                   .launch_count = batch->launch_count,
+                   .workspace_bytes = workspace_bytes,
+                   .last_used = ++plans->uses};
+    return plan;
 }
 
 static bool set_values(Plan *plan, const Call *call, Error *error) {
@@ -149,8 +117,8 @@ static bool set_values(Plan *plan, const Call *call, Error *error) {
     return ok;
 }
 
-bool plans_submit(Plans *plans, Plan *plan, const Call *call, Memory *const memories[MATRICES],
-                  Error *error) {
+bool plan_submit(Plan *plan, const Lane *lane, const Call *call, Memory *const memories[MATRICES],
+                 Error *error) {
     bool ok = set_values(plan, call, error);
     for (size_t i = 0; i < plan->launch_count; i++) {
         Kernel *kernel = plan->launches[i].kernel;
@@ -158,30 +126,42 @@ bool plans_submit(Plans *plans, Plan *plan, const Call *call, Memory *const memo
             ok = ok &&
                  kernel_set_memory(kernel, matrix, memories[matrix],
                                    matrix == MATRIX_C ? ACCESS_READ_WRITE : ACCESS_READ, error);
-        ok = ok && kernel_set_memory(kernel, ARGUMENT_WORKSPACE, plans->workspace,
-                                     ACCESS_READ_WRITE, error);
+        ok = ok && kernel_set_memory(kernel, ARGUMENT_WORKSPACE, lane->workspace, ACCESS_READ_WRITE,
+                                     error);
     }
     const Batch batch = {.launches = plan->launches,
                          .launch_count = plan->launch_count,
                          .count = plan->launch_count};
-    const Order order = {.queue = plans->object.device->queue};
+    const Order order = {.queue = lane->workspace->object.device->queue};
     return ok && launch_submit_batch(&batch, &order, NULL, error);
 }
 
-bool plans_enqueue(Plans *plans, Plan *plan, const Call *call, const cl_mem buffers[MATRICES],
-                   cl_event *event, Error *error) {
+bool plan_enqueue(Plan *plan, Lane *lane, const Call *call, const cl_mem buffers[MATRICES],
+                  cl_event *event, Error *error) {
     bool ok = set_values(plan, call, error);
     for (size_t i = 0; i < plan->launch_count; i++) {
         const Launch *launch = &plan->launches[i];
-        cl_kernel kernel = launch->kernel->handle;
         /* Even a handle that looks the same is set again: it may be a new buffer's. */
         for (cl_uint place = 0; place <= ARGUMENT_WORKSPACE; place++)
-            ok = ok && CALL(error, clSetKernelArg, kernel, place, sizeof(cl_mem),
-                            place < MATRICES ? &buffers[place] : &plans->workspace->buffer);
-        ok = ok &&
-             CALL(error, clEnqueueNDRangeKernel, plans->object.device->queue->handle, kernel,
-                  launch->dimensions, NULL, launch->global, launch->group[0] ? launch->group : NULL,
-                  0, NULL, i + 1 == plan->launch_count ? event : NULL);
+            ok = ok && CALL(error, clSetKernelArg, launch->kernel->handle, place, sizeof(cl_mem),
+                            place < MATRICES ? &buffers[place] : &lane->workspace->buffer);
+        ok = ok && lane_launch(lane, launch, i + 1 == plan->launch_count ? event : NULL, error);
     }
     return ok;
+}
+
+bool plan_rehearse(Plan *plan, Lane *lane, cl_event *event, Error *error) {
+    const Call call = {.request = plan->request, .alpha = 1};
+    size_t longest = 0;
+    for (int matrix = 0; matrix < MATRICES; matrix++)
+        if (call_columns(&call, matrix) > longest)
+            longest = call_columns(&call, matrix);
+    Memory *zeros = memory_create(lane->workspace->object.device, memory_kind_named("buffer"),
+                                  longest * call_element_size(&call), error);
+    if (!zeros)
+        return false;
+    const cl_mem buffers[MATRICES] = {zeros->buffer, zeros->buffer, zeros->buffer};
+    bool ok = lane_clear(lane, zeros->buffer, zeros->bytes, error) &&
+              plan_enqueue(plan, lane, &call, buffers, event, error);
+    return object_close(zeros, error) && ok;
 }

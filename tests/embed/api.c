@@ -143,7 +143,7 @@ static void own_memory(void) {
     hmem_host *host = hmem_open();
     EXPECT(hmem_share_buffer(host, "x", x, "float", 4) == HMEM_BAD_INPUT);
     EXPECT(hmem_use_queue(host, NULL) == HMEM_BAD_INPUT);
-    EXPECT(hmem_use_queue(host, unordered) == HMEM_BAD_INPUT);
+    EXPECT(hmem_use_queue(host, unordered) == HMEM_OK);
     EXPECT(hmem_use_context(host, other, device) == HMEM_OK);
     EXPECT(hmem_share_buffer(host, "x", x, "float", 4) && contains(hmem_error(host), "context"));
     EXPECT(hmem_run(host, "saxpy", OPTIONS(BRIEFLY)) == HMEM_OK);

@@ -1,20 +1,22 @@
 /* hmem_sgemm and its kin, as an application calls them. Each test prints nothing if it passes.
  *
- *     blas agrees CASES SEED LARGEST_SIDE s|d|sd [openblas]
- *     blas refuses | never_waits | many_shapes */
+ *     blas agrees|threads CASES SEED LARGEST_SIDE s|d|sd [openblas]
+ *     blas TEST, which is one of those that `main` lists */
 #include "../embed/expect.h"
 
 #include <CL/cl.h>
 #include <dlfcn.h>
 #include <float.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdint.h>
 
 enum { MAX_LISTED = 16, NO_OPENBLAS = 77 };
 
 static hmem_host *host;
 static cl_context context;
-static cl_command_queue queue;
+static _Thread_local cl_command_queue queue;
+static _Thread_local bool names_queue; /* this thread calls hmem_gemm */
 
 /* The first GPU, or else the first device. */
 static cl_device_id find_device(void) {
@@ -37,7 +39,7 @@ static cl_mem new_buffer(cl_mem_flags flags, size_t bytes, void *contents) {
 
 /* Random products ------------------------------------------------------------------------------ */
 
-static uint64_t seed;
+static _Thread_local uint64_t seed;
 
 static size_t below(size_t limit) {
     seed = seed * 6364136223846793005U + 1442695040888963407U;
@@ -125,7 +127,19 @@ static Case draw_case(size_t largest, const char *types) {
     return self;
 }
 
+static hmem_product product_of(const Case *self) {
+#define MATRIX(x)                                                                                  \
+    { self->x.buffer, self->x.offset, self->x.ld, self->x.stride }
+    int type = self->is_double ? HMEM_DOUBLE : HMEM_FLOAT;
+    return (hmem_product){type,      self->layout, self->trans_a, self->trans_b, self->m,
+                          self->n,   self->k,      self->count,   self->alpha,   self->beta,
+                          MATRIX(a), MATRIX(b),    MATRIX(c)};
+}
+
 static hmem_status multiply(const Case *self, cl_event *event) {
+    const hmem_product product = product_of(self);
+    if (names_queue)
+        return hmem_gemm(host, queue, &product, event);
 #define ALONE(x) self->x.buffer, self->x.offset, self->x.ld
 #define BATCHED(x) ALONE(x), self->x.stride
 #define ARGUMENTS(real, matrix)                                                                    \
@@ -187,8 +201,9 @@ static void agrees(size_t cases, size_t largest, const char *types) {
     for (size_t i = 0; i < cases; i++) {
         Case self = draw_case(largest, types);
         cl_event event = NULL;
-        EXPECT(multiply(&self, i % 2 ? &event : NULL) == HMEM_OK);
-        EXPECT(i % 2 == 0 || (!clWaitForEvents(1, &event) && !clReleaseEvent(event)));
+        bool waits = names_queue || i % 2;
+        EXPECT(multiply(&self, waits ? &event : NULL) == HMEM_OK);
+        EXPECT(!waits || (!clWaitForEvents(1, &event) && !clReleaseEvent(event)));
         if (!is_right(&self)) {
             fprintf(stderr, "case %zu: %cgemm %d %d %d, %zu of %zux%zux%zu, alpha %g, beta %g\n", i,
                     self.is_double ? 'd' : 's', self.layout, self.trans_a, self.trans_b, self.count,
@@ -201,6 +216,54 @@ static void agrees(size_t cases, size_t largest, const char *types) {
             free(matrices[j]->values);
         }
     }
+}
+
+/* Threads -------------------------------------------------------------------------------------- */
+
+enum { THREADS = 4, QUEUES = 3 };
+
+typedef struct {
+    cl_command_queue *queues;
+    uint64_t seed;
+    size_t cases, largest;
+    const char *types;
+} Share;
+
+/* Out of order, if the device can do that. */
+static cl_command_queue unordered_queue(void) {
+    cl_device_id device = find_device();
+    cl_command_queue unordered =
+        clCreateCommandQueue(context, device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
+    return unordered ? unordered : clCreateCommandQueue(context, device, 0, NULL);
+}
+
+/* Pairs of threads draw the same cases, so that they meet in the same plans. */
+static void *take_share(void *argument) {
+    const Share *share = argument;
+    seed = share->seed / 2;
+    for (size_t i = 0; i < share->cases; i++) {
+        size_t turn = (i + share->seed) % (QUEUES + 1);
+        names_queue = turn < QUEUES; /* the host's own queue is the first */
+        queue = share->queues[turn % QUEUES];
+        agrees(1, share->largest, share->types);
+        EXPECT(hmem_gemm(host, NULL, NULL, NULL) == HMEM_BAD_INPUT);
+        EXPECT(contains(hmem_error(host), "the queue is NULL"));
+    }
+    return NULL;
+}
+
+static void agrees_in_threads(size_t cases, size_t largest, const char *types) {
+    cl_command_queue queues[QUEUES] = {queue, clCreateCommandQueue(context, find_device(), 0, NULL),
+                                       unordered_queue()};
+    pthread_t threads[THREADS];
+    Share shares[THREADS];
+    for (size_t i = 0; i < THREADS; i++) {
+        shares[i] = (Share){queues, THREADS * seed + i, cases / THREADS, largest, types};
+        EXPECT(!pthread_create(&threads[i], NULL, take_share, &shares[i]));
+    }
+    for (size_t i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    clReleaseCommandQueue(queues[1]), clReleaseCommandQueue(queues[2]);
 }
 
 /* Fixed products ------------------------------------------------------------------------------- */
@@ -250,7 +313,11 @@ static void refuses(void) {
     REFUSES(call.c.offset = SIZE_MAX, "needs more than");
     REFUSES((call.count = 3, call.c.stride = SIZE_MAX / 2 + 1), "needs more than");
     REFUSES((call.count = 2, call.m = 2, call.c.stride = SIDE), "would overlap");
-    REFUSES(call.b = call.c, "c starts where b does");
+    REFUSES(call.b = call.c, "c shares elements with b");
+    cl_mem part = clCreateSubBuffer(c, 0, CL_BUFFER_CREATE_TYPE_REGION,
+                                    &(cl_buffer_region){0, ELEMENTS * sizeof(float)}, NULL);
+    REFUSES(call.a.buffer = part, "c shares elements with a");
+    clReleaseMemObject(part);
     REFUSES(call.m = (size_t)-1, "at most 2^30");
     REFUSES(call.a.ld = (size_t)1 << 32, "under 2^32");
     REFUSES(call.a.buffer = NULL, "a is NULL");
@@ -303,6 +370,132 @@ static void many_shapes(void) {
     clReleaseMemObject(c), clReleaseMemObject(ones);
 }
 
+/* Marks a batch's elements in `marks`, and says whether any was marked before with another value.
+ */
+static bool mark(const Matrix *matrix, size_t count, char value, char *marks) {
+    bool meets = false;
+    for (size_t i = 0; i < count * matrix->rows * matrix->columns; i++) {
+        size_t column = i % matrix->columns, row = i / matrix->columns % matrix->rows;
+        size_t product = i / matrix->columns / matrix->rows;
+        char *at = marks + matrix->offset + product * matrix->stride + row * matrix->ld + column;
+        meets |= *at != 0 && *at != value;
+        *at = value;
+    }
+    return meets;
+}
+
+/* A and C lie at random in one buffer. The call is refused exactly if they share an element. */
+static void overlaps(void) {
+    cl_mem both = filled(0, 0), ones = filled(0, 1);
+    size_t refused = 0;
+    for (int i = 0; i < 3000; i++) {
+        Case call = accumulation(both, ones);
+        call.m = 2 + below(3), call.n = 1 + 2 * below(2), call.k = 1 + below(4);
+        call.count = 1 + below(3);
+        size_t ld = 4 + below(8);
+        call.a = (Matrix){call.m,    call.k,        below(40), below(2) ? ld : 4 + below(8),
+                          below(60), .buffer = both};
+        call.c = (Matrix){call.m, call.n, below(40), ld, call.m * ld + below(9), .buffer = both};
+        char marks[ELEMENTS] = {0};
+        mark(&call.a, call.count, 'a', marks);
+        bool shares = mark(&call.c, call.count, 'c', marks);
+        EXPECT(multiply(&call, NULL) == (shares ? HMEM_BAD_INPUT : HMEM_OK));
+        refused += shares;
+    }
+    EXPECT(refused > 500 && refused < 2500);
+    clReleaseMemObject(both), clReleaseMemObject(ones);
+}
+
+/* Buffers over the application's memory, which is aligned only to an element. */
+static void host_memory(void) {
+    static _Alignas(128) float memory[2 * ELEMENTS + 1];
+    for (size_t i = 0; i < 2 * ELEMENTS + 1; i++)
+        memory[i] = 1;
+    const size_t bytes = ELEMENTS * sizeof(float);
+    cl_mem c = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, bytes, memory + 1, NULL);
+    cl_mem ones = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, bytes, memory + 1 + ELEMENTS, NULL);
+    cl_mem astride = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, bytes, memory + ELEMENTS, NULL);
+    Case call = accumulation(c, ones);
+    EXPECT(multiply(&call, NULL) == HMEM_OK && first_of(c) == 1 + SIDE);
+    call.alpha = 0, call.beta = 2;
+    EXPECT(multiply(&call, NULL) == HMEM_OK && first_of(c) == 2 + 2 * SIDE);
+    call = accumulation(c, astride);
+    EXPECT(multiply(&call, NULL) == HMEM_BAD_INPUT && contains(hmem_error(host), "shares"));
+    clReleaseMemObject(c), clReleaseMemObject(ones), clReleaseMemObject(astride);
+}
+
+/* A sum that is too long to be made in one go, into a C that no kernel may read. */
+static void write_only(void) {
+    enum { TERMS = 1001 };
+    static float values[2 * TERMS];
+    for (size_t i = 0; i < 2 * TERMS; i++)
+        values[i] = 1;
+    cl_mem c = filled(CL_MEM_WRITE_ONLY, NAN), ones = new_buffer(0, sizeof values, values);
+    Case call = accumulation(c, ones);
+    call.m = call.n = call.b.ld = 2, call.k = call.a.ld = TERMS, call.alpha = 2, call.beta = 0;
+    EXPECT(multiply(&call, NULL) == HMEM_OK && first_of(c) == 2 * TERMS);
+    clReleaseMemObject(c), clReleaseMemObject(ones);
+}
+
+static double plans_made(void) {
+    EXPECT(hmem_run_string(host, "return plans_made", NULL) == HMEM_OK);
+    return hmem_number(host, ".");
+}
+
+/* One plan, made ahead, serves every queue. A queue that is held up holds up no other. */
+static void switches(void) {
+    EXPECT(!hmem_run_string(host,
+                            "local planner = require 'hmem.gemm.planner'\n"
+                            "local plan = planner.for_library\n"
+                            "function planner.for_library(...)\n"
+                            "  plans_made = (plans_made or 0) + 1 return plan(...)\n"
+                            "end",
+                            NULL));
+    Case call = accumulation(NULL, NULL);
+    hmem_product ahead = product_of(&call);
+    EXPECT(hmem_prepare_gemm(host, queue, &ahead) == HMEM_OK && plans_made() == 1);
+
+    enum { CALLS = 40 }; /* each on a new queue, which is more than a host keeps */
+    cl_mem held = filled(0, 0), c = filled(0, 0), ones = filled(0, 1);
+    cl_event gate = clCreateUserEvent(context, NULL), done = NULL;
+    EXPECT(!clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL));
+    call = accumulation(held, ones);
+    EXPECT(multiply(&call, NULL) == HMEM_OK);
+    call = accumulation(c, ones);
+    for (int i = 0; i < CALLS; i++) {
+        cl_command_queue other = unordered_queue();
+        EXPECT(hmem_use_queue(host, other) == HMEM_OK);
+        EXPECT(multiply(&call, NULL) == HMEM_OK && multiply(&call, &done) == HMEM_OK);
+        EXPECT(!clWaitForEvents(1, &done) && !clReleaseEvent(done));
+        clReleaseCommandQueue(other);
+    }
+    EXPECT(!clSetUserEventStatus(gate, CL_COMPLETE) && first_of(held) == SIDE);
+    EXPECT(first_of(c) == 2 * CALLS * SIDE && plans_made() == 1);
+    clReleaseEvent(gate), clReleaseMemObject(held), clReleaseMemObject(c), clReleaseMemObject(ones);
+}
+
+static void run_test(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } tests[] = {{"refuses", refuses},   {"never_waits", never_waits}, {"many_shapes", many_shapes},
+                 {"overlaps", overlaps}, {"host_memory", host_memory}, {"write_only", write_only},
+                 {"switches", switches}};
+    for (size_t i = 0; i < sizeof tests / sizeof *tests; i++) {
+        if (strcmp(argv[1], tests[i].name) == 0) {
+            tests[i].run();
+            return;
+        }
+    }
+    EXPECT(argc >= 6);
+    seed = strtoull(argv[3], NULL, 10);
+    size_t cases = strtoul(argv[2], NULL, 10), largest = strtoul(argv[4], NULL, 10);
+    if (strcmp(argv[1], "threads") == 0)
+        agrees_in_threads(cases, largest, argv[5]);
+    else
+        agrees(cases, largest, argv[5]);
+}
+
 int main(int argc, char **argv) {
     if (argc == 7) {
         void *library = dlopen("libopenblas.so.0", RTLD_NOW);
@@ -316,17 +509,7 @@ int main(int argc, char **argv) {
     queue = clCreateCommandQueue(context, device, 0, NULL);
     host = hmem_open();
     EXPECT(argc > 1 && hmem_use_queue(host, queue) == HMEM_OK);
-    if (strcmp(argv[1], "refuses") == 0) {
-        refuses();
-    } else if (strcmp(argv[1], "never_waits") == 0) {
-        never_waits();
-    } else if (strcmp(argv[1], "many_shapes") == 0) {
-        many_shapes();
-    } else {
-        EXPECT(strcmp(argv[1], "agrees") == 0 && argc >= 6);
-        seed = strtoull(argv[3], NULL, 10);
-        agrees(strtoul(argv[2], NULL, 10), strtoul(argv[4], NULL, 10), argv[5]);
-    }
+    run_test(argc, argv);
     hmem_close(host);
     clReleaseCommandQueue(queue);
     clReleaseContext(context);

@@ -67,6 +67,20 @@ describe("gemm.plan", function()
     assert.is_true(assert_product(c, a, b) < 1e-15)
   end)
 
+  it("never reads a write-only c, even for a long sum", function()
+    local c, a, b = matrices(7, 9, 1031)
+    local request = core.gemm_request(c, a, b)
+    request.write_only = true
+    local schedule = require("hmem.gemm.planner").plan("auto", dev, request)
+    -- Only the last launch is given the real c.
+    local decoy = dev:array("float", c.shape):fill(7)
+    local launch = shapes.bind(schedule, decoy, a, b)
+    schedule.launches[#schedule.launches].kernel:set("c", c)
+    launch(1, 0)
+    assert_product(c, a, b)
+    assert.is_true(dev.type ~= "cpu" or #schedule.launches == 2 and decoy:matches(7))
+  end)
+
   it("refuses arrays that form no product", function()
     local c, a, b = matrices(2, 3, 4)
     local square = dev:array("float", { 3, 3 })
@@ -204,6 +218,11 @@ describe("hmem_sgemm", function()
     refuses = "names a bad argument, and enqueues nothing",
     never_waits = "never waits for the device",
     many_shapes = "takes more shapes than it keeps plans for",
+    overlaps = "refuses a c that shares an element with an input, and no other",
+    host_memory = "takes the application's memory at any element",
+    write_only = "makes a long sum for a write-only c",
+    switches = "plans ahead, and once for all queues",
+    ["threads 400 3 40 s"] = "is right from four threads on several queues",
     ["agrees 200 1 40 s"] = "follows the definition for random arguments",
   } do
     it(behaviour, function()

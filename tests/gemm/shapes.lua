@@ -29,7 +29,7 @@ end
 
 ---Binds a schedule. Returns a function that launches it with alpha and beta, and the workspace.
 function shapes.bind(schedule, c, a, b)
-  local workspace = c.device:array("uchar", schedule.workspace_bytes + 1):fill(255)
+  local workspace = schedule:new_workspace(c.device)
   schedule:bind(c, a, b, workspace)
   return function(alpha, beta)
     for _, launch in ipairs(schedule.launches) do

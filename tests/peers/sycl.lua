@@ -31,7 +31,7 @@ function workloads.gemm(case, n, memory)
     plan:launch()
   end
   local function verify()
-    return gemm.check(c, a, b, { random = true })
+    return gemm.check(c, a, b)
   end
   local function peer(model)
     return sycl.gemm(model, a:tobytes(), b:tobytes(), n)

@@ -51,7 +51,7 @@ return hmem.scenario {
         plan:launch()
       end,
       verify = function()
-        return gemm.check(c, a, b, { random = true })
+        return gemm.check(c, a, b)
       end,
     }
   end,

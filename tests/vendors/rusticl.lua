@@ -27,6 +27,40 @@ describe("on rusticl", function()
     end
   end)
 
+  it("a product is right or refused, although the driver ends long loops", function()
+    local dev, gemm = support.device(), require "hmem.gemm"
+    local function multiply(m, k)
+      local ones = dev:array("float", { m, k }):fill(1)
+      local c = gemm.multiply(dev:array("float", { m, m }), ones, ones, { transpose_b = true })
+      assert.is_true(c:matches(k))
+    end
+    multiply(384, 384)
+    multiply(3, 65534)
+    assert.error_matches(function()
+      multiply(3, 65535)
+    end, "k may be at most 65534")
+    gemm.release(dev)
+  end)
+
+  it("so are a stepper's steps", function()
+    local hmem = require "hmem"
+    local function count(turns, steps, options)
+      local step = "int v = at(1,0), n = v + %d; for (int i = v; i < n; i += 1 + (i < 0)) v++;"
+      local stepper = hmem.stepper { radius = 1, step = step:format(turns) .. " return v;" }
+      local grid = support.device():array("int", { 32, 32 }):fill(0)
+      stepper:run(grid, steps, options)
+      assert.is_true(grid:matches(turns * steps))
+    end
+    count(1, 10000)
+    count(20000, 20)
+    assert.error_matches(function()
+      count(20000, 20, { fold = 20 })
+    end, "ends long loops early")
+    assert.error_matches(function()
+      count(70000, 2)
+    end, "ends loops early")
+  end)
+
   it("a clock that does not measure time is named, and is not shown", function()
     local run = support.hmem("saxpy", "-a", "n=4096", "--samples", 2)
     if

@@ -1,5 +1,6 @@
 -- Shapes and launches kernels/gemm/tuned_cpu.cl.
 local Schedule = require "hmem.gemm.schedule"
+local errors = require "hmem.base.errors"
 local hmem = require "hmem.api"
 local paths = require "hmem.base.paths"
 local problems = require "hmem.gemm.problem"
@@ -15,7 +16,10 @@ local SPACE = {
   { AHEAD = { 2, 4, 8, 16 } },
 }
 
--- Packing a block's B costs about as much as this many more rows, and copying its A, columns.
+-- PoCL's local memory is as large as the second-level cache, and the panels take half of it.
+local MAX_CACHE = 1 << 20
+-- Packing a block's B takes about as long as multiplying 32 more rows, and copying its A as long
+-- as 24 more columns.
 local PACKING_ROWS, COPYING_COLUMNS = 32, 24
 
 ---The block of C for a work-group that finishes soonest on all cores.
@@ -43,14 +47,27 @@ local function choose_block(problem, rows, panel, widest)
   return best_height, best_width
 end
 
----@type hmem.GemmPlanner
-function cpu.plan(problem)
-  local device, size = problem.device, problem.element_size
-  local vector_bytes = math.min(math.max(4 * device.float_width, 16), 64)
-  local lanes, registers = vector_bytes // size, vector_bytes == 64 and 32 or 16
-  -- PoCL's local memory is as large as the second-level cache. The panels take half.
-  local cache = math.min(device.local_bytes, 1 << 20)
-  local shape = problems.tuned(problem, "tuned", {
+---@param problem hmem.GemmProblem
+---@param vector_bytes integer
+---@param cache integer bytes
+---@return table<string, integer>
+local function choose_shape(problem, vector_bytes, cache)
+  local size = problem.element_size
+  local registers, unroll = 16, 4
+  if vector_bytes == 64 then
+    registers, unroll = 32, 2
+  end
+  local block_k = 64
+  if cache == MAX_CACHE then
+    block_k = 2048 // size -- as many terms of doubles would halve a block's width
+  elseif cache >= 128 << 10 then
+    block_k = 256
+  end
+  local vectors = registers // 8
+  if problem.n * size <= vector_bytes then
+    vectors = 1
+  end
+  return problems.tuned(problem, "tuned", {
     file = FILE,
     space = SPACE,
     where = function(t)
@@ -59,17 +76,30 @@ function cpu.plan(problem)
     end,
     default = {
       ROWS = 6,
-      VECTORS = problem.n <= lanes and 1 or registers // 8,
-      -- As many terms of doubles would halve a block's width, and copy A twice as often.
-      BLOCK_K = cache == 1 << 20 and 2048 // size or cache >= 128 << 10 and 256 or 64,
-      UNROLL = registers == 32 and 2 or 4,
+      VECTORS = vectors,
+      BLOCK_K = block_k,
+      UNROLL = unroll,
       AHEAD = 256 // vector_bytes,
     },
   })
+end
+
+---@type hmem.GemmPlanner
+function cpu.plan(problem)
+  local device, size = problem.device, problem.element_size
+  local vector_bytes = math.min(math.max(4 * device.float_width, 16), 64)
+  local cache = math.min(device.local_bytes, MAX_CACHE)
+  local shape = choose_shape(problem, vector_bytes, cache)
+  local lanes = vector_bytes // size
   local panel = shape.VECTORS * lanes
   local widest = math.max(cache // 2 // (shape.BLOCK_K * size * panel), 1) * panel
   local height, width = choose_block(problem, shape.ROWS, panel, widest)
 
+  local in_workspace = problem.write_only and problem.k > shape.BLOCK_K
+  local result_bytes = 1.0 * problem.count * problem.m * problem.n * size
+  if in_workspace and result_bytes > problem.workspace_limit then
+    errors.unsupported "c is write-only, and the device has no room for a copy of it"
+  end
   local defines = { LANES = lanes, VECTOR = 1 }
   for name, value in pairs(shape) do
     defines[name] = value
@@ -77,8 +107,12 @@ function cpu.plan(problem)
   local program <close> = problems.program(problem, FILE, defines)
   local global = { math.ceil(problem.n / width), math.ceil(problem.m / height), problem.count }
   local launch = { kernel = program:kernel "multiply", global = global, group = { 1, 1, 1 } }
+  local panels = hmem.scratch(width * (shape.BLOCK_K + 1) * size)
   local schedule = Schedule.new()
-  schedule:add(problem, launch, height, width, hmem.scratch(width * (shape.BLOCK_K + 1) * size))
+  schedule:add(problem, launch, height, width, in_workspace and 1 or 0, panels)
+  if in_workspace then
+    schedule:add_parts(problem, 1)
+  end
   return schedule
 end
 

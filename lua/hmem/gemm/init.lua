@@ -96,7 +96,7 @@ function gemm.plan(kernel, c, a, b, case, transposes)
   while true do
     local schedule = planner.plan(kernel, device, request, case)
     local bytes = schedule.workspace_bytes
-    local ok, result = errors.try(device.array, device, "uchar", math.max(bytes, 1))
+    local ok, result = errors.try(schedule.new_workspace, schedule, device)
     if ok then
       schedule:bind(c, a, b, result)
       return setmetatable({ flops = flops, schedule = schedule, workspace = result }, Plan)
@@ -110,7 +110,6 @@ end
 ---@class hmem.GemmCheckOptions: hmem.GemmTransposes
 ---@field tolerance? number
 ---@field rows? integer
----@field random? boolean
 
 ---Whether c is a·b, within what rounding can do to these operands in c's precision.
 ---@param c hmem.Array
@@ -125,13 +124,15 @@ function gemm.check(c, a, b, options)
   if verdict.outcome == "right" then
     return true, nil, verdict.error
   end
-  local why = ("%srow %d, column %d is %.9g where %.9g was expected"):format(
-    #c.shape == 3 and ("product %d, "):format(verdict.product) or "",
+  local why = ("row %d, column %d is %.9g where %.9g was expected"):format(
     verdict.row,
     verdict.column,
     verdict.actual,
     verdict.expected
   )
+  if #c.shape == 3 then
+    why = ("product %d, %s"):format(verdict.product, why)
+  end
   if verdict.outcome == "wrong" then
     return false, why
   end

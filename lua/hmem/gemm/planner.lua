@@ -4,10 +4,12 @@ local cpu = require "hmem.gemm.cpu"
 local errors = require "hmem.base.errors"
 local gpu = require "hmem.gemm.gpu"
 local hmem = require "hmem.api"
+local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local problems = require "hmem.gemm.problem"
 local tensor = require "hmem.gemm.tensor"
 local tiles = require "hmem.gemm.tiles"
+local vendors = require "hmem.device.vendors"
 
 local planner = { KERNELS = { "naive", "tiled", "tuned", "tensor", "auto" } }
 
@@ -52,7 +54,8 @@ function PLANNERS.tiled(problem)
 end
 
 function PLANNERS.tuned(problem)
-  if problem.device.type == "cpu" then
+  -- The kernel for CPUs does a whole block of C in one work-item's loops.
+  if problem.device.type == "cpu" and not vendors.loop_limit(problem.device) then
     return cpu.plan(problem)
   end
   return tiles.plan(problem, gpu.FAMILIES, gpu.FAMILIES)
@@ -61,33 +64,54 @@ end
 function PLANNERS.tensor(problem)
   local families = tensor.families(problem.device, problem.type)
   if not families then
-    local capability = problem.type == "float" and "8.0 or later" or "9.0 for double"
-    errors.unsupported("tensor needs an NVIDIA GPU of compute capability %s", capability)
+    local needed = { float = "8.0 or later", double = "9.0 for double" }
+    errors.unsupported("tensor needs an NVIDIA GPU of compute capability %s", needed[problem.type])
   end
   return tiles.plan(problem, families --[[@as hmem.GemmFamily[] ]], gpu.FAMILIES)
 end
 
--- The data-centre chips. On others, three or six products on tensor cores with fp32 sums have a
--- lower peak than one product without them.
-local FAST_TENSOR_CORES = { [80] = true, [90] = true, [100] = true }
+---@type hmem.GemmPlanner
+local function tuned_or_tensor(problem)
+  local device = problem.device
+  local architecture = vendors.NVIDIA[device.compute_capability]
+  local families = tensor.families(device, problem.type)
+  if not (families and architecture and architecture.fast_tensor_cores) then
+    return PLANNERS.tuned(problem)
+  end
+  return tiles.plan(problem, lists.append({ table.unpack(gpu.FAMILIES) }, families), gpu.FAMILIES)
+end
 
 function PLANNERS.auto(problem)
-  local device = problem.device
   if problem.k == 0 then
     local schedule = Schedule.new()
     schedule:add_parts(problem, 0)
     return schedule
+  elseif not vendors.loop_limit(problem.device) then
+    local ok, result = errors.try(tuned_or_tensor, problem)
+    if ok then
+      return result
+    elseif result.kind ~= "unsupported" then
+      errors.rethrow(result)
+    end
   end
-  local families = table.move(gpu.FAMILIES, 1, #gpu.FAMILIES, 1, {})
-  local more = FAST_TENSOR_CORES[device.compute_capability]
-    and tensor.families(device, problem.type)
-  table.move(more or {}, 1, #(more or {}), #families + 1, families)
-  local ok, result =
-    errors.try(device.type == "cpu" and cpu.plan or tiles.plan, problem, families, gpu.FAMILIES)
-  if not ok and result.kind ~= "unsupported" then
-    errors.rethrow(result)
+  return item_for_each_element(problem, NAIVE)
+end
+
+-- At most how many turns of its loops a work-item makes for each term, if the compiler unrolls none.
+-- Where a driver limits them, `auto` is `naive`.
+local LOOP_TURNS = { naive = 1, auto = 1, tiled = 2, tuned = 256, tensor = 256 }
+
+---Refuses a sum that the driver would silently cut short.
+---@param kernel string
+---@param device hmem.Device
+---@param terms integer
+local function check_loop_limit(kernel, device, terms)
+  local limit = vendors.loop_limit(device)
+  local most = limit and (limit - 1) // LOOP_TURNS[kernel]
+  if most and terms > most then
+    local why = "this driver ends a work-item's loops after %d turns, so k may be at most %d for %s"
+    errors.unsupported(why, limit, most, kernel)
   end
-  return ok and result or item_for_each_element(problem, NAIVE)
 end
 
 ---@param kernel string one of KERNELS
@@ -99,6 +123,7 @@ function planner.plan(kernel, device, request, case)
   if request.type == "double" then
     device:require "double"
   end
+  check_loop_limit(kernel, device, request.k)
   return PLANNERS[kernel](problems.new(device, request, case))
 end
 

@@ -1,4 +1,8 @@
 -- What a planner is asked for, and the pieces into which it may cut that.
+local core = require "hmem.core"
+local lists = require "hmem.base.lists"
+local programs = require "hmem.program"
+
 local problems = {}
 
 ---@class hmem.GemmRequest what src/gemm/plans.c tells plans apart by: c (m×n) = a (m×k) · b (k×n)
@@ -10,6 +14,7 @@ local problems = {}
 ---@field transpose_a boolean
 ---@field transpose_b boolean
 ---@field aligned boolean every row of every array starts and ends at a multiple of 4 elements
+---@field write_only boolean no kernel may read c
 ---@field workspace_limit integer bytes
 
 ---@class hmem.GemmProblem: hmem.GemmRequest
@@ -78,15 +83,16 @@ function problems.tuned(problem, kernel, spec)
     return spec.default --[[@as table<string, integer>]]
   end
   spec.name = "gemm_" .. kernel
-  spec.size = ("%dx%dx%d %s%s%s%s"):format(
-    problem.m,
-    problem.n,
-    problem.k,
-    problem.type,
-    problem.transpose_a and " transpose_a" or "",
-    problem.transpose_b and " transpose_b" or "",
-    problem.count > 1 and " batch " .. problem.count or ""
-  )
+  local words = { ("%dx%dx%d"):format(problem.m, problem.n, problem.k), problem.type }
+  for _, name in ipairs { "transpose_a", "transpose_b" } do
+    if problem[name] then
+      table.insert(words, name)
+    end
+  end
+  if problem.count > 1 then
+    table.insert(words, "batch " .. problem.count)
+  end
+  spec.size = table.concat(words, " ")
   return problem.case:tuned(spec)
 end
 
@@ -94,19 +100,35 @@ end
 ---@param problem hmem.GemmProblem
 ---@param file string
 ---@param defines table<string, any> more of them
+---@param finish? fun(program: hmem.Program): hmem.Program makes the one to keep
 ---@return hmem.Program
-function problems.program(problem, file, defines)
+function problems.program(problem, file, defines, finish)
+  local device = problem.device
   local all = {
     REAL = problem.type,
     TRANS_A = problem.transpose_a,
     TRANS_B = problem.transpose_b,
     VECTOR = problem.vector,
-    NVIDIA = problem.device.compute_capability,
+    NVIDIA = device.compute_capability,
   }
   for name, value in pairs(defines) do
     all[name] = value
   end
-  return problem.device:program { file = file, defines = all }
+  -- With a key of its own, a program is found again without reading its files, which would be most
+  -- of the time that planning takes.
+  local key = file
+  for _, name in ipairs(lists.sorted_keys(all)) do
+    key = ("%s %s=%s"):format(key, name, all[name])
+  end
+  return programs.cached(device, key, function()
+    local program = device:program { file = file, defines = all }
+    if finish then
+      local unfinished <close> = program
+      program = finish(unfinished)
+    end
+    core.leave_scope(program)
+    return program
+  end)
 end
 
 return problems

@@ -5,11 +5,12 @@ local paths = require "hmem.base.paths"
 local problems = require "hmem.gemm.problem"
 
 local PRODUCT_PARAMETERS = 11
+local COUNTER_BYTES = 16384 -- at the start of every workspace
 local PARTS_AT_ONCE = 8 -- that an item of add_parts reads
 
 ---@class hmem.GemmSchedule
 ---@field launches hmem.SequenceLaunch[]
----@field workspace_bytes integer
+---@field workspace_bytes integer after the counters
 ---@field describe? fun(workspace: hmem.Array): string which way the last product went
 local Schedule = {}
 Schedule.__index = Schedule
@@ -52,7 +53,10 @@ function Schedule:add_parts(piece, parts)
     return
   end
   -- No driver refuses 64 items where the device has them, and NVIDIA's never refuses 256.
-  local most = piece.device.compute_capability and 256 or math.min(piece.device.max_group, 64)
+  local most = math.min(piece.device.max_group, 64)
+  if piece.device.compute_capability then
+    most = 256
+  end
   local group = 1 << math.floor(math.log(most, 2))
   local lanes, plenty = 1, 1024 * piece.device.compute_units
   while lanes < group // 8 and PARTS_AT_ONCE * lanes < parts and 2 * lanes * vectors <= plenty do
@@ -73,6 +77,13 @@ function Schedule:add_parts(piece, parts)
   )
 end
 
+---A workspace for `bind`, with its counters at zero.
+---@param device hmem.Device
+---@return hmem.Array
+function Schedule:new_workspace(device)
+  return device:array("uchar", COUNTER_BYTES + self.workspace_bytes):fill(0)
+end
+
 ---Gives every launch the arguments of a plain product of whole arrays.
 ---@param c hmem.Array
 ---@param a hmem.Array
@@ -81,7 +92,10 @@ end
 function Schedule:bind(c, a, b, workspace)
   local function whole(array)
     local shape = array.shape
-    return { 0, shape[#shape], #shape == 3 and shape[2] * shape[3] or 0, 0 }
+    if #shape == 3 then
+      return { 0, shape[3], shape[2] * shape[3], 0 }
+    end
+    return { 0, shape[2], 0, 0 }
   end
   local arguments = { c = c, a = a, b = b, workspace = workspace, alpha = 1, beta = 0 }
   arguments.c_at, arguments.a_at, arguments.b_at = whole(c), whole(a), whole(b)

@@ -32,11 +32,9 @@ end
 ---@param defines table<string, any> WGMMA among them
 ---@return hmem.Program
 local function build(problem, file, defines)
-  if not defines.WGMMA then
-    return problems.program(problem, file, defines)
-  end
-  local program <close> = problems.program(problem, file, defines)
-  return programs.edit_binary(program, "sm_90a", retarget)
+  return problems.program(problem, file, defines, defines.WGMMA and function(program)
+    return programs.edit_binary(program, "sm_90a", retarget)
+  end)
 end
 
 ---@param shape hmem.GemmShape

@@ -226,7 +226,7 @@ local function try_out(tiny, choice)
   tiles.launch(schedule, tiny, choice.family, choice.shape)
   local c <close> = device:array(tiny.type, { 8, 8 })
   local zeros <close> = device:array(tiny.type, { 8, 8 }):fill(0)
-  local workspace <close> = device:array("uchar", schedule.workspace_bytes + 1)
+  local workspace <close> = schedule:new_workspace(device)
   schedule:bind(c, zeros, zeros, workspace)
   for _, launch in ipairs(schedule.launches) do
     local kernel <close> = launch.kernel

@@ -85,7 +85,7 @@ end
 ---@param key string
 ---@param make fun(): hmem.Program called unless the device has a program under that key
 ---@return hmem.Program
-local function cached(device, key, make)
+function programs.cached(device, key, make)
   local cache = core.device_owned(device)
   if not cache[key] then
     cache[key] = make()
@@ -190,7 +190,7 @@ function programs.build(device, spec)
     }
   end)
   local described = (spec.signatures or spec.types) and json.encode_raw(given) or ""
-  return cached(device, table.concat({ options, code, described }, "\0"), function()
+  return programs.cached(device, table.concat({ options, code, described }, "\0"), function()
     local recipe = { device = device, name = name, code = code, form = form, options = options }
     local own = form == "spirv" and read_spirv(device, code, name) or recipe
     recipe.interface = interface.new(name, own, given)
@@ -210,11 +210,15 @@ end
 ---@return hmem.Program
 function programs.edit_binary(program, label, edit)
   local details, device = core.program_details(program), program.device
-  return cached(device, table.concat({ label, details.options, details.code }, "\0"), function()
-    local edited = compile(device, details, edit(core.program_binary(program)))
-    core.program_details(edited).edit = edit
-    return edited
-  end)
+  return programs.cached(
+    device,
+    table.concat({ label, details.options, details.code }, "\0"),
+    function()
+      local edited = compile(device, details, edit(core.program_binary(program)))
+      core.program_details(edited).edit = edit
+      return edited
+    end
+  )
 end
 
 ---The log of one more build of a program, with more code and options. The build is not kept.
