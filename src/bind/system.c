@@ -1,11 +1,11 @@
 #include "bind/system.h"
 
 #include "bind/arguments.h"
+#include "core/parallel.h"
 
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
@@ -119,10 +119,8 @@ static int match_paths(lua_State *L) {
 }
 
 /* usable_cpus() -> how many CPUs this process may run on. A batch job may get only a few. */
-static int usable_cpus(lua_State *L) {
-    cpu_set_t allowed;
-    bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-    lua_pushinteger(L, known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN));
+static int count_cpus(lua_State *L) {
+    lua_pushinteger(L, (lua_Integer)usable_cpus());
     return 1;
 }
 
@@ -147,7 +145,7 @@ void open_system(lua_State *L) {
         {"real_path", real_path},
         {"make_directory", make_directory},
         {"glob", match_paths},
-        {"usable_cpus", usable_cpus},
+        {"usable_cpus", count_cpus},
         {"machine", machine},
         {NULL, NULL},
     };

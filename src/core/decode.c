@@ -89,15 +89,30 @@ static bool apply(const Decoder *decoder, const Move *move, char *elements, size
     return true;
 }
 
+/* Whether a record of the file has the very bytes of an element. */
+static bool is_verbatim(const Encoding *encoding, const Type *type) {
+    const Move *move = encoding->moves;
+    return encoding->move_count == 1 && move->stored == move->wanted && !move->boolean &&
+           !move->swapped && encoding->record_size == type->size &&
+           move->count * scalars[move->wanted].size == type->size;
+}
+
+static bool read_records(const Decoder *decoder, void *records, size_t count, Error *error) {
+    return fread(records, decoder->encoding->record_size, count, decoder->file) == count ||
+           FAIL(error, ERROR_INPUT, "it is truncated");
+}
+
 static bool decode_block(void *context, void *block, size_t first, size_t count, Error *error) {
     (void)first;
     const Decoder *decoder = context;
     const Encoding *encoding = decoder->encoding;
+    if (is_verbatim(encoding, decoder->array->type))
+        return read_records(decoder, block, count, error);
     for (size_t done = 0; done < count; done += decoder->batch) {
         size_t n = count - done < decoder->batch ? count - done : decoder->batch;
         char *elements = (char *)block + done * decoder->array->type->size;
-        if (fread(decoder->records, encoding->record_size, n, decoder->file) != n)
-            return FAIL(error, ERROR_INPUT, "it is truncated");
+        if (!read_records(decoder, decoder->records, n, error))
+            return false;
         for (size_t i = 0; i < encoding->move_count; i++)
             if (!apply(decoder, &encoding->moves[i], elements, n, error))
                 return false;

@@ -1,13 +1,21 @@
 #include "core/random.h"
 
+#include "core/normal.h"
+#include "core/parallel.h"
+
 #include <math.h>
 #include <string.h>
+
+/* Fewer values than this take less time to make than a thread takes to start. */
+enum { LEAST_VALUES_IN_THREAD = 1 << 15 };
 
 typedef struct {
     RandomRecipe recipe;
     const Type *type;
-    uint64_t stream, drawn;
-    char *block;
+    size_t values_each; /* in one element */
+    uint64_t stream;
+    char *block;    /* where the next values go */
+    uint64_t drawn; /* the place in the stream of the first of them */
     RandomMemo *memo;
     Error *error;
 } Generator;
@@ -17,18 +25,28 @@ static double unit(uint64_t bits) {
     return (double)(int64_t)(bits >> 11) * 0x1p-53;
 }
 
-static void shape_reals(const RandomRecipe *recipe, const uint64_t *bits, double *values,
-                        size_t count) {
+static void shape_normals(Scalar scalar, const uint64_t *bits, double *values, size_t count) {
+    double fractions[SCALAR_BLOCK], turns[SCALAR_BLOCK];
+    for (size_t i = 0; i < count; i++) {
+        fractions[i] = unit(bits[i]);
+        turns[i] = unit(random_bits(bits[i], 0));
+    }
+    if (scalar == SCALAR_FLOAT)
+        normal_floats(fractions, turns, values, count);
+    else
+        normal_doubles(fractions, turns, values, count);
+}
+
+static void shape_reals(const RandomRecipe *recipe, Scalar scalar, const uint64_t *bits,
+                        double *values, size_t count) {
     double min = recipe->has_range ? recipe->min : -1, max = recipe->has_range ? recipe->max : 1;
     switch (recipe->distribution) {
     case RANDOM_UNIFORM:
         for (size_t i = 0; i < count; i++)
             values[i] = min * (1 - unit(bits[i])) + max * unit(bits[i]);
         break;
-    case RANDOM_NORMAL: /* Box and Muller's transform */
-        for (size_t i = 0; i < count; i++)
-            values[i] =
-                sqrt(-2 * log(1 - unit(bits[i]))) * cos(2 * M_PI * unit(random_bits(bits[i], 0)));
+    case RANDOM_NORMAL:
+        shape_normals(scalar, bits, values, count);
         break;
     case RANDOM_LOG_UNIFORM: {
         double low = log2(min), span = log2(max) - low;
@@ -36,8 +54,9 @@ static void shape_reals(const RandomRecipe *recipe, const uint64_t *bits, double
             values[i] = exp2(low + span * unit(bits[i]));
     }
     }
-    for (size_t i = 0; recipe->random_sign && i < count; i++)
-        values[i] = bits[i] & 1 ? -values[i] : values[i];
+    if (recipe->random_sign)
+        for (size_t i = 0; i < count; i++)
+            values[i] *= 1 - 2 * (int)(bits[i] & 1);
 }
 
 static void shape_integers(const RandomRecipe *recipe, uint64_t min, uint64_t *bits, size_t count) {
@@ -88,7 +107,7 @@ static bool fill_run(void *context, size_t offset, Scalar scalar, size_t count) 
             bits[i] = random_bits(generator->stream, generator->drawn + i);
         generator->drawn += n;
         if (scalar_is_real(scalar)) {
-            shape_reals(recipe, bits, reals, n);
+            shape_reals(recipe, scalar, bits, reals, n);
             scalar_store_reals(scalar, data, reals, n);
             continue;
         }
@@ -97,6 +116,18 @@ static bool fill_run(void *context, size_t offset, Scalar scalar, size_t count) 
         scalar_store_integers(scalar, data, bits, n);
     }
     return true;
+}
+
+static bool count_values(void *context, size_t offset, Scalar scalar, size_t count) {
+    (void)offset, (void)scalar;
+    *(size_t *)context += count;
+    return true;
+}
+
+static void fill_part(const void *context, size_t first, size_t count) {
+    Generator generator = *(const Generator *)context;
+    generator.drawn += first * generator.values_each;
+    type_each_run(generator.type, first * generator.type->size, count, fill_run, &generator);
 }
 
 static bool fill_block(void *context, void *block, size_t first, size_t count, Error *error) {
@@ -109,7 +140,9 @@ static bool fill_block(void *context, void *block, size_t first, size_t count, E
         return true;
     }
     generator->block = block;
-    type_each_run(generator->type, 0, count, fill_run, generator);
+    generator->drawn = first * generator->values_each;
+    parallel_for(count, LEAST_VALUES_IN_THREAD / (generator->values_each + 1) + 1, fill_part,
+                 generator);
     if (memo)
         memcpy(memo->bytes + first * size, block, count * size);
     return true;
@@ -122,6 +155,7 @@ bool random_fill(const Array *array, const RandomRecipe *recipe, RandomMemo *mem
                            .stream = random_bits(random_bits(run_seed, 0), recipe->seed),
                            .memo = memo,
                            .error = error};
+    type_each_run(array->type, 0, 1, count_values, &generator.values_each);
     if (!type_each_run(array->type, 0, 1, check_recipe, &generator) ||
         !array_write_blocks(array, fill_block, &generator, error))
         return false;

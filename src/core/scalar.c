@@ -21,24 +21,38 @@ const ScalarInfo scalars[SCALAR_COUNT] = {
 /* A half is a sign, 5 bits of exponent biased by 15, and 10 bits of fraction. */
 enum { HALF_SIGN = 0x8000, HALF_INFINITY = 0x7c00, HALF_NAN = 0x7e00 };
 
+/* 2^exponent, made from its bits because ldexp is slow. */
+static double power_of_two(int exponent) {
+    uint64_t bits = (uint64_t)(exponent + 1023) << 52;
+    double power = 0;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
 static double from_half(uint16_t bits) {
     int exponent = (bits >> 10) & 31, fraction = bits & 1023;
-    double size = exponent == 31  ? (fraction ? NAN : INFINITY)
-                  : exponent == 0 ? ldexp(fraction, -24)
-                                  : ldexp(1024 + fraction, exponent - 25);
-    return bits & HALF_SIGN ? -size : size;
+    double size = (1024 + fraction) * power_of_two(exponent - 25);
+    if (exponent == 0)
+        size = fraction * 0x1p-24;
+    else if (exponent == 31)
+        size = fraction ? NAN : INFINITY;
+    return copysign(size, (int16_t)bits);
 }
 
 static uint16_t to_half(double value) {
-    int sign = signbit(value) ? HALF_SIGN : 0;
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    int sign = (int)(bits >> 48) & HALF_SIGN, exponent = (int)((bits >> 52) & 2047) - 1023;
     double size = fabs(value);
     if (isnan(value))
         return HALF_NAN;
     if (size >= 65520)
         return (uint16_t)(sign | HALF_INFINITY);
-    int exponent = size < 0x1p-14 ? -14 : ilogb(size);
+    if (exponent < -14)
+        exponent = -14;
     /* The significand's leading one, or its carry from rounding, adds itself to the exponent. */
-    return (uint16_t)(sign | (((exponent + 14) << 10) + (int)rint(ldexp(size, 10 - exponent))));
+    int significand = (int)rint(size * power_of_two(10 - exponent));
+    return (uint16_t)(sign | (((exponent + 14) << 10) + significand));
 }
 
 #define LOAD(Stored, convert)                                                                      \
