@@ -38,6 +38,14 @@ function hmem.doctor(options)
   return require "hmem.doctor"(options)
 end
 
+---@param script string a path or a bundled name
+---@param options? hmem.TuneOptions
+---@return hmem.Results
+function hmem.tune(script, options)
+  return require "hmem.tune"(script, options)
+end
+hmem.tune = core.public(hmem.tune)
+
 -- luaopen_hmem loads this file as "hmem.init", and both names must give one table.
 package.loaded.hmem, package.loaded["hmem.init"] = hmem, hmem
 

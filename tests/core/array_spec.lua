@@ -125,6 +125,16 @@ describe("an array", function()
     assert.same({ 1, 2, 65, 66 }, a:write("AB", 3):read())
   end)
 
+  it("draws each normal float as the rounded double, in whichever block and thread", function()
+    local count, normal = 1200000, { distribution = "normal" }
+    local doubles = dev:array("double", count, "host"):random(7, normal):read()
+    assert.near(0.56537155497637614, doubles[1], 1e-15)
+    assert.near(-0.4599918265874603, doubles[300000], 1e-15)
+    assert.near(1.4739043488540253, doubles[count], 1e-15)
+    local floats = dev:array("float", count, "host"):random(7, normal)
+    assert.is_true(floats:tobytes() == dev:array("float", count, "host"):write(doubles):tobytes())
+  end)
+
   it("draws the same random values from a seed in any kind, and others from another", function()
     local expected = dev:array("float", 3000):random(1)
     support.each_kind(function(kind)

@@ -235,6 +235,43 @@ describe("a search", function()
     end
   )
 
+  it("keeps the default unless another is clearly faster", function()
+    local run = shell("return 10000 - t.a", "hmem tune scripted.lua --json s.json --tuning t.json")
+    assert.matches("a=1 <b>==x: .-, the default, as no other is clearly faster", run.stdout)
+    local search = searches("s.json")[1]
+    assert.is_true(search.finalists[2].time < search.time)
+    assert.matches('"a":1', support.read(directory .. "/t.json"))
+  end)
+
+  it("stops when its time is spent, however small its space, and names the rest", function()
+    local run = shell(A_MATTERS, "hmem tune scripted.lua --time 1e-6 --json s.json")
+    assert.matches("Tried 1 of 12.*time ran out with 11 not tried: a=1 <b>=y; ", run.stdout)
+    assert.matches("Nothing could be tried but the default", run.stdout)
+    assert.equal(11, #searches("s.json")[1].untried_labels)
+
+    -- A short search must not replace what a longer one found.
+    shell(A_MATTERS, "hmem tune scripted.lua; hmem tune scripted.lua --time 1e-6 --json s.json")
+    assert.same({ 10, "a=6 <b>=y" }, { searches("s.json")[1].untried, searches("s.json")[1].label })
+  end)
+
+  it("is a function that prints nothing, and raises what the command would say", function()
+    local hmem, tuning = require "hmem", directory .. "/t.json"
+    local script = support.write(directory .. "/scripted.lua", SCRIPTED:format(A_MATTERS))
+    local document = hmem.tune(script, { tuning = tuning, save = false })
+    assert.same({ a = 6, ["<b>"] = "y" }, document.problems[1].values)
+    assert.is_nil(io.open(tuning))
+    assert.equal(tuning, hmem.tune(script, { tuning = tuning }).tuning_file)
+    for cause, options in pairs {
+      ["did you mean time"] = { tiem = 1 },
+      ["`exhaustive` of hmem.tune"] = { exhaustive = 1 },
+      ['no axis "m"'] = { axes = { m = 1 }, save = false },
+    } do
+      assert.error_matches(function()
+        hmem.tune(script, options)
+      end, cause)
+    end
+  end)
+
   it("goes on where the cache cannot be written, and says that nothing is saved", function()
     local run = shell(A_MATTERS, "hmem tune scripted.lua", "$PWD/scripted.lua")
     assert.equal(0, run.status, run.stderr)
@@ -307,6 +344,49 @@ describe("a search", function()
     )
     assert.same({ 0, "" }, { run.status, run.stderr })
     assert.same({ 1, winner "t.json" }, { #searches "all.json", winner "u.json" })
+  end)
+end)
+
+describe("a search of a kernel scenario", function()
+  local function tune(source, fields, others)
+    local directory = support.directory()
+    support.write(directory .. "/k.cl", source)
+    for name, content in pairs(others or {}) do
+      support.write(directory .. "/" .. name, content)
+    end
+    support.device():array("int", 64):fill(7):save(directory .. "/want.npy")
+    local script = [[return require("hmem").kernel_scenario { source = "k.cl", %s
+      arrays = { { y = { shape = 64, expect = "want.npy" } } },
+      launches = { { kernel = "k", "y", global = 64, group = 16 } } }]]
+    local path = support.write(directory .. "/k.lua", script:format(fields))
+    return require("hmem").tune(path, { save = false, samples = 1 }).problems[1]
+  end
+
+  it("goes on past a default that crashes, with the `expect` file as its check", function()
+    local search = tune(
+      "kernel void k(global int *y) { y[get_global_id(0) * (size_t)STEP] = 7; }",
+      'tune = { { STEP = { "(1L << 40)", 1 } } },'
+    )
+    assert.same({ "STEP=1", true, 1 }, { search.label, search.verified, search.failed })
+  end)
+
+  it("skips what it declines to run, and a launch that is the default's double", function()
+    local search = tune(
+      [[kernel __attribute__((reqd_work_group_size(16, 1, 1)))
+      void k(global int *y) { y[get_global_id(0)] = 7; }]],
+      'tune = { { group = { 16, 32, "auto" } } },'
+    )
+    assert.same({ 2, 0, 1 }, { search.skipped, search.failed, #search.finalists })
+  end)
+
+  it("takes other files as candidates, and counts one that does not build as failed", function()
+    local put = "kernel void k(global int *y) { y[get_global_id(0)] = %s; }"
+    local search = tune(
+      put:format(6),
+      'tune = { { source = { "k.cl", "right.cl", "broken.cl" } } },',
+      { ["right.cl"] = put:format(7), ["broken.cl"] = put:format "(" }
+    )
+    assert.same({ "source=right.cl", 1, 1 }, { search.label, search.wrong, search.failed })
   end)
 end)
 

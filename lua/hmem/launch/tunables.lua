@@ -17,16 +17,19 @@ function tunables.names(declaration)
   return names
 end
 
----A launch's size with its own work-group. One that has none may get it from the kernel, which is not
----built yet.
+---A launch's global size before its kernel is built. If the launch names no work-group, the kernel
+---may yet require one, so a work-group of 1 stands in for it.
 ---@param variant hmem.Variant
 ---@param launch hmem.DeclaredLaunch
 ---@return integer[]
 local function global_of(variant, launch)
-  return (launch.group and variant or variant:with { group = 1 }):geometry(launch).global
+  if not launch.group then
+    variant = variant:with { group = 1 }
+  end
+  return variant:geometry(launch).global
 end
 
----Sizes that suit every launch: those for the launch of fewest dimensions.
+---The work-groups to search. They must suit every launch, so the one of fewest dimensions decides.
 ---@param variant hmem.Variant
 ---@param device hmem.Device
 ---@return (integer|string)[]
@@ -41,22 +44,30 @@ local function group_candidates(variant, device)
   return group.candidates(global, exact, device.max_group)
 end
 
----What tells one problem from another. With no axis `n`, the original's launches have to.
+---The `size` under which the winner is stored, such as "n=4096, memory=svm". If the scenario has no
+---axis `n`, the original's global sizes tell its problems apart.
 ---@param variant hmem.Variant
 ---@return string
 local function size_of(variant)
   local params, words = variant.params, {}
-  for _, name in ipairs { "kernel", "n", table.unpack(variant:differences()) } do
-    local value = name == "n" and variant:variable "n" or params[name]
-    words[#words + 1] = value ~= nil and name ~= "tuned" and ("%s=%s"):format(name, value) or nil
+  local function add(name, value)
+    if value ~= nil and name ~= "tuned" then
+      table.insert(words, ("%s=%s"):format(name, value))
+    end
+  end
+  add("kernel", params.kernel)
+  add("n", variant:variable "n")
+  for _, name in ipairs(variant:differences()) do
+    add(name, params[name])
   end
   if params.n == nil then
     local original, sizes = variant:original(), {}
     for i, launch in ipairs(variant.workload.launches) do
       sizes[i] = group.label(global_of(original, launch))
     end
-    local global = text.join(sizes, "+")
-    words[#words + 1] = global ~= tostring(variant:variable "n") and "global=" .. global or nil
+    if text.join(sizes, "+") ~= tostring(variant:variable "n") then
+      add("global", text.join(sizes, "+"))
+    end
   end
   return text.join(words)
 end
@@ -70,8 +81,10 @@ function tunables.spec(variant, device)
   local changed, space, default = variant:differences(), {}, {}
   for i, entry in ipairs(declaration.tune or { { group = group_candidates(variant, device) } }) do
     local name, values = validate.named(entry, "`tune`")
-    space[i], default[name] =
-      { [name] = lists.find(changed, name) and { params[name] } or values }, params[name]
+    if lists.find(changed, name) then
+      values = { params[name] }
+    end
+    space[i], default[name] = { [name] = values }, params[name]
   end
   local names = tunables.names(declaration)
   local program, identity = variant:program(), { variant.sources:hash(tostring(params.source)) }

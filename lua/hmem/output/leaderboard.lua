@@ -3,6 +3,7 @@
 local Space = require "hmem.run.search_space"
 local columns = require "hmem.output.columns"
 local lists = require "hmem.base.lists"
+local searches = require "hmem.results.searches"
 local shards = require "hmem.results.shards"
 local terminal = require "hmem.output.terminal"
 local text = require "hmem.base.text"
@@ -56,6 +57,16 @@ local function finalist_columns(search)
 end
 
 ---@param search hmem.Search
+---@return table<string, hmem.Attempt[]> # by searches.status
+local function attempts_by_status(search)
+  local found = { screened = {}, wrong = {}, failed = {}, skipped = {} }
+  for _, attempt in ipairs(search.attempts) do
+    table.insert(found[searches.status(attempt)], attempt)
+  end
+  return found
+end
+
+---@param search hmem.Search
 ---@return string
 function leaderboard.verdict(search)
   local winner = search.finalists[1]
@@ -63,68 +74,83 @@ function leaderboard.verdict(search)
   if not winner then
     return missing and ("No candidate works so far: %s."):format(missing) or "No candidate works."
   end
-  local versus = winner.vs_default
-  local gain = winner.is_default and "the default"
-    or versus and ("%s the default's time (%s)"):format(units.ratio(versus.ratio), versus.verdict)
-    or "where the default fails"
-  return ("%s is %s: %s, %s%s."):format(
-    missing and ("The best so far (%s)"):format(missing) or "The winner",
-    winner.label,
-    units.time(winner.time),
-    gain,
-    winner.verified and "" or "; unverified"
-  )
+  local lead = missing and ("The best so far (%s) is"):format(missing) or "The winner is"
+  local versus, gain = winner.vs_default, ", where the default fails"
+  if winner.is_default and #search.attempts - #attempts_by_status(search).skipped == 1 then
+    lead, gain = "Nothing could be tried but the default,", ""
+  elseif winner.is_default then
+    gain = ", the default, as no other is clearly faster"
+  elseif versus then
+    gain = (", %s the default's time (%s)"):format(units.ratio(versus.ratio), versus.verdict)
+  end
+  local doubt = winner.verified and "" or "; unverified"
+  return ("%s %s: %s%s%s."):format(lead, winner.label, units.time(winner.time), gain, doubt)
 end
 
 ---@param search hmem.Search
 ---@return string[]
 local function influence_sentences(search)
-  local mattered, hardly, unknown, sentences = {}, {}, {}, {}
+  local ranked, hardly, unknown, sentences = {}, {}, {}, {}
   for _, tunable in ipairs(search.influence) do
-    local factor = tunable.factor
-    table.insert(not factor and unknown or factor < MATTERS and hardly or mattered, tunable)
+    if not tunable.factor then
+      table.insert(unknown, tunable.name)
+    elseif tunable.factor < MATTERS then
+      table.insert(hardly, tunable.name)
+    else
+      table.insert(ranked, tunable)
+    end
   end
-  table.sort(mattered, function(a, b)
+  table.sort(ranked, function(a, b)
     return a.factor > b.factor or a.factor == b.factor and a.name < b.name
   end)
-  local function add(lead, list)
-    local words = {}
-    for i, tunable in ipairs(list) do
-      words[i] = tunable.name .. (list == mattered and " " .. units.ratio(tunable.factor) or "")
+  local mattered = lists.map(ranked, function(tunable)
+    return tunable.name .. " " .. units.ratio(tunable.factor)
+  end)
+  local function add(lead, words)
+    if words[1] then
+      table.insert(sentences, ("%s: %s."):format(lead, text.join(words)))
     end
-    sentences[#sentences + 1] = words[1] and ("%s: %s."):format(lead, text.join(words))
   end
   add("What mattered, as its worst value's time over its best's", mattered)
   add(("What hardly mattered, at under %s"):format(units.ratio(MATTERS)), hardly)
-  add("Never varied alone", #unknown < #search.influence and unknown or {})
+  if sentences[1] then
+    add("Never varied alone", unknown)
+  end
   return sentences
 end
 
----The counts, the first of each kind of fault, and which tunables mattered.
+---The counts, the first reason of each kind, what was left untried, and which tunables mattered.
 ---@param search hmem.Search
 ---@return string[]
 function leaderboard.remarks(search)
-  local sentences = {
-    ("Tried %d of %d in %s%s: %d wrong, %d failed to build or run."):format(
-      #search.attempts,
-      search.total,
-      units.time(search.seconds * 1e9),
-      search.shards and search.shards[2] and (" over %d shards"):format(#search.shards) or "",
-      search.wrong,
-      search.failed
-    ),
-  }
-  local shown = {}
-  for _, attempt in ipairs(search.attempts) do
-    local kind = not attempt.time and (attempt.wrong and "wrong one" or "to fail")
-    if kind and not shown[kind] then
+  local attempts, sentences = attempts_by_status(search), {}
+  local function add(format, ...)
+    table.insert(sentences, format:format(...))
+  end
+  local function add_first(lead, attempt)
+    if attempt then
       local reason = (attempt.reason or ""):gsub("^wrong result: ", ""):gsub("%s*\n%s*", " ")
-      shown[kind] = true
-      sentences[#sentences + 1] = ("The first %s is %s: %s"):format(kind, attempt.label, reason)
+      add("%s is %s: %s", lead, attempt.label, reason)
     end
   end
-  local influence = influence_sentences(search)
-  return table.move(influence, 1, #influence, #sentences + 1, sentences)
+  local shard_count = #(search.shards or {})
+  add(
+    "Tried %d of %d in %s%s: %d wrong, %d failed to build or run.",
+    #search.attempts - #attempts.skipped,
+    search.total,
+    units.time(search.seconds * 1e9),
+    shard_count > 1 and (" over %d shards"):format(shard_count) or "",
+    search.wrong,
+    search.failed
+  )
+  add_first("The first wrong one", attempts.wrong[1])
+  add_first("The first to fail", attempts.failed[1])
+  add_first(("Skipped %d without a run. The first"):format(#attempts.skipped), attempts.skipped[1])
+  if (search.untried or 0) > 0 then
+    local labels = search.untried_labels and ": " .. table.concat(search.untried_labels, "; ")
+    add("The time ran out with %d not tried%s.", search.untried, labels or "")
+  end
+  return lists.append(sentences, influence_sentences(search))
 end
 
 ---The finalists, and the remarks under them.
@@ -142,11 +168,8 @@ end
 ---@param search hmem.Search
 ---@return hmem.Block[]
 function leaderboard.attempt_blocks(search)
-  local timed, wrong, failed, blocks = {}, {}, {}, {}
-  for _, attempt in ipairs(search.attempts) do
-    table.insert(attempt.time and timed or attempt.wrong and wrong or failed, attempt)
-  end
-  table.sort(timed, function(a, b)
+  local by_status, blocks = attempts_by_status(search), {}
+  table.sort(by_status.screened, function(a, b)
     return a.time < b.time
   end)
   local list =
@@ -161,9 +184,10 @@ function leaderboard.attempt_blocks(search)
       table.insert(blocks, view.folded(title, { view.table(list, shown) }))
     end
   end
-  add("screened with a few samples each", timed)
-  add("wrong", wrong)
-  add("failed", failed)
+  add("screened with a few samples each", by_status.screened)
+  add("wrong", by_status.wrong)
+  add("failed", by_status.failed)
+  add("skipped", by_status.skipped)
   return blocks
 end
 
@@ -178,17 +202,23 @@ end
 
 ---Every candidate that was tried, with the fields that a row has, for CSV.
 ---@param search hmem.Search
----@return { case: table, status: "winner"|"finalist"|"screened"|"wrong"|"failed" }[]
+---@return { case: table, status: "winner"|"finalist"|"screened"|"wrong"|"failed"|"skipped" }[]
 function leaderboard.cases(search)
   local cases, listed = {}, {}
   local function add(candidate, status)
     local values, params = {}, {}
     for name, value in pairs(candidate.values) do
-      values[name] = type(value) == "table" and Space.show(value) or value
+      values[name] = value
+      if type(value) == "table" then
+        values[name] = Space.show(value)
+      end
     end
     -- A kernel scenario's tunables are axes too, and the search's params have the default's values.
     for name, value in pairs(search.params or {}) do
-      params[name] = values[name] == nil and value or values[name]
+      params[name] = values[name]
+      if values[name] == nil then
+        params[name] = value
+      end
     end
     local case = {
       name = ("%s [%s]"):format(search.case, candidate.label),
@@ -212,7 +242,7 @@ function leaderboard.cases(search)
   end
   for _, attempt in ipairs(search.attempts) do
     if not listed[attempt.label] then
-      add(attempt, attempt.time and "screened" or attempt.wrong and "wrong" or "failed")
+      add(attempt, searches.status(attempt))
     end
   end
   return cases
