@@ -178,6 +178,31 @@ describe("an array file", function()
       end
     end)
 
+    it("is filled in order from the last axes of a file of numbers", function()
+      local source = "typedef struct { char on; float3 speed; double rest[2]; } Cell;"
+      local cell = dev:program({ source = source }):type "Cell"
+      local rows = npy("|u1", "(1, 2, 6)", "\1\2\3\4\5\6\7\8\9\10\11\12")
+      local columns = npy("|u1", "(1, 2, 6)", "\1\7\2\8\3\9\4\10\5\11\6\12", "True")
+      for _, path in ipairs { rows, columns } do
+        local cells = dev:load(path, { type = cell })
+        assert.same({ 1, 2 }, cells.shape)
+        assert.same({ on = 7, speed = { 8, 9, 10 }, rest = { 11, 12 } }, cells:read()[2])
+      end
+      raises("(3, 4), which does not end in the 6 numbers of one", function()
+        dev:load(npy("|u1", "(3, 4)", ("\0"):rep(12)), { type = cell })
+      end)
+    end)
+
+    it("keeps the escapes in its fields' names", function()
+      local descr = [=[[('a\tb\n', '|u1'), ("it's\\", '|u1'), ('\xa0\u200b\U000e0001', '|u1')]]=]
+      local saved = support.directory() .. "/out.npy"
+      dev:load(npy(descr, "(1,)", "\1\2\3")):save(saved)
+      assert.same(
+        { { ["a\tb\n"] = 1, ["it's\\"] = 2, ["\u{a0}\u{200b}\u{e0001}"] = 3 } },
+        dev:load(saved):read()
+      )
+    end)
+
     it("is saved with its fields and padding, and loads again", function()
       local path = support.directory() .. "/out.npy"
       local particles = dev:array(particle_type(), { 2, 3 }):random(1):save(path)
@@ -191,6 +216,43 @@ describe("an array file", function()
       local again = dev:load(path, { type = particle_type() })
       assert.same({ { 2, 3 }, particles:read() }, { again.shape, again:read() })
     end)
+  end)
+
+  it("may be one array of an .npz archive, compressed or not", function()
+    local function archive(is_compressed, spoil)
+      local entries, directory = "", ""
+      for _, name in ipairs { "x", "y" } do
+        local path = npy("|u1", "(2,)", name .. "\7")
+        support.shell("gzip -kn " .. require("hmem.base.text").shell_quote(path))
+        local gzipped = support.read(path .. ".gz")
+        local data, method = support.read(path), 0
+        local crc, size = string.unpack("<I4I4", gzipped, #gzipped - 7)
+        if is_compressed then
+          data, method = gzipped:sub(11, -9), 8
+        end
+        local sizes =
+          string.pack("<I2I4I4I4I4I2I2", method, 0, crc ~ (spoil or 0), #data, size, 5, 0)
+        local place = string.pack("<I2I8I4", 0, 0, #entries)
+        directory = directory .. "PK\1\2\0\0\0\0\0\0" .. sizes .. place .. name .. ".npy"
+        entries = entries .. "PK\3\4\0\0\0\0" .. sizes .. name .. ".npy" .. data
+      end
+      local last = string.pack("<I4I2I2I4I4I2", 0, 2, 2, #directory, #entries, 0)
+      return support.file("it's.npz", entries .. directory .. "PK\5\6" .. last)
+    end
+    for _, is_compressed in ipairs { false, true } do
+      local path = archive(is_compressed)
+      assert.same({ ("y"):byte(), 7 }, dev:load(path .. ":y"):read())
+      assert.same({ 2 }, hmem.inspect(path .. ":x").shape)
+    end
+    for cause, path in pairs {
+      ["it holds 2 arrays; name one after a colon"] = archive(false),
+      ['has no array "z"'] = archive(false) .. ":z",
+      ["its compressed data is damaged"] = archive(true, 1) .. ":x",
+    } do
+      raises(cause, function()
+        dev:load(path)
+      end)
+    end
   end)
 
   it("is refused with the cause", function()

@@ -39,15 +39,16 @@ local SCALARS = {
   f4 = "float",
   f8 = "double",
 }
+local BYTES = { S = "char", V = "uchar" }
 local CODES = {}
 for code, name in pairs(SCALARS) do
   CODES[name] = code
 end
 
-local NATIVE = string.pack("=I2", 1):byte() == 1 and "<" or ">"
+local NATIVE = string.pack("=I2", ("<"):byte() | (">"):byte() << 8):sub(1, 1) -- the host's byte order
 local MAX_RECORD_BYTES, MAX_DEPTH, MAX_MOVES = 1 << 30, 32, 1 << 16
 
----Ends the reading of a dtype. npy.lua catches it.
+---Ends the reading of a dtype. dtype.from_descr catches it.
 ---@param format string
 ---@return any never
 local function refuse(format, ...)
@@ -77,47 +78,83 @@ local function from_code(descr, is_field)
   elseif kind == "c" and (size == 8 or size == 16) then
     local part = from_code(endian .. "f" .. size // 2, false)
     return { size = size, element = part, count = 2, complex = true }
-  elseif is_field and (kind == "V" or kind == "S") then
-    return list_of({ size = 1, scalar = kind == "S" and "char" or "uchar" }, size)
+  elseif is_field and BYTES[kind] then
+    return list_of({ size = 1, scalar = BYTES[kind] }, size)
+  end
+  local verb = "is"
+  if is_field then
+    verb = "holds"
   end
   return refuse(
     "its dtype %s %s; only booleans, integers, 16- to 64-bit floats, complex numbers and structs of those load",
-    is_field and "holds" or "is",
+    verb,
     text.printable(descr:sub(1, 40))
   )
 end
 
----Reads a header's `descr`: a code, or a list of (name, descr) or (name, descr, shape).
+---@param entry any (name, descr) or (name, descr, shape); the name may be (title, name)
+---@return string name
+---@return any descr
+---@return any[] shape
+local function split_entry(entry)
+  if type(entry) ~= "table" then
+    refuse "its header is malformed"
+  end
+  local name, descr, shape = entry[1], entry[2], entry[3]
+  if type(name) == "table" then
+    name = name[2]
+  end
+  if type(name) ~= "string" or name:find "\0" then
+    refuse "its header is malformed"
+  elseif type(shape) ~= "table" then
+    shape = { shape }
+  end
+  return name, descr, shape
+end
+
 ---@param descr any
----@param depth? integer
+---@param depth integer
 ---@return hmem.NpyRecord
-function dtype.from_descr(descr, depth)
+local function read_descr(descr, depth)
   if type(descr) == "string" then
-    return from_code(descr, depth ~= nil)
+    return from_code(descr, depth > 0)
+  elseif type(descr) ~= "table" then
+    refuse "its header is malformed"
   end
   local fields, size = {}, 0
-  for _, entry in ipairs(type(descr) == "table" and descr or {}) do
-    local name = type(entry) == "table" and entry[1]
-    name = type(name) == "table" and name[2] or name -- after its title
-    if type(name) ~= "string" or name:find "\0" then
-      refuse "its header is malformed"
-    end
-    local shape = type(entry[3]) == "table" and entry[3] or { entry[3] }
-    local inner = (depth or 0) + 1 + #shape
+  for _, entry in ipairs(descr) do
+    local name, field_descr, shape = split_entry(entry)
+    local inner = depth + 1 + #shape
     if inner >= MAX_DEPTH - 1 then
       refuse "its dtype is nested too deeply"
     end
-    local record = dtype.from_descr(entry[2], inner)
+    local record = read_descr(field_descr, inner)
     for axis = #shape, 1, -1 do
       record = list_of(record, shape[axis])
     end
-    fields[#fields + 1] = name ~= "" and { name = name, offset = size, record = record } or nil
+    if name ~= "" then
+      fields[#fields + 1] = { name = name, offset = size, record = record }
+    end
     size = size + record.size
   end
   if not fields[1] or size > MAX_RECORD_BYTES then
     refuse "its dtype has no fields, or is larger than 1 GiB"
   end
   return { size = size, fields = fields }
+end
+
+---Reads a header's `descr`: a code such as "<f4", or a list of fields.
+---@param descr any
+---@return hmem.NpyRecord?
+---@return string? fault
+function dtype.from_descr(descr)
+  local ok, result = pcall(read_descr, descr, 0)
+  if ok then
+    return result
+  elseif type(result) ~= "table" then
+    error(result, 0)
+  end
+  return nil, result --[[@as any]].fault
 end
 
 ---@param record hmem.NpyRecord
@@ -143,8 +180,10 @@ local function from_layout(layout)
     return { size = string.packsize "T" }
   elseif type(layout) == "string" then
     local builtin = core.builtin_type(layout) --[[@as hmem.Type]]
-    return builtin.lanes == 1 and { size = builtin.size, scalar = layout }
-      or { size = builtin.size, element = from_layout(builtin.scalar), count = builtin.lanes }
+    if builtin.lanes == 1 then
+      return { size = builtin.size, scalar = layout }
+    end
+    return { size = builtin.size, element = from_layout(builtin.scalar), count = builtin.lanes }
   elseif layout.element then
     local element = from_layout(layout.element)
     return { size = element.size * layout.count, element = element, count = layout.count }
@@ -177,7 +216,10 @@ end
 ---@param lengths integer[]
 ---@return string # as Python writes a tuple
 function dtype.format_shape(lengths)
-  return ("(%s%s)"):format(text.join(lengths), #lengths == 1 and "," or "")
+  if #lengths == 1 then
+    return ("(%d,)"):format(lengths[1])
+  end
+  return ("(%s)"):format(text.join(lengths))
 end
 
 ---@param field { name: string, record: hmem.NpyRecord }
@@ -186,28 +228,38 @@ end
 local function format_field(field)
   local record, shape, items = field.record, {}, 1
   while record.element do
-    -- A vector of three takes the room of four. In a list of them, the fourth lane is kept.
-    shape[#shape + 1] = shape[1] and record.size // record.element.size or record.count
+    if shape[1] then
+      -- NumPy has no padding inside a field, so a list of 3-vectors is saved as one of 4-vectors.
+      shape[#shape + 1] = record.size // record.element.size
+    else
+      shape[1] = record.count
+    end
     items, record = items * shape[#shape], record.element --[[@as hmem.NpyRecord]]
   end
   local name = field.name:gsub("[%c'\\]", function(byte)
     return ("\\x%02x"):format(byte:byte())
   end)
-  local tail = shape[1] and ", " .. dtype.format_shape(shape) or ""
-  return ("('%s', %s%s)"):format(name, dtype.to_descr(record), tail), items * record.size
+  local parts = { ("'%s'"):format(name), dtype.to_descr(record) }
+  if shape[1] then
+    parts[3] = dtype.format_shape(shape)
+  end
+  return ("(%s)"):format(text.join(parts)), items * record.size
 end
 
 ---The `descr` of a number, a complex number or a struct, as Python text.
 ---@param record hmem.NpyRecord
 ---@return string
 function dtype.to_descr(record)
-  if not record.fields then
-    local code = record.scalar and CODES[record.scalar] or "c" .. record.size
-    return ("'%s%s'"):format(record.size == 1 and "|" or NATIVE, code)
+  if record.scalar and record.size == 1 then
+    return ("'|%s'"):format(CODES[record.scalar])
+  elseif not record.fields then
+    return ("'%s%s'"):format(NATIVE, CODES[record.scalar] or "c" .. record.size)
   end
   local entries, covered = {}, 0
   local function pad_to(offset)
-    entries[#entries + 1] = offset > covered and ("('', '|V%d')"):format(offset - covered) or nil
+    if offset > covered then
+      entries[#entries + 1] = ("('', '|V%d')"):format(offset - covered)
+    end
   end
   for _, field in ipairs(record.fields) do
     if field.offset < covered then
@@ -224,17 +276,27 @@ end
 
 ---@param record hmem.NpyRecord of a list or a struct
 ---@param index integer
----@return hmem.NpyRecord? item
+---@return hmem.NpyRecord item
 ---@return integer offset
 local function item_of(record, index)
-  local field = record.fields and record.fields[index]
-  if field then
-    return field.record, field.offset
+  if record.fields then
+    return record.fields[index].record, record.fields[index].offset
   end
-  local element = index <= (record.count or 0) and record.element or nil
-  return element, element and (index - 1) * element.size or 0
+  return record.element, (index - 1) * record.element.size
 end
 
+---@param record hmem.NpyRecord
+---@return string
+local function describe(record)
+  if record.complex then
+    return "a complex number"
+  elseif record.scalar then
+    return "one number"
+  end
+  return (record.count or #record.fields) .. " values"
+end
+
+---Adds a move, or lengthens the last one if the new numbers follow it on both sides.
 ---@param moves hmem.Move[]
 ---@param stored hmem.NpyRecord
 ---@param from integer
@@ -242,10 +304,8 @@ end
 ---@param to integer
 ---@param count integer
 local function add_move(moves, stored, from, wanted, to, count)
-  if #moves == MAX_MOVES then
-    errors.input("each of its records has more than %d runs of numbers", MAX_MOVES)
-  end
-  moves[#moves + 1] = {
+  local last = moves[#moves]
+  local move = {
     from = from,
     to = to,
     count = count,
@@ -254,6 +314,20 @@ local function add_move(moves, stored, from, wanted, to, count)
     boolean = stored.boolean,
     swapped = stored.swapped,
   }
+  local continues_last = last
+    and last.stored.name == stored.scalar
+    and last.wanted.name == wanted.scalar
+    and last.boolean == move.boolean
+    and last.swapped == move.swapped
+    and last.from + last.count * stored.size == from
+    and last.to + last.count * wanted.size == to
+  if continues_last then
+    last.count = last.count + count
+  elseif #moves == MAX_MOVES then
+    errors.input("each of its records has more than %d runs of numbers", MAX_MOVES)
+  else
+    moves[#moves + 1] = move
+  end
 end
 
 ---A struct is filled by name. A list is filled in order, from a list or from the fields of a struct,
@@ -283,31 +357,21 @@ local function plan(moves, stored, from, wanted, to, path)
         errors.input("it has no field for %s", inner)
       end
     end
-  elseif
-    not wanted.element or items ~= wanted.count and items ~= wanted.size // wanted.element.size
-  then
-    local held = stored.complex and "a complex number"
-      or items and items .. " values"
-      or "one number"
-    errors.input(
-      "it has %s for %s, which is %s",
-      held,
-      path,
-      wanted.fields and "a struct" or wanted.count or "one number"
-    )
+  elseif not wanted.element then
+    local kind = "one number"
+    if wanted.fields then
+      kind = "a struct"
+    end
+    errors.input("it has %s for %s, which is %s", describe(stored), path, kind)
+  elseif items ~= wanted.count and items ~= wanted.size // wanted.element.size then
+    errors.input("it has %s for %s, which is %d", describe(stored), path, wanted.count)
   elseif stored.element and stored.element.scalar and wanted.element.scalar then
     add_move(moves, stored.element, from, wanted.element, to, wanted.count)
   else
     for i = 1, wanted.count do
       local item, offset = item_of(stored, i)
-      plan(
-        moves,
-        item --[[@as hmem.NpyRecord]],
-        from + offset,
-        wanted.element,
-        to + (i - 1) * wanted.element.size,
-        path .. "[]"
-      )
+      local place = to + (i - 1) * wanted.element.size
+      plan(moves, item, from + offset, wanted.element, place, path .. "[]")
     end
   end
 end
@@ -320,6 +384,33 @@ function dtype.moves(stored, type)
   local moves = {}
   plan(moves, stored, 0, dtype.from_type(type), 0, type.name)
   return moves
+end
+
+---How consecutive numbers of a file become an element of that type: they fill its fields, items and
+---lanes in order.
+---@param number hmem.NpyRecord
+---@param type hmem.Type
+---@return hmem.Move[]
+---@return integer count of numbers in an element
+function dtype.moves_in_order(number, type)
+  local moves, total = {}, 0
+  local function fill(wanted, to)
+    local scalar, count = wanted, 1
+    if wanted.element and wanted.element.scalar then
+      scalar, count = wanted.element, wanted.count
+    end
+    if scalar.scalar then
+      add_move(moves, number, total * number.size, scalar, to, count)
+      total = total + count
+    elseif holds_numbers(wanted) then
+      for i = 1, wanted.count or #wanted.fields do
+        local item, offset = item_of(wanted, i)
+        fill(item, to + offset)
+      end
+    end
+  end
+  fill(dtype.from_type(type), 0)
+  return moves, total
 end
 
 return dtype

@@ -7,7 +7,7 @@ local npy = {}
 
 npy.MAGIC = "\x93NUMPY"
 
-local MAX_HEADER, MAX_RANK, MAX_BYTES, MAX_NESTING = 1 << 16, 64, 1 << 48, 100
+local MAX_HEADER, MAX_RANK, MAX_BYTES, MAX_NESTING = 1 << 20, 64, 1 << 48, 100
 
 ---@class hmem.NpyHeader
 ---@field type string|hmem.Type OpenCL C's name for it, or a struct with the file's own layout
@@ -20,25 +20,35 @@ local MAX_HEADER, MAX_RANK, MAX_BYTES, MAX_NESTING = 1 << 16, 64, 1 << 48, 100
 
 local CLOSERS = { ["("] = ")", ["["] = "]", ["{"] = "}" }
 local WORDS = { True = true, False = false }
+local ESCAPES = { n = "\n", r = "\r", t = "\t" }
+local ESCAPE_DIGITS = { x = 2, u = 4, U = 8 }
 
+---Reads a string as Python's repr writes it.
 ---@param header string
 ---@param position integer of the opening quote
----@return string? value
+---@return string? value nil if it is malformed
 ---@return integer? position after it
 local function read_string(header, position)
-  local quote = header:sub(position, position)
-  local stop = position
-  repeat
-    local step = header:sub(stop, stop) == "\\" and 2 or 1
-    stop = header:find("[\\" .. quote .. "]", stop + step) or 0
-  until stop == 0 or header:sub(stop, stop) == quote
-  if stop == 0 then
-    return nil
+  local quote, parts = header:sub(position, position), {}
+  local plain_run = "^([^\\" .. quote .. "]*)(.)(.?)()"
+  position = position + 1
+  while true do
+    local run, stop, mark, after = header:match(plain_run, position)
+    parts[#parts + 1] = run
+    if stop == quote then
+      return table.concat(parts), position + #run + 1
+    elseif stop ~= "\\" then
+      return nil
+    elseif ESCAPE_DIGITS[mark] then
+      local digits = header:match("^" .. ("%x"):rep(ESCAPE_DIGITS[mark]), after)
+      if not digits or tonumber(digits, 16) > 0x10ffff then
+        return nil
+      end
+      parts[#parts + 1], position = utf8.char(tonumber(digits, 16)), after + #digits
+    else
+      parts[#parts + 1], position = ESCAPES[mark] or mark, after
+    end
   end
-  local value = header:sub(position + 1, stop - 1):gsub("\\(.)(%x?%x?)", function(mark, digits)
-    return mark == "x" and #digits == 2 and string.char(tonumber(digits, 16)) or mark .. digits
-  end)
-  return value, stop + 1
 end
 
 ---Reads one Python literal. A tuple and a list are both a list.
@@ -60,14 +70,20 @@ local function read_literal(header, position, depth)
   while not header:match(closing, position) do
     local key, value, after = #items + 1, read_literal(header, position, depth + 1)
     if opener == "{" then
-      after = type(value) == "string" and header:match("^%s*:()", after)
-      key, value, after = value, read_literal(header, after or #header + 1, depth + 1)
+      local colon_end = type(value) == "string" and header:match("^%s*:()", after)
+      if not colon_end then
+        return nil
+      end
+      key, value, after = value, read_literal(header, colon_end, depth + 1)
     end
-    position = value ~= nil
-      and (header:match("^%s*,()", after) or header:match(closing, after) and after)
-    if not position then
+    if value == nil then
       return nil
     end
+    local comma_end = header:match("^%s*,()", after)
+    if not comma_end and not header:match(closing, after) then
+      return nil
+    end
+    position = comma_end or after
     items[key] = value
   end
   return items, header:match(closing, position)
@@ -104,34 +120,39 @@ local function parse_dictionary(text, offset)
   then
     return nil, "its header is malformed"
   end
-  local ok, record = pcall(dtype.from_descr, keys.descr)
-  if not ok then
-    local thrown = record --[[@as any]]
-    return nil, type(thrown) == "table" and thrown.fault or error(thrown, 0)
+  local record, fault = dtype.from_descr(keys.descr)
+  if not record then
+    return nil, fault
   end
-  local bytes, fault = data_bytes(keys.shape, record.size)
-  local element = bytes and dtype.to_type(record)
-  return element and {
-    type = record.fields and element or element.name,
-    dtype = record.fields and "|V" .. record.size or keys.descr,
-    record = record,
-    shape = keys.shape,
-    bytes = bytes,
-    offset = offset,
-    column_major = keys.fortran_order,
-  },
-    fault
+  local header =
+    { record = record, shape = keys.shape, offset = offset, column_major = keys.fortran_order }
+  header.bytes, fault = data_bytes(keys.shape, record.size)
+  if not header.bytes then
+    return nil, fault
+  elseif record.fields then
+    header.type, header.dtype = dtype.to_type(record), "|V" .. record.size
+  else
+    header.type, header.dtype = dtype.to_type(record).name, keys.descr
+  end
+  return header
 end
 
----Reads the start of a file, of which 64 KiB and 12 bytes are always enough.
----@param start string
+---@param start string at least 12 bytes
+---@return integer length of the header's text
+---@return integer first its position
+local function text_place(start)
+  if start:byte(7) == 1 then
+    return string.unpack("<I2", start, 9)
+  end
+  return string.unpack("<I4", start, 9)
+end
+
+---@param start string the start of a file
 ---@return hmem.NpyHeader?
 ---@return string? fault
 function npy.parse_header(start)
   if start:sub(1, 6) ~= npy.MAGIC then
-    return nil,
-      start:sub(1, 2) == "PK" and "it is an .npz archive; save one array with numpy.save"
-        or "it is not a .npy file"
+    return nil, "it is not a .npy file"
   elseif #start < 12 then
     return nil, "it is truncated in its header"
   end
@@ -139,9 +160,9 @@ function npy.parse_header(start)
   if version < 1 or version > 3 then
     return nil, ("it has format version %d, where 1 to 3 are known"):format(version)
   end
-  local length, first = string.unpack(version == 1 and "<I2" or "<I4", start, 9)
+  local length, first = text_place(start)
   if length > MAX_HEADER then
-    return nil, "its header is longer than 64 KiB"
+    return nil, "its header is longer than 1 MiB"
   elseif #start < first - 1 + length then
     return nil, "it is truncated in its header"
   end
@@ -155,13 +176,18 @@ function npy.parse_header(start)
 end
 
 ---Reads and checks the header, and leaves the file at its data.
----@param file file*
+---@param file file* at its start; it need not be able to seek
 ---@param size integer
 ---@param path string
 ---@return hmem.NpyHeader
 function npy.read_header(file, size, path)
-  file:seek "set"
-  local header, fault = npy.parse_header(file:read(MAX_HEADER + 12) or "")
+  local start = file:read(12) or ""
+  if #start == 12 then
+    local length, first = text_place(start)
+    local rest = math.min(first - 1 + length, 12 + MAX_HEADER) - 12
+    start = start .. (file:read(math.max(rest, 0)) or "")
+  end
+  local header, fault = npy.parse_header(start)
   if header and size - header.offset < header.bytes then
     fault = ("it is truncated: its shape needs %d bytes of data, and it has %d"):format(
       header.bytes,
@@ -171,9 +197,7 @@ function npy.read_header(file, size, path)
   if fault then
     errors.input("cannot load %s: %s", path, fault)
   end
-  ---@cast header hmem.NpyHeader
-  file:seek("set", header.offset)
-  return header
+  return header --[[@as hmem.NpyHeader]]
 end
 
 ---@param element string|hmem.Type a scalar, a struct, or float2 or double2 for complex numbers
@@ -189,12 +213,16 @@ function npy.format_header(element, shape)
   if #header + 64 >= MAX_HEADER then
     errors.misuse("%s has too many fields for a .npy file; save it to a .raw or .bin file", element)
   end
-  -- Version 3 has names in UTF-8. The data starts at a multiple of 64 bytes.
-  local unicode = header:find "[\128-\255]"
-  local padded = header .. (" "):rep(-(#header + (unicode and 13 or 11)) % 64) .. "\n"
-  return npy.MAGIC
-    .. (unicode and "\3\0" or "\1\0")
-    .. string.pack(unicode and "<s4" or "<s2", padded)
+  -- Version 2 allows a longer header than 1, and version 3 has names in UTF-8.
+  local version, length_field = 1, "<s2"
+  if header:find "[\128-\255]" then
+    version, length_field = 3, "<s4"
+  elseif #header + 64 >= 1 << 16 then
+    version, length_field = 2, "<s4"
+  end
+  local start = npy.MAGIC .. string.char(version, 0)
+  local unpadded = #start + #string.pack(length_field, header .. "\n")
+  return start .. string.pack(length_field, header .. (" "):rep(-unpadded % 64) .. "\n")
 end
 
 return npy
