@@ -3,6 +3,8 @@
 local assembly = require "hmem.run.assembly"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
 local tuning = require "hmem.run.tuned_values"
 local validate = require "hmem.base.validate"
 
@@ -24,6 +26,7 @@ local validate = require "hmem.base.validate"
 ---@field params table<string, hmem.Value>
 ---@field set table<string, string> the values of --set
 ---@field notes string[]
+---@field doubts hmem.Doubt[]
 ---@field figures table<string, hmem.Value>
 ---@field tuning? hmem.Tunables the values in use
 ---@field tuned_values? boolean some of them are a stored winner's
@@ -96,12 +99,18 @@ end
 function Case:note(remark)
   check_self(self)
   validate.type(remark, "string", "a note")
-  for _, known in ipairs(self.notes) do
-    if known == remark then
+  lists.add_once(self.notes, remark)
+end
+
+---Adds a doubt to the row, unless an earlier opening of the case has. This is not public.
+---@param doubt hmem.Doubt
+function Case:doubt(doubt)
+  for _, known in ipairs(self.doubts) do
+    if json.encode_sorted(known) == json.encode_sorted(doubt) then
       return
     end
   end
-  table.insert(self.notes, remark)
+  table.insert(self.doubts, doubt)
 end
 
 ---Adds a figure to the row. The scenario's `columns` puts it in the table.
@@ -151,6 +160,7 @@ function cases.new(session, planned)
     problems = {},
     set = session.options.set or {},
     notes = {},
+    doubts = {},
     figures = {},
   }
   return setmetatable(case, Case)

@@ -175,6 +175,7 @@ local function report(session, trial)
   local case = session:identify(trial.planned)
   local skipped = problem.kind == "unsupported" or problem.kind == "memory"
   case.reason = skipped and problem.cause or problem.message
+  case.code = problem.code or problem.kind
   case.sources = skipped and sources.in_use() or nil
   case.notes = trial.case.notes[1] and trial.case.notes
   session.emit { kind = skipped and "skipped" or "failed", case = case }

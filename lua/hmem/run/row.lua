@@ -1,10 +1,13 @@
--- The row that a measured case becomes: its figures, and the caveats that go with them.
+-- The row that a measured case becomes: its figures, and the doubts that go with them.
 local checks = require "hmem.run.check"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
 local json = require "hmem.base.json"
 local resources = require "hmem.program.resources"
 local stats = require "hmem.stats"
+
+---A reason to read a row with care. output/doubts.lua puts it in words.
+---@alias hmem.Doubt { code: string, [string]: any }
 
 ---@class hmem.Row docs/results.md describes each field
 ---@field name string
@@ -17,6 +20,7 @@ local stats = require "hmem.stats"
 ---@field cpu_time number
 ---@field clock "device"|"wall"
 ---@field notes string[]
+---@field doubts? hmem.Doubt[]
 ---@field figures table<string, hmem.Value>
 ---@field vs_baseline? hmem.Comparison
 ---@field [string] any
@@ -59,42 +63,33 @@ local FLOOR_BOUND_NS = 300e3
 ---@param trial hmem.Trial
 ---@param row hmem.Row
 ---@param time number
-local function add_caveats(trial, row, time)
+local function add_doubts(trial, row, time)
   local session, case = trial.session, trial.case
   local cached = trial.working_set > 0 and trial.working_set <= devices.cache_bytes(session.device)
+  local has_timestamps = trial.runs[1].device ~= nil
   row.fits_in_cache = cached and not session.cold
-  row.near_launch_floor = trial.runs[1].device ~= nil
+  row.near_launch_floor = has_timestamps
     and time < FLOOR_BOUND_NS
     and time < 2 * session.probes:floor(row.clock)
-  if not row.verified then
-    case:note("unverified: " .. trial.doubt)
-  end
   row.implausible = checks.is_too_fast(row, time * 1e-9, session.device) or nil
-  if row.implausible then
-    case:note "warning: no such device reaches this rate; the timed runs skip work, or less is done than is declared"
-  end
-  local throttled = session.sensors:describe(row, trial.clocks)
-  if throttled then
-    case:note(throttled)
+  if not row.verified then
+    case:doubt { code = "unverified", reason = trial.doubt }
   end
   if trial.checks.unguarded then
-    case:note("no guard zones, so a write past the end would go unseen: " .. trial.checks.unguarded)
-  end
-  if row.fits_in_cache then
-    case:note "the working set fits in the device's cache; --cold evicts it before each sample"
-  end
-  if row.near_launch_floor then
-    case:note "near the launch floor: under twice the time of an empty kernel"
-  end
-  if trial.runs[1].device == nil and row.clock == "device" then
-    case:note "timestamps do not cover the work, so the device time is the wall time"
-  end
-  if row.tuned then
-    case:note "with the values that `hmem tune` found; the row's `tuning` lists them"
+    case:doubt { code = "unguarded", reason = trial.checks.unguarded }
   end
   if trial.dropped > 0 then
-    case:note "samples with impossible timestamps were dropped; the row's `dropped` counts them"
+    case:doubt { code = "dropped_samples" }
   end
+  if row.clock == "device" and not has_timestamps then
+    case:doubt { code = "no_timestamps" }
+  end
+  for _, field in ipairs { "implausible", "throttled", "fits_in_cache", "near_launch_floor", "tuned" } do
+    if row[field] then
+      case:doubt { code = field }
+    end
+  end
+  row.doubts = case.doubts
 end
 
 ---@param trial hmem.Trial one that is open, and has been sampled
@@ -137,6 +132,7 @@ return function(trial)
     trial.case.notes, json.object(trial.case.figures), trial.case.tuning
   row.resources = session.options.resources and resources.of_timed(trial.case.scope) or nil
   row.tuned = trial.case.tuned_values
-  add_caveats(trial, row, time)
+  session.sensors:add_clock(row, trial.clocks)
+  add_doubts(trial, row, time)
   return row
 end

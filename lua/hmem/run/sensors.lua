@@ -86,27 +86,19 @@ function Sensors:throttling(readings)
     }
 end
 
----Gives a row its clock.
+---Gives a row its clock, and says whether the driver held that down.
 ---@param row hmem.Row
 ---@param readings hmem.ClockReading[]
----@return string? note if the device throttled
-function Sensors:describe(row, readings)
+function Sensors:add_clock(row, readings)
   if not readings[1] then
-    return nil
+    return
   end
-  local clocks, throttled = {}, self:throttling(readings)
+  local clocks = {}
   for i, reading in ipairs(readings) do
     clocks[i] = reading.mhz
   end
-  row.clock_mhz, row.max_clock_mhz, row.throttled = stats.median(clocks), self.max_mhz, throttled
-  return throttled
-    and ("throttled by %s from sample %d, %.0f%% of the time: down to %d of %d MHz"):format(
-      table.concat(throttled.reasons, " and "),
-      throttled.from_sample,
-      100 * throttled.share,
-      throttled.lowest_mhz,
-      self.max_mhz
-    )
+  row.clock_mhz, row.max_clock_mhz = stats.median(clocks), self.max_mhz
+  row.throttled = self:throttling(readings)
 end
 
 ---Runs a case again and again between two steps of the energy counter. A reading between steps

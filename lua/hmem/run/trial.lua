@@ -344,9 +344,9 @@ function Trial:measure_energy()
     self:run()
   end, session.budget)
   if not energy then
-    return self.case:note("no energy: " .. why)
+    return self.case:doubt { code = "no_energy", reason = why }
   elseif self.measurement.reset then
-    self.case:note "the energy includes that of `reset`"
+    self.case:doubt { code = "energy_includes_reset" }
   end
   self.energy = energy
   session:span("energy", started)
