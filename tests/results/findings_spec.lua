@@ -96,23 +96,26 @@ describe("a contrast", function()
 
   it("names the rows that stand out, of many only the extremes, and bounds the rest", function()
     assert.equal(
-      "S: stride=4 takes 3.00× as long as stride=1 (2.90–3.10); stride=2 is too noisy to tell from stride=1 (within 12%).",
+      "S: stride=2 is within 12% of stride=1; stride=4 takes 3.00× as long as stride=1 (±4%).",
       sentence { 1, 3 }
     )
     assert.equal(
-      "S: stride=2 takes 0.50× as long as stride=1 (0.40–0.60); stride=8 takes 9.00× (8.90–9.10).",
+      "S: stride=2 is 2.00× as fast as stride=1 (±25%); stride=8 takes 9.00× as long as stride=1 (±1.2%).",
       sentence { 0.5, 2, 9, 8, 7 }
     )
-    assert.matches("stride=4 takes 3.00× %(0.50–5.50, unclear%)", sentence({ 4, 3 }, 2.5))
+    assert.matches(
+      "takes about 3.00× as long as stride=1 %(unconfirmed%)",
+      sentence({ 4, 3 }, 2.5)
+    )
     assert.equal(
-      "S: stride=2 and stride=4 are within 5% of stride=1.",
+      "S: stride=4 and stride=2 are within 5% of stride=1.",
       sentence({ 1.01, 0.99 }, 0.03)
     )
   end)
 
   it("tells sizes apart, and says nothing with no baseline", function()
     local rows = findings.join(strides(8, { 2 }), strides(16, { 3 }))
-    assert.matches("^S %(n=16%): stride=2 takes 3.00×", findings.contrasts(rows, "S")[2])
+    assert.matches("^S at n=16: stride=2 takes 3.00×", findings.contrasts(rows, "S")[2])
     assert.same({}, findings.contrasts({ rows[2] }, "S"))
   end)
 end)
@@ -184,34 +187,56 @@ describe("the fastest variant", function()
     return findings.fastest(rows, "kernel", { best_of = "memory" })
   end
 
-  it("is named at the largest size, with each rival's ratio, and where it loses", function()
-    assert.same({
-      "Fastest kernel (n=3): tuned, at 1.00 GB/s ±0.2%; tiled takes 3.00× as long (2.90–3.10),"
-        .. " naive 20.0× (19.4–20.7).",
-      "Elsewhere: tuned is beaten in 1 of 2 other settings: at n=1, where it takes 2.00× as long"
-        .. " as tiled (1.94–2.07).",
-    }, fastest(products { { 90, 10, 20 }, { 900, 51, 50 }, { 2000, 300, 100 } }))
-  end)
+  it(
+    "is named for each of a few sizes, with its margins, but not where intervals overlap",
+    function()
+      assert.same({
+        "Fastest kernel at n=1: tiled. It runs at 10.0 GB/s, 2.00× as fast as tuned (±4%) and 9.00× as fast as naive (±4%).",
+        "Fastest kernel at n=2: tuned or tiled, too close to call (within 6%). tuned runs at 2.00 GB/s, 18.0× as fast as naive (±4%).",
+      }, fastest(products { { 90, 10, 20 }, { 900, 51, 50 } }))
+    end
+  )
 
-  it("is not named where the intervals overlap", function()
-    assert.matches(
-      "^Fastest kernel: no clear winner among tuned and tiled; .* tiled takes 1.01× .*unclear",
-      fastest(products { { 900, 101, 100 } })[1]
-    )
+  it("is named once for the many sizes that it wins", function()
+    local small, tie = { 90, 10, 20 }, { 900, 51, 50 }
+    assert.same({
+      "Fastest kernel at n=2 to 5: tuned. Its lead is largest at n=4, where it runs at 1.00 GB/s,"
+        .. " 4.00× as fast as tiled (±4%) and 9.00× as fast as naive (±4%). It is not clearly ahead at n=2.",
+      "Fastest kernel at n=1: tiled. It runs at 10.0 GB/s, 2.00× as fast as tuned (±4%) and 9.00× as fast as naive (±4%).",
+    }, fastest(products { small, tie, { 900, 300, 100 }, { 900, 400, 100 }, { 900, 200, 100 } }))
   end)
 
   it("takes another value of `best_of` only if that is clearly faster", function()
-    assert.matches(": tuned, at", fastest(products { { 900, 300, 100 } })[1])
-    assert.matches(": tuned svm, at", fastest(products({ { 900, 300, 100 } }, { tuned1 = 0.5 }))[1])
+    assert.matches(": tuned%. It", fastest(products { { 900, 300, 100 } })[1])
+    assert.matches(
+      ": tuned svm%. It",
+      fastest(products({ { 900, 300, 100 } }, { tuned1 = 0.5 }))[1]
+    )
   end)
 
-  it("is never a row with no interval, nor one that such a row seems to beat", function()
-    local rows = products { { 900, 300, 100 } }
-    made_up.starve(findings.where(rows, { kernel = "tuned" }))
-    assert.matches("^Fastest kernel: not decided; .* tuned has too few samples", fastest(rows)[1])
-    rows = products { { 900, 300, 100 } }
-    made_up.starve(findings.where(rows, { kernel = "naive" }))
-    assert.matches("^Fastest kernel: tuned, .* naive has too few samples", fastest(rows)[1])
+  it("is named from one sample of each only if the gap is beyond any noise", function()
+    local function from_one_sample(times)
+      return fastest(made_up.starve(products { times }))[1]
+    end
+    assert.matches(
+      ": tuned%. .* 250× as fast as tiled %(at least 62.0×, from one sample%)",
+      from_one_sample { 9e9, 2.5e9, 1e7 }
+    )
+    assert.matches(
+      ": probably tuned%. .* about 3.00× as fast as tiled %(unconfirmed%)",
+      from_one_sample { 9e9, 3e9, 1e9 }
+    )
+    assert.matches(": tuned or tiled, .* too few samples", from_one_sample { 9e9, 1.1e9, 1e9 })
+  end)
+
+  it("is set beside the expected time of a variant that was over budget", function()
+    local rows = findings.where(products { { 900, 300, 100 } }, { kernel = "tuned" })
+    local skipped =
+      { { params = { n = 1, kernel = "naive", memory = "svm" }, expected_time = 12e3 } }
+    assert.matches(
+      "tuned%. It runs at 1.00 GB/s%. Going by smaller sizes, naive would take 120× as long",
+      findings.fastest(rows, "kernel", { best_of = "memory", skipped = skipped })[1]
+    )
   end)
 
   it("is followed by whether the memory kind matters", function()
@@ -223,17 +248,17 @@ describe("the fastest variant", function()
       return findings.effect(rows, "memory", "memory kind")[1]
     end
     assert.equal(
-      "The memory kind does not matter: the times are within 0.7% in all 3 comparisons.",
+      "The memory kind does not matter: in all 3 comparisons the times are within 0.7%.",
       effect()
     )
     assert.equal(
       "The memory kind matters in 1 of 3 comparisons: svm takes 1.30× as long as buffer"
-        .. " (1.30–1.31) at tiled; the times are within 0.7% in 2 of 3 comparisons.",
+        .. " (±0.4%) for tiled. Elsewhere the times are within 0.7%.",
       effect { tiled1 = 1.303 }
     )
     assert.matches("makes little or no difference: .* within 2.0%%", effect { tiled1 = 1.015 })
     assert.matches(
-      "no clear difference: .*; noise could hide up to 30%% in 1 of 3",
+      "no clear difference, but noise is high: .* within 30%%",
       effect(nil, { high = 1.3, verdict = "unclear" })
     )
   end)
@@ -253,34 +278,31 @@ describe("the findings on memory kinds", function()
 
   it("say where the best changes, and by how much it leads", function()
     assert.same({
-      "Best kind: svm at n=1 to 10, taking down to 0.50× the time of buffer (0.40–0.60);"
-        .. " buffer at n=100, taking 0.77× the time of svm (0.71–0.83).",
+      "Fastest memory at n=1 or 10: svm. Its lead is largest at n=1, where it runs at 2.00 GB/s, 2.00× as fast as buffer (±25%).",
+      "Fastest memory at n=100: buffer. It runs at 1.00 GB/s, 1.30× as fast as svm (±9%).",
     }, findings.leaders(sweep { [1] = 0.5, [10] = 0.8, [100] = 1.3 }, "n"))
   end)
 
   it("take no lead within the noise for a change", function()
     assert.matches(
-      ": svm at n=1 to 10 %(not clearly at 10%),",
+      "in both settings: svm%. .* not clearly ahead at n=10%.$",
       findings.leaders(sweep { 0.5, [10] = 1.05 }, "n")[1]
     )
-    assert.same(
-      { "Best kind: none is clearly ahead at n=1, and all are within 18%." },
-      findings.leaders(sweep { 0.95 }, "n")
-    )
+    assert.matches("svm or buffer, too close to call", findings.leaders(sweep { 0.95 }, "n")[1])
   end)
 
-  it("tell the kernel and the runtime apart, and give no interval to a few uploads", function()
+  it("tell the kernel and the launch apart, and give no interval to a few uploads", function()
     assert.same({
-      "svm beside buffer (typical of 3 cases): the kernel takes 2.00× as long (0.90–4.10) and"
-        .. " the runtime's 50.0 ns around it 2.00× as long (1.00–4.01).",
-    }, findings.costs(sweep { [1] = 1, [10] = 2, [100] = 4 }))
+      "svm beside buffer, typically: the kernel takes 2.00× as long (±12%); the launch's overhead takes 2.00× as long (±6%).",
+    }, findings.costs(sweep { [1] = 1.9, [10] = 2, [100] = 2.1 }))
+    assert.matches("no clear difference in the kernel or the", findings.costs(sweep { 1 })[1])
   end)
 
   it("rank them in each setting, or by their best", function()
     local rows = sweep { [1] = 0.5, [10] = 2 }
     assert.same({
-      "R (n=1): svm 2.00 GB/s ±0.2%, buffer 1.00 GB/s ±0.2%.",
-      "R (n=10): buffer 1.00 GB/s ±0.2%, svm 500 MB/s ±0.2%.",
+      "R at n=1: svm 2.00 GB/s ±0.2%, buffer 1.00 GB/s ±0.2%.",
+      "R at n=10: buffer 1.00 GB/s ±0.2%, svm 500 MB/s ±0.2%.",
     }, findings.ranking(rows, "R", "memory"))
     assert.same(
       { "R: svm 2.00 GB/s ±0.2%, buffer 1.00 GB/s ±0.2%." },
@@ -288,31 +310,30 @@ describe("the findings on memory kinds", function()
     )
   end)
 
-  it("give no figure when no row has an interval", function()
-    local rows = made_up.starve(sweep { [1] = 0.5, [10] = 2 })
+  it("claim no difference that one sample of each cannot show", function()
+    local rows = made_up.starve(sweep { [1] = 0.9, [10] = 1.1 })
     local sentences = findings.join(
-      findings.ranking(rows, "R", "memory"),
       findings.contrasts(rows, "C"),
       findings.leaders(rows, "n"),
       findings.costs(rows),
       findings.fastest(rows, "memory"),
       findings.effect(rows, "memory", "memory kind"),
-      findings.summary(rows),
-      findings.summary { rows[1] }
+      findings.summary(rows)
     )
-    assert.equal(9, #sentences)
+    assert.equal(8, #sentences)
     for _, sentence in ipairs(sentences) do
-      assert.matches(": too few samples to tell; raise %-%-time or %-%-samples%.$", sentence)
+      assert.matches("too few samples to tell; raise %-%-time or %-%-samples%.", sentence)
     end
+    assert.same({ "Speed: about 1.00 GB/s." }, findings.summary { rows[1] })
   end)
 end)
 
 describe("a scenario with no findings of its own", function()
-  it("sets its variants beside a baseline that nothing beats", function()
+  it("names the variants that share the lead", function()
     local rows = comparison({}, "group", "auto", { { 64, 0.999, 0.005 }, { "16x16", 2 } })
     assert.same({
-      "Fastest: group=64 and group=auto measure the same; group=auto runs at 1.00 GB/s ±0.2%;"
-        .. " group=64 takes 1.00× as long (0.99–1.00, same), group=16x16 2.00× (1.90–2.10).",
+      "Fastest: group=64 or group=auto, which measure the same. group=64 runs at 1.00 GB/s,"
+        .. " 2.00× as fast as group=16x16 (±6%).",
     }, findings.summary(rows))
   end)
 
@@ -320,7 +341,7 @@ describe("a scenario with no findings of its own", function()
     local rows = comparison({}, "source", "v1.cl", { { "a/b:c.cl", 0.5 } })
     rows[2].verified = false
     assert.matches(
-      "^Fastest: source=a/b:c.cl, at .* %(unverified%); source=v1.cl",
+      "^Fastest: source=a/b:c.cl%. .* %(unverified%), 2.00× as fast as source=v1.cl",
       findings.summary(rows)[1]
     )
   end)
@@ -343,7 +364,7 @@ describe("a scenario with no findings of its own", function()
       support.hmem("saxpy", "-a", "n=4096", "--samples", 10, "--json", json, "--html", page)
     assert.equal(0, run.status, run.stderr)
     for _, shown in ipairs { run.stdout, support.read(json), support.read(page) } do
-      assert.matches("Fastest: .-memory=.-× as long %(%d", shown)
+      assert.matches("Fastest: .-memory=.- runs", shown)
     end
   end)
 end)
@@ -366,9 +387,7 @@ describe("the findings of", function()
         assert.not_matches("%f[%a]nil%f[%A]", text)
         assert.not_matches("%f[%a][in][na][fn]%f[%A]", text)
         text = text_of(name, made_up.starve(sweep()))
-        assert.matches("too few samples", text)
-        assert.not_matches("×", text)
-        assert.not_matches("/s%f[%A]", text)
+        assert.not_matches("±", text)
       end
     end
   end)
@@ -403,7 +422,7 @@ describe("the findings of", function()
     local text = text_of("constant", rows)
     assert.matches("in global memory: divergent takes 2.60× as long as broadcast", text)
     assert.matches(
-      "%(divergent%): by_value takes 10.0× as long as global .*; constant is within",
+      "for divergent: constant is within .*; by_value takes 10.0× as long as global",
       text
     )
     assert.matches("a constant or a global pointer does not matter", text)

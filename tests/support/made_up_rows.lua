@@ -71,7 +71,8 @@ function made_up.part_of_sweep(scenario, device)
     for _, case in ipairs(group) do
       if math.random() < kept or not rows[1] and case == group[#group] then
         local row = made_up.row({}, 100 * 1.05 ^ math.random(0, 6))
-        row.name, row.params, row.figures = case.name, case.params, { links = "indices" }
+        row.name, row.params, row.figures =
+          case.name, case.params, { links = "indices", folded = 8 }
         row.time_per_item = row.real_time
         rows[#rows + 1], baseline = row, case.is_baseline and row or baseline
       end

@@ -1,6 +1,6 @@
 -- From compared rows to advice. Speed decides where a way is clearly ahead by enough to matter.
 -- Otherwise the easiest way wins, and the advice says why speed did not decide.
-local evidence = require "hmem.results.findings.evidence"
+local evidence = require "hmem.stats.evidence"
 local lists = require "hmem.base.lists"
 local units = require "hmem.base.units"
 local words = require "hmem.results.findings.words"

@@ -1,86 +1,78 @@
--- A sentence for each baseline, which names the rows that differ from it and bounds the rest.
-local evidence = require "hmem.results.findings.evidence"
+-- A finding for each baseline, which names the rows that differ from it and bounds the rest.
+local evidence = require "hmem.stats.evidence"
+local lists = require "hmem.base.lists"
+local results = require "hmem.results"
 local sweep = require "hmem.results.findings.sweep"
 local words = require "hmem.results.findings.words"
 
--- Of more rows than this, a sentence names the extremes.
+-- Of more rows than this that differ, a finding names the quickest and the slowest.
 local MOST_NAMED = 3
--- A ratio this far from 1 is worth naming, though noise has left it unclear.
-local STRIKING = 1.5
-
----@param rows hmem.Row[] more than MOST_NAMED
----@return hmem.Row[] # the farthest from the baseline on each side
-local function extremes(rows)
-  local least, greatest = rows[1], rows[1]
-  for _, row in ipairs(rows) do
-    least = row.vs_baseline.ratio < least.vs_baseline.ratio and row or least
-    greatest = row.vs_baseline.ratio > greatest.vs_baseline.ratio and row or greatest
-  end
-  local found = { least.vs_baseline.ratio < 1 and least or nil }
-  found[#found + 1] = greatest.vs_baseline.ratio > 1 and greatest or nil
-  return found
-end
 
 ---@param compared hmem.Compared
 ---@param label hmem.Label
 ---@return string
 local function describe(compared, label)
-  local axes = sweep.compared_axes(compared)
+  local baseline, axes = compared.baseline, sweep.compared_axes(compared)
   local different, close, unmeasured, bound = {}, {}, {}, 1
-  for _, row in ipairs(compared) do
+  for _, row in ipairs(evidence.by_time(compared)) do
     local versus = evidence.versus_baseline(row)
-    if not versus then
-      table.insert(unmeasured, row)
-    elseif
-      evidence.is_clear(versus)
-      or math.max(versus.ratio, 1 / versus.ratio) >= STRIKING
-      or #compared == 1
-    then
+    if evidence.is_clear(versus) or words.are_far_apart(row, baseline) then
       table.insert(different, row)
-    else
-      table.insert(close, row)
+    elseif versus then
+      table.insert(close, label(row, axes))
       bound = math.max(bound, evidence.bound(versus))
+    else
+      table.insert(unmeasured, label(row, axes))
     end
   end
   if #unmeasured == #compared then
     return words.NO_EVIDENCE
+  elseif #different > MOST_NAMED then
+    different = { different[1], different[#different] }
   end
-  local baseline, clauses = label(compared.baseline, axes), {}
-  for i, row in ipairs(#different > MOST_NAMED and extremes(different) or different) do
-    local ratio = words.ratio(row.vs_baseline, i == 1 and "as long as " .. baseline or nil)
-    clauses[i] = ("%s takes %s"):format(label(row, axes), ratio)
-  end
+  local name = label(baseline, axes)
+  local clauses = lists.map(different, function(row)
+    return ("%s %s"):format(label(row, axes), words.versus(row, baseline, name))
+  end)
   if close[1] then
-    local standing = bound <= evidence.NOISY
-        and ("within %s of %s"):format(words.bound(bound), baseline)
-      or ("too noisy to tell from %s (within %s)"):format(baseline, words.bound(bound))
-    local names = words.list(sweep.labels(close, axes, label))
-    clauses[#clauses + 1] = ("%s %s %s"):format(names, close[2] and "are" or "is", standing)
+    local verb = close[2] and "are" or "is"
+    local clause = ("%s %s within %s of %s"):format(
+      words.list(close),
+      verb,
+      words.bound(bound),
+      name
+    )
+    local gains = different[1] and evidence.time(different[1]) < evidence.time(baseline)
+    table.insert(clauses, gains and #clauses + 1 or 1, clause)
   end
-  clauses[#clauses + 1] = unmeasured[1] and words.too_few(sweep.labels(unmeasured, axes, label))
+  if unmeasured[1] then
+    table.insert(clauses, "there are too few samples of " .. words.list(unmeasured))
+  end
   return table.concat(clauses, "; ")
 end
 
----Such as "Strides: stride=64 takes 15.1× as long as stride=1 (14.9–15.3)."
+---Such as "Strides: stride=64 takes 15.1× as long as stride=1 (±2%)."
 ---@param rows hmem.Row[]
 ---@param topic string|fun(baseline_params: table): string
 ---@param label? hmem.Label names a row by the axes that differ
 ---@return string[]
 return function(rows, topic, label)
-  local comparisons, topics, baselines = sweep.comparisons(rows), {}, {}
-  for i, compared in ipairs(comparisons) do
-    topics[i] = type(topic) == "string" and topic or topic(compared.baseline.params)
-    baselines[topics[i]] = baselines[topics[i]] or {}
-    table.insert(baselines[topics[i]], compared.baseline)
-  end
-  -- Comparisons with one topic, such as the same at two sizes, are told apart by these axes.
-  local setting_axes, sentences = {}, {}
-  for name, alike in pairs(baselines) do
-    setting_axes[name] = sweep.varying(alike)
-  end
-  for i, compared in ipairs(comparisons) do
-    local setting = sweep.label(compared.baseline, setting_axes[topics[i]])
-    sentences[i] = words.sentence(topics[i], setting, describe(compared, label or sweep.label))
+  local by_topic = results.group(sweep.comparisons(rows), function(compared)
+    return type(topic) == "string" and topic or topic(compared.baseline.params)
+  end)
+  local sentences = {}
+  for _, alike in ipairs(by_topic) do
+    -- Comparisons with one topic, such as the same at two sizes, are told apart by these axes.
+    local axes = sweep.varying(lists.map(alike, function(compared)
+      return compared.baseline
+    end))
+    for _, compared in ipairs(alike) do
+      local setting = sweep.label(compared.baseline, axes)
+      table.insert(
+        sentences,
+        words.sentence(alike.key, setting, describe(compared, label or sweep.label))
+      )
+    end
   end
   return sentences
 end

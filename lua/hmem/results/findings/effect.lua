@@ -1,71 +1,52 @@
--- Whether an axis matters at all, in one sentence.
-local against = require "hmem.results.findings.against"
-local evidence = require "hmem.results.findings.evidence"
+-- Whether an axis matters at all, in one finding.
+local evidence = require "hmem.stats.evidence"
+local lists = require "hmem.base.lists"
 local sweep = require "hmem.results.findings.sweep"
 local validate = require "hmem.base.validate"
 local words = require "hmem.results.findings.words"
 
----@alias hmem.Contrast { row: hmem.Row, baseline: hmem.Row, versus: hmem.Comparison }
+-- A difference within this factor is a small one.
+local SMALL = 1.1
 
----Among many comparisons, one will exclude a ratio of 1 by chance. So a difference counts here
----only if its whole interval lies beyond the margin.
----@param versus hmem.Comparison
----@return boolean
-local function matters(versus)
-  return math.max(versus.low, 1 / versus.high) > 1 + (versus.margin or 0)
-end
-
----@param contrasts hmem.Contrast[]
----@param measure fun(versus: hmem.Comparison): number
----@return hmem.Contrast
-local function greatest(contrasts, measure)
-  local best = contrasts[1]
-  for _, contrast in ipairs(contrasts) do
-    best = measure(contrast.versus) > measure(best.versus) and contrast or best
-  end
-  return best
-end
-
----@param contrasts hmem.Contrast[]
----@return string # such as "4%"
-local function bound_of(contrasts)
-  return words.bound(evidence.bound(greatest(contrasts, evidence.bound).versus))
-end
-
----The largest loss and the largest gain, where there are both.
----@param clear hmem.Contrast[]
----@param rows hmem.Row[]
----@return string
-local function extremes(clear, rows)
-  local clauses = {}
-  for _, sign in ipairs { 1, -1 } do
-    local extreme = greatest(clear, function(versus)
-      return sign * versus.ratio
-    end)
-    if sign * (extreme.versus.ratio - 1) > 0 then
-      local axes = sweep.varying { extreme.baseline, extreme.row }
-      local setting = sweep.label(extreme.row, sweep.varying(rows, axes))
-      clauses[#clauses + 1] = ("%s takes %s%s"):format(
-        sweep.label(extreme.row, axes),
-        words.ratio(extreme.versus, "as long as " .. sweep.label(extreme.baseline, axes)),
-        setting ~= "" and " at " .. setting or ""
-      )
-    end
-  end
-  return (#clear > #clauses and "at the extreme, " or "") .. table.concat(clauses, ", and ")
-end
-
----The rows, each compared with the one that differs from it only on this axis. A user's --baseline
----may have paired rows that differ in something else, for which the axis must not be blamed.
+---Each row beside the one that differs from it only on this axis. A user's --baseline may have paired
+---rows that differ in something else, for which the axis must not be blamed.
 ---@param rows hmem.Row[]
 ---@param axis string
----@return hmem.Row[]
-local function along(rows, axis)
-  local base = rows[1]
-  for _, row in ipairs(rows) do
-    base = row.is_baseline and not base.is_baseline and row or base
+---@return hmem.Pair[]
+local function pairs_along(rows, axis)
+  local baselines = lists.filter(rows, function(row)
+    return row.is_baseline
+  end)
+  local base = baselines[1] or rows[1]
+  return base and sweep.pairs(sweep.against(rows, { [axis] = base.params[axis] })) or {}
+end
+
+---The largest gain and the largest loss, such as "svm takes 1.30× as long as buffer (±1%) at n=8".
+---@param differing hmem.Pair[]
+---@param rows hmem.Row[]
+---@param axis string
+---@return string
+---@return number factor the largest either way
+local function extremes(differing, rows, axis)
+  table.sort(differing, function(a, b)
+    return a.versus.ratio < b.versus.ratio
+  end)
+  local gain, loss, clauses = differing[1], differing[#differing], {}
+  local function add(pair)
+    local setting = sweep.label(pair.row, sweep.varying(rows, { axis }))
+    local versus = words.versus(pair.row, pair.baseline, sweep.label(pair.baseline, { axis }))
+    local clause = ("%s %s"):format(sweep.label(pair.row, { axis }), versus)
+    table.insert(clauses, setting == "" and clause or ("%s %s"):format(clause, words.at(setting)))
   end
-  return base and against(rows, { [axis] = base.params[axis] }) or {}
+  if gain.versus.ratio < 1 then
+    add(gain)
+  end
+  if loss.versus.ratio > 1 then
+    add(loss)
+  end
+  local prefix = #differing > #clauses and "at the extreme, " or ""
+  return prefix .. table.concat(clauses, ", and "),
+    math.max(loss.versus.ratio, 1 / gain.versus.ratio)
 end
 
 ---Such as "The memory kind does not matter: the times are within 1.0% in all 16 comparisons."
@@ -76,41 +57,41 @@ end
 return function(rows, axis, subject)
   validate.type(axis, "string", "the axis")
   validate.type(subject, "string|nil", "the subject")
-  subject, rows = subject or axis, along(rows, axis)
-  local clear, close, noisy, unmeasured, all_same = {}, {}, {}, 0, true
-  for _, compared in ipairs(sweep.comparisons(rows)) do
-    for _, row in ipairs(compared) do
-      local versus = evidence.versus_baseline(row)
-      if versus then
-        local list = matters(versus) and clear
-          or evidence.bound(versus) <= evidence.NOISY and close
-          or noisy
-        list[#list + 1] = { row = row, baseline = compared.baseline, versus = versus }
-        all_same = all_same and versus.verdict == "same"
-      else
-        unmeasured = unmeasured + 1
-      end
+  subject = subject or axis
+  local all, differing, alike, bound = pairs_along(rows, axis), {}, 0, 1
+  local all_same = true
+  for _, pair in ipairs(all) do
+    local versus = pair.versus
+    -- Among many comparisons, one will exclude a ratio of 1 by chance. So a difference counts only
+    -- if its whole interval lies beyond the margin.
+    if versus and math.max(versus.low, 1 / versus.high) > 1 + versus.margin then
+      table.insert(differing, pair)
+    elseif versus then
+      alike, bound = alike + 1, math.max(bound, evidence.bound(versus))
+      all_same = all_same and versus.verdict == "same"
     end
   end
-  local total = #clear + #close + #noisy
+  local total = #differing + alike
   if total == 0 then
-    local topic = ("Whether the %s matters"):format(subject)
-    return { unmeasured > 0 and words.sentence(topic, "", words.NO_EVIDENCE) or nil }
+    return { all[1] and ("Whether the %s matters: %s."):format(subject, words.NO_EVIDENCE) }
   end
-  local function share(count)
-    return total == 1 and "the one comparison"
-      or ("%s %d comparisons"):format(count == total and "all" or count .. " of", total)
+  local scope = words.all(total, "comparison")
+  if not differing[1] then
+    local format =
+      "The %s makes no clear difference, but noise is high: in %s the times are within %s."
+    if all_same then
+      format = "The %s does not matter: in %s the times are within %s."
+    elseif bound <= SMALL then
+      format = "The %s makes little or no difference: in %s the times are within %s."
+    end
+    return { format:format(subject, scope, words.bound(bound)) }
   end
-  local topic = clear[1] and ("The %s matters in %s"):format(subject, share(#clear))
-    or all_same and ("The %s does not matter"):format(subject)
-    or #noisy == 0 and ("The %s makes little or no difference"):format(subject)
-    or ("The %s makes no clear difference"):format(subject)
-  local clauses = { clear[1] and extremes(clear, rows) }
-  clauses[#clauses + 1] = close[1]
-    and ("the times are within %s in %s"):format(bound_of(close), share(#close))
-  clauses[#clauses + 1] = noisy[1]
-    and ("noise could hide up to %s in %s"):format(bound_of(noisy), share(#noisy))
-  clauses[#clauses + 1] = unmeasured > 0 and ("%d more had too few samples"):format(unmeasured)
-    or nil
-  return { words.sentence(topic, "", table.concat(clauses, "; ")) }
+  local extreme, factor = extremes(differing, rows, axis)
+  local rest = ""
+  if alike > 0 then
+    scope = ("%d of %d comparisons"):format(#differing, total)
+    rest = (" Elsewhere the times are within %s."):format(words.bound(bound))
+  end
+  local verdict = factor <= SMALL and "matters a little" or "matters"
+  return { ("The %s %s in %s: %s.%s"):format(subject, verdict, scope, extreme, rest) }
 end

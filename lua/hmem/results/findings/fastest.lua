@@ -1,40 +1,49 @@
--- Which variant is fastest, and by how much: at the largest size, and wherever another one leads.
-local evidence = require "hmem.results.findings.evidence"
+-- Which variant is fastest, by how much, and where that changes.
+local evidence = require "hmem.stats.evidence"
 local lists = require "hmem.base.lists"
 local sweep = require "hmem.results.findings.sweep"
+local units = require "hmem.base.units"
 local validate = require "hmem.base.validate"
 local words = require "hmem.results.findings.words"
 
--- Besides the baseline and the slowest, a sentence gives the ratios of this many runners-up.
-local RUNNERS_UP = 3
--- Each setting of the axes of words, such as a type, gets its own sentences, up to this many.
-local MOST_FAMILIES = 6
+-- Up to this many settings get a finding each. Of more, those with one winner share a finding.
+local MOST_SETTINGS = 4
 
 ---@class hmem.FastestOptions
 ---@field topic? string by default, "Fastest" and the axis
 ---@field best_of? string an axis over which each variant takes its best
 ---@field label? hmem.Label names a variant or a setting
+---@field merge? boolean settings with one winner share a finding, even if they are few
+---@field skipped? hmem.Unmeasured[] those that were over budget are named, with their expected time
 
-local OPTIONS = { topic = "string|nil", best_of = "string|nil", label = "function|nil" }
+local OPTIONS = {
+  topic = "string|nil",
+  best_of = "string|nil",
+  label = "function|nil",
+  merge = "boolean|nil",
+  skipped = "table|nil",
+}
 
----The variants in one setting of the other axes, each as one row.
+---A variant in one setting. Its `name` adds its value of `best_of`, where that counts.
+---@alias hmem.Entrant { variant: string, name: string, row: hmem.Row }
+
+---The variants in one setting of the other axes.
 ---@class hmem.Contest
 ---@field setting hmem.Setting
----@field ranked hmem.Row[] those with an interval, the quickest first
----@field unranked hmem.Row[] those without
----@field front hmem.Row[] those that none is clearly ahead of
----@field variants table<hmem.Row, string> each row's values on the axes in question
----@field names table<hmem.Row, string> the same, with its value of `best_of` where that counts
----@field decided boolean two have intervals, and none without one measured quicker
+---@field front hmem.Entrant[] the quickest, then those that it is not clearly ahead of
+---@field behind hmem.Entrant[] the others, the quickest first
 
 ---A variant's first row stands for it unless another is clearly faster, so that noise picks nothing.
----@param rows hmem.Row[]
----@return hmem.Row
-local function representative(rows)
-  local usable = evidence.split(rows)
-  local quickest = evidence.by_time(usable[1] and usable or rows)[1]
-  local gain = usable[2] and quickest ~= usable[1] and evidence.compare(quickest, usable[1])
-  return gain and gain.verdict ~= "faster" and usable[1] or quickest
+---@param rows hmem.Setting
+---@param options hmem.FastestOptions
+---@return hmem.Entrant
+local function new_entrant(rows, options)
+  local quickest = evidence.by_time(rows)[1]
+  if quickest == rows[1] or not evidence.is_clear(evidence.compare(quickest, rows[1])) then
+    return { variant = rows.key, name = rows.key, row = rows[1] }
+  end
+  local detail = (options.label or sweep.label)(quickest, { options.best_of })
+  return { variant = rows.key, name = rows.key .. " " .. detail, row = quickest }
 end
 
 ---@param setting hmem.Setting
@@ -42,159 +51,178 @@ end
 ---@param options hmem.FastestOptions
 ---@return hmem.Contest
 local function new_contest(setting, axes, options)
-  local label, rows, variants, names = options.label or sweep.label, {}, {}, {}
-  for i, variant in ipairs(sweep.group_by(setting, axes, label)) do
-    local row = representative(variant)
-    local picked = row ~= variant[1] and options.best_of and evidence.uncertainty(row)
-    local detail = picked and label(row, { options.best_of })
-    rows[i], variants[row] = row, variant.key
-    names[row] = detail and variant.key .. " " .. detail or variant.key
+  local rows, entrants = {}, {}
+  for i, variant in ipairs(sweep.group_by(setting, axes, options.label)) do
+    local entrant = new_entrant(variant, options)
+    rows[i], entrants[entrant.row] = entrant.row, entrant
   end
-  local ranked, unranked = evidence.split(evidence.by_time(rows))
-  local hidden_lead = ranked[1]
-    and unranked[1]
-    and evidence.time(unranked[1]) < evidence.time(ranked[1])
-  return {
-    setting = setting,
-    ranked = ranked,
-    unranked = unranked,
-    front = ranked[1] and evidence.front_runners(ranked) or {},
-    variants = variants,
-    names = names,
-    decided = ranked[2] ~= nil and not hidden_lead,
-  }
+  rows = evidence.by_time(rows)
+  local contest = { setting = setting, front = { entrants[rows[1]] }, behind = {} }
+  for i = 2, #rows do
+    local is_behind = evidence.is_clear(evidence.compare(rows[i], rows[1]))
+      or words.are_far_apart(rows[i], rows[1])
+    table.insert(is_behind and contest.behind or contest.front, entrants[rows[i]])
+  end
+  return contest
 end
 
----@param contest hmem.Contest
----@param rows hmem.Row[]
+---@param entrants hmem.Entrant[]
 ---@return string[]
-local function names_of(contest, rows)
-  local names = {}
-  for i, row in ipairs(rows) do
-    names[i] = contest.names[row]
-  end
-  return names
+local function names_of(entrants)
+  return lists.map(entrants, function(entrant)
+    return entrant.name
+  end)
 end
 
----The row that the others are set beside. A baseline that nothing beats has the best intervals.
+---Such as "runs at 120 GFLOP/s, 3.41× as fast as tiled (±2%) and 20.0× as fast as naive (±3%)". Of
+---the slower variants it names the quickest two, the baseline and the slowest.
+---@param winner hmem.Entrant
 ---@param contest hmem.Contest
----@return hmem.Row
-local function reference_of(contest)
-  for _, row in ipairs(contest.front) do
-    if row.is_baseline then
-      return row
+---@return string
+local function performance(winner, contest)
+  local row, gains = winner.row, {}
+  for place, rival in ipairs(contest.behind) do
+    if place <= 2 or rival.row.is_baseline and #gains < 3 or place == #contest.behind then
+      table.insert(gains, words.gain(row, rival.row, rival.name))
     end
   end
-  return contest.ranked[1]
+  local verb = units.shown_rate(row) and not row.per and "runs at" or "takes"
+  local speed = ("%s %s%s"):format(verb, words.speed(row), words.caveats(row))
+  return gains[1] and ("%s, %s"):format(speed, words.list(gains)) or speed
 end
 
----Such as "tuned, at 120 GFLOP/s ±2%", or that there is no one winner.
----@param contest hmem.Contest
----@param reference hmem.Row
+---How close the quickest variants are, such as "which measure the same".
+---@param contests hmem.Contest[] each with a tie
 ---@return string
-local function headline(contest, reference)
-  local name, level = contest.names[reference], true
-  local rate = words.rate(reference) .. words.caveats(reference)
-  if contest.decided and not contest.front[2] then
-    return ("%s, at %s"):format(name, rate)
-  elseif not contest.decided then
-    return ("not decided; %s runs at %s"):format(name, rate)
+local function closeness(contests)
+  local bound, all_same = 1, true
+  for _, contest in ipairs(contests) do
+    for place = 2, #contest.front do
+      local versus = evidence.compare(contest.front[place].row, contest.front[1].row)
+      if not versus then
+        return "as there are " .. words.NO_EVIDENCE
+      end
+      bound = math.max(bound, evidence.bound(versus))
+      all_same = all_same and versus.verdict == "same"
+    end
   end
-  for _, row in ipairs(contest.front) do
-    level = level and (row == reference or evidence.compare(row, reference).verdict == "same")
+  return all_same and "which measure the same"
+    or ("too close to call (within %s)"):format(words.bound(bound))
+end
+
+---Such as ". naive was skipped: going by smaller sizes, it would take 120× as long".
+---@param contest hmem.Contest
+---@param skipped hmem.Setting[] the variants that were over budget in its setting
+---@return string
+local function forecast(contest, skipped)
+  local measured, names, least = {}, {}, math.huge
+  for _, entrant in ipairs(lists.append(lists.append({}, contest.front), contest.behind)) do
+    measured[entrant.variant] = true
   end
-  return (
-    level and "%s measure the same; %s runs at %s" or "no clear winner among %s; %s runs at %s"
-  ):format(words.list(names_of(contest, contest.front)), name, rate)
+  for _, variant in ipairs(skipped) do
+    if not measured[variant.key] then
+      table.insert(names, variant.key)
+      least = math.min(least, variant[1].expected_time / evidence.time(contest.front[1].row))
+    end
+  end
+  if not names[1] then
+    return ""
+  end
+  local format = ". Going by smaller sizes, %s would take %s as long or more, and %s not run"
+  return format:format(words.list(names), units.ratio(least), names[2] and "were" or "was")
 end
 
 ---@param contest hmem.Contest
 ---@return string
 local function result(contest)
-  if not contest.ranked[1] then
-    return words.NO_EVIDENCE
+  local front, winner = contest.front, contest.front[1]
+  if not front[2] then
+    local rival = contest.behind[1]
+    local is_sure = not rival or evidence.is_clear(evidence.compare(rival.row, winner.row))
+    local format = is_sure and "%s. It %s" or "probably %s. It %s"
+    return format:format(winner.name, performance(winner, contest))
   end
-  local reference, rivals = reference_of(contest), {}
-  for place, row in ipairs(contest.ranked) do
-    local telling = #rivals < RUNNERS_UP or row.is_baseline or place == #contest.ranked
-    if telling and row ~= reference then
-      local versus = assert(evidence.compare(row, reference))
-      rivals[#rivals + 1] = contest.names[row]
-        .. (rivals[1] and " " .. words.ratio(versus) or " takes " .. words.ratio(versus, "as long"))
-    end
-  end
-  local clauses = { headline(contest, reference), rivals[1] and table.concat(rivals, ", ") }
-  clauses[#clauses + 1] = contest.unranked[1] and words.too_few(names_of(contest, contest.unranked))
-  return table.concat(clauses, "; ")
-end
-
----Whether the main contest's winner holds at the other sizes, and where it loses most.
----@param main hmem.Contest
----@param contests hmem.Contest[]
----@return string? body
-local function elsewhere(main, contests)
-  local winner = main.variants[reference_of(main)]
-  local holds, losses, worst = 0, 0, nil
-  for _, contest in ipairs(contests) do
-    for _, row in ipairs(contest ~= main and contest.decided and contest.ranked or {}) do
-      if contest.variants[row] == winner and lists.find(contest.front, row) then
-        holds = holds + 1
-      elseif contest.variants[row] == winner then
-        local versus = assert(evidence.compare(row, contest.ranked[1]))
-        losses = losses + 1
-        worst = worst and worst.versus.ratio >= versus.ratio and worst
-          or { versus = versus, contest = contest }
-      end
-    end
-  end
-  if not worst then
-    local body = "nothing is clearly faster than %s in %s"
-    return holds > 0 and body:format(winner, words.count(holds, "other setting")) or nil
-  end
-  return ("%s is beaten in %d of %s%s at %s, where it takes %s"):format(
-    winner,
-    losses,
-    words.count(holds + losses, "other setting"),
-    losses > 1 and ", most" or ":",
-    worst.contest.setting.key,
-    words.ratio(worst.versus, "as long as " .. worst.contest.names[worst.contest.ranked[1]])
+  local names = words.list(names_of(front), "or")
+  return ("%s, %s. %s %s"):format(
+    names,
+    closeness { contest },
+    winner.name,
+    performance(winner, contest)
   )
 end
 
----The contest that answers the question: a decided one if there is any, and of those the largest.
+---Takes out the contests of the variant that is among the quickest in most of them. Between equals,
+---the one that the scenario lists first is taken.
 ---@param contests hmem.Contest[]
----@return hmem.Contest
-local function main_contest(contests)
-  local function size(contest)
-    local row = contest.setting[1]
-    return row.flops or row.bytes or row.items or evidence.time(row)
+---@param variants hmem.Setting[] in the scenario's order
+---@return string variant
+---@return hmem.Contest[] won
+---@return hmem.Contest[] rest
+local function take_most_won(contests, variants)
+  local best, most, rest = "", {}, {}
+  for _, variant in ipairs(variants) do
+    local won, lost = {}, {}
+    for _, contest in ipairs(contests) do
+      local own = lists.filter(contest.front, function(entrant)
+        return entrant.variant == variant.key
+      end)
+      table.insert(own[1] and won or lost, contest)
+    end
+    if #won > #most then
+      best, most, rest = variant.key, won, lost
+    end
   end
-  local function standing(contest)
-    return contest.decided and 2 or contest.ranked[1] and 1 or 0
-  end
-  local main = contests[1]
+  return best, most, rest
+end
+
+---@param contests hmem.Contest[]
+---@return hmem.Row[] # one of each, to name their settings by
+local function settings_of(contests)
+  return lists.map(contests, function(contest)
+    return contest.setting[1]
+  end)
+end
+
+---What a variant gains in several settings, in none of which it is clearly beaten.
+---@param variant string
+---@param contests hmem.Contest[]
+---@param name_settings fun(contests: hmem.Contest[]): string
+---@return string
+local function shared_result(variant, contests, name_settings)
+  local tied, best, largest_lead = {}, nil, 0
   for _, contest in ipairs(contests) do
-    local lead = standing(contest) - standing(main)
-    main = (lead > 0 or lead == 0 and size(contest) > size(main)) and contest or main
+    local rival = contest.behind[1]
+    local lead = rival and evidence.time(rival.row) / evidence.time(contest.front[1].row) or 1
+    if contest.front[2] then
+      table.insert(tied, contest)
+    elseif lead >= largest_lead then
+      best, largest_lead = contest, lead
+    end
   end
-  return main
+  if not best then
+    local names = {}
+    for _, contest in ipairs(tied) do
+      for _, entrant in ipairs(contest.front) do
+        lists.add_once(names, entrant.variant)
+      end
+    end
+    local last = tied[#tied]
+    local speed = ("At %s, %s %s"):format(
+      last.setting.key,
+      last.front[1].name,
+      performance(last.front[1], last)
+    )
+    return ("%s, %s. %s"):format(words.list(names, "or"), closeness(tied), speed)
+  end
+  local lead = ("Its lead is largest %s, where it %s"):format(
+    name_settings { best },
+    performance(best.front[1], best)
+  )
+  local ties = tied[1] and (". It is not clearly ahead %s"):format(name_settings(tied)) or ""
+  return ("%s. %s%s"):format(variant, lead, ties)
 end
 
----Splits the rows by the axes whose values are words. Sizes stay together, to be summed up.
----@param rows hmem.Row[]
----@param other_axes string[]
----@param label? hmem.Label
----@return hmem.Setting[]
-local function families(rows, other_axes, label)
-  local word_axes = {}
-  for _, axis in ipairs(other_axes) do
-    word_axes[#word_axes + 1] = type(rows[1].params[axis]) ~= "number" and axis or nil
-  end
-  local groups = sweep.group_by(rows, word_axes, label)
-  return #groups <= MOST_FAMILIES and groups or sweep.group_by(rows, {})
-end
-
----Such as "Fastest kernel (n=512): tuned, at 120 GFLOP/s ±2%; tiled takes 3.41× as long (3.33–3.49)."
+---Such as "Fastest kernel at n=512: tuned. It runs at 120 GFLOP/s, 3.41× as fast as tiled (±2%)."
 ---@param rows hmem.Row[]
 ---@param axis string|string[] what the variants differ in
 ---@param options? hmem.FastestOptions
@@ -204,25 +232,38 @@ return function(rows, axis, options)
   validate.type(axis, "string|table", "the axis")
   validate.fields(options, OPTIONS, "findings.fastest")
   local axes = type(axis) == "table" and axis or { axis }
-  local free = table.move(axes, 1, #axes, 1, {})
-  free[#free + 1] = options.best_of
   local topic = options.topic or ("Fastest " .. table.concat(axes, " and "))
-  local other_axes, sentences = sweep.varying(rows, free), {}
-  for _, family in ipairs(families(rows, other_axes, options.label)) do
-    local contests = {}
-    for i, setting in ipairs(sweep.group_by(family, other_axes, options.label)) do
-      contests[i] = new_contest(setting, axes, options)
+  local other_axes = sweep.varying(rows, lists.append({ options.best_of }, axes))
+  local all = lists.map(sweep.group_by(rows, other_axes, options.label), function(setting)
+    return new_contest(setting, axes, options)
+  end)
+  local function own_finding(contest)
+    local over_budget = lists.filter(options.skipped or {}, function(case)
+      return case.expected_time and sweep.agree(case, contest.setting[1], other_axes)
+    end)
+    local skipped = forecast(contest, sweep.group_by(over_budget, axes, options.label))
+    if skipped == "" and not contest.front[2] and not contest.behind[1] then
+      local only = contest.front[1]
+      return words.sentence(only.name, contest.setting.key, "it " .. performance(only, contest))
     end
-    local main = main_contest(contests)
-    if #main.ranked == 1 and not main.unranked[1] then
-      local row = main.ranked[1]
-      local body = words.rate(row) .. words.caveats(row)
-      sentences[#sentences + 1] = words.sentence(main.names[row], main.setting.key, body)
+    return words.sentence(topic, contest.setting.key, result(contest) .. skipped)
+  end
+  if #all <= MOST_SETTINGS and not options.merge then
+    return lists.map(all, own_finding)
+  end
+  local function name_settings(contests)
+    return sweep.place(settings_of(contests), settings_of(all), other_axes)
+  end
+  local sentences, rest, variants = {}, all, sweep.group_by(rows, axes, options.label)
+  while rest[1] do
+    local variant, won
+    variant, won, rest = take_most_won(rest, variants)
+    if won[2] then
+      local body = shared_result(variant, won, name_settings)
+      table.insert(sentences, words.sentence(topic .. " " .. name_settings(won), "", body))
     else
-      sentences[#sentences + 1] = words.sentence(topic, main.setting.key, result(main))
+      table.insert(sentences, own_finding(won[1]))
     end
-    local rest = main.decided and elsewhere(main, contests)
-    sentences[#sentences + 1] = rest and words.sentence("Elsewhere", family.key, rest) or nil
   end
   return sentences
 end

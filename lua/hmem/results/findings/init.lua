@@ -1,48 +1,120 @@
 -- The sentences that close a scenario's table. docs/findings.md describes each function.
 local core = require "hmem.core"
-local evidence = require "hmem.results.findings.evidence"
+local evidence = require "hmem.stats.evidence"
+local lists = require "hmem.base.lists"
 local sweep = require "hmem.results.findings.sweep"
+local units = require "hmem.base.units"
 local words = require "hmem.results.findings.words"
 
 local findings = {
-  against = require "hmem.results.findings.against",
   contrasts = require "hmem.results.findings.contrasts",
   costs = require "hmem.results.findings.costs",
   effect = require "hmem.results.findings.effect",
   fastest = require "hmem.results.findings.fastest",
-  leaders = require "hmem.results.findings.leaders",
-  summary = require "hmem.results.findings.summary",
+  against = sweep.against,
   where = sweep.where,
   at_largest = sweep.at_largest,
   label = sweep.label,
   compare = evidence.compare,
   uncertainty = evidence.uncertainty,
   rate = words.rate,
+  versus = words.versus,
 }
 
----Lists an axis's values by their rates: "Rates (uint): tuned 2.9 GB/s ±1%, local 0.4 GB/s ±3%."
+---Lists an axis's values by their rates: "Rates for uint: tuned 2.9 GB/s ±1%, local 0.4 GB/s ±3%."
 ---@param rows hmem.Row[]
 ---@param topic string
 ---@param axis string
 ---@param best_of? string an axis whose best row stands for them all
 ---@return string[]
 function findings.ranking(rows, topic, axis, best_of)
+  return lists.map(sweep.settings(rows, { axis, best_of }), function(setting)
+    local rates = lists.map(sweep.group_by(evidence.by_time(setting), { axis }), function(alike)
+      local best = lists.filter(alike, evidence.uncertainty)[1] or alike[1]
+      return ("%s %s"):format(alike.key, words.rate_or_guess(best))
+    end)
+    return words.sentence(topic, setting.key, table.concat(rates, ", "))
+  end)
+end
+
+---The fastest memory kind along an axis, for each setting of the others.
+---@param rows hmem.Row[]
+---@param axis string
+---@return string[]
+function findings.leaders(rows, axis)
   local sentences = {}
-  for i, setting in ipairs(sweep.settings(rows, { axis, best_of })) do
-    local rates, left_out = {}, {}
-    for _, alike in ipairs(sweep.group_by(evidence.by_time(setting), { axis })) do
-      local best = evidence.split(alike)[1]
-      if best then
-        rates[#rates + 1] = ("%s %s%s"):format(alike.key, words.rate(best), words.caveats(best))
-      else
-        left_out[#left_out + 1] = alike.key
-      end
-    end
-    local body = table.concat(rates, ", ")
-      .. (left_out[1] and "; " .. words.too_few(left_out) or "")
-    sentences[i] = words.sentence(topic, setting.key, rates[1] and body or words.NO_EVIDENCE)
+  for _, setting in ipairs(sweep.settings(rows, { axis, "memory" })) do
+    local topic = setting.key == "" and "Fastest memory"
+      or "Fastest memory " .. words.at(setting.key)
+    lists.append(sentences, findings.fastest(setting, "memory", { topic = topic, merge = true }))
   end
   return sentences
+end
+
+---The slowest and the quickest of the rows that show their rates in the same unit as the first.
+---@param rows hmem.Row[]
+---@return string
+local function range(rows)
+  local unit, axes = select(2, units.shown_rate(rows[1])), sweep.varying(rows)
+  local alike = lists.filter(rows, function(row)
+    return select(2, units.shown_rate(row)) == unit
+  end)
+  local function shown(row)
+    return units.shown_rate(row) or evidence.time(row)
+  end
+  local least, most = alike[1], alike[1]
+  for _, row in ipairs(alike) do
+    least = shown(row) < shown(least) and row or least
+    most = shown(row) > shown(most) and row or most
+  end
+  local function describe(row)
+    return words.rate_or_guess(row) .. (axes[1] and " at " .. sweep.assignments(row, axes) or "")
+  end
+  local topic = unit and not least.per and "Speed" or "Time"
+  if least == most then
+    return words.sentence(topic, "", describe(least))
+  end
+  return words.sentence(topic, "", ("from %s to %s"):format(describe(least), describe(most)))
+end
+
+---The findings of a scenario that has none of its own. Only a baseline says which rows do the same
+---work, so with no baseline nothing is called a winner.
+---@param rows hmem.Row[]
+---@param skipped? hmem.Unmeasured[]
+---@return string[]
+function findings.summary(rows, skipped)
+  local compared = {}
+  for _, comparison in ipairs(sweep.comparisons(rows)) do
+    lists.append(compared, sweep.compared_axes(comparison))
+  end
+  local axes = lists.filter(sweep.varying(rows), function(axis)
+    return lists.find(compared, axis)
+  end)
+  if not axes[1] then
+    return { rows[1] and range(rows) }
+  end
+  local options = { topic = "Fastest", label = sweep.assignments, skipped = skipped }
+  return findings.fastest(rows, axes, options)
+end
+
+---The warning that follows any findings that set unverified rows beside verified ones.
+---@param rows hmem.Row[]
+---@return string[]
+function findings.unverified(rows)
+  local doubtful, any_verified, axes = {}, false, sweep.varying(rows)
+  for _, row in ipairs(rows) do
+    -- A kernel scenario's original is what the others agree with.
+    local is_original = row.is_baseline and row.reference == "baseline"
+    if row.verified then
+      any_verified = true
+    elseif not is_original then
+      table.insert(doubtful, sweep.assignments(row, axes))
+    end
+  end
+  if not (doubtful[1] and any_verified) then
+    return {}
+  end
+  return { words.sentence("Unverified, and perhaps quick because wrong", "", words.list(doubtful)) }
 end
 
 ---@param ... string[]
@@ -50,7 +122,7 @@ end
 function findings.join(...)
   local all = {}
   for _, sentences in ipairs { ... } do
-    table.move(sentences, 1, #sentences, #all + 1, all)
+    lists.append(all, sentences)
   end
   return all
 end

@@ -1,23 +1,36 @@
 -- Picking out and naming a sweep's rows.
+local evidence = require "hmem.stats.evidence"
 local lists = require "hmem.base.lists"
 local results = require "hmem.results"
+local words = require "hmem.results.findings.words"
 
 local sweep = {}
+
+-- Scattered settings are listed if there are no more than this, and else counted.
+local MOST_PLACES = 3
 
 ---@generic T: hmem.Row|hmem.Unmeasured
 ---@param rows T[]
 ---@param wanted table<string, hmem.Value> axis values
 ---@return T[]
 function sweep.where(rows, wanted)
-  local kept = {}
-  for _, row in ipairs(rows) do
-    local fits = true
-    for axis, value in pairs(wanted) do
-      fits = fits and row.params[axis] == value
+  local axes, model = lists.sorted_keys(wanted), { params = wanted }
+  return lists.filter(rows, function(row)
+    return sweep.agree(row, model, axes)
+  end)
+end
+
+---@param row { params: table<string, hmem.Value> }
+---@param other { params: table<string, hmem.Value> }
+---@param axes string[]
+---@return boolean # true if they have the same values on those axes
+function sweep.agree(row, other, axes)
+  for _, axis in ipairs(axes) do
+    if row.params[axis] ~= other.params[axis] then
+      return false
     end
-    kept[#kept + 1] = fits and row or nil
   end
-  return kept
+  return true
 end
 
 ---@param rows hmem.Row[]
@@ -39,49 +52,94 @@ function sweep.varying(rows, except)
   local axes, first = {}, rows[1]
   for axis in (first and first.name or ""):gmatch "/([^/:]+):" do
     local alike = sweep.where(rows, { [axis] = first.params[axis] })
-    axes[#axes + 1] = #alike < #rows and not lists.find(except or {}, axis) and axis or nil
+    if #alike < #rows and not lists.find(except or {}, axis) then
+      table.insert(axes, axis)
+    end
   end
   return axes
 end
 
+---@alias hmem.Label fun(row: hmem.Row, axes: string[]): string
+
 ---Such as "svm" or "folded fold=8": a word explains itself, but a number needs its axis.
----@param row hmem.Row
----@param axes string[]
----@return string
+---@type hmem.Label
 function sweep.label(row, axes)
-  local words = {}
+  local parts = {}
   for i, axis in ipairs(axes) do
     local value = row.params[axis]
-    local is_word = type(value) == "string" and value ~= ""
-    words[i] = is_word and value or sweep.assignments(row, { axis })
+    local is_word = type(value) == "string" and value:find "^%a"
+    parts[i] = is_word and value or sweep.assignments(row, { axis })
   end
-  return table.concat(words, " ")
+  return table.concat(parts, " ")
 end
 
 ---Such as "memory=svm group=64", for axes whose values may not explain themselves.
----@param row hmem.Row
----@param axes string[]
----@return string
+---@type hmem.Label
 function sweep.assignments(row, axes)
-  local words = {}
+  local parts = {}
   for i, axis in ipairs(axes) do
-    words[i] = ("%s=%s"):format(axis, row.params[axis] == "" and '""' or row.params[axis])
+    parts[i] = ("%s=%s"):format(axis, row.params[axis] == "" and '""' or row.params[axis])
   end
-  return table.concat(words, " ")
+  return table.concat(parts, " ")
 end
 
----@alias hmem.Label fun(row: hmem.Row, axes: string[]): string
-
 ---@param rows hmem.Row[]
----@param axes string[]
----@param label? hmem.Label
----@return string[]
-function sweep.labels(rows, axes, label)
-  local labels = {}
-  for i, row in ipairs(rows) do
-    labels[i] = (label or sweep.label)(row, axes)
+---@param axis string
+---@return hmem.Value[] # each once, and in order if they are numbers
+local function values_of(rows, axis)
+  local values, all_numbers = {}, true
+  for i, group in ipairs(sweep.group_by(rows, { axis })) do
+    values[i] = group[1].params[axis]
+    all_numbers = all_numbers and type(values[i]) == "number"
   end
-  return labels
+  if all_numbers then
+    table.sort(values)
+  end
+  return values
+end
+
+---Such as "n=16 to 256" or "type=int or uint".
+---@param axis string
+---@param some hmem.Value[]
+---@param all hmem.Value[]
+---@return string
+local function name_values(axis, some, all)
+  local first, last = some[1], some[#some]
+  local is_stretch = lists.find(all, last) - lists.find(all, first) == #some - 1
+  if #some > 2 and type(first) == "number" and is_stretch then
+    return ("%s=%s to %s"):format(axis, first, last)
+  end
+  return ("%s=%s"):format(axis, words.list(lists.map(some, tostring), "or"))
+end
+
+---Names some of a sweep's settings, such as "at n=16 to 256" or "in 5 of 9 settings".
+---@param some hmem.Row[] one for each of those settings
+---@param all hmem.Row[] one for every setting
+---@param axes string[] on which the settings differ
+---@return string
+function sweep.place(some, all, axes)
+  if #some == #all then
+    return "in " .. words.all(#all, "setting")
+  end
+  local ranges, covered = {}, all
+  for _, axis in ipairs(axes) do
+    local own, every = values_of(some, axis), values_of(all, axis)
+    if #own < #every then
+      table.insert(ranges, name_values(axis, own, every))
+      covered = lists.filter(covered, function(row)
+        return lists.find(own, row.params[axis])
+      end)
+    end
+  end
+  if #covered == #some then
+    return "at " .. table.concat(ranges, " with ")
+  elseif #some <= MOST_PLACES then
+    return "at "
+      .. words.list(lists.map(some, function(row)
+        return sweep.assignments(row, axes)
+      end))
+  end
+  return ("in %d of %d settings"):format(#some, #all)
 end
 
 ---Rows that agree on some axes. The key names their values there.
@@ -117,19 +175,63 @@ end
 function sweep.comparisons(rows)
   local by_baseline, comparisons = {}, {}
   for _, row in ipairs(rows) do
-    by_baseline[row.name] = row.is_baseline and { baseline = row } or nil
+    if row.is_baseline then
+      by_baseline[row.name] = { baseline = row }
+      table.insert(comparisons, by_baseline[row.name])
+    end
   end
   for _, row in ipairs(rows) do
     local compared = row.vs_baseline and by_baseline[row.vs_baseline.baseline]
     if compared then
-      compared[#compared + 1] = row
+      table.insert(compared, row)
     end
   end
-  for _, row in ipairs(rows) do
-    local compared = by_baseline[row.name]
-    comparisons[#comparisons + 1] = compared and compared[1] and compared or nil
+  return lists.filter(comparisons, function(compared)
+    return compared[1]
+  end)
+end
+
+---A row and its baseline. `versus` is absent if they have too few samples.
+---@alias hmem.Pair { row: hmem.Row, baseline: hmem.Row, versus?: hmem.Comparison }
+
+---@param rows hmem.Row[]
+---@return hmem.Pair[]
+function sweep.pairs(rows)
+  local list = {}
+  for _, compared in ipairs(sweep.comparisons(rows)) do
+    for _, row in ipairs(compared) do
+      local versus = evidence.versus_baseline(row)
+      table.insert(list, { row = row, baseline = compared.baseline, versus = versus })
+    end
   end
-  return comparisons
+  return list
+end
+
+---Copies of the rows, compared as if the scenario had another baseline. Use it to hold every other
+---axis still, so that a difference is not blamed on the wrong one.
+---@param rows hmem.Row[]
+---@param baseline table<string, hmem.Value> axis values
+---@return hmem.Row[] # without the settings that lack that baseline
+function sweep.against(rows, baseline)
+  local copies = {}
+  for _, setting in ipairs(sweep.settings(rows, lists.sorted_keys(baseline))) do
+    local base = sweep.where(setting, baseline)[1]
+    for _, row in ipairs(base and setting or {}) do
+      local copy = {}
+      for field, value in pairs(row) do
+        copy[field] = value
+      end
+      if row == base then
+        copy.is_baseline, copy.vs_baseline = true, nil
+      else
+        local versus = evidence.compare(row, base)
+          or { ratio = evidence.time(row) / evidence.time(base) }
+        copy.is_baseline, copy.vs_baseline, versus.baseline = nil, versus, base.name
+      end
+      table.insert(copies, copy)
+    end
+  end
+  return copies
 end
 
 ---@param compared hmem.Compared

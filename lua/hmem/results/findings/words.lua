@@ -1,5 +1,5 @@
 -- The phrases that findings are made of, so that each figure is worded one way.
-local evidence = require "hmem.results.findings.evidence"
+local evidence = require "hmem.stats.evidence"
 local units = require "hmem.base.units"
 
 local words = {}
@@ -8,6 +8,9 @@ local words = {}
 local MOST_LISTED = 4
 -- From this factor on, a percentage would mislead: it is not the same upward and downward.
 local LARGE = 1.5
+
+---The whole body of a finding that has nothing to rest on.
+words.NO_EVIDENCE = "too few samples to tell; raise --time or --samples"
 
 ---Such as "a, b and c".
 ---@param items string[]
@@ -19,16 +22,21 @@ function words.list(items, conjunction)
     shown[MOST_LISTED] = #items - MOST_LISTED + 1 .. " more"
   end
   local last = table.remove(shown)
-  return shown[1] and ("%s %s %s"):format(table.concat(shown, ", "), conjunction or "and", last)
-    or last
+  if not shown[1] then
+    return last
+  end
+  return ("%s %s %s"):format(table.concat(shown, ", "), conjunction or "and", last)
 end
 
----Such as "1 setting" or "3 settings".
+---Such as "both settings" or "all 9 settings".
 ---@param count integer
 ---@param noun string
 ---@return string
-function words.count(count, noun)
-  return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
+function words.all(count, noun)
+  if count == 1 then
+    return "the one " .. noun
+  end
+  return ("%s %ss"):format(count == 2 and "both" or "all " .. count, noun)
 end
 
 ---A bound such as "0.4%", "12%" or "2.50×". A percentage is rounded up, so that it stays a bound.
@@ -36,71 +44,132 @@ end
 ---@return string
 function words.bound(factor)
   local percent = 100 * (factor - 1) - 1e-9
-  return factor >= LARGE and units.ratio(factor)
-    or percent > 2 and ("%d%%"):format(math.ceil(percent))
-    or ("%.1f%%"):format(math.max(math.ceil(10 * percent), 1) / 10)
+  if factor >= LARGE then
+    return units.ratio(factor)
+  elseif percent > 2 then
+    return ("%d%%"):format(math.ceil(percent))
+  end
+  return ("%.1f%%"):format(math.max(math.ceil(10 * percent), 1) / 10)
 end
 
----Such as "3.06 TB/s ±0.2%", or a time for a row that states no work.
+---Such as "3.06 TB/s", or a time for a row that states no work.
+---@param row hmem.Row
+---@return string
+function words.speed(row)
+  local rate = units.row_rate(row)
+  return rate ~= "" and rate or units.time(evidence.time(row))
+end
+
+---Such as "3.06 TB/s ±0.2%".
 ---@param row hmem.Row
 ---@return string? # nil for a row with no interval
 function words.rate(row)
-  local factor, rate = evidence.uncertainty(row), units.row_rate(row)
-  return factor
-    and (factor < LARGE and "%s ±%s" or "%s (within %s)"):format(
-      rate ~= "" and rate or units.time(evidence.time(row)),
-      words.bound(factor)
-    )
+  local factor = evidence.uncertainty(row)
+  if not factor then
+    return nil
+  end
+  local format = factor < LARGE and "%s ±%s" or "%s (within %s)"
+  return format:format(words.speed(row), words.bound(factor))
 end
 
 ---Such as " (unverified)": what a reader must know before trusting a row's rate.
 ---@param row hmem.Row
 ---@return string
 function words.caveats(row)
-  local caveats = {}
-  caveats[#caveats + 1] = row.verified == false and "unverified" or nil
-  caveats[#caveats + 1] = row.near_launch_floor and "near the launch floor" or nil
+  if row.verified == false then
+    return " (unverified)"
+  elseif row.near_launch_floor then
+    return " (mostly the cost of a launch)"
+  end
   -- The wall clock also times transfers and the host, which no cache of the device speeds up.
-  local cached = row.fits_in_cache
-    and row.clock ~= "wall"
-    and select(2, units.shown_rate(row)) == "B"
-  caveats[#caveats + 1] = cached and "fits in the cache" or nil
-  return caveats[1] and (" (%s)"):format(table.concat(caveats, ", ")) or ""
+  local counts_device_bytes = row.clock ~= "wall" and select(2, units.shown_rate(row)) == "B"
+  return row.fits_in_cache and counts_device_bytes and " (from the cache)" or ""
 end
 
----Such as "1.30× as long as buffer (1.25–1.36)". A verdict that the interval hides is added.
+---A row's rate and caveats, such as "3.06 TB/s ±0.2%", or "about 3.06 TB/s" if it has no interval.
+---@param row hmem.Row
+---@return string
+function words.rate_or_guess(row)
+  return (words.rate(row) or "about " .. words.speed(row)) .. words.caveats(row)
+end
+
+---How sure a ratio of at least 1 is: "±2%", "24–113×" or "at least 60×, from one sample".
 ---@param versus hmem.Comparison
----@param middle? string what follows the ratio
 ---@return string
-function words.ratio(versus, middle)
-  return ("%s%s (%s%s)"):format(
-    units.ratio(versus.ratio),
-    middle and " " .. middle or "",
-    units.interval(versus),
-    evidence.is_clear(versus) and "" or ", " .. versus.verdict
-  )
+function words.certainty(versus)
+  local reach = evidence.bound(versus, versus.ratio)
+  if versus.basis == "gap" then
+    local samples = versus.samples == 1 and "one sample" or versus.samples .. " samples"
+    return ("at least %s, from %s"):format(units.ratio(versus.low), samples)
+  elseif reach < LARGE and reach < versus.ratio then
+    return "±" .. words.bound(reach)
+  end
+  return units.interval(versus) .. "×"
 end
 
----Such as "naive has too few samples for an interval".
----@param names string[]
+---Such as "3.41× as fast as tiled (±2%)".
+---@param row hmem.Row
+---@param other hmem.Row a slower one
+---@param name string the other's
 ---@return string
-function words.too_few(names)
-  return ("%s %s too few samples for an interval"):format(
-    words.list(names),
-    names[2] and "have" or "has"
-  )
+function words.gain(row, other, name)
+  local versus = evidence.compare(other, row)
+  if versus and evidence.is_clear(versus) then
+    return ("%s as fast as %s (%s)"):format(
+      units.ratio(versus.ratio),
+      name,
+      words.certainty(versus)
+    )
+  end
+  local ratio = evidence.time(other) / evidence.time(row)
+  return ("about %s as fast as %s (unconfirmed)"):format(units.ratio(ratio), name)
 end
 
----The whole body of a finding that has nothing to rest on.
-words.NO_EVIDENCE = "too few samples to tell; raise --time or --samples"
+---What follows a row's name: "is 3.41× as fast as tiled (±2%)", "takes 1.30× as long as tiled (±1%)"
+---or "is within 4% of tiled".
+---@param row hmem.Row
+---@param other hmem.Row
+---@param name string the other's
+---@return string
+function words.versus(row, other, name)
+  local versus, ratio = evidence.compare(row, other), evidence.time(row) / evidence.time(other)
+  if versus and versus.verdict == "slower" then
+    return ("takes %s as long as %s (%s)"):format(units.ratio(ratio), name, words.certainty(versus))
+  elseif 1 / ratio >= LARGE or versus and versus.verdict == "faster" then
+    return "is " .. words.gain(row, other, name)
+  elseif ratio >= LARGE then
+    return ("takes about %s as long as %s (unconfirmed)"):format(units.ratio(ratio), name)
+  elseif versus then
+    return ("is within %s of %s"):format(words.bound(evidence.bound(versus)), name)
+  end
+  return "has too few samples to tell it from " .. name
+end
 
----Such as "Topic (setting): body."
+---Whether two rows are far apart, be that confirmed or not.
+---@param row hmem.Row
+---@param other hmem.Row
+---@return boolean
+function words.are_far_apart(row, other)
+  return math.abs(math.log(evidence.time(row) / evidence.time(other))) >= math.log(LARGE)
+end
+
+---Such as "at n=8" or "for uint".
+---@param setting string
+---@return string
+function words.at(setting)
+  return (setting:find "^[%w_]+=" and "at " or "for ") .. setting
+end
+
+---Such as "Topic at n=8: body."
 ---@param topic string
 ---@param setting string may be empty
 ---@param body string
 ---@return string
 function words.sentence(topic, setting, body)
-  return ("%s%s: %s."):format(topic, setting ~= "" and (" (%s)"):format(setting) or "", body)
+  if setting ~= "" then
+    topic = topic .. " " .. words.at(setting)
+  end
+  return ("%s: %s."):format(topic, body)
 end
 
 return words
