@@ -18,7 +18,7 @@ return hmem.scenario {
   options = gemm.options,
   columns = { { error = "%.1e" } },
   baseline = { memory = "buffer" },
-  time = 0.4,
+  time = 0.25,
   run = function(case, p)
     local c, a, b, transposes = gemm.operands(case, p)
     local plan = gemm.plan(p.kernel, c, a, b, case, transposes)
@@ -44,9 +44,9 @@ return hmem.scenario {
       c:save(case.set.out)
     end
   end,
-  findings = function(rows)
+  findings = function(rows, _, skipped)
     return findings.join(
-      findings.fastest(rows, "kernel", { best_of = "memory" }),
+      findings.fastest(rows, "kernel", { best_of = "memory", skipped = skipped }),
       findings.effect(rows, "memory", "memory kind")
     )
   end,

@@ -22,9 +22,8 @@ local models = {
 }
 local CORRECT = { "in_order", "finish_each", "folded", "command_buffer", "device_enqueue" }
 local FOLDS = { "auto", 8, 32, 128, 256, 512 }
--- In a long run the slow strategies take fewer steps, which leaves time for enough samples.
-local LONG_RUN, CUT_SHORT =
-  100000, { finish_each = 5000, command_buffer = 5000, device_enqueue = 5000 }
+-- All steps are alike, so a long run is sampled in parts of this many steps.
+local LONG_RUN, PART, OTHER_PARTS = 100000, 5000, { finish_each = 1000, folded = 1 << 16 }
 
 ---256 is a square. Other grids list their sides, the last of which is contiguous.
 local function shape_of(grid)
@@ -37,6 +36,62 @@ local function shape_of(grid)
   return valid and shape, "a square's side, such as 256, or sides such as 64x64x64"
 end
 
+---What the best fold gains over the in-order queue, given the rows of one model, grid and length.
+local function folding(rows, plain, setting)
+  local folded = findings.where(rows, { strategy = "folded" })
+  local best = folded[1]
+  for _, row in ipairs(folded) do
+    local versus = row ~= best and findings.compare(row, best)
+    if versus and versus.verdict == "faster" then
+      best = row
+    end
+  end
+  return best
+    and ("Folding%s: folded %s. %d steps take %s, against %s, with fold=%s (%d steps a launch)."):format(
+      setting,
+      findings.versus(best, plain, "in_order"),
+      best.params.steps,
+      hmem.units.time(best.cpu_time),
+      hmem.units.time(plain.cpu_time),
+      best.params.fold,
+      best.figures.folded
+    )
+end
+
+---Folding's gain for each model, then the cost of waiting, then the other ways to launch each step.
+local function conclude(rows)
+  local baselines, gains, waits, others =
+    findings.where(rows, { strategy = "in_order" }), {}, {}, {}
+  for _, plain in ipairs(baselines) do
+    local p = plain.params
+    local alike = findings.where(rows, { model = p.model, grid = p.grid, steps = p.steps })
+    local setting = " for " .. p.model
+    if findings.where(baselines, { model = p.model })[2] then
+      setting = " for " .. findings.label(plain, { "model", "grid", "steps" })
+    end
+    gains[#gains + 1] = folding(alike, plain, setting)
+    for _, row in ipairs(alike) do
+      local strategy = row.params.strategy
+      if strategy ~= "in_order" and strategy ~= "folded" then
+        local clause = ("%s %s%s"):format(
+          strategy,
+          findings.versus(row, plain, "in_order"),
+          setting
+        )
+        table.insert(strategy == "finish_each" and waits or others, clause)
+      end
+    end
+  end
+  if not (gains[1] or waits[1] or others[1]) then
+    return findings.fastest(rows, { "strategy", "fold" })
+  end
+  return findings.join(
+    gains,
+    { waits[1] and ("Waiting after each step: %s."):format(table.concat(waits, "; ")) },
+    { others[1] and ("Other ways to launch each step: %s."):format(table.concat(others, "; ")) }
+  )
+end
+
 return hmem.scenario {
   name = "million_steps",
   summary = "a million dependent steps of a small grid, by each launch strategy",
@@ -47,16 +102,16 @@ return hmem.scenario {
     { strategy = { default = CORRECT, choices = { "barrier_only", table.unpack(CORRECT) } } },
     { fold = { default = FOLDS, min = 1, choices = { "auto" }, when = { strategy = "folded" } } },
   },
-  options = { { all_steps = "with any value, every strategy runs past 100,000 steps" } },
+  options = { { all_steps = "with any value, every sample takes all the steps, however slow" } },
   baseline = { strategy = "in_order", fold = "auto" },
   columns = { { folded = "%d" } },
   clock = "wall",
+  time = 0.4,
   run = function(case, p)
     local dev, shape = case.device, shape_of(p.grid)
-    local model = models[#shape][p.model]
-    local steps = p.steps > LONG_RUN and not case.set.all_steps and CUT_SHORT[p.strategy] or p.steps
-    if steps < p.steps then
-      case:note(("ran %d of the %d steps; the ratio is of the time a step"):format(steps, p.steps))
+    local model, steps, part = models[#shape][p.model], p.steps, nil
+    if steps > LONG_RUN and not case.set.all_steps then
+      part = OTHER_PARTS[p.strategy] or PART
     end
     local grid = dev:array("uint", shape):random(1)
     local options = { strategy = p.strategy, fold = math.tointeger(p.fold) }
@@ -65,12 +120,14 @@ return hmem.scenario {
       case:progress(done, steps)
     end
     case:measure {
-      items = steps,
+      items = p.steps,
+      part = part,
       per = "step",
       reset = function()
         grid:random(1)
       end,
-      launch = function()
+      launch = function(count)
+        steps = count or p.steps
         case:record("folded", model:run(grid, steps, options).fold)
       end,
       verify = function()
@@ -78,7 +135,5 @@ return hmem.scenario {
       end,
     }
   end,
-  findings = function(rows)
-    return findings.fastest(rows, "strategy", { best_of = "fold" })
-  end,
+  findings = conclude,
 }

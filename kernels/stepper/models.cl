@@ -13,9 +13,20 @@ uint neighbours(global const uint *own, size_t position, size_t size, long strid
     return own[position > 0 ? -stride : across] + own[position + 1 < size ? stride : -across];
 }
 
+uint cubic(uint value) {
+    return value * (3 + value * (6 + 4 * value));
+}
+
 kernel void pointwise(global const uint *source, global uint *target) {
-    const uint value = source[own_cell()];
-    target[own_cell()] = value * (3 + value * (6 + 4 * value));
+    target[own_cell()] = cubic(source[own_cell()]);
+}
+
+// No cell needs another, so a loop can stand for many launches of `pointwise`.
+kernel void pointwise_steps(global uint *cells, uint steps) {
+    uint value = cells[own_cell()];
+    for (uint step = 0; step < steps; step++)
+        value = cubic(value);
+    cells[own_cell()] = value;
 }
 
 kernel void stencil(global const uint *source, global uint *target) {

@@ -93,8 +93,8 @@ describe("the runner", function()
     )
   end)
 
-  ---Two variants that take what `time_of(variant, run)` says, in seconds by a clock of their own.
-  local function simulated(time_of, options, bytes)
+  ---Two variants that take what `time_of(variant, items)` says, in seconds by a clock of their own.
+  local function simulated(time_of, options, bytes, fields)
     local now, began, order = 0, 0, {}
     local fakes = {
       now = function()
@@ -123,11 +123,16 @@ describe("the runner", function()
         run = function(case, p)
           now = now + 1e-3
           local _ <close> = bytes and case.device:array("uchar", bytes)
+          local measurement = fields or {}
+          local function launch(count)
+            order[#order + 1] = p.variant
+            now = now + time_of(p.variant, count)
+          end
           case:measure {
-            launch = function()
-              order[#order + 1] = p.variant
-              now = now + time_of(p.variant)
-            end,
+            items = measurement.items,
+            part = measurement.part,
+            verify = measurement.verify,
+            launch = launch,
           }
         end,
       },
@@ -153,6 +158,50 @@ describe("the runner", function()
     assert.equal("slower", row.vs_baseline.verdict)
     assert.is_true(row.iterations > 1000 and row.iterations <= 8000 and seconds < 2)
     assert.equal(row.vs_baseline.rounds, #row.round_times)
+  end)
+
+  it("gives a huge gap its verdict from one sample, and a smaller one more rounds", function()
+    local function versus(seconds_a, seconds_b)
+      local row = simulated(function(variant)
+        return variant == "a" and seconds_a or seconds_b
+      end)
+      return { row.vs_baseline.verdict, row.vs_baseline.rounds, row.vs_baseline.basis }
+    end
+    assert.same({ "slower", 1, "gap" }, versus(0.01, 3))
+    assert.same({ "faster", 1, "gap" }, versus(3, 0.01))
+    assert.same({ "slower", 5 }, versus(0.7, 1.5))
+    assert.same({ "faster", 5 }, versus(0.7, 0.3))
+    assert.same({ "unclear", 1 }, versus(0.7, 0.8))
+    assert.same({ "unclear", 1 }, versus(30, 90))
+  end)
+
+  it("samples a long run in parts, and checks it whole if that is affordable", function()
+    local function run(seconds_an_item, wrong_count)
+      local counts, last = {}, nil
+      local row = simulated(
+        function(_, count)
+          counts[count], last = true, count
+          return count * seconds_an_item
+        end,
+        nil,
+        nil,
+        {
+          items = 1000,
+          part = 10,
+          verify = function()
+            return last ~= wrong_count
+          end,
+        }
+      )
+      return row, counts
+    end
+    local row, counts = run(2e-3)
+    assert.near(2e9, row.cpu_time, 1e3)
+    assert.same({ "same", { [10] = true, [1000] = true } }, { row.vs_baseline.verdict, counts })
+    assert.matches("10 of the 1000 items.*one whole run was checked", table.concat(row.notes))
+    assert.is_nil((run(2e-3, 1000)))
+    assert.same({ [10] = true }, (select(2, run(1e-2))))
+    assert.not_matches("scaled up", table.concat(run(1e-5).notes))
   end)
 
   it("gives an unclear verdict a bound, and a --time that settles it", function()
@@ -299,6 +348,31 @@ describe("the runner", function()
     )
     assert.matches("over budget.*-a n=65 runs it", hmem.run(scenario).skipped[1].reason)
     assert.equal(2, #hmem.run(scenario, { axes = { n = "64,65" } }).benchmarks)
+  end)
+
+  it("runs one such case of a group once, if that takes only seconds", function()
+    local launches = 0
+    local scenario = saxpy(
+      { axes = { { n = { 64, 65 } }, { variant = { "a", "b" } } }, time = 1e-4 },
+      function(measurement, p)
+        local launch = measurement.launch
+        measurement.flops = p.n == 64 and 1 or 10
+        function measurement.launch()
+          launches = launches + (p.n == 65 and 1 or 0)
+          launch()
+          core.sleep(1)
+          launch()
+        end
+        function measurement.verify()
+          return true
+        end
+      end
+    )
+    local results = hmem.run(scenario)
+    local row = results.benchmarks[3]
+    assert.same({ 1, "a", true }, { launches, row.params.variant, row.verified })
+    assert.matches("its checked run is its only sample", table.concat(row.notes))
+    assert.is_true(results.skipped[1].expected_time > 1e7)
   end)
 
   it("shows each command of a short chain", function()

@@ -84,7 +84,30 @@ describe("a comparison", function()
   end)
 end)
 
-describe("sampling until a comparison is sharp", function()
+describe("a gap in a few samples", function()
+  local function compare(own, base, scale)
+    scale = scale or 1
+    local ratio = stats.median(own) / stats.median(base) * scale
+    return stats.compare_gap(ratio, own, base, scale, 0.03)
+  end
+
+  it("gets a verdict and a bound either way, once no noise could explain it", function()
+    local slower, faster = compare({ 3.02e9 }, { 1e7 }), compare({ 1e7 }, { 3.02e9 })
+    assert.same({ "slower", 75, 1208 }, { slower.verdict, slower.low, slower.high })
+    assert.equal("faster", faster.verdict)
+    assert.near(1 / 75, faster.high, 1e-9)
+    assert.near(7.5, compare({ 3.02e9 }, { 1e7 }, 0.1).low, 1e-9)
+  end)
+
+  it("gets none if a busy machine, a stall or the other's own noise could", function()
+    assert.is_nil(compare({ 3e9 }, { 1e9 }))
+    assert.is_nil(compare({ 15e6 }, { 2e4 }))
+    assert.is_nil(compare({ 3e9, 1e7 }, { 1e7 }))
+    assert.is_nil(compare({ 1e9 }, { 1e7, 1e7, 1e9 }))
+  end)
+end)
+
+describe("sampling until a comparison is settled", function()
   local MARGIN, COMPARISONS = 0.01, 1000
   local draw
 
@@ -108,12 +131,12 @@ describe("sampling until a comparison is sharp", function()
 
   ---As a group does it, with the rounds that a default budget can buy.
   local function sample(difference, noise, size, most, stops)
-    local differences, ratios, look = {}, {}, 15
+    local differences, ratios, look = {}, {}, stats.MIN_ROUNDS
     for round = 1, most do
       differences[round] = difference + size * noise()
       ratios[round] = math.exp(differences[round])
       if round == look then
-        if (stops or stats.is_sharp)(differences, 0, MARGIN) then
+        if (stops or stats.is_settled)(differences, MARGIN) then
           break
         end
         look = stats.next_look(round)
@@ -156,7 +179,7 @@ describe("sampling until a comparison is sharp", function()
       found = found + (sample(0.015, NOISES.normal, 0.04, 150).verdict == "slower" and 1 or 0)
     end
     assert.is_true(found >= 180, found)
-    assert.equal(15, sample(1, NOISES.normal, 0.04, 150).rounds)
+    assert.is_true(sample(1, NOISES.normal, 0.04, 150).rounds <= 7)
   end)
 
   it("knows how many rounds would settle an unclear verdict", function()

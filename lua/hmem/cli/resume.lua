@@ -96,7 +96,7 @@ return function(records, job, collector, path)
   end
   for _, case in ipairs(collector.results.skipped) do
     -- A case that was skipped as too slow is tried again, because -a may now ask for it.
-    history.settled[case.name] = not case.reason:match "^over budget" or nil
+    history.settled[case.name] = case.code ~= nil and not case.expected_time
   end
   job.history = history
   return function(start)

@@ -18,7 +18,8 @@ local MAX_FILE_BYTES = 512 << 20
 ---@field params table<string, hmem.Value>
 ---@field set? table<string, string>
 ---@field reason string
----@field code? string the kind of problem, such as "unsupported" or "over_budget"
+---@field code? string the kind of problem, such as "unsupported"
+---@field expected_time? number of one run, if it was skipped as over budget
 ---@field notes? string[]
 ---@field doubts? hmem.Doubt[]
 ---@field sources? table<string, string>

@@ -9,7 +9,7 @@ local tuning = require "hmem.run.tuned_values"
 local validate = require "hmem.base.validate"
 
 ---@class hmem.Measurement
----@field launch fun() all that it enqueues is timed
+---@field launch fun(items?: integer) all that it enqueues is timed
 ---@field reset? fun() untimed, before each run
 ---@field verify? fun(): boolean?, string?, any nil, why and "undecided" if it cannot tell
 ---@field reference? string what `verify` compares with; it becomes the row's `reference`
@@ -19,6 +19,7 @@ local validate = require "hmem.base.validate"
 ---@field flops? number
 ---@field items? number
 ---@field per? string what an item is; times and ratios are then also taken for each
+---@field part? integer so many items can stand for all; `launch` is then told how many to do
 
 ---@class hmem.Case
 ---@field device hmem.Device
@@ -30,8 +31,7 @@ local validate = require "hmem.base.validate"
 ---@field figures table<string, hmem.Value>
 ---@field tuning? hmem.Tunables the values in use
 ---@field tuned_values? boolean some of them are a stored winner's
----@field problems table<string, hmem.TuningProblem> what it has declared tunable, by id
----@field candidates? table<string, hmem.Tunables> what the tuner is trying, by id
+---@field search? hmem.CaseSearch set by the tuner
 ---@field session hmem.Session
 ---@field thread? thread
 ---@field scope? table<any, integer> what it has allocated, by age
@@ -49,6 +49,7 @@ local MEASUREMENT = {
   flops = "number|nil",
   items = "number|nil",
   per = "string|nil",
+  part = "integer|nil",
 }
 
 ---@param self any
@@ -82,6 +83,8 @@ function Case:measure(measurement)
   end
   if measurement.per and (measurement.items or 0) <= 0 then
     errors.misuse "`per` needs `items`"
+  elseif measurement.part and not (measurement.part > 0 and (measurement.items or 0) > 0) then
+    errors.misuse "`part` must be above 0, and needs `items`"
   elseif coroutine.running() ~= self.thread then
     errors.misuse "case:measure must be called by `run` itself"
   end
@@ -156,8 +159,6 @@ function cases.new(session, planned)
     device = session.device,
     name = planned.name,
     params = planned.params,
-    candidates = planned.candidates,
-    problems = {},
     set = session.options.set or {},
     notes = {},
     doubts = {},
@@ -211,12 +212,8 @@ end
 ---@param case hmem.Case
 ---@param row hmem.Row
 function cases.complete(case, row)
-  local options = case.session.options
-  -- A tuner's candidates share one name, so their files would replace each other.
-  row.assembly = options.assembly
-      and not options.searching
-      and assembly.keep(case, options.assembly)
-    or nil
+  local directory = case.session.options.assembly
+  row.assembly = directory and assembly.keep(case, directory)
   if resume(case, row) then
     errors.misuse "`run` may call case:measure once; make the variants an axis"
   end

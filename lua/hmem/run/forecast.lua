@@ -1,9 +1,8 @@
--- Skips a default case that its declared work and a smaller case's rate put far over budget.
-local errors = require "hmem.base.errors"
+-- Predicts a default case's time from its declared work and the rate of a smaller case.
 local lists = require "hmem.base.lists"
-local units = require "hmem.base.units"
+local results = require "hmem.results"
 
--- A case is skipped if one run of it is expected to take this many budgets.
+-- A case is far over budget if one run of it is expected to take this many budgets.
 local FAR = 3
 
 ---@class hmem.Forecast
@@ -46,30 +45,26 @@ end
 ---@param row hmem.Row
 function Forecast:learn(row)
   local work = work_of(row)
-  for _, key in pairs(work > 0 and self:series(row.params) or {}) do
+  for _, key in pairs(self:series(row.params)) do
     if work > (self.largest[key] or { work = 0 }).work then
-      local busy = row.clock == "device" and row.real_time or row.cpu_time
-      self.largest[key] = { work = work, seconds = busy * 1e-9 }
+      self.largest[key] = { work = work, seconds = results.time(row) * 1e-9 }
     end
   end
 end
 
 ---@param params table<string, hmem.Value>
 ---@param measurement hmem.Measurement
-function Forecast:veto(params, measurement)
-  local work = work_of(measurement)
-  for size, key in pairs(self:series(params)) do
-    local smaller = self.largest[key]
+---@return number? seconds that one run should take; nil unless that is far over budget
+---@return string? axis along which a smaller case shows it
+function Forecast:over_budget(params, measurement)
+  local work, series = work_of(measurement), self:series(params)
+  for _, axis in ipairs(lists.sorted_keys(series)) do
+    local smaller = self.largest[series[axis]]
     -- A short run is mostly overhead, and says little about a long one.
     if smaller and work > smaller.work and smaller.seconds > self.budget / 1000 then
       local seconds = smaller.seconds * work / smaller.work
       if seconds > FAR * self.budget then
-        errors.unsupported(
-          "over budget at about %s a run; -a %s=%s runs it",
-          units.time(seconds * 1e9),
-          size,
-          params[size]
-        )
+        return seconds, axis
       end
     end
   end

@@ -5,6 +5,7 @@ local core = require "hmem.core"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
+local findings = require "hmem.results.findings"
 local lists = require "hmem.base.lists"
 local measure = require "hmem.run.measure"
 local plans = require "hmem.run.plan"
@@ -13,7 +14,6 @@ local scenarios = require "hmem.run.scenario"
 local shards = require "hmem.results.shards"
 local sources = require "hmem.run.sources"
 local text = require "hmem.base.text"
-local unverified_sentence = require "hmem.results.findings.unverified"
 local validate = require "hmem.base.validate"
 
 local runner = {}
@@ -35,7 +35,6 @@ local runner = {}
 ---@field trace? boolean emit every command's times
 ---@field tuning? string the tuning file
 ---@field shard? string such as "2/4": only that share of the comparisons, or of a search's candidates
----@field searching? boolean set by `hmem tune`
 ---@field tolerance? number of a kernel scenario's comparisons
 ---@field assembly? string a directory for the compiled code of each case
 
@@ -164,72 +163,88 @@ local function remark_on_slips(scenario, asked, emit)
 end
 
 ---@param session hmem.Session
----@param trial hmem.Trial
-local function report(session, trial)
+---@param trial hmem.Trial one that has ended
+---@return hmem.Record
+local function outcome_of(session, trial)
   local problem = trial.problem
   if not problem then
-    session.forecast:learn(trial.row)
     trial.row.sources = sources.in_use()
-    return session.emit { kind = "row", case = trial.row }
+    return { kind = "row", case = trial.row }
   end
   local case = session:identify(trial.planned)
-  local skipped = problem.kind == "unsupported" or problem.kind == "memory"
-  case.reason = skipped and problem.cause or problem.message
-  case.code = problem.code or problem.kind
-  case.sources = skipped and sources.in_use() or nil
-  case.notes = trial.case.notes[1] and trial.case.notes
-  session.emit { kind = skipped and "skipped" or "failed", case = case }
+  case.code, case.notes = problem.kind, trial.case.notes[1] and trial.case.notes
+  if problem.kind ~= "unsupported" and problem.kind ~= "memory" then
+    case.reason = problem.message
+    return { kind = "failed", case = case }
+  end
+  case.reason, case.expected_time, case.sources =
+    problem.cause, trial.expected_time, sources.in_use()
+  return { kind = "skipped", case = case }
+end
+
+---Measures a group and emits its outcomes, unless an earlier worker or run has done so.
+---@param session hmem.Session
+---@param group hmem.PlannedCase[]
+---@param history hmem.History
+---@param earlier table<string, hmem.Row> by name
+---@return hmem.Record[] outcomes
+local function run_group(session, group, history, earlier)
+  local wanted, is_complete, outcomes = {}, true, {}
+  for _, case in ipairs(group) do
+    if not history.excluded[case.name] then
+      table.insert(wanted, case)
+      is_complete = is_complete and history.settled[case.name]
+    end
+    outcomes[#outcomes + 1] = earlier[case.name] and { kind = "row", case = earlier[case.name] }
+  end
+  if is_complete then
+    return outcomes
+  end
+  -- Half a comparison is of no use, so a group with anything missing is measured whole.
+  return lists.map(measure.group(session, wanted), function(trial)
+    local outcome = outcome_of(session, trial)
+    session.emit(outcome)
+    return outcome
+  end)
 end
 
 ---@param session hmem.Session
 ---@param plan hmem.Plan
 ---@param history hmem.History
----@param earlier table<string, hmem.Row> by name
 ---@return hmem.Row[]
-local function run_plan(session, plan, history, earlier)
-  local rows = {}
+---@return hmem.Unmeasured[] skipped
+local function run_plan(session, plan, history)
+  local earlier, rows, skipped = {}, {}, {}
+  for _, row in ipairs(history.rows) do
+    earlier[row.name] = row
+  end
   for _, group in ipairs(plan.groups) do
-    local wanted, complete = {}, true
-    for _, case in ipairs(group) do
-      wanted[#wanted + 1] = not history.excluded[case.name] and case or nil
-      complete = complete and (history.settled[case.name] or history.excluded[case.name])
-    end
-    -- Half a comparison is of no use, so a group with anything missing is measured whole.
-    for _, trial in ipairs(complete and {} or measure.group(session, wanted)) do
-      report(session, trial)
-      rows[#rows + 1] = session.scenario.findings and trial.row
-    end
-    for _, case in ipairs(complete and group or {}) do
-      if earlier[case.name] then
-        session.forecast:learn(earlier[case.name])
-        rows[#rows + 1] = earlier[case.name]
+    for _, outcome in ipairs(run_group(session, group, history, earlier)) do
+      if outcome.kind == "row" then
+        session.forecast:learn(outcome.case)
+        table.insert(rows, outcome.case)
+      elseif outcome.kind == "skipped" then
+        table.insert(skipped, outcome.case)
       end
     end
-    if session.options.trace then
-      local commands, dropped = core.take_trace(session.device)
-      session.emit {
-        kind = "trace",
-        device = session.device.name,
-        index = session.device.index,
-        commands = commands,
-        dropped = dropped,
-        at = core.now(),
-      }
-    end
+    session:emit_trace()
     session.settled = session.settled + #group
     session:advance(0)
   end
-  return rows
+  return rows, skipped
 end
 
 ---@param session hmem.Session
----@param rows hmem.Row[]
-local function report_findings(session, rows)
+---@param rows hmem.Row[] at least one
+---@param skipped hmem.Unmeasured[]
+local function report_findings(session, rows, skipped)
   local scenario, device = session.scenario, session.device
-  local found = rows[1] and scenario.findings and scenario.findings(rows, device)
-  local sentences = type(found) == "table" and { table.unpack(found) } or { found or nil }
-  sentences[#sentences + 1] = sentences[1] and unverified_sentence(rows)
-  for _, sentence in ipairs(sentences) do
+  local found = scenario.findings(rows, device, skipped)
+  if not found then
+    return
+  end
+  local sentences = type(found) == "table" and found or { found }
+  for _, sentence in ipairs(findings.join(sentences, findings.unverified(rows))) do
     session.emit {
       kind = "finding",
       finding = { scenario = scenario.name, device = device.name, text = tostring(sentence) },
@@ -260,8 +275,7 @@ function runner.start(scenario, options, emit)
     planned[i] =
       plans.new(scenario, options, asked, device, opened[2] and "/device:" .. device.index or "")
     any_case = any_case or planned[i].count > 0
-    -- Each shard of a search has every case, and a share of its candidates.
-    if options.shard and not options.searching then
+    if options.shard then
       keep_share(planned[i], options.shard)
     end
   end
@@ -293,10 +307,6 @@ function runner.run(scenario, options, emit, history)
   history = history or { rows = {}, settled = {}, excluded = {} }
   runner.check_options(options)
   local opened, planned = runner.start(scenario, options, emit)
-  local earlier = {}
-  for _, row in ipairs(history.rows) do
-    earlier[row.name] = row
-  end
   local settled = 0
   for i, device in ipairs(opened) do
     local session <close> = Session.new(scenario, options, device, emit)
@@ -304,10 +314,10 @@ function runner.run(scenario, options, emit, history)
     if options.trace then
       core.start_trace(device)
     end
-    local rows = run_plan(session, planned[i], history, earlier)
+    local rows, skipped = run_plan(session, planned[i], history)
     -- A finding speaks of the whole sweep, which no shard has seen.
-    if not options.shard or shards.count(options.shard) == 1 then
-      report_findings(session, rows)
+    if rows[1] and shards.count(options.shard or "1/1") == 1 then
+      report_findings(session, rows, skipped)
     end
     settled = session.settled
   end

@@ -1,9 +1,10 @@
--- Measuring a group: its cases are held open together and take short turns in random order, in
--- rounds on fresh allocations, so that neither drift nor the luck of one allocation passes for a
--- difference.
+-- Measures a group: the cases that share a baseline. They take short turns in random order, and each
+-- round allocates anew, so that neither drift nor a lucky allocation passes for a difference.
+local Pairing = require "hmem.run.pairing"
 local Trial = require "hmem.run.trial"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local schedules = require "hmem.run.schedule"
 local stats = require "hmem.stats"
 
@@ -35,7 +36,9 @@ function Group:close_others(except)
       any = true
       self.session:begin(trial.planned)
       local ok, problem = errors.try(trial.close, trial)
-      trial.problem = not ok and problem or nil
+      if not ok then
+        trial.problem = problem
+      end
     end
   end
   return any
@@ -69,23 +72,27 @@ function Group:__close()
   end
 end
 
+---Checks each case, and finds what a sample of it costs.
 function Group:calibrate()
-  local device = self.session.device
+  local device, may_run_once = self.session.device, true
   for _, trial in ipairs(self.trials) do
-    self:attempt(trial, Trial.inspect)
+    self:attempt(trial, function()
+      trial:inspect(may_run_once)
+    end)
+    -- Single runs cannot tell two slow cases apart, so a second one would only cost time.
+    may_run_once = may_run_once and not trial.runs_once
     if is_live(trial) then
       -- The checked run and the timed runs each have the whole time-out.
       trial.seconds.spent = 0
       self.session:begin(trial.planned, true)
-      self:attempt(trial, function()
-        trial:calibrate()
-        if trial.runs[1] then
-          trial:finish()
-        end
-      end)
+      self:attempt(trial, Trial.calibrate)
     end
     self.crowded = self.crowded or core.allocated_bytes(device) > device.global_bytes / 2
     if self.crowded then
+      -- Opening it again, only to finish it, would cost a slow case another run.
+      if is_live(trial) and trial.runs[1] then
+        self:attempt(trial, Trial.finish)
+      end
       self:close_others()
     end
   end
@@ -93,11 +100,7 @@ end
 
 ---@return hmem.Trial[]
 function Group:live()
-  local live = {}
-  for _, trial in ipairs(self.trials) do
-    live[#live + 1] = is_live(trial) and trial or nil
-  end
-  return live
+  return lists.filter(self.trials, is_live)
 end
 
 ---@param trials hmem.Trial[]
@@ -127,10 +130,14 @@ function Group:take_turn(trial, round, count)
   end
   local share = trial.share --[[@as hmem.Share]]
   local warmup = math.max(share.warmup - trial.warmup, 0)
-  local untouched = trial.untouched and not trial.ready_at_once and self.session.options.warmup ~= 0
-  local rewarm = (untouched or self.latest ~= trial) and share.rewarm or 0
+  local untimed = warmup
+  if trial.untouched and not trial.ready_at_once and self.session.options.warmup ~= 0 then
+    untimed = math.max(untimed, share.rewarm, 1)
+  elseif self.latest ~= trial then
+    untimed = math.max(untimed, share.rewarm)
+  end
   self.latest, trial.warmup = trial, trial.warmup + warmup
-  trial:take_turn(round, count, math.max(warmup, rewarm, untouched and 1 or 0))
+  trial:take_turn(round, count, untimed)
 end
 
 ---@param round integer
@@ -140,10 +147,11 @@ function Group:take_round(round)
     self:close_others()
     self:in_random_order(self:live(), reopen)
   end
-  local waiting, left = self:live(), {}
-  for _, trial in ipairs(waiting) do
+  local left = {}
+  local waiting = lists.filter(self:live(), function(trial)
     left[trial] = schedules.samples_in(trial.share, round)
-  end
+    return not trial.rounds[round] -- a slow case brings its first round from calibration
+  end)
   while waiting[1] do
     local again = {}
     self:in_random_order(waiting, function(trial)
@@ -151,8 +159,8 @@ function Group:take_round(round)
       self:take_turn(trial, round, count)
       left[trial] = left[trial] - count
       if left[trial] > 0 then
-        again[#again + 1] = trial
-      elseif round == trial.share.rounds and self:ends_with_its_share(trial) then
+        table.insert(again, trial)
+      elseif self.crowded and self:is_last_planned_round(trial, round) then
         trial:finish()
       elseif self.crowded then
         trial:close()
@@ -162,97 +170,110 @@ function Group:take_round(round)
   end
 end
 
----Whether a case can take no part in further rounds, and is best finished while it is open.
 ---@param trial hmem.Trial
----@return boolean
-function Group:ends_with_its_share(trial)
-  local schedule = self.schedule
-  return trial.share.rounds < schedule.rounds
-    or (self.crowded and schedule.most_rounds == schedule.rounds or false)
+---@param round integer
+---@return boolean # true unless spare budget could buy it more rounds
+function Group:is_last_planned_round(trial, round)
+  local schedule, rounds = self.schedule, trial.share.rounds
+  return round >= (rounds < schedule.rounds and rounds or schedule.most_rounds)
 end
 
----The logarithm of a case's time over the baseline's, in each round that both took part in.
----@param trial hmem.Trial
----@return number[]
-function Group:differences(trial)
-  local differences = {}
-  for round, own in ipairs(trial.rounds) do
-    local other = self.baseline.rounds[round] or {}
-    differences[#differences + 1] = own[1] and other[1] and stats.round_difference(own, other)
-      or nil
+---Whether the cases that are still sampled have budget left. Waiting for a calm CPU uses none.
+---@return boolean
+function Group:has_budget()
+  local left = 0
+  for _, trial in ipairs(self:live()) do
+    left = left + self.session.budget - trial.seconds.spent + trial.seconds.wait
   end
-  return differences
+  return left > 0
 end
 
----What turns a ratio of times into one of times for each item, where both cases ask for that.
----@param own { per?: string, items?: number }
----@param base { per?: string, items?: number }
----@return number
-local function per_item(own, base)
-  return own.per and base.per and base.items / own.items or 1
+---@param trial hmem.Trial
+---@return hmem.Pairing
+function Group:pairing(trial)
+  return Pairing.new(trial, assert(self.baseline), self.schedule.fresh)
 end
 
----@return boolean
-function Group:is_sharp()
-  local baseline = self.baseline --[[@as hmem.Trial]]
-  for _, trial in ipairs(is_live(baseline) and self:live() or {}) do
-    local shift = math.log(per_item(trial.work, baseline.work))
-    if
-      trial ~= baseline and not stats.is_sharp(self:differences(trial), shift, self.session.margin)
-    then
-      return false
+---The cases that take part in the round after this one.
+---@param round integer
+---@param may_settle boolean this is one of the rounds after which settled comparisons stop
+---@return table<hmem.Trial, boolean>
+function Group:going_on(round, may_settle)
+  local baseline, fixed = self.baseline, self.session.options.samples ~= nil
+  local compared = baseline ~= nil and is_live(baseline) and not fixed
+  local has_budget, going = self:has_budget(), {}
+  local function has_rounds_left(trial)
+    return round < trial.share.rounds
+      or compared and has_budget and not self:is_last_planned_round(trial, round)
+  end
+  for _, trial in ipairs(self:live()) do
+    local pairing = compared and trial ~= baseline and self:pairing(trial)
+    if not compared or round < stats.MIN_ROUNDS or #trial.runs < trial.share.least then
+      going[trial] = going[trial] or round < trial.share.rounds
+    end
+    if pairing and has_rounds_left(trial) and not (may_settle and pairing:is_settled()) then
+      going[trial] = true
+    end
+    if pairing and going[trial] and has_rounds_left(baseline) then
+      going[baseline] = true
+    elseif pairing and pairing:has_open_gap() then
+      going[trial], going[baseline] = true, true
     end
   end
-  return true
-end
-
----How much of its budget the group has used, of which waiting for calm is no part.
----@return number fraction
-function Group:budget_used()
-  local live, seconds = self:live(), 0
-  for _, trial in ipairs(live) do
-    seconds = seconds + trial.seconds.spent - trial.seconds.wait
-  end
-  return live[1] and seconds / (#live * self.session.budget) or 1
+  return going
 end
 
 function Group:sample()
-  local schedule, session = self.schedule, self.session
-  for round = 1, schedule.rounds do
-    session:advance(#self.trials * (round - 1) / schedule.rounds)
+  local round, look = 0, stats.MIN_ROUNDS
+  while self:live()[1] do
+    self.session:advance(#self.trials * math.min(round / self.schedule.rounds, 1))
+    round = round + 1
     self:take_round(round)
-  end
-  local look = schedule.rounds
-  for done = schedule.rounds, schedule.most_rounds - 1 do
-    if self:budget_used() >= 1 or (done == look and self:is_sharp()) then
-      break
+    local going = self:going_on(round, round == look)
+    if round == look then
+      look = stats.next_look(round)
     end
-    look = done == look and stats.next_look(done) or look
-    self:take_round(done + 1)
+    local over = lists.filter(self:live(), function(trial)
+      return not going[trial]
+    end)
+    self:in_random_order(over, Trial.finish)
+    if over[1] then
+      self.latest = nil -- their checks have run since the last turn
+    end
   end
-  self:in_random_order(self:live(), Trial.finish)
 end
 
----@param trial hmem.Trial
----@return hmem.Comparison
-function Group:compare(trial)
-  local baseline, margin = self.baseline, self.session.margin
-  ---@cast baseline hmem.Trial
-  local row, base = trial.row, baseline.row --[[@as hmem.Row]]
-  ---@cast row hmem.Row
-  local scale, ratios = per_item(row, base), {}
-  for i, difference in ipairs(self:differences(trial)) do
-    ratios[i] = math.exp(difference) * scale
+function Group:plan()
+  local baseline, session, options = self.baseline, self.session, self.session.options
+  local usable = lists.filter(self.trials, function(trial)
+    return not trial.problem
+  end)
+  local compared = baseline ~= nil and not baseline.problem and #usable > 1
+  if compared and not (options.samples or options.warmup or session.cold) then
+    self:in_random_order(self:live(), Trial.pilot)
   end
-  local key = row.clock == "device" and "real_time" or "cpu_time"
-  local ratio = math.max(row[key], 1) / math.max(base[key], 1) * scale
-  local comparison = stats.compare(ratio, ratios, margin, self.schedule.fresh and 0 or margin)
-  comparison.clock, comparison.baseline = row.clock, base.name
-  if comparison.verdict == "unclear" and not self.session.options.samples then
-    comparison.settle_time =
-      schedules.budget_for({ trial, baseline }, stats.rounds_to_settle(ratios, margin))
+  local unsampled = {}
+  for _, trial in ipairs(self:live()) do
+    if trial.runs[1] then
+      trial.share = schedules.ONE_SAMPLE
+    else
+      table.insert(unsampled, trial)
+    end
   end
-  return comparison
+  self.schedule = schedules.plan(session, unsampled, compared, self.crowded)
+end
+
+function Group:compare()
+  local baseline = self.baseline
+  if not (baseline and baseline.row) then
+    return
+  end
+  baseline.row.is_baseline = true
+  for _, trial in ipairs(self.trials) do
+    if trial.row and trial ~= baseline then
+      self:pairing(trial):conclude()
+    end
+  end
 end
 
 ---Measures the cases of one group. Each trial ends with a `row` or a `problem`.
@@ -263,28 +284,15 @@ function measure.group(session, planned)
   local group <close> = setmetatable({ session = session, trials = {} }, Group)
   for i, case in ipairs(planned) do
     group.trials[i] = Trial.new(session, case)
-    group.baseline = case.is_baseline and group.trials[i] or group.baseline
+    if case.is_baseline then
+      group.baseline = group.trials[i]
+    end
   end
   session:renew_random_memos()
   group:calibrate()
-  local baseline, usable = group.baseline, 0
-  for _, trial in ipairs(group.trials) do
-    usable = usable + (trial.problem and 0 or 1)
-  end
-  local compared = baseline ~= nil and not baseline.problem and usable > 1
-  local options = session.options
-  if compared and not (options.samples or options.warmup or session.cold) then
-    group:in_random_order(group:live(), Trial.pilot)
-  end
-  group.schedule = schedules.plan(session, group:live(), compared, group.crowded)
+  group:plan()
   group:sample()
-  for _, trial in ipairs(baseline and baseline.row and group.trials or {}) do
-    if trial == baseline then
-      trial.row.is_baseline = true
-    elseif trial.row then
-      trial.row.vs_baseline = group:compare(trial)
-    end
-  end
+  group:compare()
   return group.trials
 end
 

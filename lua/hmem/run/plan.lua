@@ -15,7 +15,6 @@ plan.MAX_CASES = 100000
 ---@field params table<string, hmem.Value>
 ---@field is_baseline boolean
 ---@field begun? boolean
----@field candidates? table<string, hmem.Tunables> what the tuner is trying, by problem
 
 ---@class hmem.Plan
 ---@field groups hmem.PlannedCase[][]

@@ -81,6 +81,12 @@ local function add_doubts(trial, row, time)
   if trial.dropped > 0 then
     case:doubt { code = "dropped_samples" }
   end
+  if trial.runs_once then
+    case:doubt { code = "one_run" }
+  elseif trial:is_in_parts() then
+    local code = trial.checked_whole and "sampled_in_parts" or "only_in_parts"
+    case:doubt { code = code, part = trial.work.part, items = row.items, unit = row.per or "item" }
+  end
   if row.clock == "device" and not has_timestamps then
     case:doubt { code = "no_timestamps" }
   end
@@ -118,7 +124,7 @@ return function(trial)
   row.working_set, row.chain = trial.working_set, summarise_chain(trial.chains)
   row.compile_time = math.floor(trial.seconds.compile * 1e9)
   row.transfers, row.timed_transfer_time = trial.transfers, stats.median(transfers)
-  row.transfer_time = trial.transfers.upload.time
+  row.transfer_time = trial.transfers.upload and trial.transfers.upload.time
   local time = math.max(row.clock == "device" and row.real_time or row.cpu_time, 1)
   for _, work in ipairs { "bytes", "flops", "items" } do
     row[work] = measurement[work]

@@ -10,6 +10,8 @@ local validate = require "hmem.base.validate"
 
 local scenario = {}
 
+---@alias hmem.Findings fun(rows: hmem.Row[], device: hmem.Device, skipped: hmem.Unmeasured[]): string|string[]|nil
+
 ---@class hmem.Scenario
 ---@field name string
 ---@field summary? string
@@ -24,7 +26,7 @@ local scenario = {}
 ---@field margin? number
 ---@field where? fun(p: table, device: hmem.Device, asked: table<string, hmem.Value[]>): boolean
 ---@field run fun(case: hmem.Case, p: table)
----@field findings? fun(rows: hmem.Row[], device: hmem.Device): string|string[]|nil
+---@field findings hmem.Findings
 ---@field sweep? fun(asked: table<string, hmem.Value[]>, device: hmem.Device, options: hmem.RunOptions): table[] a kernel scenario lists its cases' params itself
 ---@field prepare? fun(case: hmem.Case) a kernel scenario's work that no case is to be charged with
 local Scenario = { __name = "hmem.scenario" }
@@ -91,14 +93,14 @@ end
 
 ---A scenario's own findings may have nothing to say of a sweep that the user has narrowed.
 ---@param own? function
----@return fun(rows: hmem.Row[], device: hmem.Device): string|string[]|nil
+---@return hmem.Findings
 local function with_summary(own)
-  return function(rows, device)
-    if not own then
-      return findings.summary(rows)
+  return function(rows, device, skipped)
+    local found = not own and {} or own(rows, device, skipped)
+    if type(found) == "table" and not found[1] then
+      return findings.summary(rows, skipped)
     end
-    local found = own(rows, device)
-    return type(found) == "table" and not found[1] and findings.summary(rows) or found
+    return found
   end
 end
 

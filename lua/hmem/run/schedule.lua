@@ -8,12 +8,16 @@ local schedules = {}
 
 local SAMPLES, WARMUP = 90, 10
 
--- So many rounds are planned, where allocating for them takes at most that part of the budget. A
--- verdict is worth twice the budget.
+-- Each pair is a number of rounds, and the part of the budget that allocating for them may take. The
+-- plan has the most rounds that any pair allows.
 local ROUNDS = { { 30, 1 / 8 }, { 15, 1 / 2 }, { 8, 1 }, { stats.MIN_ROUNDS, 2 } }
 -- Slow cases have few samples, and make the most of them in as many rounds as they can afford.
 local SLOW_ROUNDS = { { 30, 1 }, { stats.MIN_ROUNDS, 2 } }
 local ROUNDS_ON_ONE_ALLOCATION = 15
+
+-- A case is quick if SAMPLES runs take this part of the budget. It has them all by this round, so
+-- that its row is no poorer for stopping early.
+local QUICK_SHARE, QUICK_ROUNDS = 1 / 4, 10
 
 -- However quick the runs are, a second of budget buys only so many samples, to bound a row's size.
 local SAMPLES_PER_SECOND, MAX_SAMPLES = 8000, 100000
@@ -27,20 +31,21 @@ local COOLING = {
   gpu = { seconds = 10e-6, bytes_per_second = 300e9 },
 }
 
--- A CPU's last cache resists being flushed by a stream, so it takes in new data over several runs.
--- After one, the data still costs about its bytes at this rate, and each run leaves a part of that.
+-- A CPU's last cache takes several runs to give up the previous case's data. After one run, the next
+-- is still slower by the working set's bytes at this rate. Each further run leaves `part` of that.
 local LINGERING = { bytes_per_second = 50e9, part = 0.6, most_runs = 10 }
 
 ---@class hmem.Share one case's part of a schedule
 ---@field samples integer in its planned rounds; later rounds take as many each
 ---@field rounds integer
+---@field least integer samples that it takes even if its comparison is settled
 ---@field warmup integer runs before its first sample
 ---@field rewarm integer untimed runs after another case's turn
 ---@field turn integer samples in a turn
 
 ---@class hmem.Schedule
 ---@field rounds integer planned
----@field most_rounds integer while a comparison is not sharp and the budget lasts
+---@field most_rounds integer while a comparison is not settled and the budget lasts
 ---@field fresh boolean every round allocates anew
 
 ---The untimed runs that a case needs after another's turn: none, unless cold caches could add a
@@ -53,9 +58,10 @@ local function runs_to_rewarm(trial)
   local cached = math.min(trial.working_set, cache)
   if cooling.seconds + cached / cooling.bytes_per_second <= negligible / 3 then
     return 0
+  elseif device.type ~= "cpu" or trial.working_set > 2 * cache then
+    return 1
   end
-  local lingers = device.type == "cpu" and trial.working_set <= 2 * cache
-  local runs, excess = 1, lingers and cached / LINGERING.bytes_per_second or 0
+  local runs, excess = 1, cached / LINGERING.bytes_per_second
   while excess > negligible and runs < LINGERING.most_runs do
     runs, excess = runs + 1, excess * LINGERING.part
   end
@@ -66,7 +72,10 @@ end
 ---@param run number seconds
 ---@return integer
 local function samples_in_turn(rewarm, run)
-  return rewarm == 0 and 1 or math.max(math.floor(math.min(TURN_SECONDS / run, 4)), 2, rewarm)
+  if rewarm == 0 then
+    return 1
+  end
+  return math.max(math.floor(math.min(TURN_SECONDS / run, 4)), 2, rewarm)
 end
 
 ---@param session hmem.Session
@@ -78,7 +87,7 @@ end
 ---@param trial hmem.Trial
 ---@param rounds integer the group's
 ---@param fresh boolean each round allocates anew
----@param wanted? integer samples that would make its comparisons sharp; nil if it has none
+---@param wanted? integer samples that would settle its comparisons; nil if it has none
 ---@return hmem.Share
 local function share_of(trial, rounds, fresh, wanted)
   local options, run = trial.session.options, math.max(trial.seconds.run, 1e-9)
@@ -90,17 +99,27 @@ local function share_of(trial, rounds, fresh, wanted)
   local affordable = runs - warmup
   if rewarm > 0 then
     -- The untimed runs of a round's first turn are counted with its allocation.
-    local prepaid = fresh and not trial.ready_at_once and rounds * rewarm or 0
+    local prepaid = 0
+    if fresh and not trial.ready_at_once then
+      prepaid = rounds * rewarm
+    end
     affordable = math.min(affordable, (affordable + prepaid) / (1 + rewarm / turn))
   end
   -- Samples beyond the usual number leave half the budget for allocating.
   local samples = math.max(math.min(affordable, SAMPLES), math.min(affordable / 2, wanted or 0))
+  local is_quick = QUICK_SHARE * affordable >= SAMPLES
+  if is_quick then
+    samples = math.max(samples, SAMPLES * rounds / QUICK_ROUNDS)
+  end
   -- A verdict is worth up to twice the budget.
-  local least = wanted and 2 * runs >= stats.MIN_ROUNDS and stats.MIN_ROUNDS or 1
-  samples = options.samples or math.max(math.floor(samples), least)
+  if wanted and 2 * runs >= stats.MIN_ROUNDS then
+    samples = math.max(samples, stats.MIN_ROUNDS)
+  end
+  samples = options.samples or math.max(math.floor(samples), 1)
   return {
     samples = samples,
     rounds = math.min(rounds, samples),
+    least = is_quick and SAMPLES or 0,
     warmup = options.warmup or warmup,
     rewarm = rewarm,
     turn = wanted and turn or samples,
@@ -132,9 +151,15 @@ end
 ---@param trial hmem.Trial
 ---@return number seconds
 function schedules.reopening(trial)
-  local runs = trial.ready_at_once and 0 or math.max(runs_to_rewarm(trial), 1)
-  return trial.seconds.open + runs * trial.seconds.run
+  if trial.ready_at_once then
+    return trial.seconds.open
+  end
+  return trial.seconds.open + math.max(runs_to_rewarm(trial), 1) * trial.seconds.run
 end
+
+---The share of a case whose first run used up its budget, and is its sample.
+---@type hmem.Share
+schedules.ONE_SAMPLE = { samples = 1, rounds = 1, least = 0, warmup = 0, rewarm = 0, turn = 1 }
 
 ---Plans a group's sampling, and gives each trial its `share`.
 ---@param session hmem.Session
@@ -154,13 +179,17 @@ function schedules.plan(session, trials, compared, crowded)
     affordable = math.max(affordable, math.floor(count))
   end
   local fresh = compared and (crowded or affordable >= stats.MIN_ROUNDS)
-  local rounds = fresh and math.max(affordable, stats.MIN_ROUNDS)
-    or compared and ROUNDS_ON_ONE_ALLOCATION
-    or 1
+  local rounds = 1
+  if fresh then
+    rounds = math.max(affordable, stats.MIN_ROUNDS)
+  elseif compared then
+    rounds = ROUNDS_ON_ONE_ALLOCATION
+  end
   rounds = math.min(rounds, session.options.samples or rounds)
-  local limit, largest = most_samples(session), 1
-  local wanted = compared and math.min(stats.samples_to_sharpen(spread, session.margin), limit)
-    or nil
+  local limit, largest, wanted = most_samples(session), 1, nil
+  if compared then
+    wanted = math.min(stats.samples_to_sharpen(spread, session.margin), limit)
+  end
   for _, trial in ipairs(trials) do
     trial.share = share_of(trial, rounds, fresh, wanted)
     largest = math.max(largest, trial.share.samples)
@@ -168,11 +197,11 @@ function schedules.plan(session, trials, compared, crowded)
   if compared then
     even_out(trials)
   end
-  return {
-    rounds = rounds,
-    most_rounds = fresh and not session.options.samples and rounds * limit // largest or rounds,
-    fresh = fresh,
-  }
+  local schedule = { rounds = rounds, most_rounds = rounds, fresh = fresh }
+  if fresh and not session.options.samples then
+    schedule.most_rounds = math.max(rounds * limit // largest, rounds)
+  end
+  return schedule
 end
 
 ---@param share hmem.Share
@@ -196,9 +225,12 @@ function schedules.budget_for(pair, rounds)
     each = math.max(each, schedules.reopening(trial) + sampling, taken / SAMPLES_PER_SECOND)
     samples = math.max(samples, rounds * taken)
   end
+  if samples > MAX_SAMPLES then
+    return nil
+  end
   local seconds = math.max(rounds * each, 1.5 * pair[1].session.budget)
   local power = 10 ^ math.floor(math.log(seconds, 10))
-  for _, digit in ipairs(samples <= MAX_SAMPLES and { 1, 2, 5, 10 } or {}) do
+  for _, digit in ipairs { 1, 2, 5, 10 } do
     if digit * power >= seconds then
       return tonumber(("%.1g"):format(digit * power))
     end

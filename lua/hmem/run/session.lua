@@ -9,6 +9,9 @@ local stats = require "hmem.stats"
 
 local BUDGET_SECONDS, PATIENCE_SECONDS, PROGRESS_SECONDS = 1, 2, 0.1
 
+-- A run that no budget covers is still made once, if it should take no longer than this.
+local LONGEST_RUN_SECONDS = 3
+
 -- Random inputs take longer to make than to copy, and every round needs them again.
 local RANDOM_MEMO_BYTES = 512 << 20
 
@@ -24,6 +27,7 @@ local MARGINS = { cpu = 0.03, gpu = 0.01, accelerator = 0.01 }
 ---@field emit fun(record: hmem.Record)
 ---@field budget number seconds for a case
 ---@field patience number seconds that a case may wait for a calm CPU
+---@field longest_run number seconds for a single run beyond the budget
 ---@field margin number
 ---@field cold? boolean the caches are evicted before each sample
 ---@field dirty? boolean that is done by writing
@@ -64,6 +68,7 @@ function Session.new(scenario, options, device, emit)
     emit = emit,
     budget = budget,
     patience = math.min(PATIENCE_SECONDS, most),
+    longest_run = math.min(LONGEST_RUN_SECONDS, most),
     margin = scenario.margin or MARGINS[device.type],
     cold = dirty or options.cold or scenario.cold or nil,
     dirty = dirty,
@@ -132,6 +137,17 @@ end
 function Session:span(name, from)
   if self.options.trace then
     self.emit { kind = "span", name = name, from = from, at = core.now() }
+  end
+end
+
+---Hands a trace the commands since the last call.
+function Session:emit_trace()
+  if self.options.trace then
+    local device = self.device
+    local record = { kind = "trace", device = device.name, index = device.index }
+    record.commands, record.dropped = core.take_trace(device)
+    record.at = core.now()
+    self.emit(record)
   end
 end
 

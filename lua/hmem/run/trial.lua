@@ -4,13 +4,15 @@ local checks = require "hmem.run.check"
 local compiler = require "hmem.program.compiler"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local make_row = require "hmem.run.row"
 local stats = require "hmem.stats"
+local units = require "hmem.base.units"
 
----@class hmem.Run one timed call of `launch`, in nanoseconds
----@field wall integer
----@field device integer|false|nil false if its timestamps are impossible, nil if there are none
----@field transfer integer
+---@class hmem.Run one timed call of `launch`, in nanoseconds; a part is scaled up to the whole
+---@field wall number
+---@field device number|false|nil false if its timestamps are impossible, nil if there are none
+---@field transfer number
 
 ---@class hmem.Seconds
 ---@field open number the last opening, without compiling
@@ -38,10 +40,14 @@ local stats = require "hmem.stats"
 ---@field unsampled? boolean this opening has given no sample yet
 ---@field runs_since_poison? integer nil if this opening's outputs were never poisoned
 ---@field ready_at_once? boolean an opening's first run is as good a sample as any
+---@field runs_once? boolean it is far over budget, so its checked run is its only sample
+---@field expected_time? number nanoseconds that a run would take, if it is skipped for that
+---@field whole? boolean its runs do all of the work, though the measurement offers a `part`
+---@field checked_whole? boolean one such run has been checked
 ---@field seconds hmem.Seconds
 ---@field deadline? number of the turn in hand, by core.now
 ---@field working_set integer
----@field work { per?: string, items?: number } as it was last declared
+---@field work { per?: string, items?: number, part?: integer } as it was last declared
 ---@field transfers { upload: table, download: table }
 ---@field checks { guarded: integer, inputs: integer, unguarded?: string, repeated: boolean }
 ---@field verified? boolean
@@ -97,7 +103,8 @@ function Trial:open()
   local compiling = compiler.seconds - compiled
   self.seconds.compile = self.seconds.compile + compiling
   self.seconds.open = core.now() - started - compiling
-  self.work = { per = self.measurement.per, items = self.measurement.items }
+  local measurement = self.measurement
+  self.work = { per = measurement.per, items = measurement.items, part = measurement.part }
   self.working_set = core.allocated_bytes(device) - allocated
   self.untouched, self.unsampled, self.runs_since_poison = true, true, nil
   self.session:span(compiling > 0 and "compile and set up" or "set up", started)
@@ -115,11 +122,21 @@ function Trial:poison_outputs()
   self.runs_since_poison = 0
 end
 
+---How many items a run takes, where the measurement offers a `part`.
+---@return number?
+function Trial:items_in_run()
+  local work = self.work
+  if work.part and not self.whole then
+    return math.min(work.part, work.items)
+  end
+  return work.part and work.items
+end
+
 ---@param between? fun() called after `reset`, just before the clock starts
 ---@return hmem.Run
 function Trial:launch(between)
   local device, measurement = self.session.device, self.measurement --[[@as hmem.Measurement]]
-  local launch = measurement.launch
+  local launch, items = measurement.launch, self:items_in_run()
   errors.stop_if_cancelled()
   local _ <close> = cases.enter(self.case)
   if measurement.reset then
@@ -131,12 +148,21 @@ function Trial:launch(between)
   self.untouched = false
   self.runs_since_poison = self.runs_since_poison and self.runs_since_poison + 1
   core.begin_sample(device)
-  launch()
+  if items then
+    launch(items)
+  else
+    launch()
+  end
   local wall, on_device, transfer = core.end_sample(device)
   if self.deadline and core.now() > self.deadline then
     error(("timed out after %g s"):format(self.session.options.timeout), 0)
   end
-  return { wall = wall, device = on_device, transfer = transfer }
+  local parts = items and measurement.items / items or 1
+  return {
+    wall = wall * parts,
+    device = on_device and on_device * parts,
+    transfer = transfer * parts,
+  }
 end
 
 ---@param cold? boolean evict the caches first
@@ -184,18 +210,38 @@ function Trial:prepare()
   end
 end
 
+---Skips a default case that smaller ones show to be far over budget, or limits it to one run.
+---@param may_run_once? boolean
+function Trial:heed_forecast(may_run_once)
+  local session, params = self.session, self.planned.params
+  local seconds, axis = session.forecast:over_budget(params, self.measurement)
+  if not seconds then
+    return
+  elseif may_run_once and seconds <= session.longest_run and not session.cold then
+    self.runs_once = true
+    return
+  end
+  self.expected_time = seconds * 1e9
+  local reason = "over budget at about %s a run; -a %s=%s runs it"
+  errors.unsupported(reason, units.time(self.expected_time), axis, params[axis])
+end
+
 ---The checked run. It has an opening of its own, as its arrays lie between guard zones.
-function Trial:inspect()
+---@param may_run_once? boolean a case that is over budget may have this run as its only sample
+function Trial:inspect(may_run_once)
   local session = self.session
   self:prepare()
   local report = checks.watch(session.device, function()
     self:close() -- this may be a second try
     self:open()
-    session.forecast:veto(self.planned.params, self.measurement)
+    self:heed_forecast(may_run_once)
     self:poison_outputs()
-    self:launch(function()
+    local run = self:launch(function()
       core.protect_inputs(session.device, self.measurement.inputs or {})
     end)
+    if self.runs_once then
+      self:keep_as_round(run)
+    end
   end)
   self.checks = {
     guarded = report.guarded,
@@ -204,7 +250,11 @@ function Trial:inspect()
     repeated = false,
   }
   self:verify()
-  self:close()
+  if self.runs_once then
+    self:complete()
+  else
+    self:close()
+  end
 end
 
 ---Opens the case as its script asks, and runs it once.
@@ -263,7 +313,27 @@ function Trial:calibrate()
     self.seconds.run, self.warmup = math.min(self.seconds.run, core.now() - started), 1
   end
   local reusable = not options.samples and not options.warmup and not self.session.cold
-  if reusable and self.seconds.run > budget / 2 and self:keep(run) then
+  if self.work.part and stats.MIN_ROUNDS * self:seconds_for_whole() <= budget then
+    self.seconds.run, self.whole = self:seconds_for_whole(), true
+  elseif reusable and self.seconds.run > budget / 2 then
+    self:keep_as_round(run)
+  end
+end
+
+---@return boolean
+function Trial:is_in_parts()
+  return self.work.part ~= nil and self:items_in_run() < self.work.items
+end
+
+---@return number seconds
+function Trial:seconds_for_whole()
+  return self.seconds.run * self.work.items / self:items_in_run()
+end
+
+---Takes a run that was made for another purpose as the first round.
+---@param run hmem.Run
+function Trial:keep_as_round(run)
+  if self:keep(run) then
     self.rounds[1], self.warmup = { self:time_of(run) }, 0
   end
 end
@@ -287,6 +357,14 @@ end
 ---@return number
 function Trial:time_of(run)
   return math.max(self.session.scenario.clock == "device" and run.device or run.wall, 1)
+end
+
+---@return number? nanoseconds nil if it has no sample
+function Trial:median_time()
+  local times = lists.map(self.runs, function(run)
+    return self:time_of(run)
+  end)
+  return times[1] and stats.median(times)
 end
 
 ---@param run hmem.Run
@@ -353,6 +431,26 @@ function Trial:measure_energy()
 end
 
 ---Makes the row, and lets `run` end.
+function Trial:complete()
+  local row = make_row(self)
+  cases.complete(self.case, row)
+  self:close()
+  self.row = row
+end
+
+---A case that was sampled in parts must also be right as a whole, if there is time to see that.
+function Trial:check_whole()
+  local session = self.session
+  if self:seconds_for_whole() <= math.max(session.longest_run, 2 * session.budget) then
+    self.whole = true
+    self:poison_outputs()
+    self:run()
+    self:verify "a part of the work was right, and the whole is not"
+    self.whole, self.checked_whole = false, true
+  end
+end
+
+---Ends the case after its last sample.
 function Trial:finish()
   if not self.measurement then
     self:open()
@@ -362,10 +460,10 @@ function Trial:finish()
     self:measure_energy()
   end
   self:recheck()
-  local row = make_row(self)
-  cases.complete(self.case, row)
-  self:close()
-  self.row = row
+  if self:is_in_parts() then
+    self:check_whole()
+  end
+  self:complete()
 end
 
 return Trial

@@ -13,6 +13,13 @@ local WIDENING = 1.05
 -- Sampling may stop once an interval reaches no farther than this part of the margin, or than this
 -- part of the difference itself.
 local SHARP_OF_MARGIN, SHARP_OF_DIFFERENCE = 0.4, 0.1
+-- It may also stop once the whole interval lies within this part of the margin. The rest leaves room
+-- for the ratio of the medians, which the reported interval must hold.
+local SETTLED_OF_MARGIN = 0.9
+
+-- Under five rounds say nothing of their own noise, so a verdict from them assumes the worst of a
+-- busy machine: other work slowed every sample by this factor, and held it up this long as well.
+local WORST_SLOWDOWN, WORST_STALL_NS = 4, 20e6
 
 -- The normal distribution at 99.5%.
 local Z_99 = 2.5758
@@ -96,7 +103,10 @@ function stats.verdict(low, high, margin)
   if low >= 1 / (1 + margin) and high <= 1 + margin then
     return "same"
   end
-  return high < 1 and "faster" or low > 1 and "slower" or "unclear"
+  if high < 1 then
+    return "faster"
+  end
+  return low > 1 and "slower" or "unclear"
 end
 
 ---@class hmem.Comparison
@@ -104,8 +114,10 @@ end
 ---@field low? number
 ---@field high? number
 ---@field verdict "same"|"faster"|"slower"|"unclear"
----@field rounds integer
+---@field rounds? integer
 ---@field margin number
+---@field basis? "gap" the verdict rests on the size of the gap, and `low` and `high` are a bound
+---@field samples? integer with that basis, how many the case with fewer has
 ---@field clock? "device"|"wall"
 ---@field baseline? string
 ---@field bound? string of an unclear verdict, what the interval does show: "within 4%"
@@ -177,18 +189,18 @@ function stats.samples_to_sharpen(spread, margin)
   return math.ceil(math.min((1.7 * Z_99 * deviation / (SHARP_OF_MARGIN * margin)) ^ 2, 1e9))
 end
 
----The stopping rule. It asks how wide the interval is, not whether it excludes 1, so looking often
----gives chance no more openings to pass for a difference.
+---The stopping rule. It never asks whether the interval excludes 1, so looking often gives chance no
+---more openings to pass for a difference.
 ---@param differences number[] each round's logarithm
----@param shift number to be added to each
 ---@param margin number
 ---@return boolean
-function stats.is_sharp(differences, shift, margin)
+function stats.is_settled(differences, margin)
   if #differences < stats.MIN_ROUNDS then
     return false
   end
   local centre, reach = interval_of(differences)
-  return reach <= math.max(SHARP_OF_MARGIN * margin, SHARP_OF_DIFFERENCE * math.abs(centre + shift))
+  return math.abs(centre) + reach <= SETTLED_OF_MARGIN * math.log(1 + margin)
+    or reach <= math.max(SHARP_OF_MARGIN * margin, SHARP_OF_DIFFERENCE * math.abs(centre))
 end
 
 ---Each look is a chance to stop on an interval that is narrow by luck, so they are few.
@@ -228,9 +240,55 @@ function stats.compare(ratio, round_ratios, margin, allowance)
   result.high = math.max(math.exp(centre + reach), ratio)
   if rounds >= stats.MIN_ROUNDS then
     result.verdict = stats.verdict(result.low, result.high, margin)
-    result.bound = result.verdict == "unclear" and bound_in_words(result.low, result.high) or nil
+    if result.verdict == "unclear" then
+      result.bound = bound_in_words(result.low, result.high)
+    end
   end
   return result
+end
+
+---Bounds how many times as long one case takes as another, from any number of samples. Other work can
+---only lengthen a sample, so the bound asks how quick each case might be when left alone.
+---@param slow number[] nanoseconds
+---@param fast number[]
+---@return number least
+---@return number most
+local function gap_bounds(slow, fast)
+  local fast_median = stats.median(fast)
+  local stall = math.max(WORST_STALL_NS, stats.quantile(fast, 1) - fast_median)
+  local least = (stats.quantile(slow, 0) - stall) / WORST_SLOWDOWN / fast_median
+  return least, stats.median(slow) * WORST_SLOWDOWN / stats.quantile(fast, 0)
+end
+
+---A verdict for a gap that no noise could explain, where there are too few rounds for an interval.
+---@param ratio number the one to report
+---@param own number[] samples in nanoseconds, at least one
+---@param base number[]
+---@param scale number turns a ratio of samples into a ratio of times for each item
+---@param margin number
+---@return hmem.Comparison? # with no `rounds`; nil if the gap is not that large
+function stats.compare_gap(ratio, own, base, scale, margin)
+  local low, high
+  if ratio > 1 then
+    local least, most = gap_bounds(own, base)
+    low, high = least * scale, most * scale
+  else
+    local least, most = gap_bounds(base, own)
+    low, high = scale / most, scale / math.max(least, 0)
+  end
+  low, high = math.min(low, ratio), math.max(high, ratio)
+  if low <= 1 + margin and high >= 1 / (1 + margin) then
+    return nil
+  end
+  return {
+    ratio = ratio,
+    low = low,
+    high = high,
+    verdict = stats.verdict(low, high, margin),
+    margin = margin,
+    basis = "gap",
+    samples = math.min(#own, #base),
+  }
 end
 
 ---About how many rounds would give a verdict. An interval that reaches half the margin always does,
