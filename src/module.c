@@ -8,6 +8,7 @@
 #include "bind/device.h"
 #include "bind/event.h"
 #include "bind/image.h"
+#include "bind/json.h"
 #include "bind/kernel.h"
 #include "bind/launch.h"
 #include "bind/program.h"
@@ -52,6 +53,7 @@ int luaopen_hmem_core(lua_State *L) {
     open_device(L);
     open_handles(L);
     open_image(L);
+    open_json(L);
     open_kernel(L);
     open_launch(L);
     open_process(L);

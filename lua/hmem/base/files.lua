@@ -33,7 +33,13 @@ function files.clean_text(content, name)
   if content:find("\0", 1, true) then
     errors.input("%s holds zero bytes, as UTF-16 and binary files do; save it as UTF-8", name)
   end
-  return (content:gsub("^\u{feff}", ""):gsub("\r\n?", "\n"))
+  if content:sub(1, 3) == "\u{feff}" then
+    content = content:sub(4)
+  end
+  if content:find("\r", 1, true) then -- gsub is slow over a large file
+    content = content:gsub("\r\n?", "\n")
+  end
+  return content
 end
 
 ---@param path string

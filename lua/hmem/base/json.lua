@@ -1,4 +1,5 @@
--- dkjson, with hmem's key order.
+-- JSON. src/bind/json.c reads it. dkjson writes it, with hmem's key order, but for lists of numbers.
+local core = require "hmem.core"
 local dkjson = require "dkjson"
 local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
@@ -26,7 +27,7 @@ local KEY_ORDER = {
   "verdict",
 }
 
-local OBJECT = { __jsontype = "object" }
+local OBJECT, ARRAY = { __jsontype = "object" }, { __jsontype = "array" }
 
 ---Marks a table as an object, which matters when it is empty.
 ---@generic T: table
@@ -45,7 +46,7 @@ local VERBATIM = {
 
 ---Works around two habits of dkjson: it rounds a real to 14 digits, and it takes `{ n = 5 }` for a
 ---list of five nulls. Such values are replaced by their exact JSON, in a copy of each table that holds
----one. Lists of numbers are left alone: they are samples, which are many and need no more digits.
+---one. Lists of numbers are samples, which are many and need no more digits.
 ---@param value any
 ---@return any
 local function corrected(value)
@@ -54,8 +55,11 @@ local function corrected(value)
       return setmetatable({ json = text.exact_number(value) }, VERBATIM)
     end
     return value
-  elseif type(value) ~= "table" or type(value[1]) == "number" then
+  elseif type(value) ~= "table" then
     return value
+  elseif type(value[1]) == "number" then
+    local encoded = core.encode_numbers(value)
+    return encoded and setmetatable({ json = encoded }, VERBATIM) or value
   elseif type(value.n) == "number" and next(value) == "n" and next(value, "n") == nil then
     return setmetatable({ json = ('{"n":%s}'):format(dkjson.encode(corrected(value.n))) }, VERBATIM)
   end
@@ -113,20 +117,19 @@ function json.encode_sorted(value)
 end
 
 ---@param source string
+---@param prefers_integers? boolean 1.0 is read as 1, as a tool that rewrites a file may spell it either way
 ---@return any value nil if it is not JSON
 ---@return string? reason
-function json.decode(source)
+function json.decode(source, prefers_integers)
   if not source:find "%S" then
     return nil, "it is empty"
   end
-  -- Nesting past Lua's stack raises an error, where other faults are returned.
-  local ok, value, position, reason = pcall(dkjson.decode, source)
-  if not ok then
-    return nil, "it is nested too deeply"
-  elseif not reason and source:find("%S", position) then
-    return nil, "there is more text after the end"
+  local value, fault, offset = core.parse_json(source, OBJECT, ARRAY, prefers_integers)
+  if fault then
+    local _, breaks = source:sub(1, offset):gsub("\n", "")
+    return nil, ("%s, at line %d"):format(fault, breaks + 1)
   end
-  return value, reason
+  return value
 end
 
 return json

@@ -69,14 +69,30 @@ function units.ratio(ratio)
   return units.factor(ratio) .. "×"
 end
 
----@param comparison? { low?: number, high?: number }
+---A ratio with as many digits as it takes to show that it is not 1.
+---@param ratio number
 ---@return string
+local function distinct_from_one(ratio)
+  local shown = units.factor(ratio)
+  for decimals = 3, 6 do
+    if tonumber(shown) == 1 then
+      shown = ("%." .. decimals .. "f"):format(ratio)
+    end
+  end
+  return shown
+end
+
+---@param comparison? { low?: number, high?: number }
+---@return string # such as "1.004–1.06": an interval that leaves out 1 never seems to hold it
 function units.interval(comparison)
-  return comparison
-      and comparison.low
-      and comparison.high
-      and ("%s–%s"):format(units.factor(comparison.low), units.factor(comparison.high))
-    or ""
+  if not (comparison and comparison.low and comparison.high) then
+    return ""
+  end
+  local show = units.factor
+  if comparison.low > 1 or comparison.high < 1 then
+    show = distinct_from_one
+  end
+  return ("%s–%s"):format(show(comparison.low), show(comparison.high))
 end
 
 ---The rate that best describes a row. Two rows' rates compare only if their units are the same.

@@ -40,8 +40,12 @@ local function reach_of(versus)
   local ratio, low, high = versus.ratio, versus.low, versus.high
   local percent = 100 * (math.max(high / ratio, ratio / low) - 1)
   -- Spread both ways, a lopsided interval would take in 1 and so contradict its verdict.
-  local is_lopsided = (low > 1 or high < 1) and math.max(ratio, 1 / ratio) < 1 + percent / 100
-  if percent > 99 or is_lopsided and percent > 2 then
+  local is_unfit = percent > 99 or math.max(ratio, 1 / ratio) < 1 + percent / 100
+  if is_unfit and low > 1 then
+    return "≥" .. units.interval(versus):match "^(.*)–"
+  elseif is_unfit and high < 1 then
+    return "≤" .. units.interval(versus):match "–(.*)$"
+  elseif percent > 99 then
     return "wide"
   elseif percent <= 0.9 then
     return ("±%.1f%%"):format(math.ceil(10 * percent) / 10)
@@ -72,7 +76,7 @@ function columns.of_comparison(comparison_of, reference_name)
     .. "A ± after a figure says how far the same range reaches."
   interval.narrower = view.number("99%", low_of, function(_, item)
     return reach_of(comparison_of(item) --[[@as hmem.Comparison]])
-  end, { width = 5, expendable = 2 })
+  end, { width = 6, expendable = 2 })
   local verdict = view.verdict(function(item)
     return reference_name(item) or (comparison_of(item) or {}).verdict
   end, { width = 8 })

@@ -142,11 +142,10 @@ end
 function Table:row(row)
   local line, width = self.layout:line(row, self.paint)
   local marks, asides = self.notes:mark(row.notes or {}), {}
+  -- The bound only puts the interval into words, so it goes where there is no room for it.
   local bound = (row.vs_baseline or {}).bound
   if bound and width + text.width(bound) + #marks + 3 <= WIDTH then
     line, width = line .. ", " .. bound, width + 2 + text.width(bound)
-  else
-    asides[1] = bound
   end
   if marks ~= "" then
     line = line .. (" "):rep(self.layout.width - width) .. " " .. self.paint("quiet", marks)

@@ -1,4 +1,4 @@
--- Result files as compare and report take them: many at once, and perhaps trimmed by other tools.
+-- Reading result files, which other tools may have trimmed or rewritten.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
@@ -6,128 +6,13 @@ local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local results = require "hmem.results"
+local shapes = require "hmem.results.shapes"
 local text = require "hmem.base.text"
 
 local result_files = {}
 
--- The optional fields that readers rely on. "[t]" is a list of t, "{t}" a map of t, and a capital
--- names another shape. A number is finite and not negative.
-local SHAPES = {
-  Document = {
-    context = "Context",
-    benchmarks = "[Case]",
-    skipped = "[Case]",
-    failed = "[Case]",
-    advice = "[Advice]",
-    problems = "[Search]",
-  },
-  Run = { date = "value", host_name = "value", command = "value", shard = "string" },
-  Context = { runs = "[Run]", devices = "[Device]", scenarios = "[Scenario]", inputs = "{string}" },
-  Device = {
-    type = "string",
-    peaks = "{number}",
-    memory_kinds = "[string]",
-    global_bytes = "number",
-    cache_bytes = "number",
-    local_bytes = "number",
-  },
-  Scenario = { axes = "[Axis]", columns = "[Column]", baseline = "{value}" },
-  Axis = { name = "string!", values = "[value]", default = "[value]", cpu = "[value]" },
-  Column = { name = "string!", format = "string!" },
-  Comparison = {
-    ratio = "number!",
-    verdict = "string!",
-    low = "number",
-    high = "number",
-    rounds = "number",
-  },
-  Advice = { question = "string!", text = "string!", choice = "string", device = "string" },
-  Search = {
-    key = "Key!",
-    case = "string!",
-    scenario = "string!",
-    device = "string!",
-    params = "{value}",
-    set = "{value}",
-    tunables = "[string]!",
-    total = "count!",
-    wrong = "count!",
-    failed = "count!",
-    seconds = "number!",
-    skipped = "count",
-    untried = "count",
-    untried_labels = "[string]",
-    built_ahead = "count",
-    shards = "[string]",
-    attempts = "[Attempt]!",
-    finalists = "[Finalist]!",
-    influence = "[Influence]!",
-  },
-  Key = {
-    device = "string!",
-    driver = "string!",
-    name = "string!",
-    source = "string!",
-    size = "string!",
-  },
-  Attempt = { label = "string!", values = "Tunables!", time = "number", reason = "string" },
-  Finalist = {
-    label = "string!",
-    values = "Tunables!",
-    time = "number!",
-    vs_default = "Comparison",
-  },
-  Influence = { name = "string!", factor = "number" },
-  Tunables = {},
-  Case = {
-    scenario = "string",
-    device = "string",
-    params = "{value}",
-    set = "{value}",
-    tuning = "{value}",
-    figures = "{value}",
-    notes = "[string]",
-    samples = "[number]",
-    wall_samples = "[number]",
-    vs_baseline = "Comparison",
-    per = "string",
-  },
-}
-for field in
-  ([[real_time cpu_time iterations spread bytes flops items time_per_item transfer_time
-  control_time bytes_per_second flops_per_second items_per_second]]):gmatch "%S+"
-do
-  SHAPES.Case[field] = "number"
-end
-
----@param value any
----@param shape string
----@return string? place where it is not of that shape
-local function misfit(value, shape)
-  local bracket, inner = shape:match "^([%[{])(.*).$"
-  if shape == "count" then
-    return math.type(value) ~= "integer" and "" or nil
-  elseif shape == "number" then
-    return not (math.type(value) and value >= 0 and value < math.huge) and "" or nil
-  elseif shape == "string" then
-    return type(value) ~= "string" and "" or nil
-  elseif (type(value) == "table") == (shape == "value") then
-    return ""
-  end
-  for key, item in pairs(bracket and value or {}) do
-    local place = (bracket == "[") ~= (math.type(key) == "integer") and "" or misfit(item, inner)
-    if place then
-      return ("[%s]%s"):format(math.type(key) and key - 1 or key, place)
-    end
-  end
-  for key, field in pairs(SHAPES[shape] or {}) do
-    local wanted, required = field:match "^(.-)(!?)$"
-    local place = (value[key] ~= nil or required == "!") and misfit(value[key], wanted)
-    if place then
-      return "." .. key .. place
-    end
-  end
-end
+local MAX_FILE_BYTES = 512 << 20
+local NANOSECONDS = { ns = 1, us = 1e3, ms = 1e6, s = 1e9 }
 
 ---@param list table[]
 ---@return fun(name: string): table # finds the item of that name, or adds it
@@ -147,41 +32,79 @@ end
 
 ---Describes in the context every device, scenario and axis that a case names.
 ---@param document hmem.Results
-local function complete(document)
+local function complete_context(document)
   local context, axis_finders = document.context, {}
   local find_device, find_scenario = by_name(context.devices), by_name(context.scenarios)
-  for _, search in ipairs(document.problems or {}) do
-    local scenario = find_scenario(search.scenario)
+  local function describe(item)
+    item.device = find_device(item.device or (context.devices[1] or {}).name or "unknown").name
+    local scenario = find_scenario(item.scenario)
     scenario.axes = scenario.axes or {}
-    find_device(search.device)
+    axis_finders[scenario] = axis_finders[scenario] or by_name(scenario.axes)
+    return axis_finders[scenario]
   end
-  for _, kind in ipairs { "row", "skipped", "failed" } do
-    for _, case in ipairs(document[results.LISTS[kind]]) do
-      case.device = find_device(case.device or (context.devices[1] or {}).name or "unknown").name
+  for _, search in ipairs(document.problems or {}) do
+    describe(search)
+  end
+  for _, list in ipairs { "benchmarks", "skipped", "failed" } do
+    for _, case in ipairs(document[list]) do
       case.scenario, case.params = case.scenario or case.name:match "^[^/]*", case.params or {}
-      local scenario = find_scenario(case.scenario)
-      scenario.axes = scenario.axes or {}
-      axis_finders[scenario] = axis_finders[scenario] or by_name(scenario.axes)
+      local find_axis = describe(case)
       for _, name in ipairs(lists.sorted_keys(case.params)) do
-        axis_finders[scenario](name)
-      end
-      if kind == "row" then
-        case.iterations = math.max(case.iterations or 1, 1)
-        case.per = case.time_per_item and case.per
+        find_axis(name)
       end
     end
   end
 end
 
----@param document hmem.Results
+---As in Google Benchmark's files, `time_unit` is the unit of `real_time` and `cpu_time`.
+---@param row hmem.Row
+---@param name string
+local function normalise(row, name)
+  local scale = NANOSECONDS[row.time_unit or "ns"]
+  if not scale then
+    errors.input(
+      '%s has the time_unit "%s"; hmem reads ns, us, ms and s',
+      name,
+      text.printable(row.time_unit)
+    )
+  end
+  row.real_time, row.cpu_time, row.time_unit = row.real_time * scale, row.cpu_time * scale, "ns"
+  row.iterations = math.max(row.iterations or 1, 1)
+  row.per = row.time_per_item and row.per
+end
+
+---@param source string
 ---@param name string for an error
 ---@return hmem.Results
-local function checked(document, name)
-  local place = misfit(document, "Document")
-  if place then
-    errors.input("%s is damaged: %s is not as hmem writes it", name, text.printable(place:sub(2)))
+local function decode(source, name)
+  local document, reason = json.decode(source, true)
+  if reason then
+    errors.input("%s is not JSON: %s", name, reason)
   end
-  complete(document)
+  local context = type(document) == "table" and document.context
+  local format = type(context) == "table" and context.hmem_format
+  if math.type(format) ~= "integer" then
+    errors.input("%s is not an hmem result file: it has no context.hmem_format", name)
+  elseif format > results.FORMAT then
+    errors.input(
+      "%s has format %d, and this hmem reads up to %d; upgrade hmem",
+      name,
+      format,
+      results.FORMAT
+    )
+  end
+  local place = shapes.misfit(document)
+  if place then
+    errors.input("%s is damaged: %s is not as hmem writes it", name, text.printable(place))
+  end
+  for _, list in ipairs { "benchmarks", "skipped", "failed", "findings" } do
+    document[list] = document[list] or {}
+  end
+  context.devices, context.scenarios = context.devices or {}, context.scenarios or {}
+  for _, row in ipairs(document.benchmarks) do
+    normalise(row, name)
+  end
+  complete_context(document)
   return document
 end
 
@@ -213,7 +136,7 @@ end
 ---@return hmem.Results
 function result_files.read(path)
   errors.stop_if_cancelled()
-  return checked(results.read(path), path)
+  return decode(files.read_text(path, MAX_FILE_BYTES), path)
 end
 
 ---A file's or a directory's path, a document such as `hmem.run` returns, or a list of these.
@@ -231,7 +154,7 @@ function result_files.documents(source)
       table.insert(names, item)
     elseif type(item) == "table" and type(item.context) == "table" then
       -- By way of JSON it is checked just as a file is, and the caller's table stays as it was.
-      table.insert(documents, checked(json.decode(json.encode(item)), "the document"))
+      table.insert(documents, decode(json.encode(item), "the document"))
     else
       errors.misuse "results are given as a path, as what hmem.run returns, or as a list of these"
     end
@@ -245,7 +168,9 @@ end
 function result_files.checksums(set)
   local sums = {}
   for name, value in pairs(set) do
-    sums[name] = name ~= "out" and files.checksum(value) or nil
+    if name ~= "out" then
+      sums[name] = files.checksum(value)
+    end
   end
   return next(sums) and sums or nil
 end

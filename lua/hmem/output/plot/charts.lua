@@ -5,6 +5,9 @@ local stats = require "hmem.stats"
 
 local charts = {}
 
+---In a picture, and for each scenario of a page.
+charts.MOST = 24
+
 local MAX_LINES, MAX_DASHES, MAX_BARS = 12, 4, 16
 -- A line through fewer points would suggest a shape that was not measured.
 local MIN_POINTS = 3

@@ -1,14 +1,15 @@
 -- The --plot and --roofline formats.
+local chapters_of = require "hmem.output.chapters"
 local charts = require "hmem.output.plot.charts"
 local errors = require "hmem.base.errors"
 local gnuplot = require "hmem.output.plot.gnuplot"
+local lists = require "hmem.base.lists"
 local merge = require "hmem.results.merge"
-local results = require "hmem.results"
 local roofline = require "hmem.output.plot.roofline"
+local text = require "hmem.base.text"
 
 local plot = {}
 
-plot.MAX_CHARTS = 24
 plot.CAPTION = "Each mark is a median; its whiskers span the middle half of the samples."
 
 ---@param path string
@@ -30,12 +31,16 @@ end
 ---@param path string
 ---@return string
 function plot.render(document, path)
-  local merged, list = merge { document }, {}
-  for _, scenario in ipairs(merged.context.scenarios) do
-    local rows = results.select(merged.benchmarks, scenario.name)
-    local own, complete = charts.of(scenario, rows, plot.MAX_CHARTS - #list, merged.context.devices)
-    table.move(own, 1, #own, #list + 1, list)
-    if not complete then
+  local list = {}
+  for _, chapter in ipairs(chapters_of(merge { document })) do
+    local own, is_complete =
+      charts.of(chapter.scenario, chapter.drawn, charts.MOST - #list, chapter.palette)
+    lists.append(list, own)
+    if #chapter.drawn < #chapter.rows then
+      local remark = "hmem: %s shows only the fastest devices in %s, and the slowest\n"
+      io.stderr:write(remark:format(path, text.printable(chapter.scenario.name)))
+    end
+    if not is_complete then
       io.stderr:write(("hmem: %s shows only the first %d charts\n"):format(path, #list))
       break
     end

@@ -1,7 +1,10 @@
 -- Rows by their arithmetic intensity, under the roof that their device's measured peaks make.
 local charts = require "hmem.output.plot.charts"
+local devices = require "hmem.results.devices"
+local lists = require "hmem.base.lists"
 local results = require "hmem.results"
 local scales = require "hmem.output.plot.scales"
+local text = require "hmem.base.text"
 local units = require "hmem.base.units"
 
 local roofline = {}
@@ -19,7 +22,9 @@ function roofline.peaks(rows, device)
     bytes = math.max(bytes, row.bytes_per_second or 0)
     flops = math.max(flops, row.flops_per_second or 0)
   end
-  return bytes > 0 and flops > 0 and { bytes_per_second = bytes, flops_per_second = flops } or nil
+  if bytes > 0 and flops > 0 then
+    return { bytes_per_second = bytes, flops_per_second = flops }
+  end
 end
 
 ---@param row hmem.Row
@@ -43,10 +48,11 @@ local function series_of(document, rows)
       local words = {}
       for _, axis in ipairs(axes[row.scenario]) do
         local value = row.params[axis.name]
-        local tells = type(value) == "string" and #(axis.values or {}) > 1 and #words < depth
-        words[#words + 1] = tells and value or nil
+        if type(value) == "string" and #(axis.values or {}) > 1 and #words < depth then
+          table.insert(words, value)
+        end
       end
-      return row.scenario .. (words[1] and " " .. table.concat(words, ", ") or "")
+      return text.trim(row.scenario .. " " .. text.join(words))
     end)
     if #groups <= MAX_SERIES then
       break
@@ -104,18 +110,13 @@ end
 ---@param document hmem.Results
 ---@return hmem.Chart[]
 function roofline.charts(document)
-  local list = {}
-  for _, facts in ipairs(document.context.devices) do
-    local peaks, rows = facts.peaks or roofline.peaks(document.benchmarks, facts.name), {}
-    for _, row in ipairs(document.benchmarks) do
-      rows[#rows + 1] = row.device == facts.name and roofline.can_place(row) and row or nil
-    end
-    if
-      rows[1]
-      and peaks
-      and math.min(peaks.bytes_per_second or 0, peaks.flops_per_second or 0) > 0
-    then
-      list[#list + 1] = chart_of(document, rows, peaks)
+  local list, find = {}, devices.finder(document.context.devices)
+  for _, rows in ipairs(results.group(document.benchmarks, find)) do
+    local peaks = rows.key.peaks or roofline.peaks(rows, rows.key.name) or {}
+    local placed = lists.filter(rows, roofline.can_place)
+    local has_peaks = (peaks.bytes_per_second or 0) > 0 and (peaks.flops_per_second or 0) > 0
+    if placed[1] and has_peaks and #list < charts.MOST then
+      table.insert(list, chart_of(document, placed, peaks))
     end
   end
   return list

@@ -1,6 +1,6 @@
 -- A result document as a view: a page for --html, and a shorter one for --md.
 local advice_blocks = require "hmem.output.report.advice"
-local chapters_of = require "hmem.output.report.chapters"
+local chapters_of = require "hmem.output.chapters"
 local charts = require "hmem.output.plot.charts"
 local device_comparison = require "hmem.output.device_comparison"
 local grid = require "hmem.output.grid"
@@ -97,9 +97,9 @@ local function all_plots(document, chapters)
   local list, remarks = {}, { plot.CAPTION }
   for _, chapter in ipairs(chapters) do
     local own, is_complete =
-      charts.of(chapter.scenario, chapter.rows, plot.MAX_CHARTS, chapter.palette)
+      charts.of(chapter.scenario, chapter.drawn, charts.MOST, chapter.palette)
     lists.append(list, own)
-    if not is_complete then
+    if not is_complete or #chapter.drawn < #chapter.rows then
       table.insert(
         remarks,
         ("The other rows of %s are in its tables."):format(chapter.scenario.name)

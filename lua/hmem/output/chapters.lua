@@ -2,6 +2,7 @@
 local device_comparison = require "hmem.output.device_comparison"
 local devices = require "hmem.results.devices"
 local gnuplot = require "hmem.output.plot.gnuplot"
+local lists = require "hmem.base.lists"
 
 ---What one device has of one scenario. Each list is named as in the document.
 ---@class hmem.DevicePart
@@ -17,6 +18,7 @@ local gnuplot = require "hmem.output.plot.gnuplot"
 ---@field scenario hmem.Description
 ---@field parts hmem.DevicePart[]
 ---@field rows hmem.Row[] of all devices
+---@field drawn hmem.Row[] those of the devices that have a colour
 ---@field comparison hmem.DeviceComparison
 ---@field palette hmem.DeviceFacts[] each has the colour of its place here
 ---@field colours table<string, string> by the device's name; empty if the document has one device
@@ -31,10 +33,14 @@ local function choose_colours(chapter, all)
   if #all > device_comparison.MOST_SHOWN then
     chapter.palette = device_comparison.shown(chapter.comparison)
   end
+  chapter.drawn = chapter.rows
   if all[2] then
     for place, facts in ipairs(chapter.palette) do
       chapter.colours[facts.name] = gnuplot.colour(place)
     end
+    chapter.drawn = lists.filter(chapter.rows, function(row)
+      return chapter.colours[row.device]
+    end)
   end
 end
 
