@@ -272,7 +272,7 @@
 ---@field parse_json fun(source: string, object: table, array: table, prefers_integers?: boolean): any, string?, integer?
 ---@field terminal_width fun(file: file*): integer?
 ---@field sync fun(file: file*): boolean?, string?
----@field lock fun(file: file*, path: string): boolean
+---@field lock fun(file: file*, path: string, impatient?: boolean): boolean?
 ---@field file_kind fun(path: string): string?, integer|string
 ---@field set_permissions fun(path: string, permissions: integer): boolean?, string?
 ---@field real_path fun(path: string): string?, string?

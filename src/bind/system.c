@@ -4,6 +4,7 @@
 #include "core/parallel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -35,14 +36,21 @@ static int sync_file(lua_State *L) {
     return luaL_fileresult(L, fflush(file) == 0 && fsync(fileno(file)) == 0, NULL);
 }
 
-/* lock(file, path) -> whether the path still names that file
- * Waits until no other process holds the file, and holds it until it is closed. On a file system
- * that has no locks it returns at once. */
+/* lock(file, path, impatient) -> whether the path still names that file
+ * Waits until no other process holds the file, and holds it until it is closed. If `impatient`, it
+ * returns nothing rather than wait. On a file system that has no locks it returns at once. */
 static int lock_file(lua_State *L) {
     int descriptor = fileno(check_file(L));
     const char *path = check_text(L, 2, "the path");
-    while (flock(descriptor, LOCK_EX) != 0 && errno == EINTR)
-        continue;
+    int operation = lua_toboolean(L, 3) ? LOCK_EX | LOCK_NB : LOCK_EX;
+    /* A child process that outlives this one would keep the lock. */
+    fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    while (flock(descriptor, operation) != 0) {
+        if (errno == EWOULDBLOCK)
+            return 0;
+        if (errno != EINTR)
+            break;
+    }
     struct stat held;
     struct stat named;
     lua_pushboolean(L, fstat(descriptor, &held) == 0 && stat(path, &named) == 0 &&

@@ -64,7 +64,7 @@ describe("the command", function()
     end
     assert.matches("2 verified", run.stdout)
     assert.not_matches("\27", run.stdout .. run.stderr)
-    local results = require("hmem.results").read(base .. "json")
+    local results = require("hmem.results.files").read(base .. "json")
     assert.same({ 1, ODD, 5 }, {
       results.context.hmem_format,
       results.benchmarks[2].params.label,

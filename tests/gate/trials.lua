@@ -2,7 +2,7 @@
 -- 100% on a CPU, and counts how often `hmem compare` gives the right exit status for neighbours.
 -- Arguments: the command, a directory for the results, and options for each run.
 local files = require "hmem.base.files"
-local results = require "hmem.results"
+local result_files = require "hmem.results.files"
 local text = require "hmem.base.text"
 
 local TRIALS, NEEDED = 20, 19
@@ -24,7 +24,7 @@ end
 
 files.make_directories(directory)
 local previous, passed, caught = measure("same-00", 1), 0, 0
-local device = results.read(previous).context.devices[1]
+local device = result_files.read(previous).context.devices[1]
 local work = device.type == "cpu" and 2 or 1.1
 for trial = 1, TRIALS do
   local same = measure(("same-%02d"):format(trial), 1)

@@ -239,6 +239,23 @@ describe("hmem report", function()
     assert.matches("plots need gnuplot", support.read(directory .. "/report.html"), 1, true)
   end)
 
+  it("replaces its own report.html, and no other", function()
+    local directory = support.directory()
+    local page = support.write(directory .. "/report.html", "<h1>My thesis</h1>")
+    local function run(...)
+      local command = "cd %s && PATH=/nowhere %s"
+      return support.shell(
+        command:format(text.shell_quote(directory), support.command("report", ...))
+      )
+    end
+    local refused = run(here)
+    assert.same({ 2, "<h1>My thesis</h1>" }, { refused.status, support.read(page) })
+    assert.matches("name the page with -o", refused.stderr, 1, true)
+    assert.equal(0, run(here, "-o", "report.html").status)
+    assert.equal(0, run(here, there).status)
+    assert.matches("demo on 2 devices", support.read(page))
+  end)
+
   fixtures.needs("parallel", it, pending)("merges what the GNU parallel recipe measures", function()
     local recipe = support.read("docs/reports.md"):match "### GNU parallel.-```sh\n(.-)```"
     local directory = support.directory()

@@ -4,6 +4,7 @@
 -- the scenario with its options.
 local core = require "hmem.core"
 local files = require "hmem.base.files"
+local result_files = require "hmem.results.files"
 local results = require "hmem.results"
 local stats = require "hmem.stats"
 local text = require "hmem.base.text"
@@ -26,7 +27,7 @@ local function measure(side, run)
   -- Each command must find its own library, not the one that `make` points to.
   assert(os.execute("env -u LUA_PATH_5_4 -u LUA_CPATH_5_4 " .. table.concat(words, " ")))
   table.insert(side.seconds, core.now() - started)
-  for _, row in ipairs(results.read(path).benchmarks) do
+  for _, row in ipairs(result_files.read(path).benchmarks) do
     append(side.times, row.name, results.time(row))
     local versus = row.vs_baseline
     if versus then

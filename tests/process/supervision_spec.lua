@@ -208,16 +208,16 @@ describe("the command", function()
   end)
 
   it("reads a result file the same after another tool has rewritten it", function()
-    local results = require "hmem.results"
+    local result_files = require "hmem.results.files"
     sweep ""
-    local original, rewritten = results.read(file), decoded(file)
+    local original, rewritten = result_files.read(file), decoded(file)
     rewritten.context.hmem_format, rewritten.context.seed = 1.0, 1.0
     for _, row in ipairs(rewritten.benchmarks) do
       row.real_time, row.cpu_time, row.time_unit = row.real_time / 1e3, row.cpu_time / 1e3, "us"
       row.iterations = row.iterations + 0.0
     end
     local encoded = dkjson.encode(rewritten)
-    local row = results.read(support.write(file, encoded)).benchmarks[1]
+    local row = result_files.read(support.write(file, encoded)).benchmarks[1]
     assert.near(original.benchmarks[1].cpu_time, row.cpu_time, 1e-6)
     assert.same({ "ns", "2" }, { row.time_unit, tostring(row.iterations) })
     support.write(file, (encoded:gsub('"us"', '"fortnights"')))

@@ -4,7 +4,7 @@ local dkjson = require "dkjson"
 local pages = require "tests.support.pages"
 local paths = require "hmem.base.paths"
 local releases = require "tests.released.support"
-local results = require "hmem.results"
+local result_files = require "hmem.results.files"
 local support = require "tests.support"
 
 local succeeded, assert_keeps = releases.succeeded, releases.assert_keeps
@@ -36,7 +36,7 @@ local function describe_files(released)
     triad(old_hmem, old)
     triad(support.hmem, new)
     local stored = decoded(old)
-    assert.same(stored, results.read(old))
+    assert.same(stored, result_files.read(old))
     assert_keeps(fields_of(stored, "", {}), fields_of(decoded(new), "", {}))
     succeeded(support.hmem("report", old, new, "--md", "-"))
     assert.matches("triad", succeeded(support.hmem("compare", old, old)).stdout)

@@ -115,9 +115,10 @@ end
 
 ---@param path string
 ---@param draft string
+---@param mode? string
 ---@return file*
-local function create(path, draft)
-  local file, reason = io.open(draft, "wb")
+local function create(path, draft, mode)
+  local file, reason = io.open(draft, mode or "wb")
   if not file then
     errors.input("cannot write %s%s", path, tostring(reason):sub(#draft + 1))
   end
@@ -139,6 +140,39 @@ function files.check_writable(path)
     local file <close>, reason = io.open(target, "ab")
     if not file then
       errors.input("cannot write %s", reason)
+    end
+  end
+end
+
+---The open lock files of this Lua state, by path. They are removed when it closes.
+---@type table<string, file*>
+local claims = setmetatable({}, {
+  __gc = function(held)
+    for lock in pairs(held) do
+      os.remove(lock)
+    end
+  end,
+})
+
+---Reserves a file for this process, or refuses it if another that still runs has done so. Two that
+---replaced one file in turn would each lose the other's work. The lock is on a hidden file beside it,
+---as replacing a file would leave its lock behind.
+---@param path string
+function files.claim(path)
+  local target, draft = plan_replacement(path)
+  local directory = core.real_path(paths.directory(target))
+  local lock = ("%s/.%s.hmem-lock"):format(directory, paths.base(target))
+  while draft ~= target and not claims[lock] do
+    local file = create(path, lock, "ab")
+    -- False if its holder has ended, and removed it, since it was opened.
+    local is_current = core.lock(file, lock, true)
+    if is_current then
+      claims[lock] = file
+    else
+      file:close()
+      if is_current == nil then
+        errors.input("another hmem is still writing %s; give each run a file of its own", path)
+      end
     end
   end
 end

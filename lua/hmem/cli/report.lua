@@ -1,14 +1,14 @@
 -- hmem report FILE...
 local TuningFile = require "hmem.run.tuning_file"
+local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
+local is_report = require("hmem.output.report").is_page
 local leaderboard = require "hmem.output.leaderboard"
 local lists = require "hmem.base.lists"
-local merge = require "hmem.results.merge"
 local options = require "hmem.cli.options"
 local output = require "hmem.output"
 local result_files = require "hmem.results.files"
-local results = require "hmem.results"
 local shards = require "hmem.results.shards"
 local text = require "hmem.base.text"
 local winners = require "hmem.tune.winners"
@@ -60,30 +60,39 @@ local function save_winners(path, searches)
   return status
 end
 
+---Nobody named this file, so it may be the user's own.
+---@param inputs string[]
+---@return hmem.Outputs
+local function open_default_page(inputs)
+  if core.file_kind(DEFAULT_PAGE) and not is_report(DEFAULT_PAGE) then
+    errors.input("%s exists, and is not a report of hmem's; name the page with -o F", DEFAULT_PAGE)
+  end
+  return output.open({ html = DEFAULT_PAGE }, inputs)
+end
+
 ---@param arguments table
 ---@return integer status
 function report.main(arguments)
   local paths = result_files.list(arguments.FILE)
-  local documents = lists.map(paths, result_files.read)
-  local kept = { arguments.tuning }
-  table.move(paths, 1, #paths, #kept + 1, kept)
-  local outputs = output.open(arguments, kept)
+  local inputs = lists.append({ arguments.tuning }, paths)
+  local outputs = output.open(arguments, inputs)
   local by_default = not outputs.wanted[1] and not arguments.tuning
   if by_default then
-    outputs = output.open({ html = DEFAULT_PAGE }, kept)
+    outputs = open_default_page(inputs)
   elseif arguments.tuning then
     files.check_writable(arguments.tuning)
   end
-  local merged = merge(documents, paths)
-  if results.is_empty(merged) then
-    errors.input "these files hold no case"
-  end
+  local merged, status = result_files.merge(paths), 0
   warn_of_missing_shards(merged)
-  for _, search in ipairs(not outputs.takes_stdout and merged.problems or {}) do
-    print(text.printable(("%s, on %s"):format(leaderboard.title(search.key), search.device)))
-    print(leaderboard.for_terminal(search))
+  if merged.problems and not outputs.takes_stdout then
+    for _, search in ipairs(merged.problems) do
+      print(text.printable(("%s, on %s"):format(leaderboard.title(search.key), search.device)))
+      print(leaderboard.for_terminal(search))
+    end
   end
-  local status = arguments.tuning and save_winners(arguments.tuning, merged.problems) or 0
+  if arguments.tuning then
+    status = save_winners(arguments.tuning, merged.problems)
+  end
   if next(outputs:write(merged)) then
     return 1
   elseif by_default then

@@ -74,40 +74,44 @@ local function identity(path)
     or (core.real_path(paths.directory(path)) or "") .. "/" .. paths.base(path)
 end
 
----Checks every requested output, so that no measuring is wasted.
+---@param option string
+---@param path string
+local function reserve(option, path)
+  if paths.is_file(path) and lists.find(SOURCES, path:lower():match "%.%a+$") then
+    errors.input("--%s will not overwrite %s, which is code or data by its name", option, path)
+  end
+  files.check_writable(path)
+  files.claim(path)
+end
+
+---Checks and reserves every requested output, so that no measuring is wasted.
 ---@param arguments table<string, any> a path for each requested format
 ---@param inputs? string[] files that must not be overwritten
 ---@param formats? hmem.Format[] by default, those of a result document
 ---@return hmem.Outputs
 function output.open(arguments, inputs, formats)
-  local self, claimed = setmetatable({ wanted = {}, takes_stdout = false }, Outputs), {}
+  local self, uses = setmetatable({ wanted = {}, takes_stdout = false }, Outputs), {}
   for _, path in ipairs(inputs or {}) do
-    claimed[identity(path)] = "an input"
+    uses[identity(path)] = "an input"
   end
   for _, format in ipairs(formats or output.formats) do
     local path = arguments[format.name]
     if path then
       local key = path == "-" and path or identity(path)
-      if claimed[key] and key ~= "/dev/null" then
-        errors.input("--%s cannot write to %s: that is already %s", format.name, path, claimed[key])
-      elseif paths.is_file(path) and lists.find(SOURCES, path:lower():match "%.%a+$") then
-        errors.input(
-          "--%s will not overwrite %s, which is code or data by its name",
-          format.name,
-          path
-        )
-      elseif path ~= "-" then
-        files.check_writable(path)
+      if uses[key] and key ~= "/dev/null" then
+        errors.input("--%s cannot write to %s: that is already %s", format.name, path, uses[key])
+      end
+      uses[key] = "the output of --" .. format.name
+      if path == "-" then
+        self.takes_stdout = true
+      else
+        reserve(format.name, path)
       end
       if format.check then
         format.check(path)
       end
-      claimed[key] = "the output of --" .. format.name
-      self.takes_stdout = self.takes_stdout or path == "-"
-      table.insert(
-        self.wanted,
-        { format = format, path = path, recorder = format.recorder and format.recorder() }
-      )
+      local recorder = format.recorder and format.recorder()
+      table.insert(self.wanted, { format = format, path = path, recorder = recorder })
     end
   end
   return self

@@ -5,6 +5,7 @@ local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local json_lines = require "hmem.base.json_lines"
 local paths = require "hmem.base.paths"
+local result_files = require "hmem.results.files"
 local results = require "hmem.results"
 local text = require "hmem.base.text"
 
@@ -80,7 +81,7 @@ function Journal:recover()
   self.resumed = true
   -- The journal has every row of its run, and the result file may be older, so it is the fallback.
   if not records[1] and core.file_kind(self.path) then
-    append_records(results.read(self.path), records)
+    append_records(result_files.read(self.path), records)
   end
   return records
 end

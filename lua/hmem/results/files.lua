@@ -4,6 +4,7 @@ local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
+local merge = require "hmem.results.merge"
 local paths = require "hmem.base.paths"
 local results = require "hmem.results"
 local shapes = require "hmem.results.shapes"
@@ -137,6 +138,16 @@ end
 function result_files.read(path)
   errors.stop_if_cancelled()
   return decode(files.read_text(path, MAX_FILE_BYTES), path)
+end
+
+---@param list string[] paths of files
+---@return hmem.Results
+function result_files.merge(list)
+  local merged = merge(lists.map(list, result_files.read), list)
+  if results.is_empty(merged) then
+    errors.input "these files hold no case"
+  end
+  return merged
 end
 
 ---A file's or a directory's path, a document such as `hmem.run` returns, or a list of these.

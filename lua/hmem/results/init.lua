@@ -1,15 +1,10 @@
--- The result document: built from records, written as JSON, and read back. See docs/results.md.
+-- The result document: built from records, and written as JSON. files.lua reads it back. See docs/results.md.
 local core = require "hmem.core"
-local errors = require "hmem.base.errors"
-local files = require "hmem.base.files"
 local json = require "hmem.base.json"
-local text = require "hmem.base.text"
 
 local results = {}
 
 results.FORMAT = 1
-
-local MAX_FILE_BYTES = 512 << 20
 
 ---@class hmem.Unmeasured a skipped or failed case
 ---@field name string
@@ -193,114 +188,6 @@ function results.encode(document)
     parts[#parts + 1] = document[key] and ('"%s": [%s]'):format(key, items)
   end
   return "{\n" .. table.concat(parts, ",\n") .. "\n}\n"
-end
-
----@param list any
----@param fields table<string, string>
----@return boolean
-local function is_list_of(list, fields)
-  for key, item in pairs(type(list) == "table" and list or { false }) do
-    for name, wanted in pairs(fields) do
-      if math.type(key) ~= "integer" or type(item) ~= "table" or type(item[name]) ~= wanted then
-        return false
-      end
-    end
-  end
-  return true
-end
-
----@param document table
----@return string? part the first that is not as hmem writes it
-local function damaged_part(document)
-  local unmeasured = { name = "string", reason = "string" }
-  ---@type any[][]
-  local parts = {
-    {
-      document,
-      "benchmarks",
-      {
-        name = "string",
-        scenario = "string",
-        device = "string",
-        params = "table",
-        real_time = "number",
-        cpu_time = "number",
-      },
-    },
-    { document, "skipped", unmeasured },
-    { document, "failed", unmeasured },
-    { document, "findings", { text = "string" } },
-    { document.context, "devices", { name = "string" } },
-    { document.context, "scenarios", { name = "string", axes = "table" } },
-  }
-  for _, part in ipairs(parts) do
-    local owner, key, fields = table.unpack(part)
-    owner[key] = owner[key] or {}
-    if not is_list_of(owner[key], fields) then
-      return key
-    end
-  end
-end
-
----JSON has one kind of number, so a tool that rewrites a file may spell 1 as 1.0.
----@param value any
----@return any
-local function with_integers(value)
-  if type(value) == "table" then
-    for key, item in pairs(value) do
-      value[key] = with_integers(item)
-    end
-  end
-  return math.type(value) == "float" and math.abs(value) < 2 ^ 53 and math.tointeger(value) or value
-end
-
-local NANOSECONDS = { ns = 1, us = 1e3, ms = 1e6, s = 1e9 }
-
----As in Google Benchmark's files, `time_unit` is the unit of `real_time` and `cpu_time`.
----@param row hmem.Row
----@param path string
-local function convert_to_nanoseconds(row, path)
-  local unit = row.time_unit or "ns"
-  if not NANOSECONDS[unit] then
-    errors.input(
-      '%s has the time_unit "%s"; hmem reads ns, us, ms and s',
-      path,
-      text.printable(unit)
-    )
-  end
-  row.real_time, row.cpu_time = row.real_time * NANOSECONDS[unit], row.cpu_time * NANOSECONDS[unit]
-  row.time_unit = "ns"
-end
-
----@param path string
----@return hmem.Results
-function results.read(path)
-  local document, reason = json.decode(files.read_text(path, MAX_FILE_BYTES))
-  if reason then
-    errors.input("%s is not JSON: %s", path, reason)
-  end
-  document = with_integers(document)
-  local format = type(document) == "table"
-    and type(document.context) == "table"
-    and document.context.hmem_format
-  if math.type(format) ~= "integer" then
-    errors.input("%s is not an hmem result file: it has no context.hmem_format", path)
-  elseif format > results.FORMAT then
-    errors.input(
-      "%s has format %d, and this hmem reads up to %d; upgrade hmem",
-      path,
-      format,
-      results.FORMAT
-    )
-  end
-  local damaged = damaged_part(document)
-  if damaged then
-    errors.input('%s is damaged: its "%s" are not as hmem writes them', path, damaged)
-  end
-  for _, row in ipairs(document.benchmarks) do
-    convert_to_nanoseconds(row, path)
-  end
-  return document
 end
 
 return results

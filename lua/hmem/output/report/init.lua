@@ -8,6 +8,7 @@ local lists = require "hmem.base.lists"
 local machine_blocks = require "hmem.output.report.machines"
 local merge = require "hmem.results.merge"
 local part = require "hmem.output.report.part"
+local paths = require "hmem.base.paths"
 local plot = require "hmem.output.plot"
 local roofline = require "hmem.output.plot.roofline"
 local text = require "hmem.base.text"
@@ -198,6 +199,17 @@ function report.page(document)
     view.section("Tables", all_tables(document, chapters)),
     view.section("Machines", machine_blocks(document.context)),
   }
+end
+
+---Whether a file is such a page, of this release or an earlier one.
+---@param path string
+---@return boolean
+function report.is_page(path)
+  local file <close> = paths.is_file(path) and io.open(path, "rb")
+  if not file then
+    return false
+  end
+  return file:read("a"):find('<section id="machines"><h2>Machines</h2>', 1, true) ~= nil
 end
 
 ---A section for each scenario and device, with its findings and its tables.
