@@ -32,6 +32,14 @@ function hmem.advise(options)
   return require "hmem.advise"(options)
 end
 
+---@param command string[] the program and its arguments
+---@param options? hmem.CaptureOptions
+---@return hmem.Profile
+---@return string? path of the profile
+function hmem.capture(command, options)
+  return require "hmem.capture"(command, options)
+end
+
 ---@param options? hmem.DoctorOptions
 ---@return hmem.DoctorReport
 function hmem.doctor(options)

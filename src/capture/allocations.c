@@ -76,9 +76,9 @@ bool holds_pointers(const void *data, size_t size) {
 
 HOOK void *clSVMAlloc(cl_context context, cl_svm_mem_flags flags, size_t size, cl_uint alignment) {
     void *start = REAL(clSVMAlloc)(context, flags, size, alignment);
-    if (start && flags & CL_MEM_SVM_ATOMICS)
-        quiet_expect_host_signals();
-    return allocation_add(start, size, flags & CL_MEM_SVM_FINE_GRAIN_BUFFER ? "svm_fine" : "svm");
+    bool is_fine = flags & CL_MEM_SVM_FINE_GRAIN_BUFFER;
+    quiet_count_shared_memory(start && is_fine);
+    return allocation_add(start, size, is_fine ? "svm_fine" : "svm");
 }
 
 HOOK void clSVMFree(cl_context context, void *start) {

@@ -7,7 +7,7 @@ CAPTURE_OBJECTS = $(patsubst src/%.c,$(BUILD)/objects/%.o,$(wildcard src/capture
 all: $(CAPTURE_LIBRARY)
 
 # dlsym.c says why.
-$(BUILD)/objects/capture/dlsym.o: override CFLAGS += -O2 -fno-sanitize=all
+$(addprefix $(BUILD)/objects/capture/,dlsym.o symbols.o): override CFLAGS += -O2 -fno-sanitize=all
 
 $(CAPTURE_LIBRARY): $(CAPTURE_OBJECTS)
 	@mkdir -p $(@D)

@@ -8,14 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The host never holds more than this of a snapshot. */
-enum { CHUNK_BYTES = 8 << 20 };
+/* The host holds this much of a snapshot at a time, which stays in the processor's cache. */
+enum { CHUNK_BYTES = 1 << 20 };
 
 typedef struct {
     cl_command_queue queue;
     const Region *region;
     cl_mem buffer, copy; /* what is read, and the copy if that is one */
     size_t start;
+    char *mapped; /* may be NULL */
 } Source;
 
 static bool host_may_read(cl_mem buffer) {
@@ -55,36 +56,72 @@ static cl_int open_source(Source *source) {
     return status;
 }
 
-static cl_int read_chunk(const Source *source, size_t at, size_t size, void *chunk) {
+/* A CPU's buffers lie in the host's memory, so mapping one saves a copy and many commands. */
+static void map_if_on_cpu(Source *source) {
+    cl_device_id device = NULL;
+    cl_device_type type = 0;
+    if (!source->region->is_address &&
+        QUERY(clGetCommandQueueInfo, source->queue, CL_QUEUE_DEVICE, device) &&
+        QUERY(clGetDeviceInfo, device, CL_DEVICE_TYPE, type) && type & CL_DEVICE_TYPE_CPU)
+        source->mapped =
+            REAL(clEnqueueMapBuffer)(source->queue, source->buffer, CL_TRUE, CL_MAP_READ,
+                                     source->start, source->region->bytes, 0, NULL, NULL, NULL);
+}
+
+static void close_source(const Source *source) {
+    if (source->mapped) {
+        REAL(clEnqueueUnmapMemObject)(source->queue, source->buffer, source->mapped, 0, NULL, NULL);
+        REAL(clFinish)(source->queue);
+    }
+    if (source->copy)
+        REAL(clReleaseMemObject)(source->copy);
+}
+
+/* Gives some bytes of the source, which it may copy to `room`; or NULL. */
+static const char *read_chunk(const Source *source, size_t at, size_t size, char *room) {
     const Region *region = source->region;
+    if (source->mapped)
+        return source->mapped + at;
+    cl_int status;
     if (!region->is_address)
-        return REAL(clEnqueueReadBuffer)(source->queue, source->buffer, CL_TRUE, source->start + at,
-                                         size, chunk, 0, NULL, NULL);
-    const char *from = (const char *)region->base + at;
-    if (strncmp(region->memory, "usm", strlen("usm")) == 0)
-        return usm_read(source->queue, chunk, from, size);
-    return REAL(clEnqueueSVMMemcpy)(source->queue, CL_TRUE, chunk, from, size, 0, NULL, NULL);
+        status = REAL(clEnqueueReadBuffer)(source->queue, source->buffer, CL_TRUE,
+                                           source->start + at, size, room, 0, NULL, NULL);
+    else if (strncmp(region->memory, "usm", strlen("usm")) == 0)
+        status = usm_read(source->queue, room, (char *)region->base + at, size);
+    else
+        status = REAL(clEnqueueSVMMemcpy)(source->queue, CL_TRUE, room, (char *)region->base + at,
+                                          size, 0, NULL, NULL);
+    return status == CL_SUCCESS ? room : NULL;
+}
+
+/* A chunk of zeros is left as a hole in the file, except the last, which gives the file its length.
+ */
+static bool write_chunk(const char *file, size_t at, const char *chunk, size_t size, bool is_last) {
+    bool is_hole = !is_last && chunk[0] == 0 && memcmp(chunk, chunk + 1, size - 1) == 0;
+    return is_hole || spool_write(file, HEADER_BYTES + at, chunk, size);
 }
 
 const char *contents_read(cl_command_queue queue, const Region *region, const char *file,
                           Digest *digest) {
     Source source = {.queue = queue, .region = region};
-    void *chunk = malloc(region->bytes < CHUNK_BYTES ? region->bytes : CHUNK_BYTES);
-    const char *failure = chunk && open_source(&source) == CL_SUCCESS ? NULL : "device";
+    char *room = malloc(region->bytes < CHUNK_BYTES ? region->bytes : CHUNK_BYTES);
+    const char *failure = room && open_source(&source) == CL_SUCCESS ? NULL : "device";
+    if (!failure)
+        map_if_on_cpu(&source);
     *digest = (Digest){0};
     for (size_t at = 0; !failure && at < region->bytes; at += CHUNK_BYTES) {
         size_t size = region->bytes - at < CHUNK_BYTES ? region->bytes - at : CHUNK_BYTES;
-        if (read_chunk(&source, at, size, chunk) != CL_SUCCESS) {
+        const char *chunk = read_chunk(&source, at, size, room);
+        if (!chunk) {
             failure = "device";
-        } else if (file && !spool_write(file, HEADER_BYTES + at, chunk, size)) {
+        } else if (file && !write_chunk(file, at, chunk, size, at + size == region->bytes)) {
             failure = "disk";
         } else {
             digest->hash = hash_bytes(digest->hash, chunk, size);
             digest->holds_pointers |= !file && holds_pointers(chunk, size);
         }
     }
-    if (source.copy)
-        REAL(clReleaseMemObject)(source.copy);
-    free(chunk);
+    close_source(&source);
+    free(room);
     return failure;
 }

@@ -8,8 +8,9 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { MAX_DIRECTORIES = 64, MAX_HEADERS = 1024, MAX_DEPTH = 64 };
+enum { MAX_DIRECTORIES = 256, MAX_HEADERS = 1024, MAX_DEPTH = 64 };
 
 typedef struct {
     Record *record;
@@ -25,7 +26,7 @@ uint64_t save_text(const void *text, size_t size) {
     uint64_t hash = hash_bytes(0, text, size);
     char name[32];
     snprintf(name, sizeof name, "text-%016" PRIx64, hash);
-    if (settings()->snapshots && !spool_write(name, 0, text, size))
+    if (settings()->timing && !spool_write(name, 0, text, size))
         spool_remove(name);
     return hash;
 }
@@ -63,8 +64,79 @@ static void split_options(Search *search, char *options, char *kept) {
     }
 }
 
+static bool first_scan(Search *search, uint64_t hash) {
+    for (size_t i = 0; i < search->scanned_count; i++)
+        if (search->scanned[i] == hash)
+            return false;
+    if (search->scanned_count == MAX_HEADERS)
+        return false;
+    search->scanned[search->scanned_count++] = hash;
+    return true;
+}
+
+/* One #include line. */
+typedef struct {
+    uint64_t from;     /* the hash of the text that it stands in */
+    uint64_t previous; /* that of its last candidate, or 0 */
+    int depth;
+    bool is_angled;
+    char name[NAME_MAX + 1], path[PATH_MAX];
+} Include;
+
+static void scan(Search *search, const char *text, uint64_t hash, const char *beside, int depth);
+
+/* `beside` is where the header's own includes may lie, or NULL. */
+static void add_candidate(Search *search, Include *include, const char *place, const char *text,
+                          const char *beside) {
+    uint64_t hash = save_text(text, strlen(text));
+    if (hash != include->previous)
+        search->hash = hash_bytes(search->hash, &hash, sizeof hash);
+    include->previous = hash;
+    record_open(search->record, NULL, '{');
+    record_hash(search->record, "from", include->from);
+    record_text(search->record, "name", include->name);
+    record_text(search->record, "place", place);
+    record_text(search->record, "beside", beside);
+    record_hash(search->record, "text", hash);
+    record_close(search->record, '}');
+    scan(search, text, hash, beside, include->depth + 1);
+}
+
+static bool try_directory(Search *search, Include *include, const char *place,
+                          const char *directory) {
+    char *path = include->path;
+    size_t size = 0;
+    int length = include->name[0] == '/'
+                     ? snprintf(path, PATH_MAX, "%s", include->name)
+                     : snprintf(path, PATH_MAX, "%s/%s", directory, include->name);
+    char *text = length < PATH_MAX ? read_file(path, &size) : NULL;
+    if (!text)
+        return false;
+    *strrchr(path, '/') = '\0';
+    add_candidate(search, include, place, text, path);
+    free(text);
+    return true;
+}
+
+/* Compilers agree that an embedded header comes first, then for a quoted name the includer's
+ * folder, and that an earlier -I wins over a later one. They differ on the working folder. */
+static void add_candidates(Search *search, Include *include, const char *beside) {
+    for (size_t i = 0; i < search->unit->header_count; i++) {
+        if (strcmp(search->unit->headers[i].name, include->name) == 0) {
+            add_candidate(search, include, "embedded", search->unit->headers[i].text, NULL);
+            return;
+        }
+    }
+    if (beside && !include->is_angled && try_directory(search, include, "beside", beside))
+        return;
+    try_directory(search, include, "working", ".");
+    for (size_t i = 0; i < search->directory_count; i++)
+        if (try_directory(search, include, "option", search->directories[i]))
+            return;
+}
+
 /* Whether the line is an #include with a name in quotes or angle brackets. */
-static bool included_name(const char *line, char name[NAME_MAX + 1]) {
+static bool read_include(const char *line, Include *include) {
     line += strspn(line, " \t\xef\xbb\xbf"); /* The last three are a byte-order mark. */
     if (*line != '#')
         return false;
@@ -76,70 +148,43 @@ static bool included_name(const char *line, char name[NAME_MAX + 1]) {
     size_t length = *line == '"' || *line == '<' ? strcspn(line + 1, "\">\n") : 0;
     if (length == 0 || length > NAME_MAX)
         return false;
-    memcpy(name, line + 1, length);
-    name[length] = '\0';
-    return true;
-}
-
-static char *read_in(const char *directory, const char *name, char path[PATH_MAX]) {
-    size_t size = 0;
-    int length = name[0] == '/' ? snprintf(path, PATH_MAX, "%s", name)
-                                : snprintf(path, PATH_MAX, "%s/%s", directory, name);
-    return length < PATH_MAX ? read_file(path, &size) : NULL;
-}
-
-/* The header's text, for the caller to free. `path` becomes where it was found. */
-static char *find_header(const Search *search, const char *beside, const char *name,
-                         char path[PATH_MAX]) {
-    for (size_t i = 0; i < search->unit->header_count; i++)
-        if (strcmp(search->unit->headers[i].name, name) == 0) {
-            snprintf(path, PATH_MAX, "./%s", name);
-            return strdup(search->unit->headers[i].text);
-        }
-    char *text = read_in(beside, name, path);
-    for (size_t i = 0; !text && i < search->directory_count; i++)
-        text = read_in(search->directories[i], name, path);
-    return text;
-}
-
-static bool first_scan(Search *search, uint64_t hash) {
-    for (size_t i = 0; i < search->scanned_count; i++)
-        if (search->scanned[i] == hash)
-            return false;
-    if (search->scanned_count == MAX_HEADERS)
-        return false;
-    search->scanned[search->scanned_count++] = hash;
+    memcpy(include->name, line + 1, length);
+    include->name[length] = '\0';
+    include->is_angled = *line == '<';
+    include->previous = 0;
     return true;
 }
 
 static void scan(Search *search, const char *text, uint64_t hash, const char *beside, int depth) {
     if (depth == MAX_DEPTH || !first_scan(search, hash))
         return;
-    /* The application's thread may have a small stack. */
-    char name[NAME_MAX + 1], *path = malloc(PATH_MAX);
-    for (const char *line = text; path && *line; line += *line == '\n') {
-        char *header = included_name(line, name) ? find_header(search, beside, name, path) : NULL;
+    Include *include =
+        malloc(sizeof *include); /* The application's thread may have a small stack. */
+    if (!include)
+        return;
+    include->from = hash;
+    include->depth = depth;
+    for (const char *line = text; *line; line += *line == '\n') {
+        if (read_include(line, include))
+            add_candidates(search, include, beside);
         line += strcspn(line, "\n");
-        if (!header)
-            continue;
-        uint64_t found = save_text(header, strlen(header));
-        search->hash = hash_bytes(search->hash, &found, sizeof found);
-        record_open(search->record, NULL, '{');
-        record_hash(search->record, "from", hash);
-        record_text(search->record, "name", name);
-        record_hash(search->record, "text", found);
-        record_close(search->record, '}');
-        *strrchr(path, '/') = '\0';
-        scan(search, header, found, path, depth + 1);
-        free(header);
     }
-    free(path);
+    free(include);
+}
+
+static void describe_folders(Record *record, const Search *search) {
+    char *working = getcwd(NULL, 0);
+    record_text(record, "working", working);
+    free(working);
+    record_open(record, "directories", '[');
+    for (size_t i = 0; i < search->directory_count; i++)
+        record_text(record, NULL, search->directories[i]);
+    record_close(record, ']');
 }
 
 uint64_t describe_unit(Record *record, const Unit *unit) {
     uint64_t text = save_text(unit->text, strlen(unit->text));
-    Search search = {
-        .record = record, .unit = unit, .directories = {"."}, .directory_count = 1, .hash = text};
+    Search search = {.record = record, .unit = unit, .hash = text};
     char *options = strdup(unit->options ? unit->options : "");
     char *kept = options ? calloc(strlen(options) + 1, 1) : NULL;
     record_hash(record, "text", text);
@@ -148,8 +193,9 @@ uint64_t describe_unit(Record *record, const Unit *unit) {
         record_text(record, "options", kept);
         search.hash = hash_bytes(search.hash, kept, strlen(kept));
         record_open(record, "includes", '[');
-        scan(&search, unit->text, text, ".", 0);
+        scan(&search, unit->text, text, NULL, 0);
         record_close(record, ']');
+        describe_folders(record, &search);
     }
     free(kept);
     free(options);

@@ -1,5 +1,6 @@
-/* Finds the headers of a source when it is built, as they may be gone or changed afterwards. It
- * does not preprocess, so it also finds those of inactive branches, which does no harm. */
+/* Saves every file that a source's #include lines could mean, at the moment of the build, as the
+ * files may be gone or changed afterwards. It decides nothing: lua/hmem/capture/headers.lua later
+ * asks the compiler which of them it takes. */
 #ifndef HMEM_CAPTURE_INCLUDES_H
 #define HMEM_CAPTURE_INCLUDES_H
 
@@ -18,7 +19,8 @@ typedef struct {
 } Unit;
 
 /* Adds the unit's `text`, its `includes` and its `options` without -I to a record, and returns the
- * hash of all three. Where the files lay makes no difference to it. */
+ * hash of all three. It also adds the `working` folder and the `directories` of -I. Where the files
+ * lay makes no difference to it. */
 uint64_t describe_unit(Record *record, const Unit *unit);
 
 /* Saves a source, a header or SPIR-V in the spool, under the hash that it returns. */

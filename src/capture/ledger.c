@@ -6,18 +6,19 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { ENTRY_BYTES = 64, MAX_TRACED_COMMANDS = 200000 };
-_Static_assert(sizeof(Tally) == ENTRY_BYTES && sizeof(Command) == ENTRY_BYTES, "as in spool.lua");
+enum { MAX_TRACED_COMMANDS = 200000 };
+_Static_assert(sizeof(Tally) == 128 && sizeof(Command) == 64, "as in spool.lua");
 
 /* A file of entries. Each time it is full it doubles, by a mapping of its own. */
 typedef struct {
     const char *name;
-    size_t used, size;
+    size_t entry_bytes, used, size;
     char *next;
 } Ledger;
 
 static pthread_mutex_t growing = PTHREAD_MUTEX_INITIALIZER;
-static Ledger tallies = {.name = "tallies"}, commands = {.name = "commands"};
+static Ledger tallies = {.name = "tallies", .entry_bytes = sizeof(Tally)};
+static Ledger commands = {.name = "commands", .entry_bytes = sizeof(Command)};
 static Tally *totals[TOTAL_COUNT];
 
 static void *take_entry(Ledger *ledger) {
@@ -28,9 +29,9 @@ static void *take_entry(Ledger *ledger) {
             return NULL;
         ledger->size += more;
     }
-    ledger->used += ENTRY_BYTES;
-    ledger->next += ENTRY_BYTES;
-    return ledger->next - ENTRY_BYTES;
+    ledger->used += ledger->entry_bytes;
+    ledger->next += ledger->entry_bytes;
+    return ledger->next - ledger->entry_bytes;
 }
 
 Tally *ledger_new_tally(void) {
@@ -38,7 +39,7 @@ Tally *ledger_new_tally(void) {
     pthread_mutex_lock(&growing);
     Tally *tally = take_entry(&tallies);
     if (tally)
-        tally->id = tallies.used / ENTRY_BYTES;
+        tally->id = tallies.used / sizeof *tally;
     else
         spool_shared()->lost_records++;
     pthread_mutex_unlock(&growing);
@@ -46,8 +47,8 @@ Tally *ledger_new_tally(void) {
 }
 
 static void make_totals(void) {
-    static const char *const names[TOTAL_COUNT] = {"upload", "download", "copy", "repeated_upload",
-                                                   "hashing"};
+    static const char *const names[TOTAL_COUNT] = {"upload",   "download",        "copy",
+                                                   "creation", "repeated_upload", "hashing"};
     for (int i = 0; i < TOTAL_COUNT; i++) {
         totals[i] = ledger_new_tally();
         Record record;
@@ -67,7 +68,7 @@ Tally *ledger_total(Total total) {
 void ledger_trace(const Command *command) {
     pthread_mutex_lock(&growing);
     Command *entry =
-        commands.used / ENTRY_BYTES < MAX_TRACED_COMMANDS ? take_entry(&commands) : NULL;
+        commands.used / sizeof *command < MAX_TRACED_COMMANDS ? take_entry(&commands) : NULL;
     if (entry)
         *entry = *command;
     pthread_mutex_unlock(&growing);

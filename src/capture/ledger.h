@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-/* The totals of a kernel, a device or a kind of transfer. Times are in nanoseconds. */
+/* The totals of a kernel, a size, a device or a kind of transfer. Times are in nanoseconds. */
 typedef struct {
     uint64_t id; /* from 1; the journal says what it counts */
     _Atomic uint64_t count;
@@ -15,7 +15,9 @@ typedef struct {
     _Atomic uint64_t bytes;
     _Atomic uint64_t waited;     /* launches that were the only one between two waits */
     _Atomic uint64_t round_trip; /* from the start of those calls to the end of their waits */
-    uint64_t unused;
+    _Atomic uint64_t items, fewest_items, most_items; /* work-items: in all, and in one launch */
+    uint64_t varying;   /* what was not the same in every launch, as sizes.c's bits */
+    uint64_t unused[5]; /* so that a page holds a whole number of tallies */
 } Tally;
 
 /* Never NULL: without room on the disk, the figures go where nobody reads them. */
@@ -24,7 +26,8 @@ Tally *ledger_new_tally(void);
 typedef enum {
     TOTAL_UPLOAD,
     TOTAL_DOWNLOAD,
-    TOTAL_COPY, /* copies and fills that stay on the device */
+    TOTAL_COPY,     /* copies and fills that stay on the device */
+    TOTAL_CREATION, /* the uploads that were made inside a call, and not by a command */
     TOTAL_REPEATED_UPLOAD,
     TOTAL_HASHING, /* the library's own time in finding those */
     TOTAL_COUNT

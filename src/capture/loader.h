@@ -32,12 +32,13 @@
     X(clEnqueueCopyImageToBuffer) X(clEnqueueCopyBufferToImage)                                    \
     X(clEnqueueMapBuffer) X(clEnqueueMapImage) X(clEnqueueUnmapMemObject)                          \
     X(clEnqueueSVMMemcpy) X(clEnqueueSVMMemFill) X(clEnqueueSVMMap) X(clEnqueueSVMUnmap)           \
-    X(clGetExtensionFunctionAddressForPlatform)
+    X(clGetExtensionFunctionAddressForPlatform) X(clGetExtensionFunctionAddress)                   \
+    X(clEnqueueNativeKernel) X(clGetProgramInfo)
 
 #define UNHOOKED_FUNCTIONS(X)                                                                      \
     X(clGetContextInfo) X(clGetDeviceInfo) X(clGetEventInfo) X(clGetImageInfo) X(clGetKernelInfo)  \
     X(clGetMemObjectInfo) X(clGetSamplerInfo) X(clRetainEvent) X(clReleaseEvent) X(clFlush)        \
-    X(clEnqueueMarkerWithWaitList) X(clGetProgramBuildInfo)
+    X(clEnqueueMarkerWithWaitList) X(clGetProgramBuildInfo) X(clGetPlatformIDs)
 /* clang-format on */
 
 typedef struct {
@@ -55,6 +56,9 @@ const Loader *loader(void);
 /* Reads one fixed-size fact of an object into a variable, and says whether the driver gave it. */
 #define QUERY(function, object, name, variable)                                                    \
     (REAL(function)(object, name, sizeof(__typeof__(variable)), &(variable), NULL) == CL_SUCCESS)
+
+/* Searches anew for the function to which the hook of that name passes its calls; NULL if none. */
+void *loader_function(const char *name);
 
 /* Whether a library's path is that of an OpenCL loader, such as a Python wheel's renamed copy. */
 bool is_loader(const char *path);

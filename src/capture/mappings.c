@@ -1,6 +1,7 @@
 /* Mapping is a download, of no bytes if it discards the contents. Unmapping what was mapped for
  * writing is an upload. */
 #include "capture/handles.h"
+#include "capture/quiet.h"
 #include "capture/transfers.h"
 
 typedef struct {
@@ -8,12 +9,19 @@ typedef struct {
     size_t bytes;
 } WritableMapping;
 
+static void end_mapping(Handle *handle) {
+    (void)handle;
+    quiet_count_shared_memory(-1);
+}
+
 static cl_int map_end(Timing *timing, cl_int status, void *address, cl_map_flags flags,
                       size_t bytes, bool blocking) {
     if (status == CL_SUCCESS && flags & (CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION)) {
-        WritableMapping *mapping = handle_add(address, MAPPING, sizeof *mapping, NULL);
-        if (mapping)
+        WritableMapping *mapping = handle_add(address, MAPPING, sizeof *mapping, end_mapping);
+        if (mapping) {
             mapping->bytes = bytes;
+            quiet_count_shared_memory(1);
+        }
     }
     bool discards = flags & CL_MAP_WRITE_INVALIDATE_REGION;
     return transfer_end(timing, status, TOTAL_DOWNLOAD, discards ? 0 : bytes, blocking);

@@ -1,5 +1,6 @@
 #include "capture/objects.h"
 
+#include "capture/extensions.h"
 #include "capture/settings.h"
 #include "capture/uploads.h"
 
@@ -51,6 +52,24 @@ HOOK cl_mem clCreateBufferWithProperties(cl_context context, const cl_mem_proper
     return add_memory(made, flags, host, called);
 }
 
+cl_mem hook_clCreateBufferWithPropertiesINTEL(cl_context context,
+                                              const cl_mem_properties_intel *properties,
+                                              cl_mem_flags flags, size_t size, void *host,
+                                              cl_int *status) {
+    uint64_t called = now();
+    cl_mem made = EXTENSION(context, clCreateBufferWithPropertiesINTEL)(context, properties, flags,
+                                                                        size, host, status);
+    return add_memory(made, flags, host, called);
+}
+
+cl_mem hook_clCreateBufferNV(cl_context context, cl_mem_flags flags, cl_bitfield more_flags,
+                             size_t size, void *host, cl_int *status) {
+    uint64_t called = now();
+    cl_mem made =
+        EXTENSION(context, clCreateBufferNV)(context, flags, more_flags, size, host, status);
+    return add_memory(made, flags, host, called);
+}
+
 HOOK cl_mem clCreateSubBuffer(cl_mem parent, cl_mem_flags flags, cl_buffer_create_type type,
                               const void *region, cl_int *status) {
     return add_memory(REAL(clCreateSubBuffer)(parent, flags, type, region, status), 0, NULL, 0);
@@ -69,6 +88,17 @@ HOOK cl_mem clCreateImageWithProperties(cl_context context, const cl_mem_propert
     uint64_t called = now();
     cl_mem made =
         REAL(clCreateImageWithProperties)(context, properties, flags, format, shape, host, status);
+    return add_memory(made, flags, host, called);
+}
+
+cl_mem hook_clCreateImageWithPropertiesINTEL(cl_context context,
+                                             const cl_mem_properties_intel *properties,
+                                             cl_mem_flags flags, const cl_image_format *format,
+                                             const cl_image_desc *shape, void *host,
+                                             cl_int *status) {
+    uint64_t called = now();
+    cl_mem made = EXTENSION(context, clCreateImageWithPropertiesINTEL)(context, properties, flags,
+                                                                       format, shape, host, status);
     return add_memory(made, flags, host, called);
 }
 

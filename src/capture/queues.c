@@ -1,5 +1,6 @@
 #include "capture/queues.h"
 
+#include "capture/extensions.h"
 #include "capture/settings.h"
 
 #include <string.h>
@@ -31,9 +32,9 @@ HOOK cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id devi
     return made;
 }
 
-HOOK cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_device_id device,
-                                                         const cl_queue_properties *asked,
-                                                         cl_int *status) {
+static cl_command_queue
+create_with_properties(__typeof__(clCreateCommandQueueWithProperties) *create, cl_context context,
+                       cl_device_id device, const cl_queue_properties *asked, cl_int *status) {
     size_t count = 0;
     cl_command_queue_properties flags = 0;
     for (; asked && asked[count]; count += 2)
@@ -46,8 +47,7 @@ HOOK cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_
             with_profiling[to++] = asked[from];
             with_profiling[to++] = asked[from + 1];
         }
-    cl_command_queue made = REAL(clCreateCommandQueueWithProperties)(
-        context, device, hidden ? with_profiling : asked, status);
+    cl_command_queue made = create(context, device, hidden ? with_profiling : asked, status);
     /* A queue on the device takes no commands from the host. */
     Queue *queue = flags & CL_QUEUE_ON_DEVICE ? NULL : add_queue(made, context, device, hidden);
     if (queue && hidden && asked) {
@@ -55,6 +55,20 @@ HOOK cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_
         memcpy(queue->asked, asked, queue->asked_count * sizeof *asked);
     }
     return made;
+}
+
+HOOK cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_device_id device,
+                                                         const cl_queue_properties *asked,
+                                                         cl_int *status) {
+    return create_with_properties(REAL(clCreateCommandQueueWithProperties), context, device, asked,
+                                  status);
+}
+
+cl_command_queue hook_clCreateCommandQueueWithPropertiesKHR(cl_context context, cl_device_id device,
+                                                            const cl_queue_properties_khr *asked,
+                                                            cl_int *status) {
+    return create_with_properties(EXTENSION(context, clCreateCommandQueueWithPropertiesKHR),
+                                  context, device, asked, status);
 }
 
 HOOK cl_int clRetainCommandQueue(cl_command_queue queue) {

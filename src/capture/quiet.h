@@ -1,6 +1,6 @@
-/* A snapshot needs the device to hold still. Waiting for it inside a launch is safe only while no
- * command is itself waiting for the host, so this follows what may make one: user events, callbacks
- * and SVM atomics. While any is about, a wait gives up after a short time. */
+/* A snapshot needs the device to hold still. But a command may itself be waiting for the host, and
+ * then waiting for it inside a launch would never end. So every wait here gives up at some point,
+ * and the sooner, the more the application has of what can make a command wait for the host. */
 #ifndef HMEM_CAPTURE_QUIET_H
 #define HMEM_CAPTURE_QUIET_H
 
@@ -19,7 +19,8 @@ bool quiet_drain(cl_context context, cl_uint wait_count, const cl_event *waits);
 /* Waits for one command. False if it gave up, or the command failed. */
 bool quiet_wait(cl_command_queue queue, cl_event event);
 
-/* From here on, a running kernel may be waiting for the host to write to memory. */
-void quiet_expect_host_signals(void);
+/* Adds to the number of allocations and mappings that the host may write while a kernel reads them.
+ * While there are any, a kernel may be waiting for a flag in one. */
+void quiet_count_shared_memory(int change);
 
 #endif

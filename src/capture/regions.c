@@ -1,6 +1,7 @@
 #include "capture/regions.h"
 
 #include "capture/allocations.h"
+#include "capture/quiet.h"
 
 static const char *buffer_kind(cl_mem buffer) {
     cl_mem_flags flags = 0;
@@ -43,8 +44,12 @@ static const char *region_of(const Argument *argument, Region *region) {
         return region_of_object(argument->object, region);
     case ARGUMENT_SVM:
     case ARGUMENT_USM:
-        if (!allocation_find(argument->object, &allocation))
-            return argument->object ? "system_pointer" : NULL;
+        if (!argument->object)
+            return NULL;
+        if (!allocation_find(argument->object, &allocation)) {
+            quiet_count_shared_memory(1);
+            return "system_pointer";
+        }
         /* The whole allocation, as a kernel may index backwards from its pointer. */
         *region = (Region){.memory = allocation.kind,
                            .base = allocation.start,

@@ -1,8 +1,9 @@
 #include "capture/selection.h"
 
-#include "capture/journal.h"
 #include "capture/quiet.h"
 #include "capture/settings.h"
+#include "capture/sizes.h"
+#include "capture/spool.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,15 +12,27 @@
 enum { MAX_TRIALS = 3, MAX_POSTPONEMENTS = 100 };
 /* A launch is much longer than another at this many times its time, plus a margin for jitter. */
 enum { LONGER_FACTOR = 3, LONGER_NANOSECONDS = 20000 };
+/* A snapshot up to the first size is always worth taking. A kernel may spend the second on further
+ * sizes before each has to show that it is worth its cost. */
+enum { CHEAP_BYTES = 1 << 20, ALLOWANCE_BYTES = 32 << 20 };
+/* A size matters at one part in SHARE, and overshadows another at GROWTH times its work-items. */
+enum { SHARE = 10, GROWTH = 16 };
+
+typedef struct {
+    const Tally *tally;
+    bool is_tried;              /* a launch was chosen for it, even if that could not be saved */
+    uint64_t items, bytes, key; /* of the last launch tried */
+    int trials_of_arguments, trials_of_time;
+    Snapshot kept;
+} Size;
 
 typedef struct Selection {
-    Tally classes[65]; /* by the bits in the number of work-items */
-    bool busy;         /* a thread is between the first step and the last */
-    uint64_t most_items, most_bytes;
-    const Tally *class; /* of the last replacement, even if that could not be saved */
-    uint64_t key;       /* of the last launch tried */
-    int trials_of_arguments, trials_of_time, postponements;
-    Snapshot kept;
+    bool busy; /* a thread is between the first step and the last */
+    int postponements;
+    uint64_t
+        items_at_last_choice; /* all that the chosen size had had by then; 0 before the first */
+    uint64_t spent;           /* the bytes of the replacements after the first */
+    Size sizes[SIZE_COUNT];
 } Selection;
 
 static bool is_wanted(const Launch *launch) {
@@ -36,79 +49,122 @@ static bool much_longer(uint64_t time, uint64_t than) {
     return time > LONGER_FACTOR * than + LONGER_NANOSECONDS;
 }
 
+/* Times come in late when an application enqueues far ahead, so work-items count too. A work-item,
+ * a nanosecond and a byte of snapshot are taken to cost about the same. */
+static uint64_t work_of(const Tally *size) {
+    return size->items > size->time ? size->items : size->time;
+}
+
+static bool is_worth_a_snapshot(const Selection *selection, const Attempt *attempt,
+                                const Tally *kernel) {
+    const Tally *size = attempt->size_class;
+    if (attempt->bytes <= CHEAP_BYTES || selection->items_at_last_choice == 0)
+        return true;
+    bool matters = SHARE * size->items >= kernel->items || SHARE * size->time > kernel->time;
+    return matters && (selection->spent <= ALLOWANCE_BYTES + attempt->bytes ||
+                       work_of(size) >= attempt->bytes ||
+                       size->items >= GROWTH * selection->items_at_last_choice);
+}
+
+/* Other arguments may mean other work, as when a first launch only warms up. Where a snapshot is
+ * not cheap, a counter among them must not cause many. */
+static bool may_differ(const Size *size, const Attempt *attempt, const Launch *launch) {
+    if (!size->kept.changed)
+        return true;
+    bool is_affordable = attempt->bytes <= CHEAP_BYTES ||
+                         (size->trials_of_arguments == 0 && attempt->items == size->items);
+    return is_affordable && launch_key(launch) != size->key;
+}
+
 static Motive choose(Selection *selection, const Attempt *attempt, const Launch *launch) {
-    const Tally *class = attempt->size_class;
+    Size *size = &selection->sizes[size_class(attempt->items)];
+    const Tally *tally = size->tally = attempt->size_class;
     if (settings()->launch)
         return attempt->number == settings()->launch ? REPLACEMENT : NO_SNAPSHOT;
     if (selection->postponements >= MAX_POSTPONEMENTS || attempt->items == 0)
         return NO_SNAPSHOT;
-    if (!selection->class || attempt->items > selection->most_items + selection->most_items / 4 ||
-        (class == selection->class && attempt->bytes > 2 * selection->most_bytes))
+    if (!size->is_tried)
+        return is_worth_a_snapshot(selection, attempt, launch->site->tally) ? REPLACEMENT
+                                                                            : NO_SNAPSHOT;
+    if (attempt->bytes > 2 * size->bytes)
         return REPLACEMENT;
-    if (class != selection->class)
-        return selection->class->timed && much_longer(class->time, selection->class->time)
-                   ? REPLACEMENT
-                   : NO_SNAPSHOT;
-    if (!selection->kept.id)
+    if (!size->kept.id)
         return NO_SNAPSHOT;
-    if (selection->trials_of_arguments < MAX_TRIALS &&
-        (!selection->kept.changed || launch_key(launch) != selection->key)) {
-        selection->trials_of_arguments++;
+    if (size->trials_of_arguments < MAX_TRIALS && may_differ(size, attempt, launch)) {
+        size->trials_of_arguments++;
         return TRIAL;
     }
-    if (selection->trials_of_time < MAX_TRIALS && class->timed &&
-        much_longer(class->time / class->timed, selection->kept.time)) {
-        selection->trials_of_time++;
+    if (size->trials_of_time < MAX_TRIALS && tally->timed &&
+        much_longer(tally->time / tally->timed, size->kept.time)) {
+        size->trials_of_time++;
         return TRIAL;
     }
     return NO_SNAPSHOT;
 }
 
 bool selection_begin(Attempt *attempt, const Launch *launch) {
-    *attempt = (Attempt){.motive = NO_SNAPSHOT, .items = 1};
-    if (!is_wanted(launch))
-        return false;
-    for (cl_uint i = 0; i < launch->dimensions; i++)
-        attempt->items *= launch->global[i];
+    Site *site = launch->site;
+    *attempt = (Attempt){.motive = NO_SNAPSHOT, .items = launch_items(launch)};
     for (cl_uint i = 0; i < launch->kernel->count; i++)
         attempt->bytes += launch->kernel->arguments[i].extent;
     lock();
-    if (!launch->site->selection)
-        launch->site->selection = calloc(1, sizeof(Selection));
-    Selection *selection = launch->site->selection;
-    if (selection) {
-        attempt->number = launch->site->tally->count + 1;
-        attempt->size_class =
-            &selection->classes[attempt->items ? 64 - __builtin_clzll(attempt->items) : 0];
-        attempt->motive = selection->busy ? NO_SNAPSHOT : choose(selection, attempt, launch);
-        selection->busy |= attempt->motive != NO_SNAPSHOT;
+    attempt->number = site->tally->count + 1;
+    attempt->size_class = sizes_note(launch);
+    if (!site->selection && is_wanted(launch))
+        site->selection = calloc(1, sizeof(Selection));
+    Selection *selection = site->selection;
+    if (selection && !selection->busy && attempt->size_class) {
+        attempt->motive = choose(selection, attempt, launch);
+        selection->busy = attempt->motive != NO_SNAPSHOT;
     }
     unlock();
     return attempt->motive != NO_SNAPSHOT;
 }
 
+/* The size with a snapshot that has done the least work, or NULL. */
+static Size *lightest_kept(Selection *selection) {
+    Size *lightest = NULL;
+    for (Size *size = selection->sizes; size < selection->sizes + SIZE_COUNT; size++)
+        if (size->kept.id && (!lightest || work_of(size->tally) < work_of(lightest->tally)))
+            lightest = size;
+    return lightest;
+}
+
+/* A kernel's further sizes stay within half of the limit, which leaves the rest to kernels that
+ * have no snapshot yet. Sizes that are smaller, or have done less work, give way. False if that is
+ * not enough. */
+static bool make_room(Selection *selection, const Attempt *attempt) {
+    Size *lightest;
+    while (spool_shared()->snapshot_bytes + 2 * attempt->bytes > settings()->limit / 2 &&
+           (lightest = lightest_kept(selection))) {
+        if (work_of(lightest->tally) > work_of(attempt->size_class) &&
+            lightest->items >= attempt->items)
+            return false;
+        snapshot_discard(&lightest->kept);
+    }
+    return true;
+}
+
 void selection_before(Attempt *attempt, const Launch *launch) {
     if (attempt->motive == NO_SNAPSHOT)
         return;
-    Snapshot *replaced = attempt->motive == REPLACEMENT ? &launch->site->selection->kept : NULL;
-    attempt->obstacle =
-        quiet_in_callback() ? "callback" : snapshot_before(&attempt->snapshot, launch, replaced);
+    if (quiet_in_callback())
+        attempt->obstacle = "callback";
+    else if (attempt->motive == REPLACEMENT && !make_room(launch->site->selection, attempt))
+        attempt->obstacle = "limit";
+    else
+        attempt->obstacle = snapshot_before(&attempt->snapshot, launch);
 }
 
 /* A snapshot that is in the journal, and whose files are still there, stands despite this. */
-static void describe_obstacle(const Attempt *attempt, const Launch *launch) {
+static void describe_obstacle(const Attempt *attempt) {
     Record record;
     record_begin(&record, "obstacle");
-    record_number(&record, "tally", launch->site->tally->id);
+    record_number(&record, "tally", attempt->size_class->id);
     record_text(&record, "obstacle", attempt->obstacle);
-    record_number(&record, "needed", attempt->snapshot.needed);
+    record_number(&record, "needed",
+                  attempt->snapshot.needed ? attempt->snapshot.needed : attempt->bytes);
     record_end(&record);
-}
-
-static bool is_better(const Attempt *attempt, const Snapshot *kept) {
-    const Snapshot *snapshot = &attempt->snapshot;
-    return attempt->motive == REPLACEMENT || much_longer(snapshot->time, kept->time) ||
-           (snapshot->changed && !kept->changed);
 }
 
 /* A later launch may be within reach where this one was not. */
@@ -116,27 +172,43 @@ static bool is_passing(const char *obstacle) {
     return obstacle && (strcmp(obstacle, "waiting") == 0 || strcmp(obstacle, "callback") == 0);
 }
 
-static void settle(Selection *selection, Attempt *attempt, const Launch *launch) {
+/* Saves what the launch changed, unless it is already clear that the kept launch stays. */
+static bool complete_if_better(Attempt *attempt, const Launch *launch, cl_event event,
+                               const Snapshot *kept) {
+    Snapshot *snapshot = &attempt->snapshot;
+    if (!attempt->obstacle)
+        attempt->obstacle = snapshot_wait(snapshot, launch, event);
+    bool wins = attempt->motive == REPLACEMENT || much_longer(snapshot->time, kept->time);
+    if (attempt->obstacle || (!wins && kept->changed))
+        return false;
+    attempt->obstacle = snapshot_after(snapshot, launch);
+    return !attempt->obstacle && (wins || snapshot->changed);
+}
+
+static void settle(Selection *selection, Attempt *attempt, const Launch *launch, cl_event event) {
+    Size *size = &selection->sizes[size_class(attempt->items)];
+    bool is_better = complete_if_better(attempt, launch, event, &size->kept);
     if (attempt->obstacle && attempt->motive == REPLACEMENT)
-        describe_obstacle(attempt, launch);
+        describe_obstacle(attempt);
     if (is_passing(attempt->obstacle)) {
         selection->postponements++;
         return;
     }
-    selection->key = launch_key(launch);
+    size->key = launch_key(launch);
     if (attempt->motive == REPLACEMENT) {
-        selection->class = attempt->size_class;
-        selection->most_items =
-            attempt->items > selection->most_items ? attempt->items : selection->most_items;
-        selection->most_bytes = attempt->bytes;
+        selection->spent += selection->items_at_last_choice ? attempt->bytes : 0;
+        selection->items_at_last_choice = size->tally->items;
+        size->is_tried = true;
+        size->items = attempt->items;
+        size->bytes = attempt->bytes;
     }
-    if (!attempt->obstacle && is_better(attempt, &selection->kept)) {
-        snapshot_describe(&attempt->snapshot, launch, attempt->number);
-        snapshot_discard(&selection->kept);
-        selection->kept = attempt->snapshot;
+    /* Even if a replacement could not be saved, a warm-up must not stand for the real work. */
+    if (is_better || attempt->motive == REPLACEMENT)
+        snapshot_discard(&size->kept);
+    if (is_better) {
+        snapshot_describe(&attempt->snapshot, launch, size->tally, attempt->number);
+        size->kept = attempt->snapshot;
         attempt->snapshot = (Snapshot){0};
-    } else if (attempt->motive == REPLACEMENT) {
-        snapshot_discard(&selection->kept); /* A warm-up must not stand for the real work. */
     }
 }
 
@@ -144,10 +216,8 @@ void selection_after(Attempt *attempt, const Launch *launch, cl_event event) {
     if (attempt->motive == NO_SNAPSHOT)
         return;
     Selection *selection = launch->site->selection;
-    if (event && !attempt->obstacle)
-        attempt->obstacle = snapshot_after(&attempt->snapshot, launch, event);
     if (event)
-        settle(selection, attempt, launch);
+        settle(selection, attempt, launch, event);
     snapshot_discard(&attempt->snapshot);
     lock();
     selection->busy = false;

@@ -1,6 +1,7 @@
-/* Chooses the launch that each kernel keeps. The choice must be made before the launch runs, and
- * with no knowledge of those to come, so a better one replaces the one in hand. docs/capture.md has
- * the rules. Each of them can apply only a few times, or a number that grows as a logarithm. */
+/* Chooses the launches of a kernel to keep, at most one of each size. The choice must be made
+ * before a launch runs, with no knowledge of those to come, and a snapshot of much memory takes
+ * long. So each rule applies only a few times, or as often as some figure of the kernel has
+ * multiplied. docs/capture.md has the rules. */
 #ifndef HMEM_CAPTURE_SELECTION_H
 #define HMEM_CAPTURE_SELECTION_H
 
@@ -8,14 +9,14 @@
 
 typedef enum {
     NO_SNAPSHOT,
-    REPLACEMENT, /* this launch is the better one */
-    TRIAL        /* it may turn out to be */
+    REPLACEMENT, /* this launch is to stand for its size */
+    TRIAL        /* it may turn out to be better than the one that does */
 } Motive;
 
 /* One launch's way through the three steps below. */
 typedef struct {
     Motive motive;
-    Tally *size_class; /* counts the site's launches of about this many work-items; may be NULL */
+    Tally *size_class; /* counts the site's launches of this size; may be NULL */
     uint64_t number, items, bytes;
     Snapshot snapshot;
     const char *obstacle;

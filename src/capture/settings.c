@@ -34,6 +34,7 @@ static void read_settings(void) {
     current.active = current.spool || current.plan;
     if (!current.active)
         return;
+    current.binaries = text("HMEM_CAPTURE_BINARIES");
     current.timing = number("HMEM_CAPTURE_TIMING");
     current.tracing = number("HMEM_CAPTURE_TRACING");
     current.snapshots = number("HMEM_CAPTURE_SNAPSHOTS");

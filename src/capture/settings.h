@@ -11,11 +11,12 @@ typedef struct {
     bool active;  /* there is a spool or a plan, so the library follows the application's objects */
     bool timing;  /* commands are timed */
     bool tracing; /* and each one's times are kept */
-    bool snapshots;      /* a launch of each kernel is saved */
-    const char *kernels; /* only of these, with a space on each side of a name; NULL for all */
-    uint64_t launch;     /* only this one, from 1; 0 for a representative one */
-    uint64_t limit;      /* the bytes that the snapshots of all processes may take */
-    const char *plan;    /* the file of changes, for `hmem apply` and its exports */
+    bool snapshots;       /* a launch of each kernel is saved */
+    const char *kernels;  /* only of these, with a space on each side of a name; NULL for all */
+    uint64_t launch;      /* only this one, from 1; 0 for a representative one */
+    uint64_t limit;       /* the bytes that the snapshots of all processes may take */
+    const char *binaries; /* the folder of binaries.h; may be NULL */
+    const char *plan;     /* the file of changes, for `hmem apply` and its exports */
     bool pauses; /* a launch may wait for the device to hold still: for a snapshot, or a check */
 } Settings;
 

@@ -9,6 +9,7 @@ typedef struct Site {
     const char *name;
     uint64_t program; /* its identity, or 0 if that is unknown */
     Tally *tally;
+    struct Sizes *sizes;         /* sizes.c's, from the first launch */
     struct Selection *selection; /* selection.c's, once it needs one */
 } Site;
 

@@ -31,14 +31,6 @@ static const char *reserve(Snapshot *snapshot, uint64_t bytes) {
     return NULL;
 }
 
-static const char *reserve_or_replace(Snapshot *snapshot, uint64_t bytes, Snapshot *replaced) {
-    const char *obstacle = reserve(snapshot, bytes);
-    if (!obstacle || !replaced || !replaced->id)
-        return obstacle;
-    snapshot_discard(replaced);
-    return reserve(snapshot, bytes);
-}
-
 static const char *save_before(Snapshot *snapshot, cl_command_queue queue) {
     const char *obstacle = NULL;
     for (size_t k = 0; !obstacle && k < snapshot->region_count; k++) {
@@ -85,7 +77,7 @@ static const char *save(Snapshot *snapshot, const Queue *beside,
     return obstacle;
 }
 
-const char *snapshot_before(Snapshot *snapshot, const Launch *launch, Snapshot *replaced) {
+const char *snapshot_before(Snapshot *snapshot, const Launch *launch) {
     static _Atomic uint64_t count;
     *snapshot = (Snapshot){.id = ++count};
     snapshot->regions = calloc(launch->kernel->count + 1, sizeof *snapshot->regions);
@@ -99,24 +91,29 @@ const char *snapshot_before(Snapshot *snapshot, const Launch *launch, Snapshot *
     uint64_t bytes = 0;
     for (size_t k = 0; k < snapshot->region_count; k++)
         bytes += HEADER_BYTES + snapshot->regions[k].bytes;
-    obstacle = reserve_or_replace(snapshot, bytes, replaced);
+    obstacle = reserve(snapshot, bytes);
     return obstacle ? obstacle : save(snapshot, launch->queue, save_before);
 }
 
-const char *snapshot_after(Snapshot *snapshot, const Launch *launch, cl_event event) {
+const char *snapshot_wait(Snapshot *snapshot, const Launch *launch, cl_event event) {
     if (!quiet_wait(launch->queue->handle.object, event))
-        return "waiting";
+        return "unfinished";
     cl_ulong start = 0, finish = 0;
     if (QUERY(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_START, start) &&
         QUERY(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END, finish) && finish > start)
         snapshot->time = finish - start;
+    return NULL;
+}
+
+const char *snapshot_after(Snapshot *snapshot, const Launch *launch) {
     return save(snapshot, launch->queue, save_after);
 }
 
-void snapshot_describe(const Snapshot *snapshot, const Launch *launch, uint64_t number) {
+void snapshot_describe(const Snapshot *snapshot, const Launch *launch, const Tally *size,
+                       uint64_t number) {
     Record record;
     record_begin(&record, "snapshot");
-    record_number(&record, "tally", launch->site->tally->id);
+    record_number(&record, "tally", size->id);
     record_number(&record, "id", snapshot->id);
     record_number(&record, "launch", number);
     record_number(&record, "device", device_number(launch->queue->device));

@@ -18,12 +18,14 @@ typedef struct {
     bool changed;    /* the launch changed some memory */
 } Snapshot;
 
-/* `replaced` is discarded if only that makes room for this one. It may be NULL. */
-const char *snapshot_before(Snapshot *snapshot, const Launch *launch, Snapshot *replaced);
-const char *snapshot_after(Snapshot *snapshot, const Launch *launch, cl_event event);
+/* The three steps: before the launch is made, once it is made, and once it has ended. */
+const char *snapshot_before(Snapshot *snapshot, const Launch *launch);
+const char *snapshot_wait(Snapshot *snapshot, const Launch *launch, cl_event event);
+const char *snapshot_after(Snapshot *snapshot, const Launch *launch);
 
-/* Makes it the site's snapshot in the journal. The launch has that number, from 1. */
-void snapshot_describe(const Snapshot *snapshot, const Launch *launch, uint64_t number);
+/* Makes it the snapshot of that size in the journal. The launch has that number, from 1. */
+void snapshot_describe(const Snapshot *snapshot, const Launch *launch, const Tally *size,
+                       uint64_t number);
 
 /* Removes its files, and leaves it empty. */
 void snapshot_discard(Snapshot *snapshot);

@@ -51,9 +51,8 @@ static bool path_of(const char *name, char path[PATH_MAX]) {
     return open_spool_once() && snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
 }
 
-static int open_file(const char *name) {
-    char path[PATH_MAX];
-    return path_of(name, path) ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
+static int open_file(const char *path) {
+    return open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
 }
 
 /* Writing past `ulimit -f` would kill the application with SIGXFSZ. */
@@ -69,8 +68,8 @@ Shared *spool_shared(void) {
     return shared;
 }
 
-bool spool_write(const char *name, uint64_t offset, const void *bytes, size_t size) {
-    int file = open_file(name);
+bool write_file(const char *path, uint64_t offset, const void *bytes, size_t size) {
+    int file = open_file(path);
     if (file < 0)
         return false;
     if (offset == SPOOL_APPEND)
@@ -89,6 +88,11 @@ bool spool_write(const char *name, uint64_t offset, const void *bytes, size_t si
     return ok;
 }
 
+bool spool_write(const char *name, uint64_t offset, const void *bytes, size_t size) {
+    char path[PATH_MAX];
+    return path_of(name, path) && write_file(path, offset, bytes, size);
+}
+
 bool spool_has_room(uint64_t size) {
     struct statvfs disk;
     if (!open_spool_once() || statvfs(folder, &disk) != 0)
@@ -104,7 +108,8 @@ void spool_remove(const char *name) {
 }
 
 void *spool_map(const char *name, uint64_t offset, size_t size) {
-    int file = open_file(name);
+    char path[PATH_MAX];
+    int file = path_of(name, path) ? open_file(path) : -1;
     if (file < 0)
         return NULL;
     /* Without blocks of its own, a page would raise SIGBUS on a full disk. */

@@ -28,6 +28,9 @@ void spool_remove(const char *name);
 /* Adds zeros to a file and maps them, so that what is stored there outlives a crash. */
 void *spool_map(const char *name, uint64_t offset, size_t size);
 
+/* As spool_write, to a file anywhere. */
+bool write_file(const char *path, uint64_t offset, const void *bytes, size_t size);
+
 /* The whole of a regular file anywhere, with a zero after it, for the caller to free; or NULL. */
 char *read_file(const char *path, size_t *size);
 

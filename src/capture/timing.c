@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* How many unfinished commands a search looks past after a wait. They may be another queue's. */
-enum { PATIENCE = 64 };
+enum { LOOKAHEAD = 64 };
 
 typedef struct Pending {
     struct Pending *next;
@@ -68,7 +68,7 @@ static bool retire(Pending *pending) {
     return true;
 }
 
-static void collect(size_t patience) {
+static void collect(size_t lookahead) {
     if (!settings()->timing || pending_count == 0)
         return;
     lock();
@@ -76,14 +76,14 @@ static void collect(size_t patience) {
     oldest = newest = NULL;
     unlock();
     Pending **link = &first, *kept = NULL;
-    while (*link && patience > 0) {
+    while (*link && lookahead > 0) {
         Pending *pending = *link, *next = pending->next;
         if (retire(pending)) {
             *link = next;
         } else {
             kept = pending;
             link = &pending->next;
-            patience--;
+            lookahead--;
         }
     }
     last = *link ? last : kept;
@@ -109,7 +109,7 @@ static void register_exit_handler(void) {
 /* One stalled queue must not hold up the rest. A full search each time that the list has doubled
  * finds their commands at a constant cost for each. */
 static void collect_after_enqueue(void) {
-    bool full = pending_count >= 2 * count_after_full_search + PATIENCE;
+    bool full = pending_count >= 2 * count_after_full_search + LOOKAHEAD;
     collect(full ? SIZE_MAX : 1);
     if (full || pending_count < count_after_full_search)
         count_after_full_search = pending_count;
@@ -163,8 +163,13 @@ cl_int timing_end(Timing *timing, cl_int status) {
     if (*timing->event && (timing->own_event || REAL(clRetainEvent)(*timing->event) == CL_SUCCESS))
         follow(timing, *timing->event);
     if (timing->has_ended)
-        collect(PATIENCE);
+        collect(LOOKAHEAD);
     return status;
+}
+
+size_t timing_in_flight(void) {
+    collect(1);
+    return pending_count;
 }
 
 bool timing_is_downloading(void) {
@@ -186,7 +191,7 @@ void timing_waited(void) {
         tally->round_trip += now() - launches_since_wait.called;
     }
     launches_since_wait.count = 0;
-    collect(PATIENCE);
+    collect(LOOKAHEAD);
 }
 
 HOOK cl_int clFinish(cl_command_queue queue) {
@@ -202,7 +207,7 @@ HOOK cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
 }
 
 HOOK cl_int clReleaseCommandQueue(cl_command_queue queue) {
-    collect(PATIENCE); /* An event that is still held would keep its queue and context alive. */
+    collect(LOOKAHEAD); /* An event that is still held would keep its queue and context alive. */
     handle_release(queue, QUEUE);
     return REAL(clReleaseCommandQueue)(queue);
 }

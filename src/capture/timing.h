@@ -25,6 +25,9 @@ void timing_begin(Timing *timing, cl_command_queue queue, cl_event *event);
 /* Counts the command, if the driver took it. Returns the status. */
 cl_int timing_end(Timing *timing, cl_int status);
 
+/* How many commands have not been seen to end. */
+size_t timing_in_flight(void);
+
 /* Whether a download may not have ended, so that host memory may yet change. */
 bool timing_is_downloading(void);
 

@@ -30,27 +30,29 @@ Tally *upload_repeated(const void *contents, size_t size) {
         return NULL;
     Tally *hashing = ledger_total(TOTAL_HASHING);
     uint64_t started = now();
-    Fingerprint new = {.sample = sample_of(contents, size)}, *slot = &seen[new.sample % REMEMBERED];
+    Fingerprint fresh = {.sample = sample_of(contents, size)},
+                *slot = &seen[fresh.sample % REMEMBERED];
     lock();
     Fingerprint old = *slot;
     unlock();
-    if (old.sample == new.sample || hashing->bytes + size <= ALLOWANCE_BYTES) {
-        new.whole = hash_bytes(0, contents, size);
+    if (old.sample == fresh.sample || hashing->bytes + size <= ALLOWANCE_BYTES) {
+        fresh.whole = hash_bytes(0, contents, size);
         hashing->bytes += size;
     }
     lock();
-    *slot = new;
+    *slot = fresh;
     unlock();
     hashing->time += now() - started;
-    bool repeated = old.sample == new.sample &&old.whole == new.whole;
+    bool repeated = old.sample == fresh.sample && old.whole == fresh.whole;
     return repeated ? ledger_total(TOTAL_REPEATED_UPLOAD) : NULL;
 }
 
 void upload_at_creation(const void *contents, size_t size, uint64_t time) {
     if (!settings()->timing)
         return;
-    Tally *tallies[] = {ledger_total(TOTAL_UPLOAD), upload_repeated(contents, size)};
-    for (int i = 0; i < 2 && tallies[i]; i++) {
+    Tally *tallies[] = {ledger_total(TOTAL_UPLOAD), ledger_total(TOTAL_CREATION),
+                        upload_repeated(contents, size)};
+    for (int i = 0; i < 3 && tallies[i]; i++) {
         tallies[i]->count++;
         tallies[i]->bytes += size;
         tallies[i]->time += time;

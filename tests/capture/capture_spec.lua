@@ -174,21 +174,15 @@ describe("hmem capture", function()
       "#ifndef SHARED\n#define SHARED\n#define SIZE 4\n#endif\n", support.directory()
     support.write(folder .. "/text-1", shared .. "int size(void) { return SIZE; }\n")
     support.write(folder .. "/text-2", shared .. "kernel void k(global int *y) { *y = SIZE; }\n")
-    local programs = {
-      { identity = "first", text = "1" },
-      { identity = "second", text = "2" },
-      { identity = "linked", parts = { "first", "second" } },
-    }
-    local process = { folder = folder, records = { program = programs } }
-    local joined = require("hmem.capture.sources").program(process, "linked")
+    local units = { { folder = folder, text = "1" }, { folder = folder, text = "2" } }
+    local parts = { units = units, link_options = {} }
+    local joined = require("hmem.capture.standalone").program(support.device(), parts)
     assert.not_matches("pop_macro", joined.code)
     assert.same({ "k" }, support.device():program({ source = joined.code }):kernels())
   end)
 
-  it("joins a linked program, and says why a binary has no scenario", function()
-    local run = capture_unchanged "linked binary"
-    captures.assert_replays(run, "linked")
-    assert.matches("came as a binary", kernel_of(run, "sealed").reason)
+  it("joins a linked program", function()
+    captures.assert_replays(capture_unchanged "linked", "linked")
   end)
 
   it("follows threads, contexts, out-of-order queues and child processes", function()
@@ -352,6 +346,9 @@ describe("a profile", function()
       transfers = transfers,
     }
     change(profile, kernel)
+    profile.program_time = profile.wall_time - profile.uncached_build_time
+    profile.time_spent =
+      { kernels = kernel.device_time, builds = profile.build_time - profile.uncached_build_time }
     return finding_ids(findings.of(profile))
   end
 
@@ -405,12 +402,17 @@ describe("a captured kernel's caches", function()
     end
   )
 
-  it("are tested where it repeats, matters, and shares the device", function()
-    local function site(time, launches)
-      return { totals = { time = time, timed = launches } }
+  it("are tested where it repeats at one size, matters, is brief, and shares the device", function()
+    local function time_to_explain(time, launches, total_time, most_items)
+      local totals =
+        { time = time, timed = launches, fewest_items = 8, most_items = most_items or 8 }
+      return caches.time_to_explain({ totals = totals }, { totals = totals }, total_time)
     end
-    local usual, once, brief = site(900, 9), site(90, 1), site(10, 5)
-    assert.same({ [usual] = 100 }, caches.worth_testing { usual, once, brief })
-    assert.same({}, caches.worth_testing { usual })
+    assert.equal(100, time_to_explain(900, 9, 1000))
+    assert.is_nil(time_to_explain(90, 1, 1000))
+    assert.is_nil(time_to_explain(10, 5, 1000))
+    assert.is_nil(time_to_explain(900, 9, 900))
+    assert.is_nil(time_to_explain(900, 9, 1000, 16))
+    assert.is_nil(time_to_explain(9e8, 9, 1e9))
   end)
 end)

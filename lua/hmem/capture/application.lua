@@ -1,4 +1,5 @@
 -- Runs the user's program with the library of src/capture loaded into it and into its children.
+local binaries = require "hmem.capture.binaries"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
@@ -63,7 +64,9 @@ local function preloadable_library()
   end
   return setmetatable({ path = link or library }, {
     __close = function()
-      return link and os.remove(link)
+      if link then
+        os.remove(link)
+      end
     end,
   })
 end
@@ -83,6 +86,7 @@ function application.run(command, settings, needs_source, watch)
   prepend("LD_PRELOAD", library.path)
   -- A program that was built with AddressSanitizer would refuse to start with anything preloaded.
   prepend("ASAN_OPTIONS", "verify_asan_link_order=0")
+  variables.HMEM_CAPTURE_BINARIES = binaries.folder()
   for name, value in pairs(settings) do
     variables["HMEM_CAPTURE_" .. name:upper()] = tostring(value)
   end

@@ -9,25 +9,28 @@ local caches = {}
 
 -- A kernel with less of the device's time is not worth the wait for its replays.
 local LEAST_SHARE = 0.02
--- As shares of the application's time: a replay that is near it ends the search, one that is far
--- explains nothing, and a state has to gain more than noise could.
+-- These are shares of the launch's time in the application. A replay that is NEAR to that time ends
+-- the search. One that is FAR from it explains nothing. A state must come nearer by more than NOISE.
 local NEAR, FAR, NOISE = 0.05, 0.1, 0.02
+-- Nanoseconds. A GPU refills its caches in a small part of this, so they cannot slow a longer launch.
+local LONGEST_LAUNCH = 2e6
 local SAMPLES = 9
 
----The mean time of a launch, for each kernel that matters and that others could have disturbed.
----@param sites hmem.Site[]
----@return table<hmem.Site, number>
-function caches.worth_testing(sites)
-  local total, times = 0, {}
-  for _, site in ipairs(sites) do
-    total = total + site.totals.time
+---The mean time of a launch of that size, if it matters and other kernels could have disturbed it.
+---@param site hmem.Site
+---@param size hmem.LaunchSize
+---@param total_time integer of all kernels
+---@return number?
+function caches.time_to_explain(site, size, total_time)
+  local totals = size.totals
+  local is_repeated = totals.timed > 1 and totals.fewest_items == totals.most_items
+  local has_neighbours = site.totals.time < total_time
+  if is_repeated and has_neighbours and totals.time >= LEAST_SHARE * total_time then
+    local time = totals.time / totals.timed
+    if time <= LONGEST_LAUNCH then
+      return time
+    end
   end
-  for _, site in ipairs(sites) do
-    local time, launches = site.totals.time, site.totals.timed
-    times[site] = launches > 1 and time >= LEAST_SHARE * total and time < total and time / launches
-      or nil
-  end
-  return times
 end
 
 ---The state of the caches in which a replay agrees with the application, unless warm ones do.
@@ -53,10 +56,6 @@ end
 ---@param usual number
 ---@return hmem.CacheState?
 function caches.state_met(script, device, usual)
-  -- On a CPU, a launch's time varies by more than its caches explain.
-  if device.type == "cpu" then
-    return nil
-  end
   return caches.explaining(usual, function(state)
     return hmem.run(script, {
       device = device.index,

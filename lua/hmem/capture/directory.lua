@@ -181,7 +181,7 @@ end
 ---Chooses the folder that the capture goes to. If the user's own was changed meanwhile, it stays as
 ---it is, and the capture goes to a new one beside it.
 function Directory:settle()
-  if not users_part(self.path) then
+  if self.keeps_earlier or not users_part(self.path) then
     return
   end
   local stem, number = assert(core.real_path(self.path)), 2
@@ -203,7 +203,6 @@ function Directory:install(document)
     return self.path .. "/" .. SIDE_PROFILE
   end
   self:list_files(document, self.draft, entries_of(self.draft))
-  self:settle()
   for _, entry in ipairs(lists.append(entries_of(self.path), DERIVED)) do
     tree.remove(self.path .. "/" .. entry)
   end

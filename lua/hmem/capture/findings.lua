@@ -1,5 +1,5 @@
--- What a profile says is worth curing, and the experiment that tells by how much. docs/capture.md
--- has each rule.
+-- The patterns in a profile that have a known cure, each with the experiment that tells what the cure
+-- is worth. docs/capture.md has each rule.
 local text = require "hmem.base.text"
 local units = require "hmem.base.units"
 
@@ -8,22 +8,16 @@ local findings = {}
 -- Nanoseconds.
 local SHORT_LAUNCH, LEAST_TRANSFERS, LEAST_BUILDS = 200e3, 1e6, 50e6
 
----@param profile hmem.Profile
----@return integer
-function findings.kernel_time(profile)
-  local time = 0
-  for _, kernel in ipairs(profile.kernels) do
-    time = time + kernel.device_time
-  end
-  return time
-end
+---@class hmem.ProfileFinding
+---@field id string
+---@field text string
+---@field time integer the most that curing it could save
 
----Builds that only hmem caused are no part of the application's time.
 ---@param profile hmem.Profile
 ---@param time number
 ---@return number
 local function share_of_run(profile, time)
-  return math.min(time / math.max(profile.wall_time - profile.uncached_build_time, 1), 1)
+  return math.min(time / profile.program_time, 1)
 end
 
 ---@param profile hmem.Profile
@@ -38,7 +32,8 @@ local function with_share(profile, time)
 end
 
 ---@param profile hmem.Profile
----@return string?
+---@return string? sentence
+---@return number? time
 local function launch_bound(profile)
   local names, count, busy, round_trip = {}, 0, 0, 0
   for _, kernel in ipairs(profile.kernels) do
@@ -48,7 +43,7 @@ local function launch_bound(profile)
       busy, round_trip = busy + each * kernel.waited_launches, round_trip + kernel.round_trip_time
     end
   end
-  if count < 50 or round_trip < 1.25 * busy or round_trip < findings.kernel_time(profile) / 10 then
+  if count < 50 or round_trip < 1.25 * busy or round_trip < profile.time_spent.kernels / 10 then
     return nil
   end
   return (
@@ -61,14 +56,16 @@ local function launch_bound(profile)
     units.time(busy / count),
     units.time(round_trip / count),
     with_share(profile, round_trip - busy)
-  )
+  ),
+    round_trip - busy
 end
 
 ---@param profile hmem.Profile
----@return string?
+---@return string? sentence
+---@return number? time
 local function transfer_bound(profile)
   local up, down, kernels =
-    profile.transfers.upload, profile.transfers.download, findings.kernel_time(profile)
+    profile.transfers.upload, profile.transfers.download, profile.time_spent.kernels
   if up.time + down.time <= math.max(kernels, LEAST_TRANSFERS) then
     return nil
   end
@@ -80,15 +77,17 @@ local function transfer_bound(profile)
     units.bytes(down.bytes),
     with_share(profile, up.time + down.time),
     units.time(kernels)
-  )
+  ),
+    up.time + down.time
 end
 
 ---@param profile hmem.Profile
----@return string?
+---@return string? sentence
+---@return number? time
 local function repeated_upload(profile)
   local transfers = profile.transfers
   local repeated, up = transfers.repeated_upload, transfers.upload
-  local work = findings.kernel_time(profile) + up.time + transfers.download.time
+  local work = profile.time_spent.kernels + up.time + transfers.download.time
   if
     repeated.count < 3
     or repeated.bytes < math.max(up.bytes / 10, 1 << 20)
@@ -105,14 +104,15 @@ local function repeated_upload(profile)
     up.count,
     units.bytes(repeated.bytes),
     with_share(profile, repeated.time)
-  )
+  ),
+    repeated.time
 end
 
 ---@param profile hmem.Profile
----@return string?
+---@return string? sentence
+---@return number? time
 local function build_bound(profile)
-  local time, kernels =
-    profile.build_time - profile.uncached_build_time, findings.kernel_time(profile)
+  local time, kernels = profile.time_spent.builds, profile.time_spent.kernels
   if time < math.max(kernels, LEAST_BUILDS) or share_of_run(profile, time) < 0.3 then
     return nil
   end
@@ -120,7 +120,8 @@ local function build_bound(profile)
     "Building programs took %s, and the kernels %s. Run `hmem capture --profile-only` again, now that"
     .. " the driver's cache is warm: the time that remains is the most that building each program"
     .. " once, or keeping its binary, can save."
-  ):format(with_share(profile, time), units.time(kernels))
+  ):format(with_share(profile, time), units.time(kernels)),
+    time
 end
 
 local RULES = {
@@ -131,12 +132,14 @@ local RULES = {
 }
 
 ---@param profile hmem.Profile
----@return { id: string, text: string }[]
+---@return hmem.ProfileFinding[]
 function findings.of(profile)
   local found = {}
   for _, rule in ipairs(RULES) do
-    local sentence = rule.find(profile)
-    found[#found + 1] = sentence and { id = rule.id, text = sentence }
+    local sentence, time = rule.find(profile)
+    if sentence then
+      table.insert(found, { id = rule.id, text = sentence, time = math.floor(time) })
+    end
   end
   return found
 end

@@ -1,15 +1,18 @@
 -- hmem.capture: profiles an unmodified application, and turns its kernels into scenarios.
 local Directory = require "hmem.capture.directory"
+local advice = require "hmem.capture.advice"
 local application = require "hmem.capture.application"
+local binaries = require "hmem.capture.binaries"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local html = require "hmem.output.html"
 local output = require "hmem.output"
 local profile = require "hmem.capture.profile"
+local profile_view = require "hmem.output.profile"
 local replays = require "hmem.capture.replays"
 local sites = require "hmem.capture.sites"
 local timeline = require "hmem.capture.timeline"
 local validate = require "hmem.base.validate"
-local view = require "hmem.capture.view"
 
 local SIZE_UNITS = { [""] = 1, k = 1 << 10, m = 1 << 20, g = 1 << 30, t = 1 << 40 }
 
@@ -97,6 +100,12 @@ local function run_application(command, spool, choices)
   return application.run(command, settings, not choices.profile_only)
 end
 
+---@param document hmem.Profile
+---@return string
+local function render_page(document)
+  return html.render(profile_view.page(document))
+end
+
 ---Runs the program, which shares this process's standard streams. A program that fails is no error:
 ---the profile has its `status`.
 ---@param command string[] the program and its arguments
@@ -115,21 +124,27 @@ return function(command, options)
     return trace
   end
   local outputs = output.open(choices, { directory.path .. "/" .. profile.FILE, command[1] }, {
-    { name = "html", help = "", render = view.page },
+    { name = "html", help = "", render = render_page },
     { name = "trace", help = "", render = render_trace },
   })
 
   local run = run_application(command, directory.spool, choices)
   local processes = directory.spool:processes()
+  binaries.exchange(processes)
   local found = sites.gather(processes)
   local outcomes = replays.write(directory, found, choices)
   local document = profile.build(command, run, processes, found, outcomes)
   profile.add_notes(document, directory.spool, processes, choices.kernel)
   document.interrupted = core.cancelled() or nil
+  document.advice = {}
   if not processes[1] and directory:has_capture() then
     return document, nil
   end
 
+  directory:settle()
+  if processes[1] then
+    document.advice = advice.of(document, directory.path)
+  end
   trace = choices.trace and timeline(run, processes)
   directory.spool:remove_processes() -- On a full disk, their room is needed now.
   local path = directory:install(document)

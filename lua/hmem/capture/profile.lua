@@ -7,6 +7,7 @@ local files = require "hmem.base.files"
 local findings = require "hmem.capture.findings"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
+local sites = require "hmem.capture.sites"
 local text = require "hmem.base.text"
 
 local profile = {}
@@ -14,14 +15,29 @@ local profile = {}
 profile.FILE = "profile.json"
 local FORMAT, MAX_BYTES = 1, 64 << 20
 
----@class hmem.ProfiledKernel: hmem.Replay
----@field name string
----@field program string
+---@class hmem.ProfiledLaunches: hmem.Replay
 ---@field launches integer
 ---@field timed_launches integer
 ---@field device_time integer
+---@field varying integer[] the places of the by-value arguments that had more than one value
+---@field varying_sizes boolean the global size, the work-group or the offset did
+
+---@class hmem.ProfiledSize: hmem.ProfiledLaunches
+---@field global integer[] of its first launch
+---@field fewest_items integer
+---@field most_items integer
+
+---@class hmem.ProfiledKernel: hmem.ProfiledLaunches
+---@field name string
+---@field program string
 ---@field waited_launches integer
 ---@field round_trip_time integer
+---@field sizes hmem.ProfiledSize[] a capture of an earlier hmem has none
+
+---@class hmem.TransferTotal
+---@field count integer
+---@field bytes integer
+---@field time integer
 
 ---@class hmem.Profile
 ---@field hmem_capture_format integer
@@ -31,16 +47,22 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 ---@field status integer
 ---@field wall_time integer
 ---@field snapshot_time integer
+---@field program_time integer
+---@field time_spent table<string, integer>
+---@field hmem_time table<string, integer>
 ---@field builds integer
 ---@field build_time integer
+---@field uncached_builds integer
 ---@field uncached_build_time integer
 ---@field devices { name: string, busy_time: integer, idle_share: number }[]
 ---@field kernels hmem.ProfiledKernel[]
 ---@field transfers table<string, hmem.TransferTotal>
----@field findings { id: string, text: string }[]
+---@field findings hmem.ProfileFinding[]
+---@field advice hmem.ProfileAdvice[]
 ---@field notes string[]
 ---@field signal? string
 ---@field interrupted? boolean
+---@field unwritten? string the format of an output that could not be written; it is not stored
 ---@field files? table<string, string>
 ---@field file_stamps? table<string, string>
 
@@ -48,7 +70,7 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 ---@return table<string, hmem.TransferTotal> by the names of src/capture/ledger.c
 local function totals_of(processes)
   local totals = {}
-  for _, name in ipairs { "upload", "download", "copy", "repeated_upload", "hashing" } do
+  for _, name in ipairs { "upload", "download", "copy", "creation", "repeated_upload", "hashing" } do
     totals[name] = { count = 0, bytes = 0, time = 0 }
   end
   for _, process in ipairs(processes) do
@@ -84,30 +106,90 @@ local function devices_of(processes, wall_time)
   return devices
 end
 
----@param sites hmem.Site[]
----@param replays table<hmem.Site, hmem.Replay>
+---@param totals hmem.Tally
+---@param site hmem.Site
+---@param replay? hmem.Replay
+---@return table # the fields of hmem.ProfiledLaunches
+local function launches_of(totals, site, replay)
+  local launches = {
+    launches = totals.count,
+    timed_launches = totals.timed,
+    device_time = totals.time,
+    varying = {},
+    varying_sizes = totals.varying & 1 == 1,
+  }
+  for place = 1, site.arguments do
+    if totals.varying >> math.min(place, 63) & 1 == 1 then -- as in src/capture/sizes.c
+      table.insert(launches.varying, place)
+    end
+  end
+  for field, value in pairs(replay or {}) do
+    launches[field] = value
+  end
+  return launches
+end
+
+---@param site hmem.Site
+---@param replays hmem.Replays
+---@return hmem.ProfiledKernel
+local function kernel_of(site, replays)
+  local kernel = launches_of(site.totals, site, replays[site])
+  kernel.name, kernel.program = site.name, site.program
+  kernel.waited_launches, kernel.round_trip_time = site.totals.waited, site.totals.round_trip
+  kernel.sizes = lists.map(site.sizes, function(size)
+    local launches = launches_of(size.totals, site, replays[size])
+    launches.global = size.global
+    launches.fewest_items, launches.most_items = size.totals.fewest_items, size.totals.most_items
+    return launches
+  end)
+  return kernel
+end
+
+---@param found hmem.Site[]
+---@param replays hmem.Replays
 ---@return hmem.ProfiledKernel[] # by falling device time
-local function kernels_of(sites, replays)
+local function kernels_of(found, replays)
   local kernels, order = {}, {}
-  for i, site in ipairs(sites) do
-    kernels[i] = {
-      name = site.name,
-      program = site.program,
-      launches = site.totals.count,
-      timed_launches = site.totals.timed,
-      device_time = site.totals.time,
-      waited_launches = site.totals.waited,
-      round_trip_time = site.totals.round_trip,
-      scenario = replays[site].scenario,
-      captured = replays[site].captured,
-      reason = replays[site].reason,
-    }
+  for i, site in ipairs(found) do
+    kernels[i] = kernel_of(site, replays)
     order[kernels[i]] = i
   end
   table.sort(kernels, function(a, b)
-    return a.device_time > b.device_time or a.device_time == b.device_time and order[a] < order[b]
+    if a.device_time ~= b.device_time then
+      return a.device_time > b.device_time
+    end
+    return order[a] < order[b]
   end)
   return kernels
+end
+
+---Divides the program's time among its activities. The host gets what no other has, and `overlap` is
+---what several of them share, so that the rest less `overlap` is the whole.
+---@param document hmem.Profile
+---@param kernel_time integer
+---@param startup integer
+---@param creation integer the time of the uploads that no device command made
+---@return table<string, integer>
+local function time_spent(document, kernel_time, startup, creation)
+  local spent = {
+    kernels = kernel_time,
+    uploads = document.transfers.upload.time,
+    downloads = document.transfers.download.time,
+    copies = document.transfers.copy.time,
+    builds = document.build_time - document.uncached_build_time,
+    startup = startup,
+  }
+  local busy = 0
+  for _, device in ipairs(document.devices) do
+    busy = math.max(busy, device.busy_time)
+  end
+  spent.host = math.max(document.program_time - startup - spent.builds - creation - busy, 0)
+  local sum = 0
+  for _, time in pairs(spent) do
+    sum = sum + time
+  end
+  spent.overlap = sum - document.program_time
+  return spent
 end
 
 ---Says which caches were turned off, for the libraries that built anything.
@@ -120,8 +202,10 @@ function profile.cache_notes(run, processes)
     local _, builds = Spool.time_in(processes, function(span)
       return span.library == library
     end)
-    local note = "%s was set, so that %s builds from source and not from its cache of binaries."
-    notes[#notes + 1] = builds > 0 and note:format(run.uncached[library], library) or nil
+    if builds > 0 then
+      local note = "%s was set, so that %s builds from source and not from its cache of binaries."
+      table.insert(notes, note:format(run.uncached[library], library))
+    end
   end
   return notes
 end
@@ -129,38 +213,53 @@ end
 ---@param command string[]
 ---@param run hmem.ApplicationRun
 ---@param processes hmem.ProcessRecord[]
----@param sites hmem.Site[]
----@param replays table<hmem.Site, hmem.Replay>
+---@param found hmem.Site[]
+---@param replays hmem.Replays
 ---@return hmem.Profile
-function profile.build(command, run, processes, sites, replays)
-  local transfers = totals_of(processes)
+function profile.build(command, run, processes, found, replays)
+  local totals = totals_of(processes)
   local snapshot_time = Spool.time_in(processes, function(span)
     return span.activity == "snapshot"
   end)
   local build_time, builds = Spool.time_in(processes, function(span)
     return span.activity == "build"
   end)
-  local wall_time = math.max(run.to - run.from - snapshot_time - transfers.hashing.time, 1)
-  transfers.hashing = nil
+  local uncached_build_time, uncached_builds = Spool.time_in(processes, function(span)
+    return run.uncached[span.library]
+  end)
+  local wall_time = math.max(run.to - run.from - snapshot_time - totals.hashing.time, 1)
   local document = {
     hmem_capture_format = FORMAT,
     hmem_version = core.version,
     date = os.date "!%Y-%m-%dT%H:%M:%SZ",
-    command = command,
+    command = table.move(command, 1, #command, 1, {}),
     status = run.status,
     signal = run.signal,
     wall_time = wall_time,
+    program_time = math.max(wall_time - uncached_build_time, 1),
     snapshot_time = snapshot_time,
+    hmem_time = {
+      snapshots = snapshot_time,
+      hashing = totals.hashing.time,
+      builds = uncached_build_time,
+      scenarios = math.floor(core.now() * 1e9) - run.to,
+    },
     builds = builds,
     build_time = build_time,
-    uncached_build_time = Spool.time_in(processes, function(span)
-      return run.uncached[span.library]
-    end),
+    uncached_builds = uncached_builds,
+    uncached_build_time = uncached_build_time,
     devices = devices_of(processes, wall_time),
-    kernels = kernels_of(sites, replays),
-    transfers = transfers,
+    kernels = kernels_of(found, replays),
+    transfers = {
+      upload = totals.upload,
+      download = totals.download,
+      copy = totals.copy,
+      repeated_upload = totals.repeated_upload,
+    },
     notes = profile.cache_notes(run, processes),
   }
+  local startup = processes[1] and math.max(processes[1].started - run.from, 0) or 0
+  document.time_spent = time_spent(document, sites.total_time(found), startup, totals.creation.time)
   document.findings = findings.of(document)
   return document
 end

@@ -1,11 +1,14 @@
--- Gives each kernel its scenario, or the reason why it has none.
+-- Gives each kernel its scenarios, or the reason why it has none.
 local caches = require "hmem.capture.caches"
+local core = require "hmem.core"
 local errors = require "hmem.base.errors"
-local files = require "hmem.base.files"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
-local sources = require "hmem.capture.sources"
+local sites = require "hmem.capture.sites"
+local standalone = require "hmem.capture.standalone"
 local supervisor = require "hmem.process.supervisor"
+local text = require "hmem.base.text"
+local tree = require "hmem.capture.tree"
 local units = require "hmem.base.units"
 
 local replays = {}
@@ -16,6 +19,7 @@ local OBSTACLES = {
   disk = "the disk was full, or `ulimit -f` too low, for its snapshot of at least {needed}",
   device = "its memory could not be read back from the device",
   waiting = "at its launches a command waits for the host, as for a user event, so a snapshot would have stalled the application",
+  unfinished = "its launch failed, or ran so long that it may have been waiting for the host, so hmem let the application go on; if it was waiting, its time includes that delay",
   callback = "it is launched from an event callback, where a snapshot may not wait",
   pointers = "its data holds SVM or USM pointers, which would point nowhere in a replay",
   system_pointer = "an argument points into memory of unknown extent, as with system SVM",
@@ -29,26 +33,26 @@ local MAX_STEM = 100
 ---@field scenario? string
 ---@field captured? table
 ---@field reason? string
+---@field was_left_out? boolean by the user's options
+
+---What came of each site, and of each of its sizes that has a scenario.
+---@alias hmem.Replays table<hmem.Site|hmem.LaunchSize, hmem.Replay>
 
 ---@param site hmem.Site
 ---@param choices hmem.CaptureChoices
 ---@return string
 local function why_no_snapshot(site, choices)
-  if choices.profile_only then
-    return "--profile-only takes no snapshots"
-  elseif choices.kernel[1] and not lists.find(choices.kernel, site.name) then
-    return "--kernel does not name it"
+  for _, size in ipairs(site.sizes) do
+    if size.obstacle then
+      local figures =
+        { limit = units.bytes(choices.limit), needed = units.bytes(size.obstacle.needed) }
+      return (OBSTACLES[size.obstacle.obstacle]:gsub("{(%a+)}", figures))
+    end
   end
-  local figures = {
-    limit = units.bytes(choices.limit),
-    needed = units.bytes(site.obstacle and site.obstacle.needed or 0),
-  }
-  return sources.obstacle(site.process, site.program)
-    or site.obstacle and OBSTACLES[site.obstacle.obstacle]:gsub("{(%a+)}", figures)
-    or choices.launch and choices.launch > site.totals.count and ("it has no launch %d"):format(
-      choices.launch
-    )
-    or "its launches had no work-items, or the application ended before one was saved"
+  if choices.launch and choices.launch > site.totals.count then
+    return ("it has no launch %d"):format(choices.launch)
+  end
+  return "its launches had no work-items, or the application ended before one was saved"
 end
 
 ---@param name string
@@ -65,94 +69,129 @@ local function new_stem(name, taken)
   return stem
 end
 
----Writes the kernel's source twice: one to edit, and one to compare with.
----@param directory string
----@param site hmem.Site
----@param stem string
----@return hmem.ReplayOrder
-local function prepare(directory, site, stem)
-  local program, device = sources.program(site.process, site.program), ""
-  files.make_directories(directory .. "/" .. stem)
-  for _, name in ipairs { stem, stem .. "/original" } do
-    files.replace(("%s/%s%s"):format(directory, name, program.extension), program.code)
+---@param size hmem.LaunchSize with a snapshot
+---@return string
+local function device_name(size)
+  for _, record in ipairs(size.process.records.device) do
+    if record.tally == size.snapshot.device then
+      return record.name
+    end
   end
-  for _, record in ipairs(site.process.records.device) do
-    device = record.tally == site.snapshot.device and record.name or device
+  return ""
+end
+
+---What a worker needs to write a kernel's scenarios. Raises "unsupported" if it can have none.
+---@param site hmem.Site
+---@param sizes hmem.LaunchSize[] those to keep
+---@param choices hmem.CaptureChoices
+---@param taken table<string, boolean>
+---@return hmem.ReplayOrder
+local function order_for(site, sizes, choices, taken)
+  local process = sizes[1] and sizes[1].process or site.process
+  local parts = standalone.parts_of(process.programs, site.program)
+  if not sizes[1] then
+    errors.unsupported("%s", why_no_snapshot(site, choices))
+  end
+  local stem, launches = new_stem(site.name, taken), {}
+  for i, size in ipairs(sizes) do
+    launches[i] = {
+      stem = i == 1 and stem or ("%s-at-%s"):format(stem, text.join(size.snapshot.global, "x")),
+      device = device_name(size),
+      folder = size.process.folder,
+      snapshot = size.snapshot,
+    }
   end
   return {
     stem = stem,
     name = site.name,
     program = site.program,
-    extension = program.extension,
-    defines = program.defines,
-    options = program.options,
-    device = device,
-    folder = site.process.folder,
-    snapshot = site.snapshot,
+    parts = parts,
+    launches = launches,
   }
 end
 
----@param directory string
----@param stem string
-local function remove_files(directory, stem)
-  for _, pattern in ipairs { "/*", "", ".cl", ".spv", ".lua" } do
-    for _, path in ipairs(paths.glob(directory, stem .. pattern)) do
-      os.remove(path)
+---Has workers write the scenarios. A crash is charged to the kernel in hand, and a new worker goes on
+---with the rest.
+---@param directory hmem.CaptureDirectory
+---@param orders hmem.ReplayOrder[]
+---@param observe fun(record: hmem.Record)
+---@return hmem.Replay[][] # for each order, one for each of its launches; only the first if that failed
+local function carry_out(directory, orders, observe)
+  local outcomes = {}
+  local function add(outcome)
+    table.insert(outcomes, outcome)
+    if orders[#outcomes + 1] then
+      observe { kind = "begin", done = #outcomes, case = { name = orders[#outcomes + 1].stem } }
     end
   end
-end
-
----@param directory string
----@param orders hmem.ReplayOrder[]
----@return hmem.Replay[] # one for each order
-local function carry_out(directory, orders)
-  local outcomes = {}
+  local function consume(record)
+    if record.kind == "replays" then
+      for _, launch in ipairs(orders[#outcomes + 1].launches) do
+        directory:checksum_early(launch.stem)
+      end
+      add(record.replays)
+    elseif record.kind == "testing_caches" then
+      observe { kind = "begin", done = #orders, case = { name = "replaying " .. record.stem } }
+    elseif record.kind == "tick" then
+      observe(record)
+    end
+  end
+  observe { kind = "start", total = #orders }
   while #outcomes < #orders do
-    local job = {
-      task = "hmem.capture.worker",
-      options = {},
-      writes_files = true,
-      directory = directory,
-      orders = table.move(orders, #outcomes + 1, #orders, 1, {}),
-    }
-    local status, message = supervisor.run(job, function(record)
-      outcomes[#outcomes + 1] = record.kind == "replay" and record or nil
-    end, true)
-    -- A crash is charged to the kernel in hand, and an interrupt to all that are left.
-    for i = #outcomes + 1, math.min(status == 130 and #orders or #outcomes + 1, #orders) do
-      outcomes[i] = { reason = "its scenario was not written: " .. (message or "the worker ended") }
+    local message = "interrupted"
+    if not core.cancelled() then
+      local job = { task = "hmem.capture.worker", options = {}, writes_files = true }
+      job.directory, job.orders = directory.draft, table.move(orders, #outcomes + 1, #orders, 1, {})
+      message = select(2, supervisor.run(job, consume, true)) or "the worker ended"
+    end
+    if #outcomes < #orders then
+      add { { reason = "its scenario was not written: " .. message } }
     end
   end
   return outcomes
 end
 
----@param folder hmem.CaptureDirectory
----@param sites hmem.Site[]
+---@param directory string
+---@param stem string
+local function remove_files(directory, stem)
+  for _, ending in ipairs { "", ".cl", ".spv", ".lua" } do
+    tree.remove(paths.join(directory, stem .. ending))
+  end
+end
+
+---@param directory hmem.CaptureDirectory
+---@param found hmem.Site[]
 ---@param choices hmem.CaptureChoices
----@return table<hmem.Site, hmem.Replay>
-function replays.write(folder, sites, choices)
-  local directory = folder.draft
-  local outcomes, orders, ordered, taken = {}, {}, {}, {}
-  local usual_times = caches.worth_testing(sites)
-  for _, site in ipairs(sites) do
-    local stem = site.snapshot and new_stem(site.name, taken)
-    if stem then
-      local ok, result = errors.try(prepare, directory, site, stem)
-      if ok then
-        result.usual_time = usual_times[site]
-        orders[#orders + 1], ordered[#orders + 1] = result, site
-      else
-        outcomes[site] = { reason = result.cause }
-        remove_files(directory, stem)
+---@return hmem.Replays
+function replays.write(directory, found, choices)
+  local outcomes, orders, subjects, taken = {}, {}, {}, {}
+  local total_time = sites.total_time(found)
+  for _, site in ipairs(found) do
+    local sizes = sites.sizes_to_keep(site, total_time, choices.launch ~= nil)
+    local ok, order = errors.try(order_for, site, sizes, choices, taken)
+    if ok then
+      for i, launch in ipairs(order.launches) do
+        launch.usual_time = caches.time_to_explain(site, sizes[i], total_time)
       end
+      table.insert(orders, order)
+      subjects[order] = { site = site, sizes = sizes }
+    elseif choices.profile_only then
+      outcomes[site] = { reason = "--profile-only takes no snapshots", was_left_out = true }
+    elseif choices.kernel[1] and not lists.find(choices.kernel, site.name) then
+      outcomes[site] = { reason = "--kernel does not name it", was_left_out = true }
     else
-      outcomes[site] = { reason = why_no_snapshot(site, choices) }
+      outcomes[site] = { reason = order.cause }
     end
   end
-  for i, outcome in ipairs(carry_out(directory, orders)) do
-    outcomes[ordered[i]], outcome.scenario = outcome, outcome.captured and orders[i].stem .. ".lua"
-    if outcome.reason then
-      remove_files(directory, orders[i].stem)
+  for i, written in ipairs(carry_out(directory, orders, choices.observe)) do
+    local site, sizes = subjects[orders[i]].site, subjects[orders[i]].sizes
+    outcomes[site] = written[1]
+    for k, launch in ipairs(orders[i].launches) do
+      if written[k] and written[k].scenario then
+        outcomes[sizes[k]] = written[k]
+      else
+        remove_files(directory.draft, launch.stem)
+      end
     end
   end
   return outcomes

@@ -6,16 +6,43 @@ local json_lines = require "hmem.base.json_lines"
 local paths = require "hmem.base.paths"
 local tree = require "hmem.capture.tree"
 
--- The fields of ledger.h's two structs, and spool.h's one. Each is a 64-bit word.
-local TALLY = { "id", "count", "timed", "time", "bytes", "waited", "round_trip", "unused" }
+-- The fields of ledger.h's two structs, and spool.h's one. Each is a 64-bit word, and a tally
+-- has unused ones at its end.
+local TALLY = {
+  "id",
+  "count",
+  "timed",
+  "time",
+  "bytes",
+  "waited",
+  "round_trip",
+  "items",
+  "fewest_items",
+  "most_items",
+  "varying",
+  words = 16,
+}
 local COMMAND = { "tally", "device", "queue", "bytes", "host_queued", "queued", "start", "finish" }
 local SHARED = { "snapshot_bytes", "lost_records" }
 
 ---@alias hmem.Tally table<string, integer> with the fields of TALLY
 
+---A build, as src/capture/programs.c and includes.c describe it.
+---@class hmem.ProgramRecord
+---@field form string
+---@field folder string where its texts are
+---@field text? string the hash of its source or SPIR-V
+---@field options? string
+---@field includes? table[]
+---@field working? string the application's working folder
+---@field directories? string[] those of -I
+---@field parts? string[] the identities of the programs that it was linked from
+
 ---What one process recorded.
 ---@class hmem.ProcessRecord
 ---@field folder string
+---@field started integer when it first made a queue or built something
+---@field programs table<string, hmem.ProgramRecord> by identity
 ---@field tallies table<integer, hmem.Tally> by id
 ---@field records table<string, table[]> the journal's, by kind; a kind with none gives an empty list
 
@@ -33,10 +60,7 @@ Spool.__index = Spool
 ---@param path? string a new folder; by default, a temporary one
 ---@return hmem.Spool
 function Spool.create(path)
-  if not path then
-    path = os.tmpname()
-    os.remove(path)
-  end
+  path = path or tree.temporary().path
   tree.make_private(path)
   local self = setmetatable({ path = assert(core.real_path(path)) }, Spool)
   -- On a disk that is already full, the application still runs.
@@ -57,12 +81,13 @@ end
 
 ---The structs of a file, which may be missing.
 ---@param path string
----@param fields string[]
+---@param fields { [integer]: string, words?: integer }
 ---@return table<string, integer>[]
 local function read_structs(path, fields)
   local file <close> = io.open(path, "rb")
   local bytes, layout, structs = file and file:read "a" or "", ("i8"):rep(#fields), {}
-  for start = 1, #bytes - 8 * #fields + 1, 8 * #fields do
+  local size = 8 * (fields.words or #fields)
+  for start = 1, #bytes - size + 1, size do
     local values, struct = { string.unpack(layout, bytes, start) }, {}
     for i, field in ipairs(fields) do
       struct[field] = values[i]
@@ -77,7 +102,9 @@ end
 local function read_process(folder)
   local tallies, records = {}, {}
   for _, tally in ipairs(read_structs(folder .. "/tallies", TALLY)) do
-    tallies[tally.id] = tally.id > 0 and tally or nil
+    if tally.id > 0 then
+      tallies[tally.id] = tally
+    end
   end
   setmetatable(records, {
     __index = function(_, kind)
@@ -91,7 +118,18 @@ local function read_process(folder)
       table.insert(records[record.kind], record)
     end
   end
-  return { folder = folder, tallies = tallies, records = records }
+  local programs = {}
+  for _, record in ipairs(records.program) do
+    programs[record.identity], record.folder = record, folder
+  end
+  local started = tonumber(paths.base(folder):match "%d+")
+  return {
+    folder = folder,
+    started = started,
+    programs = programs,
+    tallies = tallies,
+    records = records,
+  }
 end
 
 ---@return hmem.ProcessRecord[] # in the order in which they began to use OpenCL
@@ -124,7 +162,9 @@ function Spool.time_in(processes, is_wanted)
   local spans = {}
   for _, process in ipairs(processes) do
     for _, span in ipairs(process.records.span) do
-      spans[#spans + 1] = is_wanted(span) and span or nil
+      if is_wanted(span) then
+        table.insert(spans, span)
+      end
     end
   end
   table.sort(spans, function(a, b)

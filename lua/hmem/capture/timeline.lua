@@ -8,13 +8,16 @@ local Trace = require "hmem.output.trace"
 ---@return integer count of the commands
 local function labels_of(process)
   local labels, count = {}, 0
-  for _, kind in ipairs { "kernel", "total" } do
-    for _, record in ipairs(process.records[kind]) do
-      labels[record.tally] =
-        { name = record.name, activity = kind == "kernel" and kind or record.name }
-      count = count
-        + (record.name == "repeated_upload" and 0 or process.tallies[record.tally].timed)
+  for _, record in ipairs(process.records.kernel) do
+    labels[record.tally] = { name = record.name, activity = "kernel" }
+  end
+  for _, record in ipairs(process.records.total) do
+    if record.name ~= "repeated_upload" then -- Those are among the uploads too.
+      labels[record.tally] = { name = record.name, activity = record.name }
     end
+  end
+  for id in pairs(labels) do
+    count = count + process.tallies[id].timed
   end
   return labels, count
 end

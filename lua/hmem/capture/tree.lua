@@ -55,4 +55,17 @@ function tree.remove(path)
   end
 end
 
+---A private folder that goes when it is closed.
+---@return { path: string }
+function tree.temporary()
+  local path = os.tmpname()
+  os.remove(path)
+  tree.make_private(path)
+  return setmetatable({ path = path }, {
+    __close = function()
+      tree.remove(path)
+    end,
+  })
+end
+
 return tree

@@ -10,6 +10,7 @@ local npy = require "hmem.device.npy"
 local recipe = require "hmem.capture.recipe"
 local script = require "hmem.launch.script"
 local sites = require "hmem.capture.sites"
+local standalone = require "hmem.capture.standalone"
 
 local worker = {}
 
@@ -21,17 +22,36 @@ local HEADING = "Launch %d of %s, as the application made it on %s. Edit %s, and
 
 local CACHES = " Its time in the application was that of a replay with %s caches."
 
+---A kernel whose scenarios are to be written.
 ---@class hmem.ReplayOrder
 ---@field stem string the name of its files
 ---@field name string the kernel's
 ---@field program string its identity
----@field extension string
----@field defines? table<string, hmem.Value>
----@field options? string
+---@field parts hmem.ProgramParts
+---@field launches hmem.KeptLaunch[] the first has the kernel's own stem
+
+---@class hmem.KeptLaunch
+---@field stem string
 ---@field device string the name of the application's
 ---@field folder string the process's, in the spool
 ---@field snapshot table
----@field usual_time? number of its launches, if its caches are worth a test; see caches.lua
+---@field usual_time? number of launches like it, if its caches are worth a test; see caches.lua
+
+---A scenario that has been written.
+---@class hmem.WrittenScenario
+---@field path string
+---@field declaration table
+---@field heading string
+---@field device hmem.Device
+---@field usual_time? number
+
+---@class hmem.ScenarioWriter
+---@field directory string
+---@field programs table<string, hmem.CapturedProgram> by identity
+---@field built table<string, hmem.Program> by identity and device
+---@field written hmem.WrittenScenario[]
+local Writer = {}
+Writer.__index = Writer
 
 ---The device of that name, or else the default one.
 ---@param name? string
@@ -58,86 +78,137 @@ local function adopt(from, to, file)
   assert(os.rename(from, to))
 end
 
----@param directory string
+---Writes the kernel's source twice: one to edit, and one to compare with.
 ---@param order hmem.ReplayOrder
----@param built table<string, hmem.Program> by identity and device
----@return table captured the kernel's entry of that name in the profile
----@return fun() match_caches makes the script cold or dirty, if it should be
-local function write_replay(directory, order, built)
-  local device, snapshot = worker.device_named(order.device), order.snapshot
-  local source = order.stem .. order.extension
-  local spec =
-    { file = directory .. "/" .. source, defines = order.defines, options = order.options }
-  local key = order.program .. order.device
-  built[key] = built[key] or device:program(spec)
-  local kernel <close> = built[key]:kernel(order.name)
-  local described = launch_table.describe(device, built[key], kernel, snapshot, order.stem)
-  for _, file in ipairs(described.files) do
-    local from =
-      sites.region_file(order --[[@as hmem.ProcessRecord]], snapshot, file.region, file.moment)
-    local to = directory .. "/" .. file.path
-    adopt(from, to, file)
-    -- A file of vectors of three holds no padding.
-    if built[key]:type(file.type).lanes == 3 then
-      local padded <close> = device:load(to, "host")
-      local vectors <close> = padded:as(built[key]:type(file.type))
-      vectors:save(to)
-    end
+---@return hmem.CapturedProgram
+function Writer:write_source(order)
+  local program = self.programs[order.program]
+    or standalone.program(worker.device_named(order.launches[1].device), order.parts)
+  self.programs[order.program] = program
+  files.make_directories(self.directory .. "/" .. order.stem)
+  for _, name in ipairs { order.stem, order.stem .. "/original" } do
+    files.replace(("%s/%s%s"):format(self.directory, name, program.extension), program.code)
   end
-  local declaration = {
-    name = order.stem,
-    source = source,
-    original = ("%s/original%s"):format(order.stem, order.extension),
-    options = order.options,
-    defines = order.defines,
-    reference = "application",
-    memory = described.memory,
-    arrays = described.arrays,
-    launches = { described.launch },
-    bytes = false,
-  }
-  local path = ("%s/%s.lua"):format(directory, order.stem)
-  local heading = HEADING:format(snapshot.launch, order.name, order.device, source)
-  files.replace(path, script.render(declaration, heading))
-  local function match_caches()
-    local state = order.usual_time and caches.state_met(path, device, order.usual_time)
-    if state then
-      declaration[state] = true
-      files.replace(path, script.render(declaration, heading .. CACHES:format(state)))
-    end
-  end
-  local captured = recipe.of(spec, described.launch, kernel) --[[@as table]]
-  captured.launch, captured.device, captured.device_time =
-    snapshot.launch, order.device, snapshot.time
-  return captured, match_caches
+  return program
 end
 
+---@param launch hmem.KeptLaunch
+---@param device hmem.Device
+---@param program hmem.Program
+---@param region_files hmem.RegionFile[]
+function Writer:write_arrays(launch, device, program, region_files)
+  files.make_directories(self.directory .. "/" .. launch.stem)
+  for _, file in ipairs(region_files) do
+    local path = self.directory .. "/" .. file.path
+    adopt(sites.region_file(launch.folder, launch.snapshot, file.region, file.moment), path, file)
+    -- In memory a vector of three has a fourth lane of padding, and in a file it has none.
+    if program:type(file.type).lanes == 3 then
+      local padded <close> = device:load(path, "host")
+      local vectors <close> = padded:as(program:type(file.type))
+      vectors:save(path)
+    end
+  end
+end
+
+---@param order hmem.ReplayOrder
+---@param launch hmem.KeptLaunch
+---@return hmem.Replay
+function Writer:write_scenario(order, launch)
+  local device, snapshot = worker.device_named(launch.device), launch.snapshot
+  local program = self.programs[order.program]
+  if launch == order.launches[1] then
+    program = self:write_source(order)
+  end
+  local source, key = order.stem .. program.extension, order.program .. launch.device
+  local spec =
+    { file = self.directory .. "/" .. source, defines = program.defines, options = program.options }
+  self.built[key] = self.built[key] or device:program(spec)
+  local kernel <close> = self.built[key]:kernel(order.name)
+  local described = launch_table.describe(device, self.built[key], kernel, snapshot, launch.stem)
+  self:write_arrays(launch, device, self.built[key], described.files)
+  local scenario = {
+    path = ("%s/%s.lua"):format(self.directory, launch.stem),
+    heading = HEADING:format(snapshot.launch, order.name, launch.device, source),
+    device = device,
+    usual_time = launch.usual_time,
+    declaration = {
+      name = launch.stem,
+      source = source,
+      original = ("%s/original%s"):format(order.stem, program.extension),
+      options = program.options,
+      defines = program.defines,
+      reference = "application",
+      memory = described.memory,
+      arrays = described.arrays,
+      launches = { described.launch },
+      bytes = false,
+    },
+  }
+  files.replace(scenario.path, script.render(scenario.declaration, scenario.heading))
+  local captured = recipe.of(spec, described.launch, kernel) --[[@as table]]
+  captured.launch, captured.device, captured.device_time =
+    snapshot.launch, launch.device, snapshot.time
+  captured.headers = program.headers
+  table.insert(self.written, scenario)
+  return { scenario = launch.stem .. ".lua", captured = captured }
+end
+
+---One line of a problem, which may hold a whole build log.
 ---@param cause string
 ---@return string
-local function first_complaint(cause)
-  local line = cause:match "[^\n]*error[^\n]*"
-  return line and cause:find "\n" and "it does not build outside the application: " .. line
-    or cause:match "[^\n]*"
+function Writer:reason_for(cause)
+  cause = cause:gsub(self.directory:gsub("%p", "%%%0") .. "/", "")
+  local complaint = cause:match "\n([^\n]*error[^\n]*)"
+  if complaint then
+    return "it does not build outside the application: " .. complaint
+  end
+  return cause:match "[^\n]*"
+end
+
+---@param order hmem.ReplayOrder
+---@return hmem.Replay[]
+function Writer:write_scenarios(order)
+  local replays = {}
+  for i, launch in ipairs(order.launches) do
+    local ok, result = errors.try(self.write_scenario, self, order, launch)
+    replays[i] = ok and result or { reason = self:reason_for(result.cause) }
+    if replays[1].reason then
+      break -- The others share its source, which goes with it.
+    end
+  end
+  return replays
+end
+
+---Makes a script cold or dirty, if such a replay agrees with the application.
+---@param scenario hmem.WrittenScenario
+local function match_caches(scenario)
+  local state = caches.state_met(scenario.path, scenario.device, scenario.usual_time)
+  if state then
+    scenario.declaration[state] = true
+    local heading = scenario.heading .. CACHES:format(state)
+    files.replace(scenario.path, script.render(scenario.declaration, heading))
+  end
 end
 
 ---@param job { directory: string, orders: hmem.ReplayOrder[] }
 ---@param emit fun(record: table)
 function worker.work(job, emit)
-  local built, afterwards = {}, {}
+  local writer =
+    setmetatable({ directory = job.directory, programs = {}, built = {}, written = {} }, Writer)
   for _, order in ipairs(job.orders) do
     errors.stop_if_cancelled()
-    local ok, result, match_caches = errors.try(write_replay, job.directory, order, built)
-    afterwards[#afterwards + 1] = match_caches
-    emit {
-      kind = "replay",
-      captured = ok and result or nil,
-      reason = not ok and first_complaint(result.cause) or nil,
-    }
-  end
-  -- These launch the kernels, so they come last, where a fault can cost no scenario.
-  for _, match_caches in ipairs(afterwards) do
+    local replays = writer:write_scenarios(order)
     errors.stop_if_cancelled()
-    errors.try(match_caches)
+    emit { kind = "replays", replays = replays }
+  end
+  -- These launch the kernels, so they come last, where a fault can cost no scenario. On a CPU, a
+  -- launch's time varies by more than its caches explain.
+  for _, scenario in ipairs(writer.written) do
+    if scenario.usual_time and scenario.device.type ~= "cpu" then
+      errors.stop_if_cancelled()
+      emit { kind = "testing_caches", stem = scenario.declaration.name }
+      errors.try(match_caches, scenario)
+    end
   end
 end
 

@@ -1,13 +1,16 @@
 -- hmem capture: profiles an unmodified application, and turns its kernels into scenarios.
 local Progress = require "hmem.output.progress"
 local application = require "hmem.capture.application"
+local core = require "hmem.core"
 local options = require "hmem.cli.options"
 local paths = require "hmem.base.paths"
+local profile_view = require "hmem.output.profile"
 local run_capture = require "hmem.capture"
-local text = require "hmem.base.text"
-local view = require "hmem.capture.view"
+local terminal = require "hmem.output.terminal"
 
 local capture = { summary = "profile an application, and make scenarios of its kernels" }
+
+local SECONDS_BETWEEN_LINES = 5
 
 ---@param parser table
 function capture.configure(parser)
@@ -24,21 +27,35 @@ function capture.configure(parser)
   options.outputs(parser, { "html", "trace" })
 end
 
----@param path? string
 ---@param document hmem.Profile
+---@param path? string of the profile
 ---@return string
-local function next_step(path, document)
+local function whereabouts(document, path)
   if not path then
     return "The earlier capture stays."
   end
-  local folder = paths.directory(path)
   for _, kernel in ipairs(document.kernels) do
     if kernel.scenario then
-      local script = text.shell_quote(paths.join(folder, kernel.scenario))
-      return ("%s holds the application's source and data. Next: hmem %s"):format(folder, script)
+      return ("%s holds the application's source and data."):format(paths.directory(path))
     end
   end
   return ("The profile is %s."):format(path)
+end
+
+---Follows the writing of the scenarios: with a bar on a terminal, and with a few lines in a log.
+---@param progress hmem.Progress
+---@return fun(record: hmem.Record)
+local function observer(progress)
+  local told_at = 0
+  return function(record)
+    progress:add(record)
+    if not progress.enabled and progress.total and core.now() - told_at > SECONDS_BETWEEN_LINES then
+      io.stderr:write(
+        ("hmem: writing scenarios, %d of %d kernels done\n"):format(progress.done, progress.total)
+      )
+      told_at = core.now()
+    end
+  end
 end
 
 ---@param arguments table
@@ -55,12 +72,11 @@ function capture.main(arguments, invocation)
     profile_only = arguments.profile_only,
     html = arguments.html,
     trace = arguments.trace,
-    observe = function(record)
-      progress:add(record)
-    end,
+    observe = observer(progress),
   })
   progress:clear()
-  io.stderr:write("\n", view.terminal(document), "\n", next_step(path, document), "\n")
+  io.stderr:write "\n"
+  terminal.print(io.stderr, profile_view.terminal(document, whereabouts(document, path)))
   if document.interrupted then
     return 130
   elseif document.status == 0 and document.unwritten then

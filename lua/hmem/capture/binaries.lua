@@ -1,0 +1,87 @@
+-- Keeps the source of each program whose binary an application has fetched, in the user's cache. A
+-- later run that loads that binary then has the source too. src/capture/binaries.h matches the two.
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
+local json_lines = require "hmem.base.json_lines"
+local paths = require "hmem.base.paths"
+local tree = require "hmem.capture.tree"
+
+local binaries = {}
+
+---@return string? # nil if it cannot be made
+function binaries.folder()
+  local folder = paths.user_cache() .. "/binaries"
+  if errors.try(tree.make_private, folder) then
+    return folder
+  end
+end
+
+---@param from string a folder
+---@param to string
+---@param hash string
+local function copy_text(from, to, hash)
+  if not paths.is_file(to .. "/text-" .. hash) then
+    local file <close> = files.open(from .. "/text-" .. hash)
+    files.replace(to .. "/text-" .. hash, file:read "a")
+  end
+end
+
+---Keeps a program with its headers, and the parts that it was linked from.
+---@param folder string
+---@param process hmem.ProcessRecord
+---@param identity string
+local function keep(folder, process, identity)
+  local program = process.programs[identity]
+  if not program then
+    return
+  end
+  for _, part in ipairs(program.parts or {}) do
+    keep(folder, process, part)
+  end
+  for _, include in ipairs(program.includes or {}) do
+    copy_text(process.folder, folder, include.text)
+  end
+  if program.text then
+    copy_text(process.folder, folder, program.text)
+  end
+  json_lines.replace(("%s/program-%s"):format(folder, identity), { program })
+end
+
+---@param folder string
+---@param process hmem.ProcessRecord
+---@param identity string
+local function fetch(folder, process, identity)
+  local program = json_lines.read(("%s/program-%s"):format(folder, identity))[1]
+  if process.programs[identity] then
+    return
+  elseif type(program) ~= "table" then
+    process.programs[identity] = { form = "binary" }
+    return
+  end
+  program.folder, process.programs[identity] = folder, program
+  for _, part in ipairs(program.parts or {}) do
+    fetch(folder, process, part)
+  end
+end
+
+---Keeps the sources of the binaries that these processes fetched, and gives each process the
+---sources of those that it loaded.
+---@param processes hmem.ProcessRecord[]
+function binaries.exchange(processes)
+  local folder = binaries.folder()
+  if not folder then
+    return
+  end
+  for _, process in ipairs(processes) do
+    for _, record in ipairs(process.records.remembered) do
+      errors.try(keep, folder, process, record.identity) -- A full cache costs a later scenario only.
+    end
+  end
+  for _, process in ipairs(processes) do
+    for _, record in ipairs(process.records.recalled) do
+      fetch(folder, process, record.identity)
+    end
+  end
+end
+
+return binaries

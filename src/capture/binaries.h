@@ -1,0 +1,15 @@
+/* Some applications keep the binary of each program that they build, and load that from then on.
+ * A file for each binary, in a folder that outlasts the run, names the program that it came from.
+ */
+#ifndef HMEM_CAPTURE_BINARIES_H
+#define HMEM_CAPTURE_BINARIES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+void binaries_remember(const void *binary, size_t size, uint64_t identity);
+
+/* The identity of the binary's program, or 0 if hmem has not seen it built. */
+uint64_t binaries_recall(const void *binary, size_t size);
+
+#endif
