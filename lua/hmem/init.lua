@@ -39,6 +39,7 @@ end
 function hmem.capture(command, options)
   return require "hmem.capture"(command, options)
 end
+hmem.capture = core.public(hmem.capture)
 
 ---@param options? hmem.DoctorOptions
 ---@return hmem.DoctorReport
