@@ -198,8 +198,8 @@
 ---@field version string
 ---@field memory_kinds string[]
 ---@field methods table<string, table<string, function>> by class
----@field raise fun(kind: string, cause: string, position?: string)
----@field classify fun(error: any): string?, string?, string?
+---@field raise fun(kind: string, cause: string, position?: string, status?: integer)
+---@field classify fun(error: any): string?, string?, string?, integer?
 ---@field public public fun(f: function): function
 ---@field set_library_prefix fun(prefix: string)
 ---@field set_seed fun(seed: integer): integer the one before
@@ -255,6 +255,7 @@
 ---@field remember_random fun(memos?: { room: integer })
 ---@field start_watch fun(device: hmem.Device, without_guards?: boolean)
 ---@field protect_inputs fun(device: hmem.Device, listed: hmem.Array[])
+---@field vouch_for_inputs fun(device: hmem.Device, count: integer)
 ---@field fill_zones fun(array: hmem.Array, word: integer)
 ---@field finish_watch fun(device: hmem.Device): hmem.WatchReport
 ---@field find_sensors fun(device: hmem.Device): userdata?, integer|string

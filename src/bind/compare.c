@@ -121,12 +121,13 @@ static int survey(lua_State *L) {
     Survey found;
     const Array *before = lua_isnoneornil(L, 2) ? NULL : check_array(L, 2);
     require_ok(L, survey_changes(check_array(L, 1), before, &found, &error), &error);
-    lua_createtable(L, 0, 5);
+    lua_createtable(L, 0, 6);
     set_integer(L, "values", found.values);
     set_integer(L, "changed", found.changed);
     set_integer(L, "nan", found.nan);
     set_integer(L, "finite", found.finite);
     set_integer(L, "slightly", found.slightly);
+    set_boolean(L, "is_uniform", found.is_uniform);
     return 1;
 }
 

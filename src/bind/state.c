@@ -48,7 +48,8 @@ static bool push_script_position(lua_State *L) {
 }
 
 /* Errors stay plain strings for scripts. The runner gets the kind from `classify`. */
-static _Noreturn void raise_cause_on_top(lua_State *L, ErrorKind kind, const char *position) {
+static _Noreturn void raise_cause_on_top(lua_State *L, ErrorKind kind, const char *position,
+                                         lua_Integer status) {
     int cause = lua_gettop(L);
     if (position)
         lua_pushstring(L, position);
@@ -56,13 +57,15 @@ static _Noreturn void raise_cause_on_top(lua_State *L, ErrorKind kind, const cha
         push_script_position(L);
     lua_pushvalue(L, cause);
     lua_concat(L, 2);
-    lua_createtable(L, 3, 0);
+    lua_createtable(L, 4, 0);
     lua_pushvalue(L, cause + 1);
     lua_rawseti(L, -2, 1);
     lua_pushstring(L, kind_names[kind]);
     lua_rawseti(L, -2, 2);
     lua_pushvalue(L, cause);
     lua_rawseti(L, -2, 3);
+    lua_pushinteger(L, status);
+    lua_rawseti(L, -2, 4);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &last_error_key);
     lua_error(L);
     __builtin_unreachable();
@@ -76,7 +79,13 @@ void raise_error(lua_State *L, ErrorKind kind, const char *format, ...) {
     va_end(arguments);
     luaL_checkstack(L, 8, NULL);
     lua_pushstring(L, cause);
-    raise_cause_on_top(L, kind, NULL);
+    raise_cause_on_top(L, kind, NULL, 0);
+}
+
+void raise_core_error(lua_State *L, const Error *error) {
+    luaL_checkstack(L, 8, NULL);
+    lua_pushstring(L, error->message);
+    raise_cause_on_top(L, error->kind, NULL, error->status);
 }
 
 const char *describe_value(lua_State *L, int index) {
@@ -98,17 +107,19 @@ const char *describe_value(lua_State *L, int index) {
     }
 }
 
-/* raise(kind, cause, position); the position is the script's line by default. */
+/* raise(kind, cause, position, the driver's status); the position is the script's line by default.
+ */
 static int raise_from_lua(lua_State *L) {
     ErrorKind kind = (ErrorKind)luaL_checkoption(L, 1, NULL, kind_names);
     luaL_checkstring(L, 2);
     const char *position = luaL_optstring(L, 3, NULL);
+    lua_Integer status = luaL_optinteger(L, 4, 0);
     lua_pushvalue(L, 2);
-    raise_cause_on_top(L, kind, position);
+    raise_cause_on_top(L, kind, position, status);
 }
 
-/* classify(error) -> kind, cause, position; nothing unless it is hmem's latest error, perhaps
- * rethrown. */
+/* classify(error) -> kind, cause, position, status; nothing unless it is hmem's latest error,
+ * perhaps rethrown. */
 static int classify(lua_State *L) {
     if (lua_type(L, 1) != LUA_TSTRING ||
         lua_rawgetp(L, LUA_REGISTRYINDEX, &last_error_key) != LUA_TTABLE)
@@ -118,7 +129,8 @@ static int classify(lua_State *L) {
         lua_rawgeti(L, record, i);
     const char *message = lua_tostring(L, record + 1);
     lua_pushlstring(L, message, lua_rawlen(L, record + 1) - lua_rawlen(L, record + 3));
-    return strstr(lua_tostring(L, 1), message) ? 3 : 0;
+    lua_rawgeti(L, record, 4);
+    return strstr(lua_tostring(L, 1), message) ? 4 : 0;
 }
 
 static int call_upvalue(lua_State *L);

@@ -23,10 +23,12 @@ __attribute__((format(printf, 3, 4))) _Noreturn void raise_error(lua_State *L, E
 
 #define raise_misuse(L, ...) raise_error(L, ERROR_MISUSE, __VA_ARGS__)
 
+_Noreturn void raise_core_error(lua_State *L, const Error *error);
+
 /* For `require_ok(L, core_call(&error), &error)`. */
 static inline void require_ok(lua_State *L, bool ok, const Error *error) {
     if (!ok)
-        raise_error(L, error->kind, "%s", error->message);
+        raise_core_error(L, error);
 }
 
 /* "the string \"x\"", "2.5" or "an array", for messages. Leaves it on the stack. */

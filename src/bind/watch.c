@@ -30,6 +30,12 @@ static int protect_inputs(lua_State *L) {
     return 0;
 }
 
+/* vouch_for_inputs(device, how many) */
+static int vouch_for_inputs(lua_State *L) {
+    watch_vouch_for_inputs(self(L), check_size(L, 2, "a count"));
+    return 0;
+}
+
 /* fill_zones(array, eight bytes as an integer) */
 static int fill_zones(lua_State *L) {
     Error error;
@@ -56,10 +62,9 @@ static int finish_watch(lua_State *L) {
 }
 
 void open_watch(lua_State *L) {
-    static const luaL_Reg functions[] = {{"start_watch", start_watch},
-                                         {"protect_inputs", protect_inputs},
-                                         {"fill_zones", fill_zones},
-                                         {"finish_watch", finish_watch},
-                                         {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"start_watch", start_watch},           {"protect_inputs", protect_inputs},
+        {"vouch_for_inputs", vouch_for_inputs}, {"fill_zones", fill_zones},
+        {"finish_watch", finish_watch},         {NULL, NULL}};
     luaL_setfuncs(L, functions, 0);
 }

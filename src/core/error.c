@@ -94,6 +94,7 @@ void error_set(Error *error, ErrorKind kind, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     error->kind = kind;
+    error->status = CL_SUCCESS;
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
 }
@@ -102,6 +103,7 @@ void error_set_status(Error *error, cl_int status, const char *call) {
     bool exhausted = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
     error_set(error, exhausted ? ERROR_MEMORY : ERROR_RUNTIME, "%s failed: %s (%d)", call,
               status_name(status), status);
+    error->status = status;
 }
 
 void *allocate(size_t count, size_t size, Error *error) {

@@ -18,6 +18,7 @@ typedef enum {
 
 typedef struct {
     ErrorKind kind;
+    cl_int status; /* the driver's, if one of its calls failed; else 0 */
     char message[400];
 } Error;
 

@@ -98,10 +98,16 @@ static void survey_run(void *context, const Run *run) {
     *(Survey *)walk->result = survey;
 }
 
+static void survey_bytes(void *survey, const Array *array, char *after, const char *before) {
+    size_t size = array->type->size;
+    walk_runs(&(Walk){.visit = survey_run, .result = survey}, array, after, before);
+    ((Survey *)survey)->is_uniform =
+        array->count > 1 && memcmp(after, after + size, bytes_of(array) - size) == 0;
+}
+
 bool survey_changes(const Array *after, const Array *before, Survey *survey, Error *error) {
     *survey = (Survey){0};
-    Walk walk = {.visit = survey_run, .result = survey};
-    return with_bytes(after, ACCESS_READ, before, walk_runs, &walk, error);
+    return with_bytes(after, ACCESS_READ, before, survey_bytes, survey, error);
 }
 
 static void total_run(void *context, const Run *run) {

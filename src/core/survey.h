@@ -15,6 +15,7 @@ typedef struct {
     size_t values, changed;
     size_t nan, finite; /* of those that changed */
     size_t slightly;    /* reals that changed by under 1% */
+    bool is_uniform;    /* the elements are several, and all the same */
 } Survey;
 
 /* With no `before`, the array started as poison. */

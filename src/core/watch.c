@@ -45,7 +45,7 @@ struct Watched {
 
 typedef struct {
     Observer observer;
-    bool protecting;
+    bool protecting, is_vouched_for;
     Watched *watched;
     uint64_t arrays_guarded; /* gives each array's zones contents of their own */
     WatchReport report;
@@ -385,8 +385,17 @@ bool watch_start(Device *device, bool guards, Error *error) {
 }
 
 void watch_protect_inputs(Device *device) {
-    if (device->observer)
-        ((Watch *)device->observer)->protecting = true;
+    Watch *watch = (Watch *)device->observer;
+    if (watch)
+        watch->protecting = !watch->is_vouched_for;
+}
+
+void watch_vouch_for_inputs(Device *device, size_t count) {
+    Watch *watch = (Watch *)device->observer;
+    if (watch) {
+        watch->is_vouched_for = true;
+        watch->report.inputs = count;
+    }
 }
 
 bool watch_finish(Device *device, WatchReport *report, Error *error) {

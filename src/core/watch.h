@@ -23,6 +23,9 @@ bool watch_start(Device *device, bool guards, Error *error);
 void watch_protect_inputs(Device *device);
 bool watch_list_input(Memory *memory, Error *error);
 
+/* The caller compares this many inputs with their first contents, so the watch protects none. */
+void watch_vouch_for_inputs(Device *device, size_t count);
+
 /* Fills an array's guard zones with one word over and over. A result that depends on the word was
  * read from outside the array. It does nothing unless the watch is on and the array has zones. */
 bool watch_fill_zones(Memory *memory, uint64_t word, Error *error);

@@ -43,8 +43,12 @@ kernel __attribute__((reqd_work_group_size(4, 1, 1))) void by_fours(global int *
     y[get_global_id(0)] = get_local_id(0);
 }
 kernel void ones(global float *y) { y[get_global_id(0)] = 1; }
+kernel void drain(global char *todo, global float *y) {
+    y[get_global_id(0)] += todo[get_global_id(0)] != 0;
+    todo[get_global_id(0)] = 0;
+}
 kernel void nothing(global float *y) {}
-kernel void partial(global float *sums) { sums[get_group_id(0)] = 1; }
+kernel void partial(global float *sums) { sums[get_group_id(0)] = get_local_size(0); }
 typedef struct { int count; float2 step; } Settings;
 kernel void mixed(global float *a, global const float *b, global int *absent, local float *room,
                   Settings settings, float raw, ulong big) {
@@ -230,12 +234,8 @@ describe("a kernel scenario", function()
 
   it("verifies nothing by an array on which two runs of the original disagree", function()
     -- The kernel counts its launches in an input, which is the one portable way to make it drift.
-    local unprotected = stub(require "hmem.core", "protect_inputs")
-    finally(function()
-      unprotected:revert()
-    end)
     local spec = other(
-      { { calls = { shape = 1, fill = 0 } }, { y = { shape = 1 } } },
+      { { calls = { shape = 1, fill = 0, check = false } }, { y = { shape = 1 } } },
       { kernel = "drift", "calls", "y", global = 1 }
     )
     local row = run(spec, { group = 1 }).benchmarks[2]
@@ -245,19 +245,11 @@ describe("a kernel scenario", function()
 
   describe("whose original's sums drift", function()
     -- As above, an input counts the launches. Odd ones move the result by 4e-5, as atomics might.
-    local unprotected
-    before_each(function()
-      unprotected = stub(require "hmem.core", "protect_inputs")
-    end)
-    after_each(function()
-      unprotected:revert()
-    end)
-
     local function run_drifting(error, expect, drift)
-      local spec = other(
-        { { calls = { shape = 1, fill = 0 } }, { y = { shape = 1, expect = expect } } },
-        { kernel = "wobble", "calls", "y", global = 1 }
-      )
+      local spec = other({
+        { calls = { shape = 1, fill = 0, check = false } },
+        { y = { shape = 1, expect = expect } },
+      }, { kernel = "wobble", "calls", "y", global = 1 })
       spec.macros, spec.defines = { "ERROR" }, { DRIFT = drift }
       return run(spec, { ERROR = error })
     end
@@ -341,10 +333,60 @@ describe("a kernel scenario", function()
     assert.equal(21, found) -- the pairs of G and H whose sum is under 8
   end)
 
-  it("says which tolerance a nearly right variant needs", function()
-    local spec = scale { arrays = { { y = { shape = "n" } }, { x = { shape = "n", fill = 1 } } } }
-    assert.matches("%-%-tolerance 0.001 allows it", run(spec, { BIAS = "5e-4f" }).failed[1].reason)
-    assert.not_matches("tolerance", run(spec, { BIAS = "0.5f" }).failed[1].reason)
+  it("times every run from the first contents, of outputs too", function()
+    local arrays = { { todo = { shape = 4 } }, { y = { shape = 4, fill = 1 } } }
+    local spec = other(arrays, { kernel = "drain", "todo", "y", global = 4 })
+    assert.is_true(run(spec, { group = 2 }, { samples = 3 }).benchmarks[2].verified)
+  end)
+
+  it("fails a variant that changes an input", function()
+    local spec = other(
+      { { calls = { shape = 1, fill = 0 } }, { y = { shape = 1 } } },
+      { kernel = "drift", "calls", "y", global = 1 }
+    )
+    assert.matches("changed calls, which is bound only as const", run(spec).failed[1].reason)
+    assert.equal(1, run(scale()).benchmarks[1].checks.inputs)
+  end)
+
+  describe("with further inputs", function()
+    local function with_inputs(...)
+      local spec = scale { also_check = { ... } }
+      spec.arrays[2].x.random, spec.n = { min = 0, max = 1 }, { 1024 }
+      return spec
+    end
+
+    it("fails a variant that is wrong only on one, and names it and its flag", function()
+      local negative = { name = "negative values", flag = "--range x=0,1", n = 37 }
+      negative.arrays = { x = { random = true } }
+      local results = run(with_inputs(negative), { BIAS = "0 * x[i],(x[i] < 0)" })
+      local row = results.benchmarks[2]
+      assert.same({ true, 1 }, { row.verified, row.checks.further_inputs })
+      local reason = "on negative values: y: element .*`hmem new %-%-range x=0,1` rules it out"
+      assert.matches(reason, results.failed[1].reason)
+    end)
+
+    it("guards the arrays there too", function()
+      local path = support.write(directory .. "/loose.cl", (SCALE:gsub(" && i < n", "")))
+      local results = run(with_inputs { name = "an odd size", n = 37 }, { source = path })
+      assert.matches("on an odd size: a kernel wrote 3 elements past", results.failed[1].reason)
+    end)
+
+    it("leaves out those that the original cannot take", function()
+      local spec = with_inputs(
+        { name = "a short x", n = 37, arrays = { x = { shape = 30 } } },
+        { name = "a short y", n = 37, arrays = { y = { shape = 30 } } },
+        { name = "NaN", n = 37, arrays = { x = { fill = 0 / 0 } } },
+        { name = "an odd size", n = 37 }
+      )
+      local original = hmem.kernel_scenario(spec).original(1024)
+      assert.same(
+        { "reads outside x", "writes outside y (in scale)", "writes no finite value" },
+        require("hmem.launch.further_inputs").unfit(original, support.device())
+      )
+      local row = run(spec, { ITEMS = 2 }).benchmarks[2]
+      assert.same({ true, 1 }, { row.verified, row.checks.further_inputs })
+      assert.matches("not checked on a short x: the original reads outside x", notes(row))
+    end)
   end)
 
   it("verifies nothing by a result with no finite value, and warns of a uniform one", function()
@@ -354,7 +396,7 @@ describe("a kernel scenario", function()
     end
     for _, value in ipairs { math.huge, 0 / 0 } do
       assert.is_false(second_row(value).verified)
-      assert.matches("only Inf or NaN in y", notes(second_row(value)))
+      assert.matches("mostly NaN, or no finite value, in y", notes(second_row(value)))
     end
     assert.is_true(second_row(1).verified)
     assert.matches("one value in all of y", notes(second_row(1)))
@@ -414,13 +456,16 @@ describe("a kernel scenario", function()
     assert.is_true(results.benchmarks[1].verified)
   end)
 
-  it("skips a variant whose result has another length", function()
+  it("skips a variant whose result has another length, unless only the total counts", function()
     local arrays = { { sums = { shape = "64 / group" } } }
     local spec = other(arrays, { kernel = "partial", "sums", global = 64, group = 8 })
-    assert.matches(
-      "sums has 4 elements and the original's 8",
-      run(spec, { group = 16 }).skipped[1].reason
-    )
+    local reason = run(spec, { group = 16 }).skipped[1].reason
+    assert.matches("sums has 4 elements and the original's 8", reason)
+    arrays[1].sums.compare = "sum"
+    assert.is_true(run(spec, { group = 16 }).benchmarks[2].verified)
+    spec.launches[1].global = "32 + 4 * group"
+    arrays[1].sums.shape = 8
+    assert.matches("sums: the total is 96.0 where 64.0", run(spec, { group = 16 }).failed[1].reason)
   end)
 
   it("binds views, NULL, local memory, structs and raw bytes, at an offset", function()

@@ -100,13 +100,18 @@ end
 
 ---The array that a check judges: its last output, or else the first that it compares.
 local function judged_array(measurement)
-  local compared, compare = nil, core.compare
-  function core.compare(array, ...)
-    compared = compared or array
-    return compare(array, ...)
+  local compared, originals = nil, { compare = core.compare, same_bits = core.same_bits }
+  for name, original in pairs(originals) do
+    core[name] = function(array, ...)
+      -- A kernel scenario looks at its inputs first, and compares an alias that it then closes.
+      if name == "same_bits" or not compared then
+        compared = array:as(array.element, array.shape)
+      end
+      return original(array, ...)
+    end
   end
   local ok, right, why = pcall(measurement.verify)
-  core.compare = compare
+  core.compare, core.same_bits = originals.compare, originals.same_bits
   assert(ok and right, why or right)
   local outputs = measurement.outputs or {}
   return outputs[#outputs] or compared
@@ -244,7 +249,9 @@ describe("a spoilt kernel", function()
         local first, last = assert(code:find(right, 1, true))
         return code:sub(1, first - 1) .. wrong .. code:sub(last + 1)
       end
-      local results = hmem.run(scenario, { axes = axes, samples = 1, warmup = 0 })
+      -- A device remembers the products that it has planned, with their builds.
+      local device <close> = hmem.device(nil, { private = true })
+      local results = hmem.run(scenario, { axes = axes, samples = 1, warmup = 0, device = device })
       assert.same({}, results.benchmarks)
       assert.matches("^wrong result: .*" .. reason, results.failed[1].reason)
     end)

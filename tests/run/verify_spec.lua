@@ -148,7 +148,7 @@ describe("a write outside an array", function()
     local row = outcome(function(case)
       openings = openings + 1
       if openings == 1 then
-        core.raise("runtime", "clCreateImage failed: CL_INVALID_MEM_OBJECT (-38)")
+        core.raise("runtime", "clCreateImage failed: CL_INVALID_MEM_OBJECT (-38)", nil, -38)
       end
       local y = case.device:array("float", 4):fill(0)
       case:measure { launch = launcher(kernel(case, "put", y, 0)) }

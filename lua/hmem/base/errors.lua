@@ -10,6 +10,7 @@ local errors = {}
 ---@field kind hmem.ErrorKind
 ---@field cause string without the script's line
 ---@field position? string the script's line, such as "a.lua:3: "
+---@field status? integer the OpenCL status of the call that failed
 ---@field message string what to show
 
 ---@param kind hmem.ErrorKind
@@ -44,7 +45,7 @@ end
 ---@param thrown any
 ---@return hmem.Problem
 function errors.problem(thrown)
-  local kind, cause, position = core.classify(thrown)
+  local kind, cause, position, status = core.classify(thrown)
   local message = tostring(thrown)
   if kind == "input" or kind == "cancelled" then -- the script's line is not to blame for these
     message = cause
@@ -55,6 +56,7 @@ function errors.problem(thrown)
   return {
     kind = kind or "script",
     cause = cause or message,
+    status = status ~= 0 and status or nil,
     position = position,
     message = message,
   }
@@ -82,7 +84,7 @@ function errors.rethrow(problem)
   if problem.kind == "script" then
     error(problem.message, 0)
   end
-  core.raise(problem.kind, problem.cause, problem.position)
+  core.raise(problem.kind, problem.cause, problem.position, problem.status)
 end
 
 ---The command's exit status for a problem.

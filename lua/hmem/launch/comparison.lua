@@ -29,6 +29,7 @@ comparison.KINDS = { "elements", "sum", "unordered", "bits" }
 ---@field nan integer
 ---@field finite integer
 ---@field slightly integer
+---@field is_uniform boolean
 
 ---@class hmem.ComparisonDetails see Differences and ErrorSpread in src/core/compare.h
 ---@field worst number

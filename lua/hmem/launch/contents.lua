@@ -1,4 +1,5 @@
--- The first contents of arrays, and the files that hold expected ones, as host arrays.
+-- The first contents of arrays and the files of expected ones, and a cache that keeps them for all
+-- the variants of a scenario.
 local array_files = require "hmem.device.array_files"
 local checks = require "hmem.run.check"
 local core = require "hmem.core"
@@ -25,6 +26,21 @@ function contents.is_raw(path)
   return ending == "bin" or ending == "raw"
 end
 
+---The plain numbers to load a file as, if its elements are to be put together from those.
+---@param path string
+---@param element hmem.Type
+---@return string?
+local function flat_type(path, element)
+  local stored = array_files.inspect(path).type
+  if not element.scalar then
+    return stored == "uchar" and "uchar" or nil
+  end
+  local holds_numbers = type(stored) == "string" and not stored:find "%d"
+  if holds_numbers and element.lanes ~= 1 and element.lanes ~= 3 then
+    return element.scalar
+  end
+end
+
 ---A file as an array of that type. Numbers are converted, and fill the lanes of vectors in order.
 ---A struct takes a structured file, or a file of bytes.
 ---@param device hmem.Device
@@ -32,17 +48,11 @@ end
 ---@param element? hmem.Type by default, the file's own
 ---@return hmem.Array
 function contents.load(device, path, element)
-  if not element or contents.is_raw(path) then
-    return device:load(
-      path,
-      { type = element or contents.is_raw(path) and "uchar" or nil, memory = "host" }
-    )
+  if contents.is_raw(path) then
+    return device:load(path, { type = element or "uchar", memory = "host" })
   end
-  local stored = array_files.inspect(path).type
-  local holds_numbers = type(stored) == "string" and not stored:find "%d"
-  local flat = element.scalar and element.lanes ~= 3 and holds_numbers and element.scalar
-    or not element.scalar and stored == "uchar" and "uchar"
-  if not flat or element.lanes == 1 then
+  local flat = element and flat_type(path, element)
+  if not flat then
     return device:load(path, { type = element, memory = "host" })
   end
   local values <close> = device:load(path, { type = flat, memory = "host" })
@@ -50,8 +60,10 @@ function contents.load(device, path, element)
     errors.input("the %d values of %s make no array of %s", #values, path, element.name)
   end
   local shape = values.shape
-  local fills_last_axis = shape[2] and table.remove(shape) * values.element.size == element.size
-  return values:as(element, fills_last_axis and shape or nil)
+  if shape[2] and table.remove(shape) * values.element.size == element.size then
+    return values:as(element, shape)
+  end
+  return values:as(element)
 end
 
 ---@param options table|boolean
@@ -59,61 +71,164 @@ end
 ---@return table
 local function random_options(options, variables)
   local resolved = {}
-  for name, value in
-    pairs(options == true and {} or options --[[@as table]])
-  do
-    resolved[name] = name == "distribution" and value or expression.resolve(value, variables)
+  for name, value in pairs(type(options) == "table" and options or {}) do
+    if name == "distribution" then
+      resolved[name] = value
+    else
+      resolved[name] = expression.resolve(value, variables)
+    end
   end
   return resolved
 end
 
+local RAMP_BLOCK = 4096
+
 ---@param array hmem.Array
 ---@param step number
 local function write_ramp(array, step)
-  local block = {}
-  for first = 1, #array, 4096 do
-    for i = 1, 4096 do
-      block[i] = first + i - 1 <= #array and (first + i - 2) * step or nil
+  for first = 1, #array, RAMP_BLOCK do
+    local block = {}
+    for i = 1, math.min(RAMP_BLOCK, #array - first + 1) do
+      block[i] = (first + i - 2) * step
     end
     array:write(block, first)
   end
 end
 
----Host arrays that outlive the cases, as each case is opened many times.
+---Arrays that outlive the cases, as each case is opened many times.
 ---@class hmem.ContentCache
 ---@field device hmem.Device
----@field kept table<string, hmem.Array>
+---@field kept table<any, hmem.Array>
+---@field lent table<hmem.Array, boolean>
+---@field room integer bytes of the device's memory that it may yet spend on saving time
 local Cache = {}
 Cache.__index = Cache
+
+-- The rest of the device's memory is for the cases themselves.
+local SHARE_OF_DEVICE = 8
 
 ---@param device hmem.Device
 ---@return hmem.ContentCache
 function contents.cache(device)
-  return setmetatable({ device = device, kept = {} }, Cache)
+  local room = device.global_bytes // SHARE_OF_DEVICE
+  return setmetatable({ device = device, kept = {}, lent = {}, room = room }, Cache)
 end
 
----@param key any[]
+function Cache:close()
+  for _, array in pairs(self.kept) do
+    array:close()
+  end
+end
+Cache.__close = Cache.close
+
+---@param key any
 ---@param make fun(): hmem.Array
 ---@return hmem.Array
 function Cache:keep(key, make)
-  local name = text.join(key, "\0")
-  if not self.kept[name] then
-    self.kept[name] = make()
-    core.leave_scope(self.kept[name])
+  if not self.kept[key] then
+    self.kept[key] = make()
+    core.leave_scope(self.kept[key])
   end
-  return self.kept[name]
+  return self.kept[key]
+end
+
+---@param purpose string|number
+---@param element hmem.Type
+---@param shape integer[]
+---@return string
+local function key_of(purpose, element, shape)
+  return text.join({ purpose, element.name, element.size, table.unpack(shape) }, "\0")
 end
 
 ---@param path string
 ---@param element? hmem.Type
 ---@return hmem.Array
 function Cache:file(path, element)
-  return self:keep(
-    { path, element and element.name or "", element and element.size or "" },
-    function()
-      return contents.load(self.device, path, element)
-    end
-  )
+  return self:keep(element and key_of(path, element, {}) or path, function()
+    return contents.load(self.device, path, element)
+  end)
+end
+
+---@param element hmem.Type
+---@param shape integer[]
+---@param value number
+---@return hmem.Array
+function Cache:filled(element, shape, value)
+  return self:keep(key_of("all " .. value, element, shape), function()
+    local made = self.device:array(element, shape, "host")
+    made:as("uchar"):fill(0):close() -- padding too, and pointers, which take no number
+    return value == 0 and made or made:fill(value)
+  end)
+end
+
+---@param array hmem.Array
+---@param memory string
+---@return hmem.Array
+local function copy_of(array, memory)
+  return (array.device:array(array.element, array.shape, memory):copy(array))
+end
+
+---@param bytes integer
+---@return boolean
+function Cache:take_room(bytes)
+  if bytes > self.room then
+    return false
+  end
+  self.room = self.room - bytes
+  return true
+end
+
+---A host array's copy in a buffer. Copying from there leaves nothing for a timed launch to upload.
+---@param array hmem.Array
+---@return hmem.Array
+function Cache:on_device(array)
+  return self:keep(array, function()
+    return copy_of(array, "buffer")
+  end)
+end
+
+---A host array's copy in a buffer if that saves transfers and there is room, and else the array.
+---@param array hmem.Array
+---@return hmem.Array
+function Cache:near_device(array)
+  if self.kept[array] or self.device.type ~= "cpu" and self:take_room(array.bytes) then
+    return self:on_device(array)
+  end
+  return array
+end
+
+---@param array hmem.Array
+---@return hmem.Array # a copy of what it holds now, on the device if there is room
+function Cache:keep_copy(array)
+  return self:keep({}, function()
+    return copy_of(array, self:take_room(array.bytes) and "buffer" or "host")
+  end)
+end
+
+---Lends an array that earlier cases have used, as new memory is slow to allocate and to touch.
+---Closing the loan gives it back.
+---@param purpose string
+---@param element hmem.Type
+---@param shape integer[]
+---@param memory string
+---@return hmem.Array? array nil if it is in use, or there is no room
+---@return { close: fun() }? loan
+function Cache:lend(purpose, element, shape, memory)
+  local key = key_of(purpose .. " " .. memory, element, shape)
+  if not (self.kept[key] or self:take_room(element.size * contents.count(shape))) then
+    return nil
+  end
+  local array = self:keep(key, function()
+    return self.device:array(element, shape, memory)
+  end)
+  if self.lent[array] then
+    return nil
+  end
+  self.lent[array] = true
+  local function give_back()
+    self.lent[array] = nil
+  end
+  return array, { close = give_back }
 end
 
 ---Made-up contents. Variants share them, so that all of them work on the same data.
@@ -123,7 +238,7 @@ end
 ---@param variables hmem.Variables
 ---@return hmem.Array
 function Cache:generated(array, element, shape, variables)
-  return self:keep({ array.seed, element.name, element.size, table.unpack(shape) }, function()
+  return self:keep(key_of(array.seed, element, shape), function()
     local made, values = self.device:array(element, shape, "host"), array.values
     if array.random then
       made:random(array.seed, random_options(array.random, variables))
@@ -131,8 +246,10 @@ function Cache:generated(array, element, shape, variables)
       write_ramp(made, expression.resolve(array.ramp, variables))
     elseif array.fill then
       made:fill(expression.resolve(array.fill, variables))
+    elseif type(values) == "function" then
+      made:write(values(variables))
     elseif values then
-      made:write(type(values) == "function" and values(variables) or values --[[@as any[] ]])
+      made:write(values)
     else
       checks.poison(made)
     end

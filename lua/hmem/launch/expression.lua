@@ -125,6 +125,7 @@ local function evaluate(source, variables)
   if not ok and result.kind == "script" then
     errors.misuse('cannot work out "%s": %s', source, (result.cause:gsub("^:%d+: ", "")))
   elseif not ok then
+    result.position = nil -- a line of the expression would say nothing
     errors.rethrow(result)
   end
   return result

@@ -1,15 +1,16 @@
 -- hmem.kernel_scenario: a scenario from a table that describes launches. `hmem new` and
 -- `hmem capture` write such tables, so variants, checks and tuning exist once, here.
-local Sources = require "hmem.launch.sources"
+local Sources = require "hmem.launch.source_axis"
 local Variant = require "hmem.launch.variant"
 local declarations = require "hmem.launch.declaration"
-local kernel_case = require "hmem.launch.case"
+local kernel_case = require "hmem.launch.kernel_case"
 local scenarios = require "hmem.run.scenario"
 local sweep = require "hmem.launch.sweep"
 
 ---@class hmem.KernelScenario: hmem.Scenario
 ---@field launch_table table what the script gave
 ---@field original fun(n?: integer): hmem.Variant that of its first kernel
+---@field variant fun(params: table<string, hmem.Value>): hmem.Variant see Instance.open
 ---@field resolve fun(params: table<string, hmem.Value>): hmem.ResolvedVariant
 
 ---@param spec table see docs/kernel-scenarios.md
@@ -33,7 +34,7 @@ return function(spec)
     end,
   }
   ---@cast scenario hmem.KernelScenario
-  scenario.launch_table = spec
+  scenario.launch_table, scenario.variant = spec, variant_of
   function scenario.sweep(asked, device, options, for_search)
     local request = { axes = scenario.axes, asked = asked, device = device, options = options }
     request.for_search = for_search

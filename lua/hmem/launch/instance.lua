@@ -15,6 +15,7 @@ local workloads = require "hmem.launch.workload"
 ---@field parameters hmem.Parameter[]
 ---@field options hmem.LaunchOptions
 ---@field variables hmem.Variables
+---@field arguments any[] what each parameter is bound to
 
 ---One allocation.
 ---@class hmem.Slot
@@ -26,15 +27,17 @@ local workloads = require "hmem.launch.workload"
 ---@field writable? boolean a launch may write it
 ---@field live hmem.Array|hmem.Image
 ---@field start? hmem.Array its first contents, on the host; an output has none
+---@field stays? boolean no launch that passes the check changes it
 
 ---@class hmem.Instance
 ---@field variant hmem.Variant
 ---@field device hmem.Device
 ---@field program hmem.Program
+---@field cache hmem.ContentCache
 ---@field launches hmem.BoundLaunch[]
 ---@field slots hmem.Slot[]
 ---@field slot_of table<string, hmem.Slot> by the name of the array, or of a view of it
----@field owned hmem.Object[]
+---@field owned { close: fun(self: any) }[]
 local Instance = {}
 Instance.__index = Instance
 
@@ -69,13 +72,40 @@ function Instance.build(variant, device)
   return self
 end
 
+---A variant with its arrays filled and its kernels bound, ready for Instance:launch.
+---@param variant hmem.Variant
+---@param device hmem.Device
+---@return hmem.Instance
+function Instance.open(variant, device)
+  local self = Instance.build(variant, device)
+  self:prepare(self:own(contents.cache(device)), variant.params.memory --[[@as string]])
+  self:load(true)
+  return self
+end
+
+---Takes a step that the script's own launch must manage, but that a variant may be unfit for.
+---@param action function
+---@return any
+function Instance.skip_if_unfit(action, ...)
+  local ok, result = errors.try(action, ...)
+  if ok then
+    return result
+  elseif result.kind == "misuse" then
+    errors.unsupported("%s", result.cause)
+  end
+  errors.rethrow(result)
+end
+
 ---A variant's file may have renamed its only kernel.
 ---@param name string
 ---@return string
 function Instance:kernel_name(name)
   local variant, names = self.variant, self.program:kernels()
   local is_alone = not (names[2] or variant.workload.launches[2] or variant.workload.name)
-  return is_alone and variant.params.source ~= variant.sources.original and names[1] or name
+  if is_alone and names[1] and variant.params.source ~= variant.sources.original then
+    return names[1]
+  end
+  return name
 end
 
 ---@param declared hmem.DeclaredLaunch
@@ -92,8 +122,8 @@ function Instance:plan_launch(declared)
       #declared
     )
   end
-  for d, side in ipairs(not kernel.uneven_groups and geometry.group or {}) do
-    if geometry.global[d] % side ~= 0 then
+  for d, side in ipairs(geometry.group or {}) do
+    if geometry.global[d] % side ~= 0 and not kernel.uneven_groups then
       errors.unsupported(
         "the launch of %s is `exact`, and its size %d is no multiple of the work-group's %d",
         kernel.name,
@@ -108,6 +138,7 @@ function Instance:plan_launch(declared)
     parameters = parameters,
     options = { global = geometry.global, group = geometry.group, offset = geometry.offset },
     variables = geometry.variables,
+    arguments = {},
   }
 end
 
@@ -117,40 +148,48 @@ local function takes_memory(parameter)
   return parameter.kind == "array" or parameter.kind == "image"
 end
 
----Finds how the launches use each allocation.
-function Instance:find_uses()
+---@param launch hmem.BoundLaunch
+---@param index integer of an argument that is an array or an image
+function Instance:note_use(launch, index)
+  local name, parameter = launch.declared[index], launch.parameters[index]
+  local slot = self.slot_of[name]
+  if not slot then
+    errors.misuse(
+      "the argument %s of %s takes an array's name, not %s%s",
+      parameter.name,
+      launch.kernel.name,
+      name,
+      text.suggest(name, lists.sorted_keys(self.slot_of))
+    )
+  elseif name == slot.declared.name then
+    slot.element = slot.element or launch.kernel:type(index)
+  end
+  slot.variables, slot.uses = slot.variables or launch.variables, slot.uses + 1
+  slot.writable = slot.writable or not parameter.const
+end
+
+---Makes a slot for each allocation, and finds how the launches use it.
+function Instance:make_slots()
   for _, array in ipairs(self.variant.workload.arrays) do
-    local slot = self.slot_of[array.view] or { declared = array, uses = 0, bound_bytes = 0 }
-    self.slot_of[array.name], self.slots[#self.slots + 1] = slot, not array.view and slot or nil
+    if not array.view then
+      table.insert(self.slots, { declared = array, uses = 0, bound_bytes = 0 })
+    end
+    self.slot_of[array.name] = self.slot_of[array.view] or self.slots[#self.slots]
   end
   for _, launch in ipairs(self.launches) do
     for i, parameter in ipairs(launch.parameters) do
-      local name = takes_memory(parameter) and launch.declared[i]
-      local slot = self.slot_of[name]
-      if slot then
-        slot.element = slot.element or name == slot.declared.name and launch.kernel:type(i) or nil
-        slot.variables, slot.uses = slot.variables or launch.variables, slot.uses + 1
-        slot.writable = slot.writable or not parameter.const
-      elseif name then
-        errors.misuse(
-          "the argument %s of %s takes an array's name, not %s%s",
-          parameter.name,
-          launch.kernel.name,
-          name,
-          text.suggest(name, lists.sorted_keys(self.slot_of))
-        )
+      if takes_memory(parameter) and launch.declared[i] then
+        self:note_use(launch, i)
       end
     end
   end
 end
 
----`hmem new` replaces this, to put margins around the arrays.
----@param element hmem.Type
----@param shape integer[]
----@param memory string
----@return hmem.Array
-function Instance:new_array(element, shape, memory)
-  return self:own(self.device:array(element, shape, memory))
+---@return hmem.Slot[]
+function Instance:writable_slots()
+  return lists.filter(self.slots, function(slot)
+    return slot.writable
+  end)
 end
 
 ---@param element hmem.Type
@@ -158,55 +197,62 @@ end
 ---@param declared table|boolean the options of dev:image, where `buffer` may be true
 ---@return hmem.Image
 function Instance:new_image(element, shape, declared)
-  local options = {}
-  for name, value in
-    pairs(declared == true and {} or declared --[[@as table]])
-  do
-    options[name] = name == "buffer"
-        and value == true
-        and self:own(self.device:array(element, shape))
-      or value
+  local options = type(declared) == "table" and lists.merged(declared) or {}
+  if options.buffer == true then
+    options.buffer = self:own(self.device:array(element, shape))
   end
   return self:own(self.device:image(element, shape, options))
 end
 
+---Works out an array's type and shape, and its first contents.
 ---@param slot hmem.Slot
----@param cache hmem.ContentCache
----@param memory string
-function Instance:allocate(slot, cache, memory)
+---@return hmem.Type
+---@return integer[]
+function Instance:lay_out(slot)
   local array = slot.declared
   local variables = slot.variables or self.launches[1].variables
   local element = array.type and self.program:type(array.type) or slot.element
   local shape = array.shape
     and expression.sizes(array.shape, variables, "the shape of " .. array.name)
-  local path = array.file or not shape and array.shape_file
-  if path then
-    local loaded = cache:file(path, element)
+  if array.file or not shape then
+    local path = array.file or array.shape_file --[[@as string]]
+    local loaded = self.cache:file(path, element)
     element, shape = loaded.element, shape or loaded.shape
     if #loaded ~= contents.count(shape) then
-      errors.misuse(
-        "%s has %d elements, and %s has %d",
-        array.name,
-        contents.count(shape),
-        path,
-        #loaded
-      )
+      local complaint = "%s has %d elements, and %s has %d"
+      errors.misuse(complaint, array.name, contents.count(shape), path, #loaded)
     end
     slot.start = array.file and loaded
   elseif not element then
     errors.misuse("the array %s needs a `type`", array.name)
   end
   ---@cast element hmem.Type
-  ---@cast shape integer[]
-  -- The runner poisons outputs that are arrays. An image gets its poison as contents.
+  -- An array with no contents is poisoned in place. An image gets its poison as contents.
   if not slot.start and (workloads.contents_of(array) or array.image) then
-    slot.start = cache:generated(array, element, shape, variables)
+    slot.start = self.cache:generated(array, element, shape, variables)
   end
-  slot.live = array.image and self:new_image(element, shape, array.image)
-    or self:new_array(element, shape, array.memory or memory)
-  if slot.start then
-    slot.live:copy(slot.start)
+  return element, shape
+end
+
+---@param slot hmem.Slot
+---@param memory string
+---@param may_reuse? boolean
+---@return hmem.Array|hmem.Image
+function Instance:allocate(slot, memory, may_reuse)
+  local array, element, shape = slot.declared, self:lay_out(slot)
+  if array.image then
+    return self:new_image(element, shape, array.image)
   end
+  memory = array.memory or memory
+  if may_reuse then
+    local purpose = (checks.is_guarding(self.device) and "guarded " or "plain ") .. array.name
+    local spare, loan = self.cache:lend(purpose, element, shape, memory)
+    if spare then
+      self:own(loan)
+      return spare
+    end
+  end
+  return self:own(self.device:array(element, shape, memory))
 end
 
 ---What a pointer or an image parameter is given.
@@ -218,26 +264,24 @@ function Instance:memory_argument(launch, index)
   local array, slot = self.variant.workload.by_name[name], self.slot_of[name]
   local live, wanted = slot.live, launch.kernel:type(index)
   -- Memory that is mere bytes, or that several parameters share, is whatever each declares.
-  local is_untyped = array.view or live.type == "uchar" or slot.uses > 1
-  if array.image or not array.view and not (is_untyped and wanted and wanted.name ~= live.type) then
+  local is_untyped = live.type == "uchar" or slot.uses > 1
+  local needs_other_type = is_untyped and wanted and wanted.name ~= live.type
+  if array.image or not (array.view or needs_other_type) then
     return live
   end
   ---@cast live hmem.Array
   local offset = expression.sizes(array.offset or 0, launch.variables, "the offset of " .. name)[1]
-  local bytes = array.bytes
-      and expression.sizes(array.bytes, launch.variables, "the bytes of " .. name)[1]
-    or live.bytes - offset
+  local bytes = live.bytes - offset
+  if array.bytes then
+    bytes = expression.sizes(array.bytes, launch.variables, "the bytes of " .. name)[1]
+  end
   if bytes < 0 or offset + bytes > live.bytes then
     errors.misuse("the view %s ends past the %d bytes of %s", name, live.bytes, array.view)
   end
   bytes = bytes - bytes % (wanted and wanted.size or 1)
   local raw <close> = live:as "uchar"
-  local ok, part = errors.try(raw.slice, raw, math.min(offset + 1, #raw), bytes)
-  if not ok and part.kind == "misuse" then -- a sub-buffer that this device cannot align
-    errors.unsupported("%s: %s", name, part.cause)
-  elseif not ok then
-    errors.rethrow(part)
-  end
+  -- A device may be unable to align such a sub-buffer.
+  local part = Instance.skip_if_unfit(raw.slice, raw, math.min(offset + 1, #raw), bytes)
   return self:own(self:own(part):as(wanted or "uchar"))
 end
 
@@ -276,32 +320,69 @@ function Instance:argument(launch, index)
   return expression.resolve(given, launch.variables)
 end
 
+---Allocates the arrays, without filling them, and binds the kernels.
 ---@param cache hmem.ContentCache
 ---@param memory string
-function Instance:prepare(cache, memory)
+---@param may_reuse? boolean arrays that earlier instances had will do
+function Instance:prepare(cache, memory, may_reuse)
+  self.cache, self.launches, self.slots, self.slot_of = cache, {}, {}, {}
   for i, declared in ipairs(self.variant.workload.launches) do
     self.launches[i] = self:plan_launch(declared)
   end
-  self:find_uses()
+  self:make_slots()
   for _, slot in ipairs(self.slots) do
-    self:allocate(slot, cache, memory)
+    slot.live = self:allocate(slot, memory, may_reuse)
   end
   for _, launch in ipairs(self.launches) do
     for i in ipairs(launch.parameters) do
-      launch.kernel:set(i, self:argument(launch, i))
+      launch.arguments[i] = self:argument(launch, i)
+      launch.kernel:set(i, launch.arguments[i])
     end
   end
 end
 
----Gives every array that a launch may write its first contents again.
-function Instance:restart()
+---@param slot hmem.Slot
+---@return boolean
+local function is_restored(slot)
+  return slot.writable and not slot.stays or false
+end
+
+---@param slot hmem.Slot
+---@param source? hmem.Array nil for poison
+local function fill(slot, source)
+  if source then
+    slot.live:copy(source)
+  else
+    checks.poison(slot.live --[[@as hmem.Array]])
+  end
+end
+
+---Fills the arrays that no launch changes.
+---@param from_host? boolean
+function Instance:load_inputs(from_host)
   for _, slot in ipairs(self.slots) do
-    if not slot.start then
-      checks.poison(slot.live --[[@as hmem.Array]])
-    elseif slot.writable then
-      slot.live:copy(slot.start)
+    if not is_restored(slot) then
+      fill(slot, slot.start and (from_host and slot.start or self.cache:near_device(slot.start)))
     end
   end
+end
+
+---Fills the others. Outputs are among them, as a kernel may read one, and would then do other work
+---in its second launch than in its first.
+---@param from_host? boolean
+function Instance:restart(from_host)
+  for _, slot in ipairs(self.slots) do
+    if is_restored(slot) then
+      fill(slot, slot.start and (from_host and slot.start or self.cache:on_device(slot.start)))
+    end
+  end
+end
+
+---Gives every array its first contents.
+---@param from_host? boolean as an application would, and not from the copies on the device
+function Instance:load(from_host)
+  self:load_inputs(from_host)
+  self:restart(from_host)
 end
 
 function Instance:launch()
@@ -310,12 +391,36 @@ function Instance:launch()
   end
 end
 
----A new array with what a slot holds now.
+---Launches a variant, whose sizes or resources the driver may refuse.
+function Instance:launch_or_skip()
+  local ok, problem = errors.try(self.launch, self)
+  if ok then
+    return
+  end
+  local is_refusal = problem.kind == "runtime" and not checks.may_be_due_to_guards(problem)
+  if is_refusal or problem.kind == "misuse" then
+    errors.unsupported("%s", problem.cause)
+  end
+  errors.rethrow(problem)
+end
+
+---A new host array with what a slot holds now.
 ---@param slot hmem.Slot
----@param memory string
 ---@return hmem.Array
-function Instance:snapshot(slot, memory)
-  return (self.device:array(slot.live.element, slot.live.shape, memory):copy(slot.live))
+function Instance:snapshot(slot)
+  return (self.device:array(slot.live.element, slot.live.shape, "host"):copy(slot.live))
+end
+
+---What a slot holds now, as an array for the caller to close. Only an image is copied for that.
+---@param slot hmem.Slot
+---@return hmem.Array
+function Instance:readable(slot)
+  local live = slot.live
+  if slot.declared.image then
+    return self:snapshot(slot)
+  end
+  ---@cast live hmem.Array
+  return live:as(live.element, live.shape)
 end
 
 return Instance

@@ -1,166 +1,157 @@
 -- Runs the original, and finds what it does to each array that it may write.
-local blanks = require "hmem.launch.blanks"
-local checks = require "hmem.run.check"
+local REALS = require "hmem.device.reals"
+local comparison = require "hmem.launch.comparison"
 local core = require "hmem.core"
-local values = require "hmem.launch.values"
 
----@class hmem.Outcome
----@field result hmem.Array on the host
----@field changed boolean any bit of it, so it must be restored between samples
----@field telling boolean a kernel that left it alone would fail the comparison
----@field not_finite? boolean all its values are Inf or NaN, as those of many wrong kernels would be
----@field uniform? boolean its elements are many, and all the same
----@field steady_digits? integer on how many its runs agree, if any of their bits differed
----@field erratic? string how two runs differed by more than the tolerance
----@field start? hmem.Array first contents to use in place of the script's
----@field start_value? number every element of those
-
----@alias hmem.Rule fun(array: hmem.DeclaredArray): hmem.MatchOptions
+---@class hmem.Outcome: hmem.Expectation
+---@field blank? number all variants start from this value, in place of the script's contents
 
 -- A race or an order of atomics may come out the same twice, so a quick original is run more often.
 local MOST_REPEATS, REPEAT_SECONDS = 7, 0.05
+-- It is exact in every real type, and is no likely mask, weight or marker.
+local UNLIKELY = -0.6875
 
----@param instance hmem.Instance
-local function run_afresh(instance)
-  instance:restart()
-  instance:launch()
-  instance.device:finish()
+---@class hmem.OriginalRuns
+---@field instance hmem.Instance
+---@field written hmem.Slot[]
+---@field outcomes table<string, hmem.Outcome>
+local Runs = {}
+Runs.__index = Runs
+
+---Launches from the first contents, or with other contents in one array.
+---@param slot? hmem.Slot
+---@param contents? hmem.Array
+function Runs:launch(slot, contents)
+  self.instance:restart()
+  if slot then
+    slot.live:copy(contents --[[@as hmem.Array]])
+  end
+  self.instance:launch()
 end
 
----@param instance hmem.Instance
 ---@param slot hmem.Slot
+---@param before? hmem.Array
 ---@param rule hmem.Rule
 ---@return hmem.Outcome
-local function first_outcome(instance, slot, rule)
-  local result = instance:snapshot(slot, "host")
-  local poisoned <close> = not slot.start and instance:snapshot(slot, "host") or nil
-  if poisoned then
-    checks.poison(poisoned)
-  end
-  local before = slot.start or poisoned --[[@as hmem.Array]]
-  local telling = before:matches(result, rule(slot.declared)) == false
-  local changed = telling or not before:matches(result, values.EXACT)
-  if slot.start and not changed then
-    result:close()
-    return { result = slot.start, changed = false, telling = false }
-  end
-  core.leave_scope(result)
-  return {
-    result = result,
-    changed = changed,
-    telling = telling,
-    not_finite = changed and values.none_is_finite(result),
-    uniform = changed and values.are_uniform(result),
-  }
-end
-
----@param instance hmem.Instance
----@param slot hmem.Slot
----@param outcome hmem.Outcome
----@param rule hmem.Rule
----@return string? # how the array now differs from its outcome
-local function difference(instance, slot, outcome, rule)
-  local now <close> = instance:snapshot(slot, "host")
-  return (select(2, now:matches(outcome.result, rule(slot.declared))))
-end
-
----Notes how another run has left an array, if otherwise than the first.
----@param instance hmem.Instance
----@param slot hmem.Slot
----@param outcome hmem.Outcome
----@param rule hmem.Rule
-local function note_variation(instance, slot, outcome, rule)
-  local now <close> = instance:snapshot(slot, "host")
-  if not now:matches(outcome.result, values.EXACT) then
-    local digits = values.common_digits(now, outcome.result)
-    outcome.steady_digits = math.min(outcome.steady_digits or digits, digits)
-    outcome.erratic = outcome.erratic or select(2, now:matches(outcome.result, rule(slot.declared)))
-  end
-end
-
----If the original gives its result from a blank too, and all else stays the same, then every
----variant starts from the blank.
----@param instance hmem.Instance
----@param slot hmem.Slot
----@param blank hmem.Blank
----@param outcomes table<string, hmem.Outcome>
----@param rule hmem.Rule
-local function try_from(instance, slot, blank, outcomes, rule)
-  local usual, own = slot.start, outcomes[slot.declared.name]
-  slot.start = blank.contents
-  run_afresh(instance)
-  local result = instance:snapshot(slot, "host")
-  local is_output = blank.is_output(result)
-  for _, other in ipairs(instance.slots) do
-    local outcome = other ~= slot and outcomes[other.declared.name]
-    if is_output and outcome and not outcome.erratic then
-      is_output = not difference(instance, other, outcome, rule)
-    end
-  end
-  if is_output then
-    core.leave_scope(blank.contents)
-    core.leave_scope(result)
-    own.result, own.changed, own.telling = result, true, true
-    own.start, own.start_value = blank.contents, blank.value
+function Runs:outcome_now(slot, before, rule)
+  local cache = self.instance.cache
+  local now <close> = self.instance:readable(slot)
+  local outcome = comparison.expect(before, now, rule) --[[@as hmem.Outcome]]
+  if before and outcome.survey.changed == 0 then
+    outcome.result = cache:near_device(before)
   else
-    slot.start = usual
-    blank.contents:close()
-    result:close()
+    outcome.result = cache:keep_copy(now)
+  end
+  return outcome
+end
+
+function Runs:find_variation()
+  local started = core.now()
+  for _ = 1, MOST_REPEATS do
+    self:launch()
+    for _, slot in ipairs(self.written) do
+      local now <close> = self.instance:readable(slot)
+      self.outcomes[slot.declared.name]:note_rerun(now)
+    end
+    if core.now() - started > REPEAT_SECONDS then
+      break
+    end
   end
 end
 
----Other contents could upset a kernel that reads the array, so there must be a sign that it is an
----output. Zeros that a script asks for are a promise, on which a variant may build.
----@param instance hmem.Instance
+---Whether the latest launch has left the arrays as usual.
+---@param except? hmem.Slot
+---@return boolean
+function Runs:is_as_usual(except)
+  for _, slot in ipairs(self.written) do
+    local now <close> = self.instance:readable(slot)
+    if slot ~= except and self.outcomes[slot.declared.name]:judge(now) == false then
+      return false
+    end
+  end
+  return true
+end
+
+---A store that leaves a value as it was, or nearly so, could be left out unseen. That is so in a
+---fresh buffer of zeros, and in an output that an earlier launch has filled.
 ---@param slot hmem.Slot
----@param outcome hmem.Outcome
----@param any_telling boolean
----@param options hmem.MatchOptions
----@return hmem.Blank?
-local function blank_for(instance, slot, outcome, any_telling, options)
-  local start, is_captured = slot.start, instance.variant.declaration.reference == "application"
-  if not start or outcome.erratic then
+---@param has_effect boolean the original changes some array
+---@return number? blank another first value, from which such stores would show
+function Runs:choose_blank(slot, has_effect)
+  local array, outcome = slot.declared, self.outcomes[slot.declared.name]
+  local survey, is_real = outcome.survey, REALS[slot.live.element.scalar]
+  if not slot.start or outcome.erratic or array.check == false then
     return nil
-  elseif not outcome.telling then
-    return (slot.declared.expect or not any_telling) and blanks.for_repeat(start, options) or nil
+  elseif survey.changed == 0 then
+    -- Other contents could upset a kernel that reads the array, so it must seem to be an output.
+    return (array.expect or not has_effect) and 0 or nil
   end
-  return is_captured and blanks.for_fresh_buffer(start, outcome.result, options) or nil
+  -- Integers may be free locks or a table's empty places. Zeros that a script asks for are a promise
+  -- on which a variant may build.
+  local is_captured = self.instance.variant.declaration.reference == "application"
+  local may_hide = survey.changed < survey.values or 2 * survey.slightly > survey.values
+  if not (is_real and may_hide) or not (is_captured or array.expect and array.file) then
+    return nil
+  end
+  -- An array that is updated in place moves on from its own result, and an output does not.
+  self:launch(slot, outcome.result)
+  if not self:is_as_usual() then
+    return nil
+  end
+  return array.compare ~= "sum" and slot.start:matches(0) and UNLIKELY or 0
 end
 
----@param instance hmem.Instance
----@param cache hmem.ContentCache
----@param rule hmem.Rule
+---@param a hmem.Array
+---@param b hmem.Array
+---@param tolerance? number
+---@return integer
+local function count_differing(a, b, tolerance)
+  local wrong = core.compare(a, b, { typical = true, tolerance = tolerance })
+  return wrong and wrong.count or 0
+end
+
+---Makes a blank the first contents of an array, if the original only overwrites it.
+---@param slot hmem.Slot
+---@param value number
+function Runs:try_blank(slot, value)
+  local usual, live = self.outcomes[slot.declared.name], slot.live
+  local blank = self.instance.cache:filled(live.element, live.shape, value)
+  self:launch(slot, blank)
+  local now <close> = self.instance:readable(slot)
+  local written = core.survey(now, blank).changed
+  local unusual = count_differing(now, usual.result, usual.rule.tolerance)
+  -- A value that is neither the usual one nor still blank counts in both.
+  local only_overwrites = written + unusual <= core.survey(usual.result, blank).changed
+  if written > 0 and only_overwrites and self:is_as_usual(slot) then
+    local outcome = self:outcome_now(slot, blank, usual.rule)
+    outcome.blank, outcome.variation = value, usual.variation
+    self.outcomes[slot.declared.name], slot.start = outcome, blank
+  end
+end
+
+---@param instance hmem.Instance the original, with its inputs loaded
+---@param rule_of fun(slot: hmem.Slot): hmem.Rule
 ---@return table<string, hmem.Outcome> by array
-return function(instance, cache, rule)
-  local outcomes, written, any_telling = {}, {}, false
-  run_afresh(instance)
-  for _, slot in ipairs(instance.slots) do
-    if slot.writable then
-      local outcome = first_outcome(instance, slot, rule)
-      outcomes[slot.declared.name], written[#written + 1] = outcome, slot
-      any_telling = any_telling or outcome.telling
+return function(instance, rule_of)
+  local runs, has_effect = setmetatable({ instance = instance, outcomes = {} }, Runs), false
+  runs.written = instance:writable_slots()
+  runs:launch()
+  for _, slot in ipairs(runs.written) do
+    local outcome = runs:outcome_now(slot, slot.start, rule_of(slot))
+    runs.outcomes[slot.declared.name] = outcome
+    has_effect = has_effect or outcome.survey.changed > 0
+  end
+  runs:find_variation()
+  for _, slot in ipairs(runs.written) do
+    local outcome, path = runs.outcomes[slot.declared.name], slot.declared.expect
+    local file = path and instance.cache:file(path, slot.live.element)
+    -- From a blank, the original leaves unwritten elements unlike the file's. Variants are then
+    -- compared with the original's result, so that must first have proved right.
+    local is_right = not file or #file == #outcome.result and outcome:judge(file) == true
+    local blank = is_right and runs:choose_blank(slot, has_effect)
+    if blank then
+      runs:try_blank(slot, blank)
     end
   end
-  local started, repeats = core.now(), 0
-  repeat
-    run_afresh(instance)
-    for _, slot in ipairs(written) do
-      note_variation(instance, slot, outcomes[slot.declared.name], rule)
-    end
-    repeats = repeats + 1
-  until repeats == MOST_REPEATS or core.now() - started > REPEAT_SECONDS
-  for _, slot in ipairs(written) do
-    local array, outcome = slot.declared, outcomes[slot.declared.name]
-    local blank = blank_for(instance, slot, outcome, any_telling, rule(array))
-    local expected = blank and array.expect and cache:file(array.expect, slot.live.element)
-    -- Variants are then compared with the original's result, so that has to be the file's.
-    local is_right = not expected
-      or #expected == #outcome.result and outcome.result:matches(expected, rule(array))
-    if blank and is_right then
-      try_from(instance, slot, blank, outcomes, rule)
-    elseif blank then
-      blank.contents:close()
-    end
-  end
-  return outcomes
+  return runs.outcomes
 end

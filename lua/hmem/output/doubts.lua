@@ -9,9 +9,11 @@ local doubts = {}
 ---@field [string] any
 
 ---By code. In a string, {name} stands for that field of the doubt.
----@type table<string, string|fun(row: hmem.Row): string>
+---@type table<string, string|fun(row: hmem.Row, doubt: hmem.Doubt): string>
 local SENTENCES = {
-  unverified = "unverified: {reason}",
+  partly_expected = "with no `expect` file, and so compared only with the original's result: {arrays}",
+  uniform_result = "the original gives one value in all of {arrays}, so these inputs may hide a fault",
+  input_left_out = "not checked on {input}: {reason}",
   implausible = "warning: no such device reaches this rate; the timed runs skip work, or less is done than is declared",
   unguarded = "no guard zones, so a write past the end would go unseen: {reason}",
   fits_in_cache = "the working set fits in the device's cache; --cold evicts it before each sample",
@@ -26,6 +28,32 @@ local SENTENCES = {
   no_energy = "no energy: {reason}",
   energy_includes_reset = "the energy includes that of `reset`",
 }
+
+---Why a row is unverified, by the doubt's `cause`.
+local CAUSES = {
+  no_verify = "the scenario has no `verify`",
+  no_expectation = "this is the original, and it has no `expect` file to be compared with",
+  unchanged = "the original changes no array, so a kernel that did nothing would pass",
+  mostly_nan = "the original gives mostly NaN, or no finite value, in {array}, as a wrong kernel would; its inputs or arguments need other values",
+  blind = "{array}{part} differs from the original's, and the check cannot tell it from zeros or from what it held before",
+  varies = "two runs of the original disagree, so {array} verifies nothing ({difference})",
+  within_variation = "{array}: {difference}; the original's own runs differ too, so that may be rounding",
+  half_rounding = "{array}: {difference}, and rounding to half could explain that; a `tolerance` would settle it",
+}
+
+---@param doubt hmem.Doubt|hmem.CheckDoubt
+---@return string
+function doubts.why_unverified(doubt)
+  local why = (CAUSES[doubt.cause] or "{reason}"):gsub("{([%w_]+)}", doubt)
+  if doubt.tolerance then
+    return ("%s; --tolerance %g allows it"):format(why, doubt.tolerance)
+  end
+  return why
+end
+
+function SENTENCES.unverified(_, doubt)
+  return "unverified: " .. doubts.why_unverified(doubt)
+end
 
 function SENTENCES.throttled(row)
   return ("throttled by %s from sample %d, %.0f%% of the time: down to %d of %d MHz"):format(
@@ -46,7 +74,7 @@ local GRAVE = { unverified = true, implausible = true }
 local function sentence(doubt, row)
   local wording = SENTENCES[doubt.code]
   if type(wording) == "function" then
-    return wording(row)
+    return wording(row, doubt)
   elseif wording then
     return (wording:gsub("{([%w_]+)}", doubt))
   end

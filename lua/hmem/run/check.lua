@@ -3,11 +3,13 @@ local REALS = require "hmem.device.reals"
 local core = require "hmem.core"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 
 local checks = {}
 
 ---@class hmem.WatchReport
 ---@field fault? string the first thing that a kernel did wrong
+---@field overrun? string the array, if that was a write outside one
 ---@field guarded integer how many of the kernels' arrays had guard zones
 ---@field inputs integer how many were checked to be unchanged
 ---@field unguarded? string the names of those that kernels could write and that had no zones
@@ -49,6 +51,22 @@ function checks.poison(array)
   alias:fill(pattern:byte() * (bytes % 4 == 0 and 0x01010101 or 1))
 end
 
+---For each device that is being watched, whether its new arrays get guard zones.
+---@type table<hmem.Device, boolean>
+local guarding = setmetatable({}, { __mode = "k" })
+
+---@param device hmem.Device
+---@return boolean
+function checks.is_watching(device)
+  return guarding[device] ~= nil
+end
+
+---@param device hmem.Device
+---@return boolean
+function checks.is_guarding(device)
+  return guarding[device] == true
+end
+
 ---@param device hmem.Device
 ---@param action fun()
 ---@param without_guards? boolean
@@ -57,36 +75,49 @@ local function watched(device, action, without_guards)
   -- After an error the watch must end too, and that error says more than one from ending it would.
   local _ <close> = setmetatable({}, {
     __close = function()
+      guarding[device] = nil
       pcall(core.finish_watch, device)
     end,
   })
   core.start_watch(device, without_guards)
+  guarding[device] = not without_guards
   action()
   return core.finish_watch(device)
 end
+
+local CL_MISALIGNED_SUB_BUFFER_OFFSET, CL_INVALID_MEM_OBJECT = -13, -38
 
 ---A guarded buffer is a sub-buffer, which some drivers refuse for some uses. PoCL 3.1 makes no image
 ---over one.
 ---@param problem hmem.Problem
 ---@return boolean
-local function may_be_due_to_guards(problem)
-  local cause = problem.kind == "runtime" and problem.cause or ""
-  return (cause:find "CL_INVALID_MEM_OBJECT" or cause:find "CL_MISALIGNED_SUB_BUFFER_OFFSET") ~= nil
+function checks.may_be_due_to_guards(problem)
+  return problem.status == CL_INVALID_MEM_OBJECT
+    or problem.status == CL_MISALIGNED_SUB_BUFFER_OFFSET
 end
 
 ---Calls `action` with guard zones around the arrays that it allocates, and again without them if the
----driver refuses those. It raises an error if a kernel wrote into a zone, or changed an input after
+---driver refuses those.
+---@param device hmem.Device
+---@param action fun()
+---@return hmem.WatchReport
+function checks.observe(device, action)
+  local ok, outcome = errors.try(watched, device, action)
+  if ok then
+    return outcome
+  elseif not checks.may_be_due_to_guards(outcome) then
+    errors.rethrow(outcome)
+  end
+  return watched(device, action, true)
+end
+
+---The same, but raises an error if a kernel wrote into a zone, or changed an input after
 ---core.protect_inputs.
 ---@param device hmem.Device
 ---@param action fun()
 ---@return hmem.WatchReport
 function checks.watch(device, action)
-  local ok, report = errors.try(watched, device, action)
-  if not ok and may_be_due_to_guards(report) then
-    report = watched(device, action, true)
-  elseif not ok then
-    errors.rethrow(report)
-  end
+  local report = checks.observe(device, action)
   if report.fault then
     errors.wrong(report.fault)
   end
@@ -96,18 +127,19 @@ end
 ---Calls a measurement's `verify`, and raises an error if the result is wrong.
 ---@param measurement hmem.Measurement
 ---@param circumstance? string what to add to that error
----@return string? doubt why the result is not known to be right
+---@return hmem.Doubt? # why the result is not known to be right
 function checks.verify(measurement, circumstance)
   if not measurement.verify then
-    return "the scenario has no `verify`"
+    return { code = "unverified", cause = "no_verify" }
   end
   local right, why, outcome = measurement.verify()
   if right == nil and outcome == "undecided" then
-    return tostring(why)
+    if type(why) == "table" and why.cause then -- a kernel scenario's
+      return lists.merged(why, { code = "unverified" })
+    end
+    return { code = "unverified", cause = "undecided", reason = tostring(why) }
   elseif not right then
-    errors.wrong(
-      tostring(why or "verify gave no reason") .. (circumstance and "; " .. circumstance or "")
-    )
+    errors.wrong(table.concat({ tostring(why or "verify gave no reason"), circumstance }, "; "))
   elseif right ~= true then
     errors.wrong "verify must return true, or false and why"
   end

@@ -73,7 +73,7 @@ local function add_doubts(trial, row, time)
     and time < 2 * session.probes:floor(row.clock)
   row.implausible = checks.is_too_fast(row, time * 1e-9, session.device) or nil
   if not row.verified then
-    case:doubt { code = "unverified", reason = trial.doubt }
+    case:doubt(trial.doubt)
   end
   if trial.checks.unguarded then
     case:doubt { code = "unguarded", reason = trial.checks.unguarded }

@@ -1,0 +1,158 @@
+-- The check of one opened variant against its reference, on one input.
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
+local same_bits = require "hmem.launch.same_bits"
+
+---@class hmem.VariantCheck
+---@field instance hmem.Instance
+---@field reference hmem.Reference
+---@field compared { slot: hmem.Slot, expectation: hmem.Expectation }[]
+---@field inputs hmem.Slot[] those that must stay as they are
+local Check = {}
+Check.__index = Check
+
+local OTHER_LENGTH =
+  '%s has %d elements and %s %d; if only their total counts, give it `compare = "sum"`'
+
+---@param slot hmem.Slot
+function Check:add(slot)
+  local array, live = slot.declared, slot.live
+  local expectation = self.reference:expectation(self.instance, slot)
+  if expectation then
+    local count, wanted = live.bytes // live.element.size, #expectation.result
+    if count ~= wanted and expectation.rule.compare ~= "sum" then
+      errors.misuse(OTHER_LENGTH, array.name, count, array.expect or "the original's", wanted)
+    end
+    table.insert(self.compared, { slot = slot, expectation = expectation })
+  elseif slot.writable and (self.reference.problem or not slot.start) then
+    local reason = "there is nothing to compare %s with, as the original does not %s"
+    errors.unsupported(reason, array.name, self.reference.problem and "run" or "write it")
+  elseif slot.start and (slot.writable or not array.image) then
+    table.insert(self.inputs, slot)
+  end
+end
+
+---Also tells the instance what each array starts from, and which need no restoring.
+---@param instance hmem.Instance prepared
+---@param reference hmem.Reference prepared
+---@return hmem.VariantCheck
+function Check.new(instance, reference)
+  local self = { instance = instance, reference = reference, compared = {}, inputs = {} }
+  setmetatable(self, Check)
+  if instance.variant.workload.verify then
+    return self
+  end
+  for _, slot in ipairs(instance.slots) do
+    local outcome = reference:outcome(slot)
+    if outcome and outcome.blank then
+      slot.start = reference.cache:filled(slot.live.element, slot.live.shape, outcome.blank)
+    end
+    if slot.declared.check ~= false then
+      self:add(slot)
+      -- A variant that changes what the original leaves alone fails, so that needs no restoring.
+      slot.stays = reference.outcomes
+        and slot.start
+        and (not outcome or outcome.survey.changed == 0)
+    end
+  end
+  return self
+end
+
+---The names of the compared arrays that pass a test.
+---@param test fun(expectation: hmem.Expectation, array: hmem.DeclaredArray): any
+---@return string[]
+function Check:names_where(test)
+  local names = {}
+  for _, each in ipairs(self.compared) do
+    if test(each.expectation, each.slot.declared) then
+      table.insert(names, each.slot.declared.name)
+    end
+  end
+  return names
+end
+
+---Why no variant that agrees with the reference is thereby known to be right.
+---@return hmem.CheckDoubt?
+function Check:weakness()
+  local has_effect = self.instance.variant.workload.verify
+  for _, each in ipairs(self.compared) do
+    local weakness = each.expectation:weakness()
+    if weakness == "mostly_nan" then
+      return { cause = weakness, array = each.slot.declared.name }
+    end
+    has_effect = has_effect or weakness ~= "unchanged"
+  end
+  if not has_effect then
+    return { cause = "unchanged" }
+  end
+end
+
+---@return string? # how a launch has changed an input
+function Check:find_changed_input()
+  for _, slot in ipairs(self.inputs) do
+    local now <close> = self.instance:readable(slot)
+    if not same_bits(now, self.instance.cache:near_device(slot.start)) then
+      local role = slot.writable and "the original only reads" or "is bound only as const"
+      return ("a kernel changed %s, which %s"):format(slot.declared.name, role)
+    end
+  end
+end
+
+local STARTED_BLANK = "; all were set to %g first, as the original overwrites them"
+
+---@param slot hmem.Slot
+---@param expectation hmem.Expectation
+---@return boolean? right
+---@return string|hmem.CheckDoubt|nil why
+function Check:judge(slot, expectation)
+  local name, outcome = slot.declared.name, self.reference:outcome(slot)
+  local now <close> = self.instance:readable(slot)
+  local right, why = expectation:judge(now)
+  if right then
+    return true
+  elseif right == nil then
+    return nil, lists.merged(why --[[@as table]], { array = name })
+  elseif not (slot.declared.expect or self.instance.variant:differences()[1]) then
+    return nil, { cause = "varies", array = name, difference = why } -- it differs from itself
+  elseif outcome and outcome.blank then
+    why = why .. STARTED_BLANK:format(outcome.blank)
+  end
+  return false, name .. ": " .. why
+end
+
+---The script's own check, which gets the arrays by name.
+---@return boolean?, string?, any
+function Check:call_own_verify()
+  local arrays = {}
+  for _, slot in ipairs(self.instance.slots) do
+    arrays[slot.declared.name] = slot.live
+  end
+  return self.instance.variant.workload.verify(arrays, self.instance.launches[1].variables)
+end
+
+---Judges what the latest launch has left, and answers as a measurement's `verify` does.
+---@return boolean? right
+---@return string|hmem.CheckDoubt|nil why
+---@return any undecided
+function Check:verify()
+  if self.instance.variant.workload.verify then
+    return self:call_own_verify()
+  end
+  local changed, doubt = self:find_changed_input(), nil
+  if changed then
+    return false, changed
+  end
+  for _, each in ipairs(self.compared) do
+    local right, why = self:judge(each.slot, each.expectation)
+    if right == false then
+      return false, why
+    end
+    doubt = doubt or why
+  end
+  if doubt then
+    return nil, doubt, "undecided"
+  end
+  return true
+end
+
+return Check
