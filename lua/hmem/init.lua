@@ -41,6 +41,15 @@ function hmem.capture(command, options)
 end
 hmem.capture = core.public(hmem.capture)
 
+---@param directory string what `hmem capture` wrote
+---@param command? string[] the program and its arguments; nil with `export`
+---@param options? hmem.ApplyOptions
+---@return hmem.ApplyReport
+function hmem.apply(directory, command, options)
+  return require "hmem.apply"(directory, command, options)
+end
+hmem.apply = core.public(hmem.apply)
+
 ---@param options? hmem.DoctorOptions
 ---@return hmem.DoctorReport
 function hmem.doctor(options)

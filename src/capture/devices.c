@@ -16,7 +16,8 @@ typedef struct {
 struct Device {
     Device *next;
     cl_device_id id;
-    char name[256];
+    char name[256], driver[256];
+    size_t max_group;
     Tally *busy;
     size_t count;
     Spell spells[REMEMBERED_SPELLS]; /* sorted, and apart from each other */
@@ -26,6 +27,9 @@ static Device *devices;
 
 static void describe(Device *device) {
     REAL(clGetDeviceInfo)(device->id, CL_DEVICE_NAME, sizeof device->name - 1, device->name, NULL);
+    REAL(clGetDeviceInfo)
+    (device->id, CL_DRIVER_VERSION, sizeof device->driver - 1, device->driver, NULL);
+    (void)QUERY(clGetDeviceInfo, device->id, CL_DEVICE_MAX_WORK_GROUP_SIZE, device->max_group);
     Record record;
     record_begin(&record, "device");
     record_text(&record, "name", device->name);
@@ -51,6 +55,14 @@ Device *device_for(cl_device_id id) {
 
 const char *device_name(const Device *device) {
     return device->name;
+}
+
+const char *device_driver(const Device *device) {
+    return device->driver;
+}
+
+size_t device_max_group(const Device *device) {
+    return device->max_group;
 }
 
 uint64_t device_number(const Device *device) {

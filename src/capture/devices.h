@@ -11,6 +11,8 @@ typedef struct Device Device;
 Device *device_for(cl_device_id id);
 
 const char *device_name(const Device *device);
+const char *device_driver(const Device *device); /* its version */
+size_t device_max_group(const Device *device);
 
 /* What the journal calls it. */
 uint64_t device_number(const Device *device);

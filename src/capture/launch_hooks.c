@@ -9,7 +9,6 @@
 #include <string.h>
 
 static cl_int launch_timed(const Launch *launch, cl_event *event) {
-    cl_kernel kernel = launch->kernel->handle.object;
     Tally *tally = launch->site->tally;
     Attempt attempt;
     quiet_enter(selection_begin(&attempt, launch));
@@ -18,7 +17,7 @@ static cl_int launch_timed(const Launch *launch, cl_event *event) {
     timing_begin(&timing, launch->queue->handle.object, event);
     timing.tally = tally;
     timing.subtally = attempt.size_class;
-    cl_int status = launch_enqueue(launch, kernel, timing.event);
+    cl_int status = changes_launch(launch, timing.event);
     selection_after(&attempt, launch, status == CL_SUCCESS ? *timing.event : NULL);
     quiet_leave();
     timing.has_ended = attempt.motive != NO_SNAPSHOT;
@@ -49,7 +48,14 @@ static bool recognise(Launch *launch, cl_command_queue queue, cl_kernel object) 
 }
 
 static cl_int follow(const Launch *launch, cl_event *event) {
-    return settings()->timing ? launch_timed(launch, event) : changes_launch(launch, event);
+    if (settings()->timing)
+        return launch_timed(launch, event);
+    quiet_enter(changes_are_checked_on(launch));
+    cl_int status = changes_launch(launch, event);
+    if (status == CL_SUCCESS)
+        launch->site->tally->count++;
+    quiet_leave();
+    return status;
 }
 
 HOOK cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,

@@ -41,7 +41,8 @@ static void read_settings(void) {
     current.kernels = text("HMEM_CAPTURE_KERNELS");
     current.launch = number("HMEM_CAPTURE_LAUNCH");
     current.limit = number("HMEM_CAPTURE_LIMIT");
-    current.pauses = current.snapshots || number("HMEM_CAPTURE_CHECKING");
+    current.referee = (int)number("HMEM_CAPTURE_REFEREE");
+    current.pauses = current.snapshots || current.referee;
     pthread_atfork(NULL, NULL, start_child);
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     uint64_t limit;       /* the bytes that the snapshots of all processes may take */
     const char *binaries; /* the folder of binaries.h; may be NULL */
     const char *plan;     /* the file of changes, for `hmem apply` and its exports */
+    int referee;          /* in a checking run, the process id of the hmem that judges it */
     bool pauses; /* a launch may wait for the device to hold still: for a snapshot, or a check */
 } Settings;
 

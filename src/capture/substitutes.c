@@ -9,9 +9,12 @@
 
 #define SPIRV_MAGIC "\x03\x02\x23\x07"
 
-static cl_program create_program(const char *path, cl_context context) {
+static cl_program create_program(const Build *build, cl_context context) {
+    if (build->source)
+        return REAL(clCreateProgramWithSource)(context, 1, &(const char *){build->source}, NULL,
+                                               NULL);
     size_t size = 0;
-    char *code = read_file(path, &size);
+    char *code = read_file(build->path, &size);
     if (!code)
         return NULL;
     cl_program program;
@@ -25,7 +28,7 @@ static cl_program create_program(const char *path, cl_context context) {
 
 static cl_kernel build_kernel(const Build *build, cl_context context, cl_device_id device) {
     uint64_t started = now();
-    cl_program program = create_program(build->path, context);
+    cl_program program = create_program(build, context);
     if (!program)
         return NULL;
     cl_kernel kernel = NULL;

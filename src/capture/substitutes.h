@@ -10,7 +10,8 @@
 
 /* What to build. Its address identifies the substitute. */
 typedef struct {
-    const char *path; /* of a source or of SPIR-V */
+    const char *path;   /* of a source or of SPIR-V */
+    const char *source; /* in place of a path */
     const char *options;
     const char *kernel;
 } Build;

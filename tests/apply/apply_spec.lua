@@ -43,7 +43,11 @@ describe("hmem apply", function()
     -- The difference is within the tolerance, and shows that the edit ran.
     edit(directory .. "/scale.cl", "x[i] + 1", "x[i] + 1.25f")
     edit(directory .. "/scale.cl", "+= 2", "+= 1000")
+    local checking = apply("", "--tolerance", 0.01)
+    assert.same({ 0, basic.stdout }, { checking.status, checking.stdout }, checking.stderr)
+    assert.matches("a checking run.*passed on 6 launches, differing by at most", checking.stderr)
     local run = apply("", "--tolerance", 0.01)
+    assert.not_matches("checking run", run.stderr)
     local function sum(label, printed)
       return tonumber(printed:match(label .. " (%S+)"))
     end
@@ -75,7 +79,7 @@ describe("hmem apply", function()
     end)
   end
 
-  it("uses tuned values only for the sizes that were replayed", function()
+  it("uses tuned values at every size that they fit", function()
     edit(directory .. "/scale.lua", "global = 4096", 'global = "4096 / ITEMS"')
     edit(
       directory .. "/scale.lua",
@@ -83,10 +87,11 @@ describe("hmem apply", function()
       "  tune = { { ITEMS = { 1, 4 } }, { group = { 16, 32 } } },\n  arrays ="
     )
     tune { ITEMS = 4, group = 32 }
+    assert.matches("passed on 5 launches", apply("").stderr)
     local run = apply ""
     assert.same({ 0, basic.stdout }, { run.status, run.stdout }, run.stderr)
     assert.matches("5 launches with ITEMS=4, global=1024, group=32", run.stderr)
-    assert.matches("1 launch left, as.*replaced 5 launches, and left 2", run.stderr)
+    assert.matches("1 launch with ITEMS=1.*replaced 6 launches, and left 1", run.stderr)
   end)
 
   it("gives a verdict on the whole program", function()
@@ -108,9 +113,6 @@ describe("hmem apply", function()
   end)
 
   it("does not part a kernel from the variables that it shares with its siblings", function()
-    if not support.device().platform:find "Intel" then
-      return pending "only Intel's runtime is known to report variables at program scope"
-    end
     local run = captures.of(playing "globals", { options = { "--kernel", "keep" } })
     edit(run.directory .. "/keep.cl", "kept = 5", "kept = 2 + 3")
     local applied =

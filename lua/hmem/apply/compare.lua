@@ -1,84 +1,206 @@
--- hmem apply --compare: is the whole program faster with the changes?
+-- Is the whole program faster with the changes? It runs in turn with them and without them.
+local core = require "hmem.core"
+local lists = require "hmem.base.lists"
+local plan = require "hmem.apply.plan"
+local runs = require "hmem.apply.runs"
 local stats = require "hmem.stats"
-local trial = require "hmem.apply.trial"
-local units = require "hmem.base.units"
+local tree = require "hmem.capture.tree"
 
 local compare = {}
 
 -- As for a case on the wall clock, a difference within this is none.
 local MARGIN = 0.03
 local BUDGET_NANOSECONDS = 20e9
+local CHUNK_BYTES = 1 << 20
 
----@class hmem.ApplicationComparison
----@field last hmem.ApplyTrial the last run with the changes, or the one that stopped the comparison
----@field sentence string
+---@class hmem.CompareHow: hmem.RunHow
+---@field rounds? integer by default, as many as fit the budget
+---@field check? boolean starts with a checking run; without it, the changes must have had one
+---@field silent? boolean does not pass on what the program prints to standard output
+---@field count_builds? boolean the wall time includes the builds that only hmem causes
 
----@param times table<"with"|"without", integer[]>
----@param extra_build_time integer
----@return string
-local function verdict(times, extra_build_time)
-  local with, without, ratios = stats.median(times.with), stats.median(times.without), {}
-  for round in ipairs(times.with) do
-    ratios[round] = times.with[round] / times.without[round]
+---The time with the changes over the time without them.
+---@class hmem.TimeComparison: hmem.Comparison
+---@field with number the median, in nanoseconds
+---@field without number
+
+---@class hmem.KernelComparison: hmem.TimeComparison
+---@field name string
+---@field program string
+
+---@class hmem.ProgramComparison
+---@field stopped? { code: "status"|"failure"|"nothing_replaced", side?: "with"|"without", status?: integer } why there is no verdict
+---@field rounds? integer
+---@field wall_time? hmem.TimeComparison
+---@field kernel_time? hmem.TimeComparison missing if no launch was timed
+---@field kernels? hmem.KernelComparison[] the slowest first
+---@field build_time? integer of the builds that only hmem causes, in a run with the changes
+---@field output_differs? boolean all runs without the changes printed the same, and one with them did not
+
+---@class hmem.ComparedRun: hmem.ApplyRun
+---@field printed string a digest of its standard output
+
+---@param path string
+---@param silent? boolean
+---@return string digest
+local function pass_on_output(path, silent)
+  local file <close> = assert(io.open(path, "rb"))
+  local hashes = {}
+  for chunk in file:lines(CHUNK_BYTES) do
+    hashes[#hashes + 1] = core.hash(chunk)
+    if not silent then
+      io.stdout:write(chunk)
+    end
   end
-  local comparison = stats.compare(with / without, ratios, MARGIN, 0)
-  return ("The whole program takes %s with the changes and %s without: %s the time (%s, 99%%, %d rounds), %s.%s"):format(
-    units.time(with),
-    units.time(without),
-    units.ratio(comparison.ratio),
-    units.interval(comparison),
-    #ratios,
-    comparison.verdict,
-    extra_build_time > 0
-        and (" That leaves out %s of builds that only hmem causes."):format(
-          units.time(extra_build_time)
-        )
-      or ""
-  )
+  io.stdout:flush()
+  return table.concat(hashes, " ")
 end
 
----A first round fills the caches, and says how many rounds fit the budget. The number is fixed
----before any counts, as stopping at a clear verdict would make chance look like one.
----@param command string[]
----@param plan string
----@param rounds? integer
----@return hmem.ApplicationComparison
-function compare.run(command, plan, rounds)
-  local times, last, round, spent = { with = {}, without = {} }, nil, 0, 0
-  -- Every run reads the same input, if that is a file.
-  local input_start = io.stdin:seek()
-  while round <= (rounds or 0) do
-    for _, side in ipairs(round % 2 == 0 and { "with", "without" } or { "without", "with" }) do
-      if input_start then
-        io.stdin:seek "end"
-        io.stdin:seek("set", input_start)
-      end
-      local run = trial.run(command, side == "with" and plan or nil)
-      last = side == "with" and run or last --[[@as hmem.ApplyTrial]]
-      if run.status ~= 0 or run.interrupted then
-        last.status = run.status ~= 0 and run.status or 130
-        return {
-          last = last,
-          sentence = ("There is no verdict, as a run %s the changes ended with status %d."):format(
-            side,
-            last.status
-          ),
-        }
-      elseif not next(last.replaced) or math.max(table.unpack(last.replaced)) == 0 then
-        return { last = last, sentence = "There is no verdict, as no launch was replaced." }
-      end
-      times[side][round], spent = run.time, spent + run.to - run.from
+---@param sides table<"with"|"without", hmem.ComparedRun[]>
+---@param time_of fun(run: hmem.ComparedRun): number
+---@return hmem.TimeComparison? # nil if a run has no such time
+local function compare_times(sides, time_of)
+  local with, without = lists.map(sides.with, time_of), lists.map(sides.without, time_of)
+  local ratios = {}
+  for round in ipairs(with) do
+    if with[round] <= 0 or without[round] <= 0 then
+      return nil
     end
-    rounds = rounds
-      or math.max(
-        math.min(math.floor(BUDGET_NANOSECONDS / spent), stats.MAX_ROUNDS),
-        stats.MIN_ROUNDS
-      )
-    round = round + 1
+    ratios[round] = with[round] / without[round]
   end
-  ---@cast last hmem.ApplyTrial
-  times.with[0], times.without[0] = nil, nil
-  return { last = last, sentence = verdict(times, last.extra_build_time) }
+  local medians = { with = stats.median(with), without = stats.median(without) }
+  local comparison = stats.compare(medians.with / medians.without, ratios, MARGIN, 0) --[[@as hmem.TimeComparison]]
+  comparison.with, comparison.without = medians.with, medians.without
+  return comparison
+end
+
+---@param sides table<"with"|"without", hmem.ComparedRun[]>
+---@return hmem.KernelComparison[]
+local function compare_kernels(sides)
+  local compared, kernels = {}, sides.without[1].kernels
+  for _, key in ipairs(lists.sorted_keys(kernels)) do
+    local comparison = compare_times(sides, function(run)
+      return run.kernels[key] and run.kernels[key].time or 0
+    end) --[[@as hmem.KernelComparison?]]
+    if comparison then
+      comparison.name, comparison.program = kernels[key].name, kernels[key].program
+      compared[#compared + 1] = comparison
+    end
+  end
+  table.sort(compared, function(a, b)
+    return a.without > b.without
+  end)
+  return compared
+end
+
+---@param sides table<"with"|"without", hmem.ComparedRun[]>
+---@param usual string what the first run printed
+---@return boolean
+local function output_differs(sides, usual)
+  local function is_unusual(run)
+    return run.printed ~= usual
+  end
+  return not lists.filter(sides.without, is_unusual)[1]
+    and lists.filter(sides.with, is_unusual)[1] ~= nil
+end
+
+---@param sides table<"with"|"without", hmem.ComparedRun[]>
+---@param warm_up hmem.ComparedRun
+---@param count_builds? boolean
+---@return hmem.ProgramComparison
+local function conclude(sides, warm_up, count_builds)
+  return {
+    rounds = #sides.with,
+    wall_time = compare_times(sides, function(run)
+      return math.max(run.to - run.from - (count_builds and 0 or run.build_time), 1)
+    end),
+    kernel_time = compare_times(sides, function(run)
+      local time = 0
+      for _, kernel in pairs(run.kernels) do
+        time = time + kernel.time
+      end
+      return time
+    end),
+    kernels = compare_kernels(sides),
+    build_time = sides.with[#sides.with].build_time,
+    output_differs = output_differs(sides, warm_up.printed),
+  }
+end
+
+---@param run hmem.ApplyRun
+---@param side "with"|"without"
+---@return hmem.ProgramComparison? # if the comparison cannot go on after this run
+local function stop_after(run, side)
+  for _, use in pairs(run.uses) do
+    if use.failure and plan.is_fault(use.failure) then
+      return { stopped = { code = "failure" } }
+    end
+  end
+  if run.status ~= 0 or run.interrupted then
+    return {
+      stopped = { code = "status", side = side, status = run.status ~= 0 and run.status or 130 },
+    }
+  end
+end
+
+---A first run without the changes fills the caches, and says how many rounds fit the budget. Their
+---number is fixed before any counts, as stopping at a clear verdict would make chance look like one.
+---@param directory string
+---@param command string[]
+---@param changes hmem.Change[]
+---@param how hmem.CompareHow
+---@return hmem.ProgramComparison
+---@return hmem.ApplyRun? last the last run with the changes
+---@return hmem.ApplyRun? checked the checking run
+function compare.run(directory, command, changes, how)
+  local scratch <close> = tree.temporary()
+  local input_start, output = io.stdin:seek(), scratch.path .. "/output"
+  local function run_on(side)
+    if input_start then -- Every run reads the same input, if that is a file.
+      io.stdin:seek "end"
+      io.stdin:seek("set", input_start)
+    end
+    local used, each = {}, { timing = true, output = output }
+    if side == "with" then
+      used, each.settings = changes, how.settings
+    end
+    local run = runs.replace(directory, command, used, each) --[[@as hmem.ComparedRun]]
+    run.printed = pass_on_output(output, how.silent)
+    return run
+  end
+
+  local checked, last
+  if how.check then
+    checked = runs.check(directory, command, changes, how)
+    if stop_after(checked, "with") then
+      return assert(stop_after(checked, "with")), nil, checked
+    end
+  end
+  local warm_up = run_on "without"
+  local stopped = stop_after(warm_up, "without")
+  local fitting = math.floor(BUDGET_NANOSECONDS / (2 * (warm_up.to - warm_up.from)))
+  local rounds = how.rounds or math.max(math.min(fitting, stats.MAX_ROUNDS), stats.MIN_ROUNDS)
+  local sides = { with = {}, without = {} }
+  for turn = 1, 2 * rounds do
+    if stopped then
+      break
+    end
+    -- With, without; without, with; and so on, so that a drift favours neither side.
+    local side = turn % 4 < 2 and "with" or "without"
+    local run = run_on(side)
+    table.insert(sides[side], run)
+    stopped = stop_after(run, side)
+    if side == "with" then
+      last = run
+      if not stopped and run.replaced == 0 and not next(how.settings or {}) then
+        stopped = { stopped = { code = "nothing_replaced" } }
+      end
+    end
+    if how.observe then
+      how.observe { kind = "compared", done = turn, total = 2 * rounds }
+    end
+  end
+  return stopped or conclude(sides, warm_up, how.count_builds), last, checked
 end
 
 return compare

@@ -1,49 +1,55 @@
--- Replays each change against the application's own result, before the application gets it.
+-- The first test of a new change: its scenario's own run, against the application's stored result.
 local supervisor = require "hmem.process.supervisor"
 
 local replay = {}
 
----@param change hmem.Change
+-- With no --timeout, a replay may take this long, and so many times the captured launch's time.
+local SECONDS, LAUNCHES = 60, 100
+
+---@class hmem.ReplayRequest
+---@field params table<string, hmem.Value> of the scenario's row that the change comes from
+---@field device integer its index
+
+---A row that is only unverified is no fault, and neither is one whose unedited kernel fails too. The
+---checking run decides on those.
 ---@param directory string
+---@param entry hmem.CapturedScenario
+---@param request hmem.ReplayRequest
 ---@param options hmem.RunOptions
----@return string? # why it must not be applied
-function replay.fault_of(change, directory, options)
-  local wanted, outcome, lost, original_fault = change.params, nil, nil, nil
+---@return string? # why the change must not be tried
+function replay.fault_of(directory, entry, request, options)
+  local wanted, outcome, last_reason, original_fails = request.params, nil, nil, false
   local job = {
-    script = directory .. "/" .. change.kernel.scenario,
+    script = directory .. "/" .. entry.scenario,
     writes_files = true,
     options = {
-      device = change.device.index,
+      device = request.device,
       axes = { memory = wanted.memory, tuned = wanted.tuned },
       samples = 1,
       warmup = 0,
-      timeout = options.timeout,
+      timeout = options.timeout or SECONDS + LAUNCHES * (entry.captured.device_time or 0) / 1e9,
       tolerance = options.tolerance,
       tuning = options.tuning,
     },
   }
   local status, message = supervisor.run(job, function(record)
-    local is_outcome = record.kind == "row" or record.kind == "failed" or record.kind == "skipped"
-    local params = is_outcome and record.case.params or {}
+    if record.kind ~= "row" and record.kind ~= "failed" and record.kind ~= "skipped" then
+      return
+    end
+    local params = record.case.params
     if params.source == wanted.source and params.tuned == wanted.tuned then
       outcome = record
-    elseif record.kind == "failed" and params.tuned == "no" and params.source ~= wanted.source then
-      original_fault = record.case.reason
+    elseif record.kind == "failed" then
+      last_reason = record.case.reason
+      original_fails = original_fails or params.tuned == "no" and params.source ~= wanted.source
     end
-    lost = record.kind == "failed" and record.case.reason or lost
   end, true)
   if not outcome then
-    return "was not replayed: " .. (message or lost or "status " .. status)
-  elseif outcome.kind == "failed" and original_fault then
-    return "cannot be verified, as the unedited kernel fails its replay too: " .. original_fault
-  elseif outcome.kind ~= "row" then
-    return (outcome.kind == "failed" and "is wrong: " or "cannot run: ") .. outcome.case.reason
-  elseif not outcome.case.verified then
-    local why = "nothing checks it"
-    for _, note in ipairs(outcome.case.notes or {}) do
-      why = note:match "^unverified: (.*)" or why
-    end
-    return "cannot be verified: " .. why
+    return "was not replayed: " .. (message or last_reason or "status " .. status)
+  elseif outcome.kind == "skipped" then
+    return "cannot run: " .. outcome.case.reason
+  elseif outcome.kind == "failed" and not original_fails then
+    return "is wrong: " .. outcome.case.reason
   end
 end
 

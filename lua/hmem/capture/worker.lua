@@ -7,10 +7,10 @@ local files = require "hmem.base.files"
 local hmem = require "hmem.api"
 local launch_table = require "hmem.capture.launch_table"
 local npy = require "hmem.device.npy"
-local recipe = require "hmem.capture.recipe"
 local script = require "hmem.launch.script"
 local sites = require "hmem.capture.sites"
 local standalone = require "hmem.capture.standalone"
+local stored_launch = require "hmem.capture.stored_launch"
 
 local worker = {}
 
@@ -145,7 +145,7 @@ function Writer:write_scenario(order, launch)
     },
   }
   files.replace(scenario.path, script.render(scenario.declaration, scenario.heading))
-  local captured = recipe.of(spec, described.launch, kernel) --[[@as table]]
+  local captured = stored_launch.of(spec, described.launch, kernel) --[[@as table]]
   captured.launch, captured.device, captured.device_time =
     snapshot.launch, launch.device, snapshot.time
   captured.headers = program.headers
