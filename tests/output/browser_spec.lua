@@ -1,5 +1,6 @@
 local dkjson = require "dkjson"
 local fixtures = require "tests.support.fixtures"
+local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local support = require "tests.support"
 local text = require "hmem.base.text"
@@ -35,6 +36,9 @@ local function assert_readable(views)
       { view.name, {}, {}, false },
       { view.name, view.misordered, view.hidden, view.overflows }
     )
+    for _, chart in ipairs(view.charts) do
+      assert.same({ {}, 0 }, { chart.crowded, chart.discs })
+    end
   end
 end
 
@@ -67,33 +71,90 @@ describe("the report in Chromium", function()
     end
   end)
 
-  it("sorts by what it shows, and keeps each case in view with its verdict", function()
-    local files = {}
-    for i, device in ipairs { "NVIDIA H100 80GB HBM3", "pthread-haswell-AMD EPYC 7B13" } do
+  describe("for two devices, with four case columns", function()
+    local views
+    local function run_on(device, slowness)
       local rows = {}
       for _, type in ipairs { "float", "double", "uchar" } do
         for n = 1, 4 do
-          local params =
-            { n = n << 24, type = type, memory = n % 2 == 0 and "usm_shared" or "buffer" }
-          params.kernel, params.input = n > 2 and "tuned" or "scalar", "uniform"
-          local ratio = 0.6 + #type / 10
-          rows[#rows + 1] = fixtures.row(n, (1e5 * n) ^ i, {
+          local params = { n = n << 24, type = type, input = "uniform" }
+          params.memory = n % 2 == 0 and "usm_shared" or "buffer"
+          params.kernel = n > 2 and "tuned" or "scalar"
+          local row = fixtures.row(n, (78.6e3 * n) * slowness, {
             params = params,
             bytes_per_second = 1e10 * n * #type,
             flops_per_second = (n == 4 and 1e13 or 1e9) / #type,
+            transfer_time = 1e6,
+            figures = { error = 1e-7 },
             is_baseline = n % 2 == 1 or nil,
-            vs_baseline = n % 2 == 0
-                and { ratio = ratio, low = ratio / 2, high = ratio * 2, verdict = "unclear" }
-              or nil,
           })
+          if not row.is_baseline then
+            local ratio = 0.6 + #type / 10
+            row.vs_baseline = { ratio = ratio, low = ratio / 2, high = ratio * 2 }
+            row.vs_baseline.verdict, row.vs_baseline.bound = "unclear", "within 2.40×"
+          end
+          table.insert(rows, row)
         end
       end
       local scenario = { name = "demo", axes = {}, baseline = { memory = "buffer" } }
-      files[i] =
-        fixtures.file(rows, { device = { name = device }, context = { scenarios = { scenario } } })
+      scenario.columns = { { name = "error", format = "%.1e" } }
+      return fixtures.file(rows, { device = device, context = { scenarios = { scenario } } })
     end
-    assert_readable(browse(table.unpack(files)))
+    local function seen()
+      views = views
+        or browse(
+          run_on({ name = "NVIDIA H100 80GB HBM3" }, 1),
+          run_on({ name = "pthread-haswell-AMD EPYC 7B13", type = "cpu" }, 1234)
+        )
+      return views
+    end
+
+    it("sorts by what it shows, and hides or cuts no cell", function()
+      assert_readable(seen())
+    end)
+
+    it("has both devices on one line of a phone, and a time with its ratio and verdict", function()
+      local devices, own = table.unpack(seen()[1].first_lines)
+      assert.same({ "GPU", "CPU" }, { table.unpack(devices, 1, 2) })
+      assert.same({ "device", "ratio", "99%", "verdict" }, { table.unpack(own, 1, 4) })
+    end)
+
+    it("has a key to every figure", function()
+      local view = seen()[1]
+      local unexplained = lists.filter(view.titles, function(title)
+        return not lists.find(view.key, title) and not lists.find({ "GPU", "CPU" }, title)
+      end)
+      assert.same({}, unexplained)
+      assert.truthy(lists.find(view.key, "transfer") and lists.find(view.key, "error"))
+    end)
   end)
+
+  it(
+    "keeps advice's commands in whole words, labels apart, and markers' shapes in the dark",
+    function()
+      local rows = {}
+      for _, route in ipairs { "pageable", "pinned", "svm" } do
+        for exponent = 15, 27 do
+          local fields =
+            { params = { bytes = 1 << exponent, route = route }, bytes = 1 << exponent }
+          fields.bytes_per_second = 1e9 * exponent * #route
+          table.insert(rows, fixtures.row(0, fields.bytes / fields.bytes_per_second * 1e9, fields))
+        end
+        local fields = { scenario = "bars", params = { route = route }, flops = 1e6 * #route }
+        fields.flops_per_second = fields.flops * 1e5
+        table.insert(rows, fixtures.row(0, 1e4, fields))
+      end
+      local advice = { question = "Which?", text = "So.", device = "Card", scenario = "demo" }
+      advice.command = "hmem transfers -a route=pageable,pinned,svm,usm_host,usm_shared,usm_device"
+        .. (" --some-long-option 2^20..2^28"):rep(4)
+      local phone = browse(fixtures.file(rows, { advice = { advice } }))[1]
+      assert.same({ 2, {}, false }, { phone.commands, phone.broken_words, phone.overflows })
+      assert.is_true(#phone.charts == 2 and phone.charts[1].markers >= #rows - 3)
+      for _, chart in ipairs(phone.charts) do
+        assert.same({ {}, 0 }, { chart.crowded, chart.discs })
+      end
+    end
+  )
 
   for _, file in ipairs(paths.glob("tests/results", "*.json")) do
     it("does the same for what a GPU measured: " .. paths.base(file), function()

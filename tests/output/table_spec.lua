@@ -108,6 +108,14 @@ describe("the table", function()
     assert.matches("±0%.3%% +same", lines[5])
   end)
 
+  it("never lets an interval seem to hold 1 beside a verdict that it does not", function()
+    local barely = { ratio = 1.03, low = 1.0004, high = 1.06, verdict = "slower" }
+    local records = { row { vs_baseline = barely, bytes_per_second = 1 } }
+    assert.matches("1%.0004–1%.06 +slower", shown({ row { vs_baseline = barely } })[5])
+    barely.high = 1.2
+    assert.matches("≥1%.0004 +slower", shown(records, 1 << 50)[5])
+  end)
+
   it("leaves the interval blank where a comparison has none", function()
     local lone = { ratio = 1.5, rounds = 1, verdict = "unclear" }
     assert.matches("1%.50× +unclear", shown({ row { vs_baseline = lone } })[5])

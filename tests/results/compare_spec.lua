@@ -1,5 +1,6 @@
 local dkjson = require "dkjson"
 local fixtures = require "tests.support.fixtures"
+local json = require "hmem.base.json"
 local noise = require "hmem.stats.noise"
 local stats = require "hmem.stats"
 local support = require "tests.support"
@@ -183,6 +184,33 @@ describe("hmem compare", function()
     refuses("holds no .json file", old, support.directory())
     refuses("compare takes OLD NEW", old)
     refuses("already an input", old, old, "--md", old)
+  end)
+
+  it("is a function of files or documents, which it leaves as they were", function()
+    local hmem = require "hmem"
+    local slower = fixtures.document { row(1, 1.2e6), row(2, 2e6) }
+    local untouched = json.encode_sorted(slower)
+    local judgement = hmem.compare(old, slower)
+    assert.same(
+      compare(old, file(slower.benchmarks)).judgement,
+      json.decode(json.encode(judgement))
+    )
+    assert.same({ false, untouched }, { judgement.passed, json.encode_sorted(slower) })
+    for _, threshold in ipairs { "30%", 0.3, 30 } do
+      judgement = hmem.compare({ old }, { slower, slower }, { threshold = threshold })
+      assert.same({ true, 0.3, 2 }, { judgement.passed, judgement.threshold, judgement.files.new })
+    end
+    for cause, arguments in pairs {
+      ['has no field "treshold"; did you mean threshold?'] = { old, old, { treshold = 5 } },
+      ["results are given as a path"] = { old, slower.benchmarks },
+      ["or as a list of these"] = { old },
+      ["takes a percentage"] = { old, old, { threshold = -1 } },
+      ["is not an hmem result file"] = { old, { context = {} } },
+    } do
+      support.raises(cause, function()
+        hmem.compare(table.unpack(arguments, 1, 3))
+      end)
+    end
   end)
 
   it("keeps names as text in Markdown", function()

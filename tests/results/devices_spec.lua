@@ -69,6 +69,58 @@ describe("a comparison of devices", function()
     )
   end)
 
+  it("gives each case a verdict, and says why one with a wide gap has no winner", function()
+    local function on(type, times, scattered)
+      local rows = {}
+      for n, time in ipairs(times) do
+        rows[n] = fixtures.row(n, time)
+      end
+      rows[4].samples = scattered
+      return fixtures.file(rows, { device = { name = "My " .. type, type = type } })
+    end
+    local gpu = on("gpu", { 5e3, 1e7, 1e7, 1e7, 1e7 })
+    local cpu = on("cpu", { 20e3, 5e7, 1.1e7, 3e7 }, { 1e7, 3e7, 4e7 })
+    local shown = support.hmem("report", gpu, cpu, "--md", "-").stdout
+    local verdicts = {}
+    for verdict in shown:match("across devices(.-)\n## "):gmatch "\n| %d [^\n]*| ([^|\n]+) |" do
+      table.insert(verdicts, verdict)
+    end
+    assert.same({
+      "too short to compare",
+      "GPU is faster",
+      "within noise",
+      "too noisy to compare",
+      "only on GPU",
+    }, verdicts)
+    assert.matches(
+      "by 5.00×; My cpu is never faster. Of the other cases, 1 is within noise, and 1 is too noisy",
+      shown
+    )
+  end)
+
+  it("matches a file from before an axis existed with its default", function()
+    local axes = { { name = "n" }, { name = "type", default = { "float" } } }
+    local new = fixtures.file(
+      { fixtures.row(1, 3e6, { params = { n = 1, type = "float" } }) },
+      { device = { name = "New" }, context = { scenarios = { { name = "demo", axes = axes } } } }
+    )
+    local shown = support.hmem("report", fixtures.file { fixtures.row(1, 1e6) }, new, "--md", "-")
+    assert.matches("Card is faster than New in the one shared case, by 3.00×", shown.stdout)
+  end)
+
+  it("sets only the fastest and the slowest of many side by side, and ranks them all", function()
+    local files = {}
+    for i = 1, 12 do
+      files[i] = fixtures.file(
+        { fixtures.row(1, 1e6 * (13 - i)) },
+        { device = { name = "Card " .. i } }
+      )
+    end
+    local shown = support.hmem("report", "--md", "-", table.unpack(files)).stdout
+    assert.matches("| n | device 11 |.- device 6 | device 0 | verdict |", shown)
+    assert.matches("| Card 12 | 1.00× |\n| Card 11 | 2.00× |.-| Card 1 | 12.0× |", shown)
+  end)
+
   it("names no winner for two copies of one file", function()
     local file = fixtures.file { fixtures.row(1, 1e6), fixtures.row(2, 2e6) }
     local copy = support.file("copy.json", support.read(file))

@@ -21,6 +21,18 @@ local FIGURES = {
   to_submit = "The median time from queueing a launch until the driver submits it.",
 }
 
+local VERDICTS = {
+  { term = "faster, slower", text = "All of the 99% range lies on one side of 1." },
+  {
+    term = "same",
+    text = "All of it is too near 1 to matter: by default within 1% on a GPU, 3% on a CPU.",
+  },
+  {
+    term = "unclear",
+    text = "It holds 1, but also differences that would matter. A longer --time narrows it.",
+  },
+}
+
 ---@param axis { name: string, values?: hmem.Value[] }
 ---@return hmem.Column
 function columns.axis(axis)
@@ -83,9 +95,7 @@ function columns.of_comparison(comparison_of, reference_name)
   function verdict.remark(item)
     return (comparison_of(item) or {}).bound
   end
-  verdict.meaning = "faster or slower: all of the 99% range lies on one side of 1. "
-    .. "same: all of it is too near 1 to matter, by default within 1% on a GPU and 3% on a CPU. "
-    .. "unclear: it holds 1, but also differences that would matter; a longer --time narrows it."
+  verdict.terms = VERDICTS
   return ratio, interval, verdict
 end
 

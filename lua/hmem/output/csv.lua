@@ -19,94 +19,125 @@ local ROW_FIELDS = {
   "compile_time",
 }
 
+-- These have a column only if some row has them.
+local RARE_FIELDS = { "reference", "tolerance", "clock_mhz", "energy", "power" }
+
+---@alias hmem.CsvLine { case: table, status: string }
+
+---@class hmem.CsvColumn
+---@field title string
+---@field key string
+---@field inside? string the field of a case that has this key; with none, the case itself has
+
 ---@param value any
 ---@return string
 local function cell(value)
-  if type(value) ~= "string" then
-    return value == nil and "" or (tostring(value):gsub(",", "."))
+  if value == nil then
+    return ""
+  elseif type(value) ~= "string" then
+    return (tostring(value):gsub(",", ".")) -- some locales have a decimal comma
   end
   -- A spreadsheet would run these as formulas; the apostrophe keeps them text.
   local safe = text.valid_utf8(value):gsub("^[=+%-@\t\r]", "'%0")
-  return safe:find '[",\r\n]' and '"' .. safe:gsub('"', '""') .. '"' or safe
+  if safe:find '[",\r\n]' then
+    return '"' .. safe:gsub('"', '""') .. '"'
+  end
+  return safe
 end
 
----@param cases { case: table, status: string }[]
+---@param document hmem.Results
+---@return hmem.CsvLine[]
+local function lines_of(document)
+  local lines = {}
+  for _, list in ipairs { "benchmarks", "skipped", "failed" } do
+    for _, case in ipairs(document[list]) do
+      table.insert(lines, { case = case, status = list == "benchmarks" and "measured" or list })
+    end
+  end
+  for _, search in ipairs(document.problems or {}) do
+    lists.append(lines, leaderboard.cases(search))
+  end
+  return lines
+end
+
+---The keys that any line has in a field.
+---@param lines hmem.CsvLine[]
 ---@param field string
----@param first string[] names that come first, in this order
+---@param first? string[] these come first, in this order, and the others alphabetically
 ---@return string[]
-local function keys_of(cases, field, first)
+local function keys_in(lines, field, first)
   local found, keys = {}, {}
-  for _, entry in ipairs(cases) do
-    for key in pairs(entry.case[field] or {}) do
+  for _, line in ipairs(lines) do
+    for key in pairs(line.case[field] or {}) do
       found[key] = true
     end
   end
-  for _, key in ipairs(first) do
-    keys[#keys + 1], found[key] = found[key] and key or nil, nil
+  for _, key in ipairs(first or {}) do
+    if found[key] then
+      table.insert(keys, key)
+      found[key] = nil
+    end
   end
-  return table.move(lists.sorted_keys(found), 1, #lists.sorted_keys(found), #keys + 1, keys)
+  return lists.append(keys, lists.sorted_keys(found))
+end
+
+---@param document hmem.Results
+---@param lines hmem.CsvLine[]
+---@return hmem.CsvColumn[]
+local function columns_of(document, lines)
+  local taken = { status = true, notes = true }
+  -- A title that is taken gets a prefix, as in "params.name". hmem's own fields choose first.
+  local function named(keys, inside)
+    return lists.map(keys, function(key)
+      local title = taken[key] and inside .. "." .. key or key
+      taken[title] = true
+      return { title = title, key = key, inside = inside }
+    end)
+  end
+  local columns, measured = named { "name", "scenario", "device" }, named(ROW_FIELDS)
+  lists.append(measured, named({ "ratio", "low", "high", "verdict" }, "vs_baseline"))
+  lists.append(measured, named { "reason" })
+  for _, key in ipairs(RARE_FIELDS) do
+    local having = lists.filter(document.benchmarks, function(row)
+      return row[key]
+    end)
+    if having[1] then
+      lists.append(measured, named { key })
+    end
+  end
+  local axes = {}
+  for _, scenario in ipairs(document.context.scenarios) do
+    for _, axis in ipairs(scenario.axes) do
+      table.insert(axes, axis.name)
+    end
+  end
+  lists.append(columns, named(keys_in(lines, "params", axes), "params"))
+  lists.append(columns, measured)
+  for _, field in ipairs { "set", "figures", "tuning" } do
+    lists.append(columns, named(keys_in(lines, field), field))
+  end
+  return columns
 end
 
 ---@param document hmem.Results
 ---@return string
 return function(document)
-  local cases, axes = {}, {}
-  for _, list in ipairs { "benchmarks", "skipped", "failed" } do
-    for _, case in ipairs(document[list]) do
-      cases[#cases + 1] = { case = case, status = list == "benchmarks" and "measured" or list }
-    end
+  local lines = lines_of(document)
+  local columns = columns_of(document, lines)
+  local titles = lists.map(columns, function(column)
+    return cell(column.title)
+  end)
+  local records = { table.concat(titles, ",") .. ",status,notes" }
+  for _, line in ipairs(lines) do
+    local cells = lists.map(columns, function(column)
+      local owner = line.case
+      if column.inside then
+        owner = owner[column.inside] or {}
+      end
+      return cell(owner[column.key])
+    end)
+    lists.append(cells, { line.status, cell(table.concat(line.case.notes or {}, "; ")) })
+    table.insert(records, table.concat(cells, ","))
   end
-  for _, search in ipairs(document.problems or {}) do
-    local candidates = leaderboard.cases(search)
-    table.move(candidates, 1, #candidates, #cases + 1, cases)
-  end
-  for _, scenario in ipairs(document.context.scenarios) do
-    for _, axis in ipairs(scenario.axes) do
-      axes[#axes + 1] = axis.name
-    end
-  end
-  -- A column is a title and the field of a case that it shows, perhaps inside another.
-  local columns, taken = {}, { status = true, notes = true }
-  local function add(keys, inside, position)
-    for i, key in ipairs(keys) do
-      local title = taken[key] and inside .. "." .. key or key
-      taken[title] = true
-      table.insert(
-        columns,
-        position and position + i or #columns + 1,
-        { title = title, key = key, inside = inside }
-      )
-    end
-  end
-  add { "name", "scenario", "device" }
-  add(ROW_FIELDS)
-  add({ "ratio", "low", "high", "verdict" }, "vs_baseline")
-  add { "reason" }
-  for _, key in ipairs { "reference", "tolerance", "clock_mhz", "energy", "power" } do
-    for _, row in ipairs(document.benchmarks) do
-      add { row[key] and not taken[key] and key or nil }
-    end
-  end
-  add(keys_of(cases, "params", axes), "params", 3)
-  for _, field in ipairs { "set", "figures", "tuning" } do
-    add(keys_of(cases, field, {}), field)
-  end
-
-  local titles = {}
-  for i, column in ipairs(columns) do
-    titles[i] = cell(column.title)
-  end
-  local lines = { table.concat(titles, ",") .. ",status,notes" }
-  for _, entry in ipairs(cases) do
-    local cells, case = {}, entry.case
-    for i, column in ipairs(columns) do
-      cells[i] = cell((column.inside and (case[column.inside] or {}) or case)[column.key])
-    end
-    lines[#lines + 1] = ("%s,%s,%s"):format(
-      table.concat(cells, ","),
-      entry.status,
-      cell(table.concat(case.notes or {}, "; "))
-    )
-  end
-  return table.concat(lines, "\r\n") .. "\r\n"
+  return table.concat(records, "\r\n") .. "\r\n"
 end

@@ -24,6 +24,21 @@ local UNDECIDED = {
   unverified = "unverified",
 }
 
+local TERMS = {
+  {
+    term = UNDECIDED.alike,
+    text = "Two devices differ by no more than two runs of one device may.",
+  },
+  {
+    term = UNDECIDED.too_short,
+    text = "The gap would count between longer runs, but is within the jitter of a launch. Measure a larger size.",
+  },
+  {
+    term = UNDECIDED.too_noisy,
+    text = "The gap is wide, but the samples of a row scatter as widely.",
+  },
+}
+
 ---The fastest devices, and then the slowest.
 ---@param comparison hmem.DeviceComparison
 ---@param count integer
@@ -176,6 +191,7 @@ function device_comparison.blocks(comparison, scenario, colours)
       style = function(line)
         return line.style
       end,
+      terms = TERMS,
     })
   )
   for _, case in ipairs(comparison.cases) do

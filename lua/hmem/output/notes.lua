@@ -44,6 +44,7 @@ function Notes:mark(notes)
       table.insert(marks, self.marks[note])
     end
   end
+  table.sort(marks)
   return table.concat(marks)
 end
 

@@ -37,6 +37,18 @@ function devices.finder(all)
   end
 end
 
+---The value that stands in for an axis in a file that was written before the axis existed.
+---@param axis table as a scenario's description has it
+---@param facts hmem.DeviceFacts
+---@return hmem.Value?
+function devices.default_of(axis, facts)
+  local values = axis.default or axis.values or {}
+  if facts.type == "cpu" and axis.cpu then
+    values = axis.cpu
+  end
+  return values[1]
+end
+
 ---@param row hmem.Row
 ---@return number? # the declared work behind the rate that the row shows
 local function work_of(row)

@@ -257,6 +257,23 @@ local function moved(original, device, is_one_of_several)
   return item
 end
 
+---Gives each row the axes that its file was too old to have, so that it meets the newer files' rows.
+---@param merged hmem.Results
+local function add_missing_axes(merged)
+  local find_device, axes = devices.finder(merged.context.devices), {}
+  for _, scenario in ipairs(merged.context.scenarios) do
+    axes[scenario.name] = scenario.axes
+  end
+  for _, row in ipairs(merged.benchmarks) do
+    for _, axis in ipairs(axes[row.scenario]) do
+      if row.params[axis.name] == nil and axis.default then
+        row.params = copy(row.params)
+        row.params[axis.name] = devices.default_of(axis, find_device(row))
+      end
+    end
+  end
+end
+
 ---@param documents hmem.Results[] they are left as they are
 ---@param names? string[] the file of each
 ---@return hmem.Results
@@ -278,6 +295,7 @@ return function(documents, names)
       end
     end
   end
+  add_missing_axes(merged)
   qualify_findings(merged, file_of, names)
   merged.advice = merged.advice[1] and merged.advice
   merged.problems = merged.problems[1] and searches.join_shards(merged.problems)

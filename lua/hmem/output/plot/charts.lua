@@ -1,4 +1,5 @@
 -- What to draw: a scenario's rows become charts of lines or bars. Nothing here knows gnuplot.
+local lists = require "hmem.base.lists"
 local results = require "hmem.results"
 local scales = require "hmem.output.plot.scales"
 local stats = require "hmem.stats"
@@ -8,7 +9,8 @@ local charts = {}
 ---In a picture, and for each scenario of a page.
 charts.MOST = 24
 
-local MAX_LINES, MAX_DASHES, MAX_BARS = 12, 4, 16
+-- What one chart may have before it is split, and how many colours its bars may have.
+local MAX_LINES, MAX_DASHES, MAX_BARS, MAX_COLOURS = 12, 4, 16, 7
 -- A line through fewer points would suggest a shape that was not measured.
 local MIN_POINTS = 3
 
@@ -42,6 +44,9 @@ local MIN_POINTS = 3
 ---@field numeric boolean
 ---@field compared boolean its values are set against each other, so they belong in one chart
 
+---Gives a value of a dimension its number, which decides its colour or its dash.
+---@alias hmem.Palette fun(dimension: hmem.Dimension?, value: any): integer
+
 ---@param name string
 ---@param value any
 ---@return string
@@ -53,7 +58,10 @@ end
 ---@param value any
 ---@return string
 local function label(dimension, value)
-  return type(value) == "string" and value or assignment(dimension.title, value)
+  if type(value) == "string" then
+    return value
+  end
+  return assignment(dimension.title, value)
 end
 
 ---@param scenario hmem.Description
@@ -62,21 +70,18 @@ end
 local function dimensions_of(scenario, rows)
   local list = {}
   local function add(name, compared, of)
-    local groups, numeric = results.group(rows, of), true
-    for _, group in ipairs(groups) do
-      numeric = numeric and type(group.key) == "number"
+    local dimension = { name = name, title = name, of = of, compared = compared, numeric = true }
+    dimension.groups = results.group(rows, of)
+    for _, group in ipairs(dimension.groups) do
+      dimension.numeric = dimension.numeric and type(group.key) == "number"
     end
-    -- The variants of one experiment go by its name.
-    local title = name == "variant" and not list[1] and rows[1].params.experiment or name
-    list[#list + 1] = groups[2]
-      and {
-        name = name,
-        title = tostring(title),
-        of = of,
-        groups = groups,
-        numeric = numeric,
-        compared = compared,
-      }
+    -- The variants of a single experiment go by that experiment's name.
+    if name == "variant" and not list[1] and rows[1].params.experiment then
+      dimension.title = tostring(rows[1].params.experiment)
+    end
+    if dimension.groups[2] then
+      table.insert(list, dimension)
+    end
   end
   for _, axis in ipairs(scenario.axes) do
     add(axis.name, (scenario.baseline or {})[axis.name] ~= nil, function(row)
@@ -89,9 +94,9 @@ local function dimensions_of(scenario, rows)
   return list
 end
 
----Takes the dimension with the highest merit out of the list, the last of equals.
+---Removes from the list the dimension with the highest merit, or the last of those that share it.
 ---@param list hmem.Dimension[]
----@param merit fun(dimension: hmem.Dimension): number|false
+---@param merit fun(dimension: hmem.Dimension): number? nil for one that will not do
 ---@return hmem.Dimension?
 local function take(list, merit)
   local best, highest = nil, -math.huge
@@ -112,7 +117,8 @@ function charts.point(row, metric)
   local median = math.max(results.time(row), 1)
   local samples = row.clock == "wall" and row.wall_samples or row.samples or {}
   local function at(fraction)
-    return metric.of(row, samples[1] and math.max(stats.quantile(samples, fraction), 1) or median)
+    local time = samples[1] and stats.quantile(samples, fraction) or median
+    return metric.of(row, math.max(time, 1))
   end
   local y, one, other = metric.of(row, median), at(0.25), at(0.75)
   return { y = y, low = math.min(one, other, y), high = math.max(one, other, y) }
@@ -122,7 +128,7 @@ end
 ---@param x hmem.Dimension
 ---@param colour? hmem.Dimension
 ---@param dash? hmem.Dimension
----@param palette fun(dimension: hmem.Dimension?, value: any): integer
+---@param palette hmem.Palette
 ---@return hmem.Chart
 local function line_chart(rows, x, colour, dash, palette)
   local metric, series, legend, points = scales.metric(rows), {}, {}, {}
@@ -132,8 +138,11 @@ local function line_chart(rows, x, colour, dash, palette)
   for _, dimension in ipairs { colour, dash } do
     for _, group in ipairs(dimension.groups) do
       local words, number = label(dimension, group.key), palette(dimension, group.key)
-      legend[#legend + 1] = dimension == colour and { label = words, colour = number, dash = 1 }
-        or { label = words, colour = 0, dash = number, style = "line" }
+      if dimension == colour then
+        table.insert(legend, { label = words, colour = number, dash = 1 })
+      else
+        table.insert(legend, { label = words, colour = 0, dash = number, style = "line" })
+      end
     end
   end
   for _, coloured in ipairs(split(rows, colour)) do
@@ -156,26 +165,30 @@ end
 
 ---@param rows hmem.Row[]
 ---@param dimensions hmem.Dimension[]
----@param palette fun(dimension: hmem.Dimension?, value: any): integer
+---@param palette hmem.Palette
 ---@return hmem.Chart
 local function bar_chart(rows, dimensions, palette)
-  local metric, series, points = scales.metric(rows), {}, {}
-  local last = dimensions[#dimensions]
-  local by_device = last and last.name == "device"
-  local colour = (by_device or dimensions[2] and #last.groups <= 8) and last or nil
-  -- Devices have long names, which a legend has room for.
-  local legend, labelled = {}, table.move(dimensions, 1, #dimensions, 1, {})
-  for i, group in ipairs(by_device and dimensions[2] and table.remove(labelled).groups or {}) do
-    legend[i] = { label = group.key, colour = palette(last, group.key), dash = 1, style = "line" }
-  end
-  -- The bars of one case stand together, whichever devices they are from.
-  local ordered = {}
-  for _, case in
-    ipairs(results.group(rows, function(row)
-      return by_device and results.split_name(row.name) or row
-    end))
-  do
-    table.move(case, 1, #case, #ordered + 1, ordered)
+  local metric, series, points, legend = scales.metric(rows), {}, {}, {}
+  local last, labelled, ordered = dimensions[#dimensions], lists.append({}, dimensions), rows
+  local colour
+  if last and last.name == "device" then
+    colour, ordered = last, {}
+    -- The bars of one case stand together, whichever devices they are from.
+    for _, case in
+      ipairs(results.group(rows, function(row)
+        return results.split_name(row.name)
+      end))
+    do
+      lists.append(ordered, case)
+    end
+    -- Devices have long names, which a legend has more room for than a bar's label.
+    if dimensions[2] then
+      legend = lists.map(table.remove(labelled).groups, function(group)
+        return { label = group.key, colour = palette(last, group.key), dash = 1, style = "line" }
+      end)
+    end
+  elseif dimensions[2] and #last.groups <= MAX_COLOURS then
+    colour = last
   end
   for i, row in ipairs(ordered) do
     local words = {}
@@ -190,15 +203,46 @@ local function bar_chart(rows, dimensions, palette)
   return { y = scales.of_metric(metric, points), series = series, legend = legend }
 end
 
+---A numeric axis runs across. One that is not compared is preferred, unless it has far fewer values.
+---@param dimension hmem.Dimension
+---@return number?
+local function merit_across(dimension)
+  if dimension.numeric and #dimension.groups >= MIN_POINTS then
+    return #dimension.groups + (dimension.compared and 0 or 2)
+  end
+end
+
+---What is compared belongs in one chart, and devices most of all.
+---@param dimension hmem.Dimension
+---@return number
+local function merit_in_chart(dimension)
+  if dimension.name == "device" then
+    return 2
+  end
+  return dimension.compared and 1 or 0
+end
+
+---Whether a chart of lines can tell the values of both dimensions apart.
+---@param colour hmem.Dimension
+---@param other hmem.Dimension
+---@return boolean
+local function lines_fit(colour, other)
+  -- A device keeps its colour. Otherwise the dimension with fewer values gets the dashes.
+  local dashes = #other.groups
+  if colour.name ~= "device" then
+    dashes = math.min(dashes, #colour.groups)
+  end
+  return #colour.groups * #other.groups <= MAX_LINES and dashes <= MAX_DASHES
+end
+
 ---One chart of the rows, or else the dimension to split them by.
 ---@param scenario hmem.Description
 ---@param rows hmem.Row[]
----@param palette fun(dimension: hmem.Dimension?, value: any): integer
+---@param palette hmem.Palette
 ---@return hmem.Chart?
 ---@return hmem.Dimension?
 local function draw_or_split(scenario, rows, palette)
   local all, combinations = dimensions_of(scenario, rows), 1
-  local spare = table.move(all, 1, #all, 1, {})
   for _, dimension in ipairs(all) do
     combinations = combinations * #dimension.groups
   end
@@ -207,23 +251,18 @@ local function draw_or_split(scenario, rows, palette)
   if first and not first.compared and not first.numeric and #rows <= combinations / 2 then
     return nil, first
   end
-  local x = take(spare, function(dimension)
-    local count = #dimension.groups
-    return dimension.numeric and count >= MIN_POINTS and count + (dimension.compared and 0 or 2)
-  end)
-  local function merit(dimension)
-    return dimension.name == "device" and 2 or dimension.compared and 1 or 0
-  end
-  local colour = take(spare, merit)
+  local spare = lists.append({}, all)
+  local x, colour = take(spare, merit_across), take(spare, merit_in_chart)
   local dash = colour
     and take(spare, function(dimension)
-      local counts = { #dimension.groups, #colour.groups }
-      local few = #rows <= MAX_BARS
+      -- With two dimensions to spare, the rows are split anyway, and may then be few enough for bars.
+      local fits = #rows <= MAX_BARS or spare[2] ~= nil
       if x then
-        local dashes = colour.name == "device" and counts[1] or math.min(counts[1], counts[2])
-        few = counts[1] * counts[2] <= MAX_LINES and dashes <= MAX_DASHES
+        fits = lines_fit(colour, dimension)
       end
-      return (few or not x and spare[2] ~= nil) and merit(dimension)
+      if fits then
+        return merit_in_chart(dimension)
+      end
     end)
   if spare[1] then
     return nil, spare[1]
@@ -237,7 +276,7 @@ end
 
 ---Numbers each dimension's values, so that a value looks the same in every chart.
 ---@param devices hmem.DeviceFacts[] each has the colour of its place here, in every scenario
----@return fun(dimension: hmem.Dimension?, value: any): integer
+---@return hmem.Palette
 local function new_palette(devices)
   local numbers, counts = {}, { device = #devices }
   for i, facts in ipairs(devices) do
@@ -292,8 +331,11 @@ function charts.of(scenario, rows, limit, devices)
     if dimension then
       local name = dimension.name
       for _, group in ipairs(dimension.groups) do
-        local words = name == "device" and "" or ", " .. assignment(name, group.key)
-        add(group, title .. words, setmetatable({ [name] = true }, { __index = titled }))
+        local longer = title
+        if name ~= "device" and group.key ~= nil then -- the subtitle names the device
+          longer = title .. ", " .. assignment(name, group.key)
+        end
+        add(group, longer, setmetatable({ [name] = true }, { __index = titled }))
       end
     elseif chart then
       chart.title, chart.subtitles = title, subtitles_of(scenario, part, titled)

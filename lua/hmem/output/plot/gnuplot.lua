@@ -15,7 +15,11 @@ local QUIET = "textcolor rgb '#666666'"
 local DASHES = { {}, { 7, 5 }, { 2, 4 }, { 9, 4, 2, 4 } }
 local KEY_LENGTH = 28
 
-local LINE, CHARACTER, BAR, HEADING, FOOT, PLOT_HEIGHT = 19, 7.2, 23, 36, 50, 240
+-- Heights, in pixels: of a line of text, of a bar, above and below the plotted area, and of that area.
+local LINE, BAR, HEADING, FOOT, PLOT_HEIGHT = 19, 23, 36, 50, 240
+-- Widths in DejaVu Sans, the widest font that a browser is likely to put in place of Helvetica: of an
+-- average character, and of a digit or a capital, which ticks are made of.
+local CHARACTER, DIGIT = 7.4, 8.4
 
 -- An SVG picture swaps its greys, as gnuplot spells them, where the reader prefers dark pages.
 local DARK_STYLE = [[<style>@media (prefers-color-scheme: dark) {
@@ -92,7 +96,10 @@ end
 ---@param number integer a series' colour
 ---@return string # such as "#0072b2"
 function gnuplot.colour(number)
-  return COLOURS[number > 0 and (number - 1) % #COLOURS + 1 or 0]
+  if number == 0 then
+    return COLOURS[0]
+  end
+  return COLOURS[(number - 1) % #COLOURS + 1]
 end
 
 ---@param line { colour: integer, dash: integer }
@@ -106,7 +113,7 @@ local function stroke(line)
   )
 end
 
----A legend's sample of a line, a dash at a time, as gnuplot's SVG has no dashed arrows.
+---Draws a legend's sample of a line. gnuplot's SVG has no dashed arrows, so each dash is an arrow.
 ---@param line { colour: integer, dash: integer }
 ---@param x number
 ---@param y number
@@ -153,11 +160,56 @@ local function flow_legend(chart, width)
 end
 
 ---@param chart hmem.Chart
+---@param width number
+---@return string[] # its subtitles, broken into lines that fit
+local function subtitle_lines(chart, width)
+  local lines, room = {}, width - 24
+  for _, subtitle in ipairs(chart.subtitles) do
+    for line in text.wrap(text.printable(subtitle), math.floor(room / CHARACTER)):gmatch "[^\n]+" do
+      table.insert(lines, shorten(line, room))
+    end
+  end
+  return lines
+end
+
+---@param chart hmem.Chart
+---@param width number
 ---@return number top of the plotted area
 ---@return number bottom
-local function extent(chart)
-  local top = HEADING + LINE * #chart.subtitles
+local function extent(chart, width)
+  local top = HEADING + LINE * #subtitle_lines(chart, width)
   return top, top + (chart.x and PLOT_HEIGHT or BAR * (#chart.series + 0.4))
+end
+
+---A horizontal scale that labels every tick, or every second or third, so that no two labels meet.
+---@param scale hmem.Scale
+---@param pixels number its length
+---@return hmem.Scale
+local function uncrowded(scale, pixels)
+  local function place(tick)
+    if scale.log then
+      return pixels * math.log(tick.at / scale.low, scale.high / scale.low)
+    end
+    return pixels * (tick.at - scale.low) / (scale.high - scale.low)
+  end
+  local function fits(stride)
+    for i = 1 + stride, #scale.ticks, stride do
+      local one, other = scale.ticks[i - stride], scale.ticks[i]
+      local characters = (text.width(one.label) + text.width(other.label)) / 2 + 1
+      if place(other) - place(one) < DIGIT * characters then
+        return false
+      end
+    end
+    return true
+  end
+  local stride, ticks = 1, {}
+  while not fits(stride) do
+    stride = stride + 1
+  end
+  for i, tick in ipairs(scale.ticks) do
+    ticks[i] = { at = tick.at, label = (i - 1) % stride == 0 and tick.label or "" }
+  end
+  return setmetatable({ ticks = ticks }, { __index = scale })
 end
 
 ---@param name "x"|"y"
@@ -179,7 +231,12 @@ end
 ---@return string[] plots
 function Canvas:lines_of(chart, width)
   local plots, longest = {}, 0
-  self:axis("x", chart.x)
+  for _, tick in ipairs(chart.y.ticks) do
+    longest = math.max(longest, text.width(tick.label))
+  end
+  -- The last tick's label is centred on it, and so reaches past the plotted area.
+  local left, right = 42 + CHARACTER * longest, width - 26
+  self:axis("x", uncrowded(chart.x, right - left))
   self:axis("y", chart.y)
   self:say "set grid xtics ytics back lt 1 lc rgb '#e4e4e4'"
   for i, series in ipairs(chart.series) do
@@ -196,27 +253,7 @@ function Canvas:lines_of(chart, width)
       plots[#plots + 1] = ("$d%d with yerrorbars %s %s"):format(i, solid, marker(series))
     end
   end
-  for _, tick in ipairs(chart.y.ticks) do
-    longest = math.max(longest, text.width(tick.label))
-  end
-  return 42 + CHARACTER * longest, width - 18, plots
-end
-
----The scale without those labels that would run into the one before.
----@param scale hmem.Scale
----@param pixels number
----@return hmem.Scale
-local function uncrowded(scale, pixels)
-  local ticks, taken = {}, -math.huge
-  for i, tick in ipairs(scale.ticks) do
-    local part = scale.log and math.log(tick.at / scale.low, scale.high / scale.low)
-      or (tick.at - scale.low) / (scale.high - scale.low)
-    local half = CHARACTER * text.width(tick.label) / 2
-    local fits = tick.label ~= "" and part * pixels - half > taken
-    ticks[i] = { at = tick.at, label = fits and tick.label or "" }
-    taken = fits and part * pixels + half + CHARACTER or taken
-  end
-  return setmetatable({ ticks = ticks }, { __index = scale })
+  return left, right, plots
 end
 
 ---Bars, or dots on a logarithmic axis, where a bar's length would mean nothing.
@@ -234,8 +271,10 @@ function Canvas:bars_of(chart, width)
     widest = math.max(widest, text.width(shown))
     self:say("$d%d << END\n%.9g %d %.9g %.9g\nEND", i, point.y, i, point.low, point.high)
     self:say("set label %s at graph 1.02, first %d", escape.gnuplot(shown), i)
-    local shape = chart.y.log and "using 1:2 with points pt 7 ps 1.2"
-      or "using 1:2:(0):1:($2-0.34):($2+0.34) with boxxyerror fill solid noborder"
+    local shape = "using 1:2:(0):1:($2-0.34):($2+0.34) with boxxyerror fill solid noborder"
+    if chart.y.log then
+      shape = "using 1:2 with points pt 7 ps 1.2"
+    end
     plots[#plots + 1] = ("$d%d %s lc rgb '%s'"):format(i, shape, gnuplot.colour(series.colour))
     plots[#plots + 1] = ("$d%d with xerrorbars lc rgb '%s' ps 0"):format(i, COLOURS[0])
   end
@@ -249,11 +288,12 @@ end
 ---@param chart hmem.Chart
 ---@param width number
 function Canvas:chart(chart, width)
-  local left, right, plots = (chart.x and self.lines_of or self.bars_of)(self, chart, width)
-  local top, bottom = extent(chart)
+  local draw = chart.x and self.lines_of or self.bars_of
+  local left, right, plots = draw(self, chart, width)
+  local top, bottom = extent(chart, width)
   self:label(shorten(chart.title, width * 0.88), 12, 18, "font 'Helvetica:Bold,14'")
-  for i, subtitle in ipairs(chart.subtitles) do
-    self:label(shorten(subtitle, width * 0.92), 12, 18 + LINE * i, QUIET)
+  for i, subtitle in ipairs(subtitle_lines(chart, width)) do
+    self:label(subtitle, 12, 18 + LINE * i, QUIET)
   end
   self:label(shorten((chart.x or chart.y).title, width), (left + right) / 2, bottom + 36, "center")
   if chart.x then
@@ -289,7 +329,7 @@ local function script(charts, format, width, caption)
   local across, tops = charts[3] and 2 or 1, { 0 }
   for i, chart in ipairs(charts) do
     local row = (i - 1) // across + 1
-    local height = select(2, extent(chart)) + FOOT + select(2, flow_legend(chart, width))
+    local height = select(2, extent(chart, width)) + FOOT + select(2, flow_legend(chart, width))
     tops[row + 1] = math.max(tops[row + 1] or 0, tops[row] + math.ceil(height) + 6)
   end
   local height = tops[#tops] + (caption and LINE + 4 or 0)
@@ -300,7 +340,9 @@ local function script(charts, format, width, caption)
     TERMINALS[format](canvas.width, canvas.height)
   )
   canvas:say "unset key; set border 3 lc rgb '#888888'; set tics textcolor rgb '#333333'"
-  canvas:say "set errorbars 0.6; set multiplot"
+  -- gnuplot puts a white disc behind each marker, which hides its shape on a dark page. Some
+  -- versions take a size of 0 for the default.
+  canvas:say "set pointintervalbox 0.01; set errorbars 0.6; set multiplot"
   for i, chart in ipairs(charts) do
     canvas.left, canvas.top = (i - 1) % across * width, tops[(i - 1) // across + 1]
     canvas:say "unset label; unset arrow; unset logscale"
@@ -352,7 +394,10 @@ function gnuplot.draw(charts, format, width, caption)
   if not pipe:close() then
     errors.runtime("gnuplot failed: %s", text.trim(files.read_text(log, 1 << 24)):sub(-300))
   end
-  return format == "svg" and picture:gsub("</desc>", "%0" .. DARK_STYLE, 1) or picture
+  if format == "svg" then
+    return (picture:gsub("</desc>", "%0" .. DARK_STYLE, 1))
+  end
+  return picture
 end
 
 return gnuplot

@@ -1,4 +1,5 @@
 -- A chart's axes: what is shown, over what range, and with which ticks.
+local lists = require "hmem.base.lists"
 local results = require "hmem.results"
 local units = require "hmem.base.units"
 
@@ -44,7 +45,11 @@ function scales.by_quantity(rows)
   local groups = results.group(rows, function(row)
     return (select(2, units.shown_rate(row)))
   end)
-  return groups[2] and scales.metric(rows).show ~= units.time and { rows } or groups
+  local share_a_rate = groups[2] and scales.metric(rows).show ~= units.time
+  if share_a_rate then
+    return { rows }
+  end
+  return groups
 end
 
 ---The rate that every row has, as the table would show it; else their time.
@@ -53,18 +58,21 @@ end
 function scales.metric(rows)
   local per, common, computing = rows[1].per, { flops = true, bytes = true, items = true }, false
   for _, row in ipairs(rows) do
-    per = row.per == per and per or nil
     computing = computing or (row.flops or 0) >= 2 * (row.bytes or 0)
     for work in pairs(common) do
-      common[work] = (row[work] or 0) > 0 or nil
+      if (row[work] or 0) <= 0 then
+        common[work] = nil
+      end
+    end
+    if row.per ~= per or not common.items then
+      per = nil
     end
   end
-  per = common.items and per
-  local work = computing and common.flops and "flops"
-    or common.bytes and "bytes"
-    or common.items and "items"
-  if work and not per then
-    return scales.rate(work)
+  common.flops = computing and common.flops
+  for _, work in ipairs { "flops", "bytes", "items" } do
+    if common[work] and not per then
+      return scales.rate(work)
+    end
   end
   return {
     title = ("%s time%s (lower is better)"):format(
@@ -108,14 +116,33 @@ end
 function scales.logarithmic(low, high, show)
   local first, last = math.floor(math.log(low, 10)), math.ceil(math.log(high, 10))
   local decades, ticks = math.log(high / low, 10), {}
+  local digits = { 1 }
+  if decades < 1.5 then
+    digits = { 1, 2, 5 }
+  elseif decades < 2.5 then
+    digits = { 1, 3 }
+  end
   for exponent = first, last, math.max(math.ceil(decades / MAX_TICKS), 1) do
-    for _, digit in ipairs(decades < 1.5 and { 1, 2, 5 } or decades < 2.5 and { 1, 3 } or { 1 }) do
+    for _, digit in ipairs(digits) do
       local at = digit * 10 ^ exponent
-      ticks[#ticks + 1] = at >= low and at <= high and { at = at, label = trim_zeros(show(at)) }
-        or nil
+      if at >= low and at <= high then
+        table.insert(ticks, { at = at, label = trim_zeros(show(at)) })
+      end
     end
   end
   return { title = "", low = low, high = high, log = true, ticks = ticks, show = show }
+end
+
+---@param least number
+---@return number # the next number that is 1, 2 or 5 times a power of ten
+local function round_step(least)
+  local power = 10 ^ math.floor(math.log(least, 10))
+  for _, digit in ipairs { 1, 2, 5 } do
+    if digit * power >= least then
+      return digit * power
+    end
+  end
+  return 10 * power
 end
 
 ---@param metric hmem.Metric
@@ -131,9 +158,7 @@ function scales.of_metric(metric, points)
   if most > LOG_SPAN * least then
     scale = scales.logarithmic(low / 1.5, high * 1.5, metric.show)
   else
-    local rough = high / (MAX_TICKS - 1)
-    local step = 10 ^ math.floor(math.log(rough, 10))
-    step = step * (rough > 5 * step and 10 or rough > 2 * step and 5 or rough > step and 2 or 1)
+    local step = round_step(high / (MAX_TICKS - 1))
     scale = { low = 0, high = high * 1.05, log = false, ticks = {}, show = metric.show }
     for i = 0, math.floor(scale.high / step) do
       local label = i == 0 and "0" or trim_zeros(metric.show(i * step))
@@ -165,11 +190,14 @@ function scales.of_axis(name, points)
     return log and math.log(value) or value + 0.0
   end
   local span = math.max(place(last) - place(first), 1e-9)
-  local ticks, previous, powers = {}, -math.huge, {}
-  for _, value in ipairs(log and values or {}) do -- of two, which read better than what lies between
-    powers[#powers + 1] = math.log(value, 2) % 1 == 0 and value or nil
+  local powers_of_two = lists.filter(values, function(value)
+    return log and math.log(value, 2) % 1 == 0
+  end)
+  if #powers_of_two >= MAX_TICKS then -- they read better than the values between them
+    values = powers_of_two
   end
-  for _, value in ipairs(log and powers[MAX_TICKS] and powers or values) do
+  local ticks, previous = {}, -math.huge
+  for _, value in ipairs(values) do
     if place(value) - previous >= span / (MAX_TICKS + 0.5) then
       ticks[#ticks + 1], previous = { at = value, label = scales.value(name, value) }, place(value)
     end

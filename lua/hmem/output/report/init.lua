@@ -111,22 +111,32 @@ local function all_plots(document, chapters)
   return { view.paragraph(text.join(remarks, " "), "quiet"), view.charts(list) }
 end
 
----What each column in these blocks' tables means.
+---What the titles and the verdicts in these blocks' tables mean.
 ---@param blocks hmem.Block[]
----@param entries { term: string, text: string }[] grows
----@param seen table<string, boolean> titles
----@return { term: string, text: string }[] entries
-local function key_to(blocks, entries, seen)
-  for _, block in ipairs(blocks) do
-    key_to(block.blocks or {}, entries, seen)
+---@return hmem.Block
+local function key_to(blocks)
+  local entries, seen = {}, {}
+  local function add(entry)
+    if entry.text and not seen[entry.term] then
+      seen[entry.term] = true
+      table.insert(entries, entry)
+    end
+  end
+  local function visit(block)
+    for _, inner in ipairs(block.blocks or {}) do
+      visit(inner)
+    end
     for _, column in ipairs(block.columns or {}) do
-      if column.meaning and not seen[column.title] and grid.is_filled(column, block.items) then
-        seen[column.title] = true
-        table.insert(entries, { term = column.title, text = column.meaning })
+      if grid.is_filled(column, block.items) then
+        add { term = column.title, text = column.meaning }
+        for _, entry in ipairs(column.terms or {}) do
+          add(entry)
+        end
       end
     end
   end
-  return entries
+  visit { blocks = blocks }
+  return view.facts(entries)
 end
 
 ---@param document hmem.Results
@@ -151,7 +161,7 @@ local function all_tables(document, chapters)
       lists.append(blocks, tables)
     end
   end
-  return lists.append({ view.facts(key_to(blocks, {}, {})) }, blocks)
+  return lists.append({ key_to(blocks) }, blocks)
 end
 
 ---Such as "triad on 2 devices".

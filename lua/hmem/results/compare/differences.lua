@@ -8,11 +8,13 @@ local differences = {}
 ---@param map? table<string, any>
 ---@return string
 local function assignments(map)
-  local words = {}
-  for i, name in ipairs(lists.sorted_keys(map or {})) do
-    words[i] = ("%s=%s"):format(name, (map or {})[name])
+  if not map or not next(map) then
+    return "none"
   end
-  return words[1] and text.join(words, " ") or "none"
+  local words = lists.map(lists.sorted_keys(map), function(name)
+    return ("%s=%s"):format(name, map[name])
+  end)
+  return text.join(words, " ")
 end
 
 ---@param notes string[]
@@ -43,7 +45,9 @@ function differences.of_rows(old, new, control_ratio)
   for _, work in ipairs { "bytes", "flops", "items" } do
     note(notes, "input, in " .. work, old[work], new[work])
   end
-  notes[#notes + 1] = not old.verified and not new.verified and "unverified on both sides" or nil
+  if not old.verified and not new.verified then
+    table.insert(notes, "unverified on both sides")
+  end
   return notes
 end
 
@@ -65,7 +69,9 @@ local function circumstances(documents)
     add("input seed", context.seed)
     for _, facts in ipairs(context.devices) do
       add("device", facts.name)
-      add("board", facts.board ~= facts.name and facts.board or nil)
+      if facts.board ~= facts.name then
+        add("board", facts.board)
+      end
       add("driver", facts.driver)
     end
     for name, checksum in pairs(context.inputs or {}) do

@@ -1,4 +1,5 @@
 -- Matches the cases of old and new result files, and judges each. See docs/compare.md.
+local devices = require "hmem.results.devices"
 local differences = require "hmem.results.compare.differences"
 local errors = require "hmem.base.errors"
 local json = require "hmem.base.json"
@@ -8,7 +9,7 @@ local results = require "hmem.results"
 local stats = require "hmem.stats"
 local text = require "hmem.base.text"
 
----@class hmem.GateRules
+---@class hmem.GateRules hmem.CompareOptions, with the threshold read
 ---@field threshold number a fraction
 ---@field subset? boolean an old row may be missing
 ---@field any_device? boolean the two sides' devices may differ
@@ -39,24 +40,22 @@ local text = require "hmem.base.text"
 ---@param documents hmem.Results[]
 ---@return table<string, hmem.DeviceFacts> by name
 local function devices_of(documents)
-  local devices = {}
+  local by_name = {}
   for _, document in ipairs(documents) do
     for _, facts in ipairs(document.context.devices) do
-      devices[facts.name] = facts
+      by_name[facts.name] = facts
     end
   end
-  return devices
+  return by_name
 end
 
----@param devices table<string, any>
+---@param own table<string, any>
 ---@param others table<string, any>
 ---@return string[]
-local function names_not_in(devices, others)
-  local names = {}
-  for _, name in ipairs(lists.sorted_keys(devices)) do
-    names[#names + 1] = not others[name] and name or nil
-  end
-  return names
+local function names_not_in(own, others)
+  return lists.filter(lists.sorted_keys(own), function(name)
+    return not others[name]
+  end)
 end
 
 ---A device that only one side has is no error: its rows count as missing or added.
@@ -78,22 +77,26 @@ local function pair_devices(old, new, allowed)
   return { [come[1]] = gone[1] }
 end
 
----The default of each axis, which stands in for it in files written before the axis existed.
+---Every axis that any of the files has, as the last of them describes it.
 ---@param documents hmem.Results[]
----@return table<string, table<string, table>> axes by scenario and name
+---@return table<string, table[]> axes by scenario
 local function axes_of(documents)
-  local axes = {}
+  local axes, places = {}, {}
   for _, document in ipairs(documents) do
     for _, scenario in ipairs(document.context.scenarios) do
-      axes[scenario.name] = axes[scenario.name] or {}
+      local list = axes[scenario.name] or {}
+      axes[scenario.name] = list
       for _, axis in ipairs(scenario.axes) do
-        axes[scenario.name][axis.name] = axis
+        local key = scenario.name .. "\0" .. axis.name
+        places[key] = places[key] or #list + 1
+        list[places[key]] = axis
       end
     end
   end
   return axes
 end
 
+---Tells the number 1 from the string "1", but not from 1.0.
 ---@param value any
 ---@return string
 local function key_part(value)
@@ -101,21 +104,20 @@ local function key_part(value)
 end
 
 ---@param case hmem.Row|hmem.Unmeasured
----@param device string
----@param axes table<string, table>
----@param on_cpu boolean
----@return string
-local function identity(case, device, axes, on_cpu)
-  local parts = { key_part(case.scenario), key_part(device) }
-  for _, name in ipairs(lists.sorted_keys(axes)) do
-    local axis, value = axes[name], case.params[name]
+---@param facts hmem.DeviceFacts
+---@param axes table[]
+---@return string # the same for one case on both sides
+local function identity(case, facts, axes)
+  local parts = { key_part(case.scenario), key_part(facts.name) }
+  for _, axis in ipairs(axes) do
+    local value = case.params[axis.name]
     if value == nil then
-      value = (on_cpu and axis.cpu or axis.default or axis.values or {})[1]
+      value = devices.default_of(axis, facts)
     end
-    parts[#parts + 1] = key_part(value)
+    table.insert(parts, key_part(value))
   end
   for _, name in ipairs(lists.sorted_keys(case.set or {})) do
-    parts[#parts + 1] = key_part(name) .. "=" .. key_part(case.set[name])
+    table.insert(parts, key_part(name) .. "=" .. key_part(case.set[name]))
   end
   return table.concat(parts, ",")
 end
@@ -134,7 +136,9 @@ local function gather(documents, identify)
         local key = identify(case)
         if select(2, results.split_name(case.name)) then
           seen[key] = (seen[key] or 0) + 1
-          key = seen[key] > 1 and key .. "#" .. seen[key] or key
+          if seen[key] > 1 then
+            key = key .. "#" .. seen[key]
+          end
         end
         if not by_key[key] then
           by_key[key] = { key = key, case = case, row = {}, skipped = {}, failed = {} }
@@ -179,10 +183,10 @@ end
 
 ---@param old hmem.Outcomes with at least one row
 ---@param new? hmem.Outcomes
----@param devices { old: table<string, hmem.DeviceFacts>, new: table<string, hmem.DeviceFacts> }
+---@param sides { old: table<string, hmem.DeviceFacts>, new: table<string, hmem.DeviceFacts> }
 ---@param options hmem.GateRules
 ---@return hmem.Change
-local function judge_case(old, new, devices, options)
+local function judge_case(old, new, sides, options)
   if not new then
     return change_of(old.case, "missing", not options.subset, "only in OLD")
   elseif new.failed[1] then
@@ -192,10 +196,12 @@ local function judge_case(old, new, devices, options)
   elseif all_verified(old.row) and not all_verified(new.row) then
     return change_of(new.case, "unverified", true, "its result is no longer checked")
   end
-  local before, after = devices.old[old.case.device], devices.new[new.case.device]
+  local before, after = sides.old[old.case.device], sides.new[new.case.device]
   -- On another device or driver a slower control kernel is a real change, not a sign of contention.
-  local alike = before.name == after.name and before.driver == after.driver
-  local control_ratio = alike and noise.control_ratio(old.row, new.row) or nil
+  local control_ratio
+  if before.name == after.name and before.driver == after.driver then
+    control_ratio = noise.control_ratio(old.row, new.row)
+  end
   local device_type = after.type == "cpu" and "cpu" or before.type
   local estimate = noise.estimate(old.row, new.row, device_type, control_ratio)
   local verdict = stats.verdict(estimate.low, estimate.high, options.threshold)
@@ -217,9 +223,9 @@ local function note_addition(new, old)
   if new.failed[1] then
     local before = old and "not measured in OLD either" or "only in NEW"
     return change_of(new.case, "failed", false, before .. ": " .. new.failed[1].reason)
+  elseif new.row[1] then
+    return change_of(new.case, "added", false, old and "not measured in OLD" or "only in NEW")
   end
-  return new.row[1]
-    and change_of(new.case, "added", false, old and "not measured in OLD" or "only in NEW")
 end
 
 ---@param old hmem.Results[]
@@ -229,11 +235,10 @@ end
 return function(old, new, options)
   local old_devices, new_devices = devices_of(old), devices_of(new)
   local aliases = pair_devices(old_devices, new_devices, options.any_device)
-  local axes = axes_of(table.move(new, 1, #new, #old + 1, table.move(old, 1, #old, 1, {})))
+  local axes = axes_of(lists.append(lists.append({}, old), new))
   local function identify(case)
     local device = aliases[case.device] or case.device
-    local facts = old_devices[device] or new_devices[device]
-    return identity(case, device, axes[case.scenario], facts.type == "cpu")
+    return identity(case, old_devices[device] or new_devices[device], axes[case.scenario])
   end
   local old_cases, old_by_key = gather(old, identify)
   local new_cases, new_by_key = gather(new, identify)
@@ -243,13 +248,16 @@ return function(old, new, options)
     if before.row[1] then
       local after = new_by_key[before.key]
       local change = judge_case(before, after, { old = old_devices, new = new_devices }, options)
-      rows[#rows + 1], matched, passed =
-        change, matched or after ~= nil, passed and not change.fails
+      table.insert(rows, change)
+      matched = matched or after ~= nil
+      passed = passed and not change.fails
     end
   end
   for _, after in ipairs(new_cases) do
     local before = old_by_key[after.key]
-    rows[#rows + 1] = not (before and before.row[1]) and note_addition(after, before) or nil
+    if not (before and before.row[1]) then
+      rows[#rows + 1] = note_addition(after, before)
+    end
   end
   local notes = differences.of_runs(old, new)
   if not matched then
