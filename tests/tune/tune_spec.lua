@@ -395,6 +395,7 @@ describe("building ahead", function()
   local SLOW_TO_BUILD = [[
     local hmem, core = require "hmem", require "hmem.core"
     require("hmem.tune.lookahead").pays = function(self) return self.builders.size > 0 end
+    require("hmem.tune.builders").withdraw_while_starting = function() return false end
   ]]
   local VALUES = [[
     if arg[1] == "die" then

@@ -82,6 +82,21 @@ describe("a search space", function()
     assert.equal(6 * 9, #candidates:neighbours(candidates:next_random()))
   end)
 
+  it("is drawn from as a whole if the time to list it runs out", function()
+    local space = Space.new {
+      space = digits(5),
+      where = function(t)
+        return t.d1 + t.d2 + t.d3 + t.d4 + t.d5 > 1
+      end,
+    }
+    local candidates, largest = Candidates.new(space, stats.generator(1), nil, 0), 0
+    assert.is_true(candidates.is_partial and candidates.total < 10000)
+    for _ = 1, 50 do
+      largest = math.max(largest, candidates:next_random().values.d1)
+    end
+    assert.equal(9, largest)
+  end)
+
   it("deals the same shards in whatever order `where` reads the tunables", function()
     local function labels(first, second)
       local space = Space.new {

@@ -16,7 +16,10 @@ function command.configure(parser)
   options.measuring(parser, "the search budget of each problem size, in seconds (60)")
   parser:flag("--exhaustive", "try every candidate, however long that takes")
   parser
-    :option("--builders", "build candidates ahead in N processes (one for each spare core)")
+    :option(
+      "--builders",
+      "build candidates ahead in N processes (on a GPU, one for each spare core)"
+    )
     :argname("N")
     :convert(options.number("--builders", true))
   options.outputs(parser, { "json", "csv", "md", "html" })
@@ -35,7 +38,10 @@ local function printer(say, progress, shard)
     elseif record.kind == "search" and record.problem ~= announced then
       announced = record.problem -- a worker that replaces a crashed one reports it again
       progress:add { kind = "start", total = record.total }
-      local line = ("%s: %d candidates"):format(leaderboard.title(record.key), record.total)
+      local line = ("%s: %s candidates"):format(
+        leaderboard.title(record.key),
+        leaderboard.total(record)
+      )
       if shard then
         line = line .. " in shard " .. shard
       end

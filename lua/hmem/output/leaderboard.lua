@@ -25,6 +25,13 @@ function leaderboard.title(key)
   return key.name .. (key.size == "" and "" or " at " .. key.size)
 end
 
+---The number of a search's candidates, such as "28" or "at least 40960".
+---@param search { total: integer, more_unlisted?: boolean }
+---@return string
+function leaderboard.total(search)
+  return (search.more_unlisted and "at least %d" or "%d"):format(search.total)
+end
+
 ---A column for each tunable, then the time. They fit finalists and attempts alike.
 ---@param search hmem.Search
 ---@return hmem.Column[]
@@ -135,9 +142,9 @@ function leaderboard.remarks(search)
   end
   local shard_count = #(search.shards or {})
   add(
-    "Tried %d of %d in %s%s: %d wrong, %d failed to build or run.",
+    "Tried %d of %s in %s%s: %d wrong, %d failed to build or run.",
     #search.attempts - #attempts.skipped,
-    search.total,
+    leaderboard.total(search),
     units.time(search.seconds * 1e9),
     shard_count > 1 and (" over %d shards"):format(shard_count) or "",
     search.wrong,
@@ -146,7 +153,9 @@ function leaderboard.remarks(search)
   add_first("The first wrong one", attempts.wrong[1])
   add_first("The first to fail", attempts.failed[1])
   add_first(("Skipped %d without a run. The first"):format(#attempts.skipped), attempts.skipped[1])
-  if (search.untried or 0) > 0 then
+  if search.more_unlisted then
+    add "The time ran out before the others were tried, or all were counted."
+  elseif (search.untried or 0) > 0 then
     local labels = search.untried_labels and ": " .. table.concat(search.untried_labels, "; ")
     add("The time ran out with %d not tried%s.", search.untried, labels or "")
   end

@@ -36,6 +36,7 @@ local searches = {}
 ---@field clock "device"|"wall"
 ---@field tunables string[]
 ---@field total integer the candidates of all shards
+---@field more_unlisted? boolean there may be more, as the time did not last to count them
 ---@field seconds number
 ---@field built_ahead integer programs that other processes built
 ---@field shards? string[]

@@ -1,4 +1,5 @@
 -- The combinations of a kernel's tunables that `where` allows.
+local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
@@ -90,7 +91,9 @@ end
 ---tunables that were not read. That makes a vast space with few allowed combinations quick to walk.
 ---@param choices table<string, any[]> the values to try, in order
 ---@param visit fun(positions: table<string, integer>): boolean? gets, for each tunable that was read, its position in `choices`
-function Space:walk(choices, visit)
+---@param deadline? number by core.now
+---@return boolean finished false if the deadline came first
+function Space:walk(choices, visit, deadline)
   local values, read, positions = {}, {}, {}
   setmetatable(values, {
     __index = function(_, name)
@@ -108,11 +111,11 @@ function Space:walk(choices, visit)
       return next, whole
     end,
   })
-  local calls, deadline = 0, os.clock() + MAX_WHERE_SECONDS
+  local calls, limit = 0, os.clock() + MAX_WHERE_SECONDS
   while calls < MAX_WHERE_CALLS do
     calls = calls + 1
     if (not self.where or self.where(values)) and visit(positions) then
-      return
+      return true
     end
     -- As an odometer does: turn the tunable that was read last, and carry when it runs out.
     local name = read[#read]
@@ -121,18 +124,20 @@ function Space:walk(choices, visit)
       name = read[#read]
     end
     if not name then
-      return
+      return true
     end
     positions[name] = positions[name] + 1
     values[name] = choices[name][positions[name]]
     if calls % 4096 == 0 then
       errors.stop_if_cancelled()
-      if os.clock() > deadline then
+      if deadline and core.now() > deadline then
+        return false
+      elseif os.clock() > limit then
         break
       end
     end
   end
-  errors.input(
+  return errors.input(
     "`where` has more than %d combinations of %s to judge; give the tunables fewer values",
     calls,
     text.join(self.names)

@@ -3,6 +3,7 @@
 local Channel = require "hmem.process.channel"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 
 -- Each builder has a context on the device, which takes up to a quarter of this.
@@ -28,17 +29,14 @@ local DEVICE_BYTES_EACH, MAX_BUILDERS = 2 << 30, 32
 local Builders = {}
 Builders.__index = Builders
 
----On a GPU the worker needs one core for itself. On a CPU it waits while the builders work, so
----they can have every core, but a single builder would gain nothing.
+---A CPU device has no cores to spare.
 ---@param device hmem.Device
 ---@return integer
 local function default_size(device)
-  local affordable = math.min(device.global_bytes // DEVICE_BYTES_EACH, MAX_BUILDERS)
-  if device.type ~= "cpu" then
-    return math.min(core.usable_cpus() - 1, affordable)
+  if device.type == "cpu" then
+    return 0
   end
-  local size = math.min(core.usable_cpus(), affordable)
-  return size > 1 and size or 0
+  return math.min(core.usable_cpus() - 1, device.global_bytes // DEVICE_BYTES_EACH, MAX_BUILDERS)
 end
 
 ---No process starts until there is a build for it.
@@ -64,6 +62,20 @@ function Builders:add(request)
   local build = { request = request }
   table.insert(self.queue, build)
   return build
+end
+
+---Gives up a build that no builder has yet, if all the builders are still opening the device.
+---@param build hmem.Build
+---@return boolean withdrawn
+function Builders:withdraw_while_starting(build)
+  for _, builder in ipairs(self.running) do
+    if builder.ready then
+      return false
+    end
+  end
+  build.request = nil
+  table.remove(self.queue, lists.find(self.queue, build))
+  return true
 end
 
 ---@param builder hmem.Builder
@@ -107,21 +119,17 @@ function Builders:start_builder()
 end
 
 ---Collects the finished builds, and hands out those that wait.
----@return boolean busy some builder is still starting or building
 function Builders:poll()
-  local starting, building = 0, 0
+  local starting = 0
   for position = #self.running, 1, -1 do
     local builder = self.running[position]
     if not self:hear(builder) then
       self:lose(position)
     elseif not builder.ready then
       starting = starting + 1
-    elseif builder.build then
-      building = building + 1
-    elseif self.queue[1] then
+    elseif not builder.build and self.queue[1] then
       builder.build, builder.since = table.remove(self.queue, 1), core.now()
       builder.channel:send(builder.build.request)
-      building = building + 1
     end
   end
   for _ = 1, math.min(#self.queue - starting, self.size - #self.running) do
@@ -130,7 +138,6 @@ function Builders:poll()
   while self.size == 0 and self.queue[1] do
     table.remove(self.queue).request = nil
   end
-  return starting + building + #self.queue > 0
 end
 
 return Builders

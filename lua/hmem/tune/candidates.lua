@@ -17,6 +17,7 @@ local NEIGHBOURHOOD = 16
 ---@field positions integer[] of its values in their lists; 0 for a default that is not listed
 ---@field place number[] the same on a scale from 0 to 1
 ---@field is_taken? boolean the search has chosen it
+---@field is_verified? boolean what its screening found, if this worker screened it
 ---@field attempt? hmem.Attempt once it has been tried
 
 ---@class hmem.Candidates
@@ -28,6 +29,7 @@ local NEIGHBOURHOOD = 16
 ---@field blocks string[] the codes of the others, end to end
 ---@field count integer of this shard, with the default
 ---@field total integer of all shards
+---@field is_partial? boolean the time did not last to list them all, so there are more than `total`
 ---@field shard? table<string, boolean> the codes of this shard
 ---@field made table<string, hmem.Candidate> by code
 ---@field drawn integer
@@ -69,7 +71,11 @@ function Candidates:of_code(code)
     local positions, place = { self.format:unpack(code) }, {}
     table.remove(positions) -- unpack ends with its place in the string
     for i, position in ipairs(positions) do
-      place[i] = position == 0 and 0.5 or (position - 1) / math.max(#self.choices[i] - 1, 1)
+      if position == 0 then
+        place[i] = 0.5
+      else
+        place[i] = (position - 1) / math.max(#self.choices[i] - 1, 1)
+      end
     end
     local values = self:values_at(positions)
     self.made[code] =
@@ -110,7 +116,9 @@ end
 
 ---Calls `visit` with the code of every allowed combination but the default.
 ---@param visit fun(code: string)
-function Candidates:each_code(visit)
+---@param deadline? number by core.now
+---@return boolean finished
+function Candidates:each_code(visit, deadline)
   local names, choices, positions = self.space.names, {}, {}
   local default, count = self:code(self.default.positions), 0
   for i, name in ipairs(names) do
@@ -139,9 +147,9 @@ function Candidates:each_code(visit)
       visit(code)
     end
   end
-  self.space:walk(choices, function(fixed)
+  return self.space:walk(choices, function(fixed)
     complete(fixed, 1)
-  end)
+  end, deadline)
 end
 
 ---If the candidates were dealt in order, a shard could get just one value of the last tunable. So
@@ -159,7 +167,8 @@ function Candidates:deal(shard)
 end
 
 ---@param shard? string
-function Candidates:list(shard)
+---@param deadline? number
+function Candidates:list(shard, deadline)
   local block = {}
   local function add(code)
     self.count, block[#block + 1] = self.count + 1, code
@@ -174,7 +183,7 @@ function Candidates:list(shard)
       add(code)
     end
   else
-    self:each_code(add)
+    self.is_partial = not self:each_code(add, deadline) or nil
     self.total = self.count
   end
   table.insert(self.blocks, table.concat(block))
@@ -183,8 +192,9 @@ end
 ---@param space hmem.SearchSpace
 ---@param draw fun(n: integer): integer
 ---@param shard? string
+---@param deadline? number for listing them. Shards ignore it, as all must have the same list.
 ---@return hmem.Candidates
-function Candidates.new(space, draw, shard)
+function Candidates.new(space, draw, shard, deadline)
   local self = setmetatable({ space = space, draw = draw, format = ">", count = 1 }, Candidates)
   self.choices, self.position_of, self.made, self.blocks = {}, {}, {}, {}
   self.drawn, self.swaps = 0, {}
@@ -200,7 +210,7 @@ function Candidates.new(space, draw, shard)
     self.format = self.format .. (#distinct < 256 and "I1" or "I4")
   end
   self.default = self:of_code(self:code(self:positions_of(assert(space:default()))))
-  self:list(shard)
+  self:list(shard, deadline)
   return self
 end
 
@@ -227,6 +237,14 @@ end
 ---The next of the candidates in a random order, leaving out the default and those that are taken.
 ---@return hmem.Candidate? # nil once all have been given
 function Candidates:next_random()
+  if self.is_partial then -- the list covers only one corner of the space, so look anywhere first
+    local candidate = self:at(lists.map(self.choices, function(values)
+      return self.draw(#values)
+    end))
+    if candidate and not candidate.is_taken then
+      return candidate
+    end
+  end
   local swaps = self.swaps
   while self.drawn < self.count - 1 do
     local first = self.drawn

@@ -84,6 +84,11 @@ end
 function finals.hold(search)
   search.session.budget = sampling_seconds(search)
   local default, contenders = search.candidates.default, search:fastest_first()
+  if not contenders[1] and default.attempt.time and default.is_verified ~= nil then -- it has no rival
+    local alone = { label = default.label, values = default.values, is_default = true }
+    alone.time, alone.verified = default.attempt.time, default.is_verified
+    return { alone }
+  end
   local finalists, whole_races = {}, 0
   repeat
     local entrants = {}

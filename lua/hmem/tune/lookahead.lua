@@ -15,7 +15,7 @@ local POLL_MILLISECONDS = 2
 
 ---@class hmem.WaitingCandidate
 ---@field candidate hmem.Candidate
----@field builds hmem.Build[] that it has waited for; it waits for the last
+---@field builds? hmem.Build[] that it has waited for, the latest last
 
 ---@class hmem.Lookahead
 ---@field search hmem.Searcher
@@ -54,11 +54,7 @@ end
 ---warm or missing, or where a case is slow to reach its build.
 ---@return boolean
 function Lookahead:pays()
-  local size, saving = self.builders.size, mean(self.fresh)
-  if self.builders.device.type == "cpu" then -- the worker waits for the builders
-    saving = saving * (1 - 1 / math.max(size, 1))
-  end
-  return size > 0 and saving - mean(self.overhead) > LEAST_SAVING_SECONDS
+  return self.builders.size > 0 and mean(self.fresh) - mean(self.overhead) > LEAST_SAVING_SECONDS
 end
 
 ---Learns from the candidate that has just been tried.
@@ -129,17 +125,18 @@ function Lookahead:take_built()
   end
 end
 
+---Builders take a second or so to start. Until then the worker does their builds itself.
 ---@return hmem.WaitingCandidate? # nil if the time runs out first
 function Lookahead:await_built()
-  local shares_cores = self.builders.device.type == "cpu"
   while self.search:has_time() do
-    if not (self.builders:poll() and shares_cores) then
-      local entry = self:take_built()
-      if entry and shares_cores and self.builders:poll() then
-        table.insert(self.waiting, 1, entry) -- looking for it has ordered another's build
-      elseif entry then
-        return entry
-      end
+    self.builders:poll()
+    local entry = self:take_built()
+    if entry then
+      return entry
+    end
+    local builds = self.waiting[1].builds
+    if self.builders:withdraw_while_starting(builds[#builds]) then
+      return { candidate = table.remove(self.waiting, 1).candidate }
     end
     errors.stop_if_cancelled()
     core.sleep(POLL_MILLISECONDS)
@@ -151,10 +148,7 @@ function Lookahead:next()
   if self.given then
     self:account()
   end
-  -- On a CPU, building would disturb the measuring, so the two take turns by batches.
-  if self.builders.device.type ~= "cpu" or not self.waiting[1] then
-    self:fill()
-  end
+  self:fill()
   local entry = {}
   if self.waiting[1] then
     entry = self:await_built() or {}

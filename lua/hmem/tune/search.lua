@@ -11,6 +11,8 @@ local searches = require "hmem.results.searches"
 local sources = require "hmem.run.sources"
 
 local TIMED_AGAIN, MAX_REASON_BYTES, UNTRIED_NAMED = 30, 400, 32
+-- A slow `where` may take this part of the budget to judge the combinations.
+local LISTING_SHARE = 0.25
 
 ---@class hmem.SearchPlan
 ---@field seconds number the budget; math.huge tries every candidate
@@ -126,6 +128,7 @@ function Searcher:screen(candidate, screening)
     local time = screening(trial, self.best)
     if screening == screen.first then
       self.check_seconds = 2 * (trial.seconds.open + trial.seconds.verify)
+      candidate.is_verified = trial.verified
     end
     return time
   end)
@@ -190,7 +193,8 @@ end
 ---@return hmem.Search
 return function(openings, planned, problem, plan)
   local session = openings.session
-  local candidates = Candidates.new(problem.space, session.draw, plan.shard)
+  local listed_by = core.now() + LISTING_SHARE * plan.seconds
+  local candidates = Candidates.new(problem.space, session.draw, plan.shard, listed_by)
   local self = setmetatable({
     openings = openings,
     session = session,
@@ -211,6 +215,7 @@ return function(openings, planned, problem, plan)
     problem = problem.id,
     key = problem.key,
     total = candidates.count,
+    more_unlisted = candidates.is_partial,
     resumed = #lists.sorted_keys(plan.attempts or {}),
     started = plan.started,
     sources = sources.in_use(),
@@ -229,7 +234,8 @@ return function(openings, planned, problem, plan)
   search.attempts = lists.map(self.tried, function(candidate)
     return candidate.attempt
   end)
-  search.untried = candidates.count - #self.tried
+  search.untried, search.more_unlisted =
+    math.max(candidates.count - #self.tried, 0), candidates.is_partial
   if search.untried > 0 and search.untried <= UNTRIED_NAMED then
     search.untried_labels = candidates:untried_labels()
   end
