@@ -6,8 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+static int poison_byte(Scalar scalar) {
+    return scalar_is_real(scalar) ? 0xff : 0xa5;
+}
+
 bool is_poison(Scalar scalar, const void *bytes) {
-    uint64_t poison = scalar_is_real(scalar) ? UINT64_MAX : UINT64_C(0xa5a5a5a5a5a5a5a5);
+    uint64_t poison;
+    memset(&poison, poison_byte(scalar), sizeof poison);
     return memcmp(bytes, &poison, scalars[scalar].size) == 0;
 }
 
@@ -59,43 +64,43 @@ static void walk_runs(void *context, const Array *array, char *first, const char
     lanes_each_run(array->type, array->count, walk->visit, walk);
 }
 
-/* Sizes that are constants let the compiler turn each memcmp into one instruction. */
-static bool same_scalar(const char *a, const char *b, size_t size) {
-    switch (size) {
-    case 1:
-        return *a == *b;
-    case 2:
-        return memcmp(a, b, 2) == 0;
-    case 4:
-        return memcmp(a, b, 4) == 0;
-    default:
-        return memcmp(a, b, 8) == 0;
-    }
+/* The unsigned integer that is as wide as a scalar. */
+static Scalar bits_of(Scalar scalar) {
+    static const Scalar by_size[] = {
+        [1] = SCALAR_UCHAR, [2] = SCALAR_USHORT, [4] = SCALAR_UINT, [8] = SCALAR_ULONG};
+    return by_size[scalars[scalar].size];
 }
 
 static void survey_run(void *context, const Run *run) {
     const Walk *walk = context;
-    size_t size = scalars[run->scalar].size;
+    Survey *survey = walk->result;
+    size_t count = run->count, bytes = count * scalars[run->scalar].size;
     char poison[SCALAR_BLOCK * sizeof(uint64_t)];
     if (!walk->before)
-        memset(poison, scalar_is_real(run->scalar) ? 0xff : 0xa5, run->count * size);
+        memset(poison, poison_byte(run->scalar), bytes);
     const char *now = walk->data + run->offset;
     const char *then = walk->before ? walk->before + run->offset : poison;
+    survey->values += count;
+    if (memcmp(now, then, bytes) == 0)
+        return;
+    uint64_t new_bits[SCALAR_BLOCK], old_bits[SCALAR_BLOCK];
     double after[SCALAR_BLOCK], before[SCALAR_BLOCK];
-    scalar_load_reals(run->scalar, now, after, run->count);
-    scalar_load_reals(run->scalar, then, before, run->count);
-    Survey survey = *(Survey *)walk->result;
-    double slight = scalar_is_real(run->scalar) ? 0.01 : 0;
-    survey.values += run->count;
-    for (size_t i = 0; i < run->count; i++) {
-        if (same_scalar(now + i * size, then + i * size, size))
-            continue;
-        survey.changed++;
-        survey.nan += isnan(after[i]) != 0;
-        survey.finite += isfinite(after[i]) != 0;
-        survey.slightly += fabs(after[i] - before[i]) < slight * fabs(after[i]);
+    scalar_load_integers(bits_of(run->scalar), now, new_bits, count);
+    scalar_load_integers(bits_of(run->scalar), then, old_bits, count);
+    scalar_load_reals(run->scalar, now, after, count);
+    scalar_load_reals(run->scalar, then, before, count);
+    size_t changed = 0, nan = 0, finite = 0, slightly = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t differs = new_bits[i] != old_bits[i];
+        changed += differs;
+        nan += differs & (isnan(after[i]) != 0);
+        finite += differs & (isfinite(after[i]) != 0);
+        slightly += differs & (fabs(after[i] - before[i]) < 0.01 * fabs(after[i]));
     }
-    *(Survey *)walk->result = survey;
+    survey->changed += changed;
+    survey->nan += nan;
+    survey->finite += finite;
+    survey->slightly += slightly;
 }
 
 static void survey_bytes(void *survey, const Array *array, char *after, const char *before) {

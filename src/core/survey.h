@@ -14,7 +14,7 @@ bool arrays_have_same_bits(const Array *a, const Array *b, bool *same, Error *er
 typedef struct {
     size_t values, changed;
     size_t nan, finite; /* of those that changed */
-    size_t slightly;    /* reals that changed by under 1% */
+    size_t slightly;    /* that changed by under 1% */
     bool is_uniform;    /* the elements are several, and all the same */
 } Survey;
 

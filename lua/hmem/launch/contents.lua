@@ -100,6 +100,8 @@ end
 ---@field device hmem.Device
 ---@field kept table<any, hmem.Array>
 ---@field lent table<hmem.Array, boolean>
+---@field known_contents table<any, hmem.Array> what an array was found to hold since its last launch
+---@field refuses_guards? boolean
 ---@field room integer bytes of the device's memory that it may yet spend on saving time
 local Cache = {}
 Cache.__index = Cache
@@ -111,7 +113,8 @@ local SHARE_OF_DEVICE = 8
 ---@return hmem.ContentCache
 function contents.cache(device)
   local room = device.global_bytes // SHARE_OF_DEVICE
-  return setmetatable({ device = device, kept = {}, lent = {}, room = room }, Cache)
+  local self = { device = device, kept = {}, lent = {}, known_contents = {}, room = room }
+  return setmetatable(self, Cache)
 end
 
 function Cache:close()
@@ -187,11 +190,11 @@ function Cache:on_device(array)
   end)
 end
 
----A host array's copy in a buffer if that saves transfers and there is room, and else the array.
+---A host array's copy in a buffer if there is room, and else the array. A CPU needs no copy.
 ---@param array hmem.Array
 ---@return hmem.Array
 function Cache:near_device(array)
-  if self.kept[array] or self.device.type ~= "cpu" and self:take_room(array.bytes) then
+  if self.device.type ~= "cpu" and (self.kept[array] or self:take_room(array.bytes)) then
     return self:on_device(array)
   end
   return array
@@ -201,21 +204,27 @@ end
 ---@return hmem.Array # a copy of what it holds now, on the device if there is room
 function Cache:keep_copy(array)
   return self:keep({}, function()
-    return copy_of(array, self:take_room(array.bytes) and "buffer" or "host")
+    local saves_transfers = self.device.type ~= "cpu" and self:take_room(array.bytes)
+    return copy_of(array, saves_transfers and "buffer" or "host")
   end)
 end
 
----Lends an array that earlier cases have used, as new memory is slow to allocate and to touch.
----Closing the loan gives it back.
----@param purpose string
+---Lends an array that checked runs share, as new memory is slow to allocate and to touch. Closing the
+---loan gives it back.
+---@param name string
 ---@param element hmem.Type
 ---@param shape integer[]
 ---@param memory string
----@return hmem.Array? array nil if it is in use, or there is no room
+---@return hmem.Array? array nil if there is none to be had
 ---@return { close: fun() }? loan
-function Cache:lend(purpose, element, shape, memory)
-  local key = key_of(purpose .. " " .. memory, element, shape)
-  if not (self.kept[key] or self:take_room(element.size * contents.count(shape))) then
+function Cache:lend(name, element, shape, memory)
+  local key, is_guarding =
+    key_of(name .. " " .. memory, element, shape), checks.is_guarding(self.device)
+  -- These arrays have guard zones, and a watch goes without those only if the driver refuses them.
+  self.refuses_guards = self.refuses_guards or checks.is_watching(self.device) and not is_guarding
+  local may_have = self.kept[key]
+    or is_guarding and self:take_room(element.size * contents.count(shape))
+  if self.refuses_guards or not may_have then
     return nil
   end
   local array = self:keep(key, function()

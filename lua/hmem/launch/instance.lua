@@ -245,8 +245,7 @@ function Instance:allocate(slot, memory, may_reuse)
   end
   memory = array.memory or memory
   if may_reuse then
-    local purpose = (checks.is_guarding(self.device) and "guarded " or "plain ") .. array.name
-    local spare, loan = self.cache:lend(purpose, element, shape, memory)
+    local spare, loan = self.cache:lend(array.name, element, shape, memory)
     if spare then
       self:own(loan)
       return spare
@@ -361,7 +360,8 @@ end
 ---@param from_host? boolean
 function Instance:load_inputs(from_host)
   for _, slot in ipairs(self.slots) do
-    if not is_restored(slot) then
+    local is_loaded = slot.start and self.cache.known_contents[slot.live] == slot.start
+    if not (is_restored(slot) or is_loaded) then
       fill(slot, slot.start and (from_host and slot.start or self.cache:near_device(slot.start)))
     end
   end
@@ -386,6 +386,7 @@ function Instance:load(from_host)
 end
 
 function Instance:launch()
+  self.cache.known_contents = {}
   for _, launch in ipairs(self.launches) do
     launch.kernel:launch(launch.options)
   end

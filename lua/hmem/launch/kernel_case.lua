@@ -170,11 +170,11 @@ end
 local function set_up(case, instance, reference)
   local is_checked, search = checks.is_watching(case.device), case.search
   local may_reuse = is_checked or search and not search.is_finalist
+  reference:prepare()
   instance:prepare(reference.cache, instance.variant.params.memory --[[@as string]], may_reuse)
   if search then
     check_candidate(case, instance)
   end
-  reference:prepare()
   local check = Check.new(instance, reference)
   -- The row says what uploading its arrays takes, so its first timed opening does that.
   if is_checked or search or memories[case].has_uploaded then

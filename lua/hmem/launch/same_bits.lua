@@ -1,5 +1,5 @@
 -- Whether two arrays of one size hold the same bits. Most variants give the original's very bits, so
--- large arrays on a GPU are compared there, and reach the host only if they differ.
+-- large arrays on the device are compared there, and reach the host only if they differ.
 local core = require "hmem.core"
 local integers = require "hmem.base.integers"
 local paths = require "hmem.base.paths"

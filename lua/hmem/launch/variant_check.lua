@@ -89,12 +89,14 @@ end
 
 ---@return string? # how a launch has changed an input
 function Check:find_changed_input()
+  local cache = self.instance.cache
   for _, slot in ipairs(self.inputs) do
     local now <close> = self.instance:readable(slot)
-    if not same_bits(now, self.instance.cache:near_device(slot.start)) then
+    if not same_bits(now, cache:near_device(slot.start)) then
       local role = slot.writable and "the original only reads" or "is bound only as const"
       return ("a kernel changed %s, which %s"):format(slot.declared.name, role)
     end
+    cache.known_contents[slot.live] = slot.start
   end
 end
 
