@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     SizeSample sizes, updates;
     double size, update; /* the typical ones; 0 until they have been sampled */
-    size_t offset;       /* in an element */
+    size_t offset;       /* of one that differs, in its block */
     bool differs;
     /* For each of two wrong answers: whether it is wrong here, and whether it would fail. */
     bool zero_is_wrong, zero_fails, before_is_wrong, before_fails;
@@ -180,6 +180,7 @@ static bool all_right(const Reference *reference, Limits limits, const double *a
 typedef struct {
     double actual[SCALAR_BLOCK], source[SCALAR_BLOCK], plus[SCALAR_BLOCK], before[SCALAR_BLOCK];
     double actual_rest[SCALAR_BLOCK], expected_rest[SCALAR_BLOCK];
+    size_t place; /* of the first, modulo PLACES */
 } Reals;
 
 /* One of those values, beside the reference's. */
@@ -222,16 +223,18 @@ enum { UPDATE_ULPS = 4 };
 /* A place whose values are all this much smaller than the rest holds another kind of thing. */
 static const double FAR_SMALLER = 0x1p-10;
 
-static size_t place_of(const Comparison *comparison, const Run *run, size_t index) {
-    return (comparison->first + run->offset / comparison->type->size + index) % PLACES;
+/* Unlike fmax, this is no call, and keeps `a` if `b` is NaN. */
+static double larger(double a, double b) {
+    return b > a ? b : a;
 }
 
-static double typical_size(const Comparison *comparison, const Run *run, size_t index) {
-    double size = comparison->lanes[run_lane(run, index)].size;
-    if (comparison->type->kind != TYPE_SCALAR || !comparison->has_sizes)
-        return size;
-    double largest = comparison->largest_at[place_of(comparison, run, index)];
-    return largest > 0 && largest < FAR_SMALLER * size ? largest : size;
+static size_t first_place(const Comparison *comparison, const Run *run) {
+    return (comparison->first + run->offset / comparison->type->size) % PLACES;
+}
+
+static double typical_size(const Comparison *comparison, const Lane *lane, size_t place) {
+    double largest = comparison->largest_at[place % PLACES];
+    return largest > 0 && largest < FAR_SMALLER * lane->size ? largest : lane->size;
 }
 
 static bool has_same_bits(const Comparison *comparison, const Run *run, size_t index) {
@@ -253,7 +256,7 @@ static bool stands_for_nan(const Comparison *comparison, const Run *run, size_t 
 static void add_error(ErrorSpread *spread, double fraction, double outwards) {
     spread->count++;
     spread->total += fabs(fraction);
-    spread->largest = fmax(spread->largest, fabs(fraction));
+    spread->largest = larger(spread->largest, fabs(fraction));
     spread->upward += fraction;
     spread->outward += outwards < 0 ? -fraction : fraction;
 }
@@ -262,16 +265,15 @@ static void add_error(ErrorSpread *spread, double fraction, double outwards) {
 static Mismatch *classify_finite_result(const Comparison *comparison, const Run *run, Limits limits,
                                         const Reals *reals, Value value) {
     Lane *lane = &comparison->lanes[run_lane(run, value.index)];
-    double typical = typical_size(comparison, run, value.index), update = value.expected;
-    value.size = value.size > typical ? value.size : typical;
-    double scale = value.size, allowed = limits.right * value.size;
+    value.size = larger(value.size, typical_size(comparison, lane, reals->place + value.index));
+    double update = value.expected, scale = value.size, allowed = limits.right * value.size;
     if (comparison->before.array) {
         update -= reals->before[value.index];
-        double update_size = fabs(update) < lane->update ? lane->update : fabs(update);
+        double update_size = larger(fabs(update), lane->update);
         if (update_size < value.size) {
             double rounding = UPDATE_ULPS * scalars[run->scalar].epsilon * value.size;
             scale = update_size;
-            allowed = fmin(allowed, fmax(limits.right * scale, rounding));
+            allowed = rounding < allowed ? larger(limits.right * scale, rounding) : allowed;
         }
         lane->before_is_wrong |= update != 0;
         lane->before_fails |= !is_within(limits, 1, update, allowed);
@@ -283,12 +285,12 @@ static Mismatch *classify_finite_result(const Comparison *comparison, const Run 
 
     Differences *found = comparison->differences;
     lane->differs = true;
-    lane->offset = run_offset(run, value.index) % comparison->type->size;
+    lane->offset = run_offset(run, value.index);
     if (comparison->has_sizes)
         add_error(&found->spread, value.error / value.size, update);
     if (is_within(limits, 1, value.error, allowed))
         return NULL;
-    found->worst = fmax(found->worst, isnan(value.error) ? INFINITY : fabs(value.error) / scale);
+    found->worst = larger(found->worst, isnan(value.error) ? INFINITY : fabs(value.error) / scale);
     Mismatch *mismatch = classify(found, limits, reals->actual[value.index], value);
     return mismatch ? mismatch : &found->wrong_update;
 }
@@ -339,6 +341,7 @@ static void compare_reals(const Comparison *comparison, const Run *run) {
         return;
 
     load_reals(&comparison->before, scalar, offset, reals.before, count);
+    reals.place = first_place(comparison, run);
     for (size_t i = 0; i < count; i++) {
         reals.actual_rest[i] = 0;
         reals.expected_rest[i] = offset_rest;
@@ -409,8 +412,21 @@ static bool is_exact(const Comparison *comparison, Scalar scalar) {
     return reference->relative <= 0 && reference->absolute == 0;
 }
 
+static bool is_amiss(const Differences *found) {
+    return found->wrong.count || found->doubtful.count || found->wrong_update.count ||
+           found->is_blind;
+}
+
+/* Whether the pass in hand will be made again, with the typical sizes. */
+static bool needs_sizes(const Comparison *comparison) {
+    return comparison->lanes && comparison->source.array && !comparison->has_sizes &&
+           is_amiss(comparison->differences);
+}
+
 static void compare_run(void *context, const Run *run) {
     const Comparison *comparison = context;
+    if (needs_sizes(comparison))
+        return;
     if (is_exact(comparison, run->scalar))
         compare_integers(comparison, run);
     else
@@ -424,14 +440,15 @@ static void sample_run(void *context, const Run *run) {
     double source[SCALAR_BLOCK], before[SCALAR_BLOCK];
     load_reals(&comparison->source, run->scalar, run->offset, source, run->count);
     load_reals(&comparison->before, run->scalar, run->offset, before, run->count);
+    size_t place = first_place(comparison, run);
     for (size_t i = 0; i < run->count; i++) {
         Lane *lane = &comparison->lanes[run_lane(run, i)];
         size_sample_add(&lane->sizes, source[i]);
         if (comparison->before.array)
             size_sample_add(&lane->updates, source[i] - before[i]);
         if (comparison->type->kind == TYPE_SCALAR) {
-            double *largest = &comparison->largest_at[place_of(comparison, run, i)];
-            *largest = fabs(source[i]) > *largest ? fabs(source[i]) : *largest;
+            double *largest = &comparison->largest_at[(place + i) % PLACES];
+            *largest = larger(*largest, fabs(source[i]));
         }
     }
 }
@@ -486,7 +503,7 @@ static bool compare_all(const Array *actual, Comparison *comparison, Error *erro
         found->is_blind = lane->differs && ((lane->zero_is_wrong && !lane->zero_fails) ||
                                             (lane->before_is_wrong && !lane->before_fails));
         if (found->is_blind)
-            lanes_name_part(actual->type, lane->offset, found->blind_part);
+            lanes_name_part(actual->type, lane->offset % actual->type->size, found->blind_part);
     }
     return true;
 }
@@ -503,16 +520,11 @@ static bool sample_sizes(const Array *actual, Comparison *comparison, Error *err
     return true;
 }
 
-static bool is_amiss(const Differences *found) {
-    return found->wrong.count || found->doubtful.count || found->wrong_update.count ||
-           found->is_blind;
-}
-
 /* The typical sizes cost a pass of their own, so they wait until a value needs them. */
 static bool compare_results(const Array *actual, Comparison *comparison, Error *error) {
     comparison->lanes = allocate(lanes_count(actual->type), sizeof *comparison->lanes, error);
     bool ok = comparison->lanes && compare_all(actual, comparison, error);
-    if (ok && comparison->source.array && is_amiss(comparison->differences))
+    if (ok && needs_sizes(comparison))
         ok = sample_sizes(actual, comparison, error) && compare_all(actual, comparison, error);
     free(comparison->lanes);
     return ok;

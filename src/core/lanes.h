@@ -5,7 +5,8 @@
 
 #include "core/type.h"
 
-/* At most SCALAR_BLOCK like scalars, side by side. They take `lanes` lanes in turn. */
+/* At most SCALAR_BLOCK like scalars, side by side. They take `lanes` lanes in turn; where they
+ * go round more than once, that is a power of two. */
 typedef struct {
     size_t offset, count;
     Scalar scalar;
@@ -19,7 +20,7 @@ typedef void (*LaneVisitor)(void *context, const Run *run);
 void lanes_each_run(const Type *type, size_t count, LaneVisitor visit, void *context);
 
 static inline size_t run_lane(const Run *run, size_t index) {
-    return run->first_lane + (run->lanes == 1 ? 0 : index % run->lanes);
+    return run->first_lane + (index < run->lanes ? index : index & (run->lanes - 1));
 }
 
 static inline size_t run_offset(const Run *run, size_t index) {

@@ -151,42 +151,54 @@ bool survey_totals(const Array *array, Total *totals, Error *error) {
     return true;
 }
 
-/* Two elements, and the order that their integers and their reals give them so far. */
+/* The scalars of an element, in the order in which they decide its place. */
 typedef struct {
-    const char *left, *right;
-    int by_integers, by_reals;
-} Pair;
+    Run *runs;
+    size_t count;
+    bool takes_reals;
+} SortKey;
 
-static void order_run(void *context, const Run *run) {
-    Pair *pair = context;
-    int *order = scalar_is_real(run->scalar) ? &pair->by_reals : &pair->by_integers;
-    for (size_t i = 0; i < run->count && *order == 0; i++) {
-        const char *left = pair->left + run_offset(run, i),
-                   *right = pair->right + run_offset(run, i);
-        double a, b;
-        scalar_load_reals(run->scalar, left, &a, 1);
-        scalar_load_reals(run->scalar, right, &b, 1);
-        if (isnan(a) != isnan(b))
-            *order = isnan(a) ? 1 : -1;
-        else if (a < b || a > b)
-            *order = a < b ? -1 : 1;
-        else /* two NaNs, or 64-bit integers that round to one double */
-            *order = a == 0 ? 0 : memcmp(left, right, scalars[run->scalar].size);
+static void add_to_key(void *context, const Run *run) {
+    SortKey *key = context;
+    if (scalar_is_real(run->scalar) == key->takes_reals)
+        key->runs[key->count++] = *run;
+}
+
+/* A number that orders scalars as their values do. */
+static uint64_t rank_of(Scalar scalar, const char *bytes) {
+    uint64_t bits, sign = UINT64_C(1) << (8 * scalars[scalar].size - 1);
+    scalar_load_integers(bits_of(scalar), bytes, &bits, 1);
+    if (scalar_is_real(scalar) && (bits & sign))
+        return sign - (bits ^ sign);
+    return scalar_is_real(scalar) || scalars[scalar].min < 0 ? bits ^ sign : bits;
+}
+
+static int order_elements(const void *left, const void *right, void *context) {
+    const SortKey *key = context;
+    for (const Run *run = key->runs; run < key->runs + key->count; run++) {
+        for (size_t i = 0; i < run->count; i++) {
+            uint64_t a = rank_of(run->scalar, (const char *)left + run_offset(run, i));
+            uint64_t b = rank_of(run->scalar, (const char *)right + run_offset(run, i));
+            if (a != b)
+                return a < b ? -1 : 1;
+        }
     }
+    return 0;
 }
 
-static int order_elements(const void *left, const void *right, void *type) {
-    Pair pair = {.left = left, .right = right};
-    lanes_each_run(type, 1, order_run, &pair);
-    return pair.by_integers ? pair.by_integers : pair.by_reals;
-}
-
-static void sort_elements(void *context, const Array *array, char *data, const char *unused) {
-    (void)context;
+static void sort_elements(void *key, const Array *array, char *data, const char *unused) {
     (void)unused;
-    qsort_r(data, array->count, array->type->size, order_elements, (void *)array->type);
+    qsort_r(data, array->count, array->type->size, order_elements, key);
 }
 
 bool array_sort(const Array *array, Error *error) {
-    return with_bytes(array, ACCESS_WRITE, NULL, sort_elements, NULL, error);
+    SortKey key = {.runs = allocate(array->type->size, sizeof *key.runs, error)};
+    if (!key.runs)
+        return false;
+    lanes_each_run(array->type, 1, add_to_key, &key);
+    key.takes_reals = true;
+    lanes_each_run(array->type, 1, add_to_key, &key);
+    bool ok = with_bytes(array, ACCESS_WRITE, NULL, sort_elements, &key, error);
+    free(key.runs);
+    return ok;
 }

@@ -125,6 +125,8 @@ describe("the comparison", function()
     for _, wrong in ipairs { { 3, 2, 1, 4, 3, 4 }, { 1, 2, 1, 2, 3, 4 } } do
       assert.is_false((comparison.judge(nil, result, array("int2", wrong), rule)))
     end
+    local reals = array("float", { 2, -1, -3, 0.5 })
+    assert.is_true((comparison.judge(nil, reals, array("float", { -3.00001, 0.5, 2, -1 }), rule)))
     local unsorted = array("int2", { 3, 4, 1, 2, 3, 4 })
     assert.equal("blind", select(2, comparison.judge(unsorted, result, unsorted, rule)).cause)
   end)

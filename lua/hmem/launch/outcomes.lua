@@ -4,6 +4,7 @@ local comparison = require "hmem.launch.comparison"
 local core = require "hmem.core"
 
 ---@class hmem.Outcome: hmem.Expectation
+---@field is_file? boolean it has the very bits of the `expect` file
 ---@field blank? number all variants start from this value, in place of the script's contents
 
 -- A race or an order of atomics may come out the same twice, so a quick original is run more often.
@@ -37,8 +38,11 @@ function Runs:outcome_now(slot, before, rule)
   local cache = self.instance.cache
   local now <close> = self.instance:readable(slot)
   local outcome = comparison.expect(before, now, rule) --[[@as hmem.Outcome]]
+  local file = slot.declared.expect and cache:file(slot.declared.expect, now.element)
   if before and outcome.survey.changed == 0 then
     outcome.result = cache:near_device(before)
+  elseif file and outcome:is_identical(file) then
+    outcome.result, outcome.is_file = cache:near_device(file), true
   else
     outcome.result = cache:keep_copy(now)
   end
@@ -64,12 +68,28 @@ end
 ---@return boolean
 function Runs:is_as_usual(except)
   for _, slot in ipairs(self.written) do
+    local outcome = self.outcomes[slot.declared.name]
     local now <close> = self.instance:readable(slot)
-    if slot ~= except and self.outcomes[slot.declared.name]:judge(now) == false then
-      return false
+    if slot ~= except and not outcome:is_identical(now) then
+      if not outcome.variation or outcome:judge(now) == false then
+        return false
+      end
     end
   end
   return true
+end
+
+---From a blank, the original leaves its unwritten elements unlike the `expect` file's. Variants are
+---then compared with the original's result, so that must first have proved right.
+---@param slot hmem.Slot
+---@return boolean
+function Runs:matches_file(slot)
+  local path, outcome = slot.declared.expect, self.outcomes[slot.declared.name]
+  if not path or outcome.is_file then
+    return true
+  end
+  local file = self.instance.cache:file(path, slot.live.element)
+  return #file == #outcome.result and outcome:judge(file) == true
 end
 
 ---A store that leaves a value as it was, or nearly so, could be left out unseen. That is so in a
@@ -80,7 +100,7 @@ end
 function Runs:choose_blank(slot, has_effect)
   local array, outcome = slot.declared, self.outcomes[slot.declared.name]
   local survey, is_real = outcome.survey, REALS[slot.live.element.scalar]
-  if not slot.start or outcome.erratic or array.check == false then
+  if not slot.start or outcome.erratic or array.check == false or not self:matches_file(slot) then
     return nil
   elseif survey.changed == 0 then
     -- Other contents could upset a kernel that reads the array, so it must seem to be an output.
@@ -143,12 +163,7 @@ return function(instance, rule_of)
   end
   runs:find_variation()
   for _, slot in ipairs(runs.written) do
-    local outcome, path = runs.outcomes[slot.declared.name], slot.declared.expect
-    local file = path and instance.cache:file(path, slot.live.element)
-    -- From a blank, the original leaves unwritten elements unlike the file's. Variants are then
-    -- compared with the original's result, so that must first have proved right.
-    local is_right = not file or #file == #outcome.result and outcome:judge(file) == true
-    local blank = is_right and runs:choose_blank(slot, has_effect)
+    local blank = runs:choose_blank(slot, has_effect)
     if blank then
       runs:try_blank(slot, blank)
     end

@@ -119,22 +119,19 @@ end
 ---@return hmem.Expectation? # nil if it has no file, and the original does not write it
 function Reference:expectation(instance, slot)
   local array, outcome = slot.declared, self:outcome(slot)
-  if not array.expect or outcome and outcome.blank then
+  if not array.expect or outcome and (outcome.blank or outcome.is_file) then
     return outcome
-  elseif self.of_files[array.name] then
-    return self.of_files[array.name]
-  end
-  local file, expectation = self.cache:file(array.expect, slot.live.element), outcome
-  if not (outcome and outcome:is_identical(file)) then
+  elseif not self.of_files[array.name] then
+    local file = self.cache:file(array.expect, slot.live.element)
     local before = slot.start and #slot.start == #file and slot.start or nil
-    expectation = comparison.expect(before, file, self:rule(instance, slot))
+    local expectation = comparison.expect(before, file, self:rule(instance, slot))
     expectation.result = self.cache:near_device(file)
     if outcome then
       expectation.variation, expectation.erratic = outcome.variation, outcome.erratic
     end
+    self.of_files[array.name] = expectation
   end
-  self.of_files[array.name] = expectation
-  return expectation
+  return self.of_files[array.name]
 end
 
 return Reference
