@@ -48,7 +48,6 @@ int luaopen_hmem_core(lua_State *L) {
     class_open(L, &view_class);
     open_application(L);
     open_array_bulk(L);
-    open_array_random(L);
     open_compare(L);
     open_device(L);
     open_handles(L);

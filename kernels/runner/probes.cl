@@ -32,3 +32,22 @@ kernel void control(float one) {
     volatile float4 kept = total;
     (void)kept;
 }
+
+/* One to one in either argument, so a change of any single word changes the result. */
+uint mix_in(uint state, uint word) {
+    state = (state ^ word) * 0x9e3779b1U;
+    return state ^ state >> 15;
+}
+
+/* Hashes 512 bytes into each of `words`, for src/core/digest.c. The 64 work-items of a group share
+ * a tile, and read it side by side. */
+kernel void condense(global uint *words, global const uint4 *data, ulong first) {
+    enum { LANES = 64, LOADS = 32 };
+    data += first + get_group_id(0) * LANES * LOADS + get_local_id(0);
+    uint state = 0;
+    for (int load = 0; load < LOADS; load++) {
+        uint4 value = data[load * LANES];
+        state = mix_in(mix_in(mix_in(mix_in(state, value.x), value.y), value.z), value.w);
+    }
+    words[get_global_id(0)] = state;
+}

@@ -141,6 +141,7 @@ end
 local methods = {
   array = {
     matches = require "hmem.device.matches",
+    random = require("hmem.device.random_memos").random,
     save = array_files.save,
     tally = host_loops.tally,
   },

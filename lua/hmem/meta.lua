@@ -252,9 +252,8 @@
 ---@field launch_batch fun(launches: hmem.SequenceLaunch[], options: table): hmem.Event
 ---@field command_buffer fun(launches: hmem.SequenceLaunch[], count: integer): hmem.CommandBuffer
 ---@field allow_children fun(kernel: hmem.Kernel)
----@field remember_random fun(memos?: { room: integer })
 ---@field start_watch fun(device: hmem.Device, without_guards?: boolean)
----@field protect_inputs fun(device: hmem.Device, listed: hmem.Array[])
+---@field protect_inputs fun(device: hmem.Device, listed: hmem.Array[], probes?: hmem.Program)
 ---@field vouch_for_inputs fun(device: hmem.Device, count: integer)
 ---@field fill_zones fun(array: hmem.Array, word: integer)
 ---@field finish_watch fun(device: hmem.Device): hmem.WatchReport

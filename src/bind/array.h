@@ -55,6 +55,5 @@ int array_copy_rectangle(lua_State *L);
 int array_random(lua_State *L);
 int array_summary(lua_State *L);
 void open_array_bulk(lua_State *L);
-void open_array_random(lua_State *L);
 
 #endif

@@ -3,6 +3,7 @@
 #include "bind/arguments.h"
 #include "bind/array.h"
 #include "bind/device.h"
+#include "bind/program.h"
 #include "core/watch.h"
 
 static Device *self(lua_State *L) {
@@ -16,10 +17,11 @@ static int start_watch(lua_State *L) {
     return 0;
 }
 
-/* protect_inputs(device, the arrays that are listed as inputs) */
+/* protect_inputs(device, the arrays that are listed as inputs, optionally runner/probes.cl) */
 static int protect_inputs(lua_State *L) {
     luaL_checktype(L, 2, LUA_TTABLE);
-    watch_protect_inputs(self(L));
+    Program *probes = lua_isnoneornil(L, 3) ? NULL : handle_object(L, 3, &program_class);
+    watch_protect_inputs(self(L), probes);
     for (lua_Integer i = 1; lua_rawgeti(L, 2, i) != LUA_TNIL; i++) {
         Memory *memory = check_array(L, -1)->memory;
         require_same_device(L, memory, self(L), "an input");

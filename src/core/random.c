@@ -16,7 +16,6 @@ typedef struct {
     uint64_t stream;
     char *block;    /* where the next values go */
     uint64_t drawn; /* the place in the stream of the first of them */
-    RandomMemo *memo;
     Error *error;
 } Generator;
 
@@ -133,33 +132,20 @@ static void fill_part(const void *context, size_t first, size_t count) {
 static bool fill_block(void *context, void *block, size_t first, size_t count, Error *error) {
     (void)error;
     Generator *generator = context;
-    RandomMemo *memo = generator->memo;
-    size_t size = generator->type->size;
-    if (memo && memo->recorded) {
-        memcpy(block, memo->bytes + first * size, count * size);
-        return true;
-    }
     generator->block = block;
     generator->drawn = first * generator->values_each;
     parallel_for(count, LEAST_VALUES_IN_THREAD / (generator->values_each + 1) + 1, fill_part,
                  generator);
-    if (memo)
-        memcpy(memo->bytes + first * size, block, count * size);
     return true;
 }
 
-bool random_fill(const Array *array, const RandomRecipe *recipe, RandomMemo *memo, Error *error) {
+bool random_fill(const Array *array, const RandomRecipe *recipe, Error *error) {
     uint64_t run_seed = array->memory->object.runtime->seed;
     Generator generator = {.recipe = *recipe,
                            .type = array->type,
                            .stream = random_bits(random_bits(run_seed, 0), recipe->seed),
-                           .memo = memo,
                            .error = error};
     type_each_run(array->type, 0, 1, count_values, &generator.values_each);
-    if (!type_each_run(array->type, 0, 1, check_recipe, &generator) ||
-        !array_write_blocks(array, fill_block, &generator, error))
-        return false;
-    if (memo)
-        memo->recorded = true;
-    return true;
+    return type_each_run(array->type, 0, 1, check_recipe, &generator) &&
+           array_write_blocks(array, fill_block, &generator, error);
 }

@@ -14,14 +14,7 @@ typedef struct {
     double min, max;
 } RandomRecipe;
 
-/* Room for an array's bytes. The first fill records them there, and later ones copy them. */
-typedef struct {
-    bool recorded;
-    char bytes[];
-} RandomMemo;
-
-/* `memo` is optional, and belongs to one recipe, scalar type and size. */
-bool random_fill(const Array *array, const RandomRecipe *recipe, RandomMemo *memo, Error *error);
+bool random_fill(const Array *array, const RandomRecipe *recipe, Error *error);
 
 /* SplitMix64: output number `index` of the stream that `seed` starts. */
 static inline uint64_t random_bits(uint64_t seed, uint64_t index) {

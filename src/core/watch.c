@@ -1,6 +1,7 @@
 #include "core/watch.h"
 
 #include "core/device.h"
+#include "core/digest.h"
 #include "core/memory.h"
 #include "core/transfer.h"
 
@@ -46,6 +47,7 @@ struct Watched {
 typedef struct {
     Observer observer;
     bool protecting, is_vouched_for;
+    Program *probes; /* optional; it hashes large inputs on the device */
     Watched *watched;
     uint64_t arrays_guarded; /* gives each array's zones contents of their own */
     WatchReport report;
@@ -83,12 +85,6 @@ static const char *shown(const char *name) {
     return name[0] ? name : "an array that no kernel takes";
 }
 
-/* One to one in either argument, so a change of any single word changes a digest. */
-static uint64_t mix(uint64_t state, uint64_t word) {
-    state = (state ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return state ^ state >> 29;
-}
-
 /* Guard zones. */
 
 enum { ZONE_WORDS = GUARD_BYTES / sizeof(uint64_t) };
@@ -96,7 +92,7 @@ enum { ZONE_WORDS = GUARD_BYTES / sizeof(uint64_t) };
 /* As reals of any width these are of modest size, so adding to one changes it, where a NaN or a
  * huge value would stay as it was. No two zones are alike, so a copy that overruns shows too. */
 static uint64_t guard_word(uint64_t seed, size_t offset) {
-    return (mix(mix(mix(seed, 0), offset), 0) & UINT64_C(0x007f007f007f007f)) |
+    return (digest_mix(digest_mix(digest_mix(seed, 0), offset), 0) & UINT64_C(0x007f007f007f007f)) |
            UINT64_C(0x3f803f803f803f80);
 }
 
@@ -173,38 +169,11 @@ static bool check_zone(const Watched *watched, bool before, Error *error) {
 
 /* Inputs. */
 
-static uint64_t digest_block(uint64_t digest, const char *data, size_t bytes) {
-    /* Four chains keep the multiplier busy. */
-    uint64_t a = digest, b = 1, c = 2, d = 3, words[4];
-    size_t done = 0;
-    for (; done + sizeof words <= bytes; done += sizeof words) {
-        memcpy(words, data + done, sizeof words);
-        a = mix(a, words[0]);
-        b = mix(b, words[1]);
-        c = mix(c, words[2]);
-        d = mix(d, words[3]);
-    }
-    for (; done < bytes; done++)
-        a = mix(a, (unsigned char)data[done]);
-    return mix(mix(mix(a, b), c), d);
-}
-
 static bool digest_span(Memory *root, Span span, uint64_t *digest, Error *error) {
     /* A kernel that is declared to read may be writing, so every command on it must be over. */
-    if (!memory_await_commands(root, ACCESS_WRITE, error))
-        return false;
-    size_t bytes = span.end - span.start, most = bytes < TRANSFER_BLOCK ? bytes : TRANSFER_BLOCK;
-    char *block = allocate(1, most, error);
-    bool ok = block != NULL;
-    *digest = 0;
-    for (size_t at = span.start; ok && at < span.end; at += most) {
-        size_t count = span.end - at < most ? span.end - at : most;
-        ok = transfer_unrecorded((Place){.host = block}, (Place){.memory = root, .offset = at},
-                                 count, error);
-        *digest = digest_block(*digest, block, count);
-    }
-    free(block);
-    return ok;
+    return memory_await_commands(root, ACCESS_WRITE, error) &&
+           digest_memory(root, span.start, span.end - span.start, watch_of(root)->probes, digest,
+                         error);
 }
 
 static Span span_of(const Memory *memory) {
@@ -384,10 +353,13 @@ bool watch_start(Device *device, bool guards, Error *error) {
     return true;
 }
 
-void watch_protect_inputs(Device *device) {
+void watch_protect_inputs(Device *device, Program *probes) {
     Watch *watch = (Watch *)device->observer;
-    if (watch)
-        watch->protecting = !watch->is_vouched_for;
+    if (!watch)
+        return;
+    watch->protecting = !watch->is_vouched_for;
+    if (probes && !watch->probes)
+        watch->probes = object_retain(probes);
 }
 
 void watch_vouch_for_inputs(Device *device, size_t count) {
@@ -414,6 +386,7 @@ bool watch_finish(Device *device, WatchReport *report, Error *error) {
     bool ok = !watch->failed;
     *report = watch->report;
     *error = watch->failure;
+    object_release(watch->probes);
     free(watch);
     device->observer = NULL;
     return ok;

@@ -5,7 +5,7 @@
 #ifndef HMEM_CORE_WATCH_H
 #define HMEM_CORE_WATCH_H
 
-#include "core/object.h"
+#include "core/program.h"
 
 typedef struct {
     char fault[400];     /* the first thing that a kernel did wrong, or empty */
@@ -19,8 +19,8 @@ typedef struct {
 bool watch_start(Device *device, bool guards, Error *error);
 
 /* From here on no kernel may change what it only reads, or an array that is listed. These and
- * watch_finish do nothing unless the watch is on. */
-void watch_protect_inputs(Device *device);
+ * watch_finish do nothing unless the watch is on. `probes` is as for digest_memory. */
+void watch_protect_inputs(Device *device, Program *probes);
 bool watch_list_input(Memory *memory, Error *error);
 
 /* The caller compares this many inputs with their first contents, so the watch protects none. */

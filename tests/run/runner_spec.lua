@@ -153,7 +153,7 @@ describe("the runner", function()
 
   it("takes more samples of noisy cases, within the budget, and few of quiet ones", function()
     local quiet = simulated(noisy(0.001))
-    assert.same({ 90, "same" }, { quiet.iterations, quiet.vs_baseline.verdict })
+    assert.same({ 91, "same" }, { quiet.iterations, quiet.vs_baseline.verdict })
     local row, seconds = simulated(noisy(0.2, 0.015))
     assert.equal("slower", row.vs_baseline.verdict)
     assert.is_true(row.iterations > 1000 and row.iterations <= 8000 and seconds < 2)
@@ -339,40 +339,40 @@ describe("the runner", function()
     )
   end)
 
-  it("skips a default case that is far over budget, unless it is asked for", function()
+  ---Case n=65 declares `flops` times the work of n=64, which takes 3 ms, and takes `milliseconds`.
+  local function growing(flops, milliseconds, options)
+    local launches = 0
     local scenario = saxpy(
-      { axes = { { n = { 64, 65 } }, { variant = { "a" } } }, time = 1e-4 },
+      { axes = { { n = { 64, 65 } }, { variant = { "a", "b" } } }, time = 0.01, clock = "wall" },
       function(measurement, p)
-        measurement.flops = p.n == 64 and 1 or 1e12
+        local launch = measurement.launch
+        measurement.flops = p.n == 64 and 1 or flops
+        function measurement.launch()
+          launches = launches + p.n - 64
+          core.sleep(p.n == 64 and 3 or milliseconds)
+          launch()
+        end
       end
     )
-    assert.matches("over budget.*-a n=65 runs it", hmem.run(scenario).skipped[1].reason)
-    assert.equal(2, #hmem.run(scenario, { axes = { n = "64,65" } }).benchmarks)
+    return hmem.run(scenario, options), launches
+  end
+
+  it("skips a default case that is far over budget, unless it is asked for", function()
+    local skipped = growing(1e12, 1).skipped
+    assert.matches("over budget.*-a n=65 runs it", skipped[1].reason)
+    assert.is_true(skipped[2].expected_time >= 3e18)
+    assert.equal(4, #growing(1e12, 1, { axes = { n = "64,65" } }).benchmarks)
   end)
 
   it("runs one such case of a group once, if that takes only seconds", function()
-    local launches = 0
-    local scenario = saxpy(
-      { axes = { { n = { 64, 65 } }, { variant = { "a", "b" } } }, time = 1e-4 },
-      function(measurement, p)
-        local launch = measurement.launch
-        measurement.flops = p.n == 64 and 1 or 10
-        function measurement.launch()
-          launches = launches + (p.n == 65 and 1 or 0)
-          launch()
-          core.sleep(1)
-          launch()
-        end
-        function measurement.verify()
-          return true
-        end
-      end
-    )
-    local results = hmem.run(scenario)
+    local results, launches = growing(170, 510)
     local row = results.benchmarks[3]
-    assert.same({ 1, "a", true }, { launches, row.params.variant, row.verified })
+    assert.same(
+      { 1, "a", true, 1 },
+      { launches, row.params.variant, row.verified, #results.skipped }
+    )
     assert.matches("its checked run is its only sample", table.concat(row.notes))
-    assert.is_true(results.skipped[1].expected_time > 1e7)
+    assert.same({}, growing(170, 1).skipped) -- the forecast was wrong
   end)
 
   it("shows each command of a short chain", function()

@@ -41,7 +41,9 @@ function worker.work(job, emit)
     emit { kind = "description", scenario = scenarios.describe(scenario) }
   else
     collectgarbage("generational", YOUNG_PERCENT)
-    runner.run(scenario, job.options, emit, job.history)
+    runner.run(scenario, job.options, emit, job.history, function(device, cases)
+      require("hmem.process.build_ahead").run(job, device, cases)
+    end)
   end
 end
 

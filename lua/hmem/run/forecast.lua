@@ -2,8 +2,11 @@
 local lists = require "hmem.base.lists"
 local results = require "hmem.results"
 
--- A case is far over budget if one run of it is expected to take this many budgets.
-local FAR = 3
+-- A run is far over budget if it takes this many budgets, and long enough for a user to notice.
+local FAR_BUDGETS, FAR_SECONDS = 3, 0.5
+
+-- A shorter run may be mostly overhead, and says little about a long one.
+local LEAST_BASIS_SECONDS = 2e-3
 
 ---@class hmem.Forecast
 ---@field budget number
@@ -52,6 +55,12 @@ function Forecast:learn(row)
   end
 end
 
+---@param seconds number of one run
+---@return boolean
+function Forecast:is_far_over(seconds)
+  return seconds > math.max(FAR_BUDGETS * self.budget, FAR_SECONDS)
+end
+
 ---@param params table<string, hmem.Value>
 ---@param measurement hmem.Measurement
 ---@return number? seconds that one run should take; nil unless that is far over budget
@@ -60,10 +69,9 @@ function Forecast:over_budget(params, measurement)
   local work, series = work_of(measurement), self:series(params)
   for _, axis in ipairs(lists.sorted_keys(series)) do
     local smaller = self.largest[series[axis]]
-    -- A short run is mostly overhead, and says little about a long one.
-    if smaller and work > smaller.work and smaller.seconds > self.budget / 1000 then
+    if smaller and work > smaller.work and smaller.seconds > LEAST_BASIS_SECONDS then
       local seconds = smaller.seconds * work / smaller.work
-      if seconds > FAR * self.budget then
+      if self:is_far_over(seconds) then
         return seconds, axis
       end
     end

@@ -303,7 +303,8 @@ end
 ---@param options hmem.RunOptions
 ---@param emit fun(record: hmem.Record)
 ---@param history? hmem.History
-function runner.run(scenario, options, emit, history)
+---@param build_ahead? fun(device: hmem.Device, cases: integer) for a scenario that allows it
+function runner.run(scenario, options, emit, history, build_ahead)
   history = history or { rows = {}, settled = {}, excluded = {} }
   runner.check_options(options)
   local opened, planned = runner.start(scenario, options, emit)
@@ -311,6 +312,11 @@ function runner.run(scenario, options, emit, history)
   for i, device in ipairs(opened) do
     local session <close> = Session.new(scenario, options, device, emit)
     session.settled, session.done = settled, settled
+    if build_ahead and scenario.build_ahead then
+      function session.build_ahead()
+        build_ahead(device, planned[i].count)
+      end
+    end
     if options.trace then
       core.start_trace(device)
     end

@@ -70,6 +70,7 @@ function Group:__close()
   for _, trial in ipairs(self.trials) do
     errors.try(trial.close, trial)
   end
+  errors.try(self.session.random_memos.age, self.session.random_memos)
 end
 
 ---Checks each case, and finds what a sample of it costs.
@@ -79,6 +80,7 @@ function Group:calibrate()
     self:attempt(trial, function()
       trial:inspect(may_run_once)
     end)
+    self.session:heed_compile_time(trial.seconds.compile)
     -- Single runs cannot tell two slow cases apart, so a second one would only cost time.
     may_run_once = may_run_once and not trial.runs_once
     if is_live(trial) then
@@ -114,8 +116,8 @@ function Group:in_random_order(trials, action)
 end
 
 ---@param trial hmem.Trial
-local function reopen(trial)
-  trial:open()
+function Group:reopen(trial)
+  trial:open(not self.crowded)
   if trial.ready_at_once then
     trial:poison_outputs()
   end
@@ -126,7 +128,7 @@ end
 ---@param count integer samples
 function Group:take_turn(trial, round, count)
   if not trial.measurement then
-    reopen(trial)
+    self:reopen(trial)
   end
   local share = trial.share --[[@as hmem.Share]]
   local warmup = math.max(share.warmup - trial.warmup, 0)
@@ -145,7 +147,9 @@ function Group:take_round(round)
   if self.schedule.fresh and not self.crowded and round > 1 then
     -- All close before any opens, or an allocator would hand each case its old addresses.
     self:close_others()
-    self:in_random_order(self:live(), reopen)
+    self:in_random_order(self:live(), function(trial)
+      self:reopen(trial)
+    end)
   end
   local left = {}
   local waiting = lists.filter(self:live(), function(trial)
@@ -288,7 +292,6 @@ function measure.group(session, planned)
       group.baseline = group.trials[i]
     end
   end
-  session:renew_random_memos()
   group:calibrate()
   group:plan()
   group:sample()

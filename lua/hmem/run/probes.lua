@@ -20,11 +20,15 @@ function Probes.new(device, dirty)
   return setmetatable({ device = device, dirty = dirty }, Probes)
 end
 
+---@return hmem.Program
+function Probes:program()
+  return self.device:program { file = paths.bundled_kernel "runner/probes.cl" }
+end
+
 ---@param name string
 ---@return hmem.Kernel
 function Probes:kernel(name)
-  local program <close> = self.device:program { file = paths.bundled_kernel "runner/probes.cl" }
-  local kernel = program:kernel(name)
+  local kernel = self:program():kernel(name)
   core.leave_scope(kernel)
   return kernel
 end

@@ -24,6 +24,7 @@ local scenario = {}
 ---@field cold? boolean it always runs as under --cold
 ---@field dirty? boolean the same, with the caches evicted by writing
 ---@field margin? number
+---@field build_ahead? boolean other processes may open its cases, to build their programs
 ---@field where? fun(p: table, device: hmem.Device, asked: table<string, hmem.Value[]>): boolean
 ---@field run fun(case: hmem.Case, p: table)
 ---@field findings hmem.Findings
@@ -43,6 +44,7 @@ local FIELDS = {
   cold = "boolean|nil",
   dirty = "boolean|nil",
   margin = "number|nil",
+  build_ahead = "boolean|nil",
   where = "function|nil",
   run = "function",
   findings = "function|nil",

@@ -17,7 +17,7 @@ local ROUNDS_ON_ONE_ALLOCATION = 15
 
 -- A case is quick if SAMPLES runs take this part of the budget. It has them all by this round, so
 -- that its row is no poorer for stopping early.
-local QUICK_SHARE, QUICK_ROUNDS = 1 / 4, 10
+local QUICK_SHARE, QUICK_ROUNDS = 1 / 4, 7
 
 -- However quick the runs are, a second of budget buys only so many samples, to bound a row's size.
 local SAMPLES_PER_SECOND, MAX_SAMPLES = 8000, 100000
@@ -109,7 +109,7 @@ local function share_of(trial, rounds, fresh, wanted)
   local samples = math.max(math.min(affordable, SAMPLES), math.min(affordable / 2, wanted or 0))
   local is_quick = QUICK_SHARE * affordable >= SAMPLES
   if is_quick then
-    samples = math.max(samples, SAMPLES * rounds / QUICK_ROUNDS)
+    samples = math.max(samples, math.ceil(SAMPLES / QUICK_ROUNDS) * rounds)
   end
   -- A verdict is worth up to twice the budget.
   if wanted and 2 * runs >= stats.MIN_ROUNDS then

@@ -2,6 +2,7 @@
 local Contention = require "hmem.run.contention"
 local Forecast = require "hmem.run.forecast"
 local Probes = require "hmem.run.probes"
+local RandomMemos = require "hmem.device.random_memos"
 local Sensors = require "hmem.run.sensors"
 local core = require "hmem.core"
 local json = require "hmem.base.json"
@@ -12,8 +13,8 @@ local BUDGET_SECONDS, PATIENCE_SECONDS, PROGRESS_SECONDS = 1, 2, 0.1
 -- A run that no budget covers is still made once, if it should take no longer than this.
 local LONGEST_RUN_SECONDS = 3
 
--- Random inputs take longer to make than to copy, and every round needs them again.
-local RANDOM_MEMO_BYTES = 512 << 20
+-- A build that takes this long was not in the driver's cache.
+local SLOW_BUILD_SECONDS = 0.1
 
 -- Differences this small are called the same. A CPU shares its cores and caches with the system.
 local MARGINS = { cpu = 0.03, gpu = 0.01, accelerator = 0.01 }
@@ -34,10 +35,11 @@ local MARGINS = { cpu = 0.03, gpu = 0.01, accelerator = 0.01 }
 ---@field draw fun(n: integer): integer
 ---@field probes hmem.Probes
 ---@field sensors hmem.Sensors
----@field random_memos { room: integer }
+---@field random_memos hmem.RandomMemos
 ---@field contention? hmem.Contention on a CPU
 ---@field forecast hmem.Forecast
 ---@field winners? hmem.TuningFile opened when a case first asks
+---@field build_ahead? fun() fills the driver's cache with every case's programs
 ---@field settled integer cases of earlier groups
 ---@field done number those, and the part of this group that is over
 ---@field reported_at number
@@ -74,7 +76,7 @@ function Session.new(scenario, options, device, emit)
     dirty = dirty,
     draw = stats.generator(options.seed or 1),
     probes = probes,
-    random_memos = { room = RANDOM_MEMO_BYTES },
+    random_memos = RandomMemos.new(device),
     sensors = Sensors.new(device),
     contention = device.type == "cpu" and Contention.new(control) or nil,
     forecast = Forecast.new(budget, options.axes or {}),
@@ -86,14 +88,7 @@ end
 
 function Session:__close()
   local _ <close> = self.probes
-end
-
----Makes room to remember the random inputs of a new group.
-function Session:renew_random_memos()
-  if self.random_memos.room < RANDOM_MEMO_BYTES * 3 // 4 then
-    self.random_memos = { room = RANDOM_MEMO_BYTES }
-    collectgarbage()
-  end
+  local _ <close> = self.random_memos
 end
 
 ---The fields that say which case a row, a skip or a failure is.
@@ -129,6 +124,19 @@ function Session:report_if_lost(problem)
     self.emit { kind = "lost", reason = problem.message }
   end
   return lost
+end
+
+---After the first build that the driver's cache did not have, the other programs are built ahead.
+---@param seconds number that a case has spent compiling
+function Session:heed_compile_time(seconds)
+  local build_ahead = self.build_ahead
+  if build_ahead and seconds > SLOW_BUILD_SECONDS then
+    local started = core.now()
+    self.build_ahead = nil
+    self.emit { kind = "idle" }
+    build_ahead()
+    self:span("build ahead", started)
+  end
 end
 
 ---Tells a trace what the host has just done.

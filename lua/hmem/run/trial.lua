@@ -51,7 +51,7 @@ local units = require "hmem.base.units"
 ---@field transfers { upload: table, download: table }
 ---@field checks { guarded: integer, inputs: integer, unguarded?: string, repeated: boolean }
 ---@field verified? boolean
----@field doubt? string why it is not verified
+---@field doubt? hmem.Doubt why it is not verified
 ---@field spread? number of a pilot's runs
 ---@field share? hmem.Share its part of the group's schedule
 ---@field row? hmem.Row
@@ -65,12 +65,6 @@ local MAX_CHAINS = 15
 
 -- A pilot takes this many runs, or none if they would be over this part of the budget.
 local PILOT_RUNS, PILOT_SHARE = 20, 0.1
-
-local FORGET_RANDOM = setmetatable({}, {
-  __close = function()
-    core.remember_random(nil)
-  end,
-})
 
 ---@param session hmem.Session
 ---@param planned hmem.PlannedCase
@@ -93,11 +87,12 @@ function Trial.new(session, planned)
   }, Trial)
 end
 
-function Trial:open()
-  local device = self.session.device
-  local started, compiled, allocated = core.now(), compiler.seconds, core.allocated_bytes(device)
-  core.remember_random(self.session.random_memos)
-  local _ <close> = FORGET_RANDOM
+---@param is_repeat? boolean its uploads have been timed, and the device has memory to spare
+function Trial:open(is_repeat)
+  local device, memos = self.session.device, self.session.random_memos
+  local started, compiled = core.now(), compiler.seconds
+  local allocated = core.allocated_bytes(device) - memos.device_bytes
+  local _ <close> = memos:activate(is_repeat)
   self.measurement = cases.open(self.case)
   device:finish()
   local compiling = compiler.seconds - compiled
@@ -105,7 +100,7 @@ function Trial:open()
   self.seconds.open = core.now() - started - compiling
   local measurement = self.measurement
   self.work = { per = measurement.per, items = measurement.items, part = measurement.part }
-  self.working_set = core.allocated_bytes(device) - allocated
+  self.working_set = core.allocated_bytes(device) - memos.device_bytes - allocated
   self.untouched, self.unsampled, self.runs_since_poison = true, true, nil
   self.session:span(compiling > 0 and "compile and set up" or "set up", started)
 end
@@ -237,8 +232,10 @@ function Trial:inspect(may_run_once)
     self:heed_forecast(may_run_once)
     self:poison_outputs()
     local run = self:launch(function()
-      core.protect_inputs(session.device, self.measurement.inputs or {})
+      core.protect_inputs(session.device, self.measurement.inputs or {}, session.probes:program())
     end)
+    -- If the forecast was wrong, the case is measured as usual.
+    self.runs_once = self.runs_once and session.forecast:is_far_over(run.wall * 1e-9)
     if self.runs_once then
       self:keep_as_round(run)
     end
@@ -285,7 +282,8 @@ function Trial:recheck()
   if not measurement.verify or not (measurement.outputs or measurement.reset) then
     return
   end
-  if measurement.outputs and self.runs_since_poison ~= 1 then
+  local has_outputs = measurement.outputs and measurement.outputs[1]
+  if has_outputs and self.runs_since_poison ~= 1 or self.untouched then
     -- A run may leave an output mapped for `verify`, and then it cannot be filled.
     local ok, problem = errors.try(self.poison_outputs, self)
     if ok then
