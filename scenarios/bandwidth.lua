@@ -37,12 +37,6 @@ local function best_rates(topic, rows)
   return { parts[1] and ("%s: %s."):format(topic, table.concat(parts, ", ")) }
 end
 
----A write has no loads, so its name leaves them out.
-local function label(row, axes)
-  local name = findings.label(row, axes)
-  return row.params.op == "write" and name:gsub(" " .. row.params.load .. "$", "") or name
-end
-
 return hmem.scenario {
   name = "bandwidth",
   summary = "read, write and copy by working set, vector width and kind of load",
@@ -116,11 +110,12 @@ return hmem.scenario {
     local peak = size > 2 * dev:last_cache_bytes() and "Measured peak of device memory, over "
       or "Bandwidth, which a cache may help, over "
     local small = smallest < size and findings.where(rows, { size = smallest }) or {}
-    local options = { topic = "Fastest access over " .. bytes(size), label = label }
+    local options = { topic = "Fastest width over " .. bytes(size), best_of = "load" }
     return findings.join(
-      findings.fastest(largest, { "width", "load" }, options),
+      best_rates(peak .. bytes(size), largest),
       best_rates("Bandwidth over " .. bytes(smallest), small),
-      best_rates(peak .. bytes(size), largest)
+      findings.fastest(largest, "width", options),
+      findings.effect(largest, "load", "kind of load")
     )
   end,
 }

@@ -51,8 +51,10 @@ return hmem.scenario {
     local by_reads = findings.against(global, { reads = "broadcast" })
     local by_space = findings.against(rows, { space = "global" })
     return findings.join(
-      findings.contrasts(by_reads, "What the reads alone cost, in global memory"),
-      findings.contrasts(by_space, "Each space beside global memory"),
+      findings.contrasts(by_reads, "In global memory"),
+      findings.contrasts(by_space, function(p)
+        return ("With %s reads"):format(p.reads)
+      end),
       findings.effect(
         findings.against(pointers, { space = "global" }),
         "space",

@@ -21,7 +21,7 @@ return hmem.scenario {
   baseline = { memory = "buffer" },
   columns = { { copies = "time" } },
   clock = "wall",
-  time = 0.3,
+  time = 0.1,
   run = function(case, p)
     local dev, count = case.device, math.ceil(p.n * p.touched)
     local input = dev:array("uint", p.n, "host"):random(1)
@@ -52,6 +52,6 @@ return hmem.scenario {
     case:record("copies", row.timed_transfer_time)
   end,
   findings = function(rows)
-    return findings.join(findings.leaders(rows, "launches"), findings.leaders(rows, "touched"))
+    return findings.fastest(rows, "memory")
   end,
 }

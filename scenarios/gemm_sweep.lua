@@ -1,4 +1,5 @@
 -- C = A·B, from a naive kernel to one on tensor cores, in buffers and in SVM.
+local check_once = require "lib.check_once"
 local findings = require "hmem.findings"
 local gemm = require "hmem.gemm"
 local hmem = require "hmem"
@@ -18,7 +19,8 @@ return hmem.scenario {
   options = gemm.options,
   columns = { { error = "%.1e" } },
   baseline = { memory = "buffer" },
-  time = 0.25,
+  build_ahead = true,
+  time = 0.2,
   run = function(case, p)
     local c, a, b, transposes = gemm.operands(case, p)
     local plan = gemm.plan(p.kernel, c, a, b, case, transposes)
@@ -29,7 +31,10 @@ return hmem.scenario {
         plan:launch()
       end,
       verify = function()
-        local right, why, error = gemm.check(c, a, b, transposes)
+        local problem = { p.n, p.type, p.input, p.transpose, p.batch, case.set.a, case.set.b }
+        local right, why, error = check_once(c, problem, function()
+          return gemm.check(c, a, b, transposes)
+        end)
         if right then
           case:record("error", error)
         end

@@ -26,6 +26,7 @@ return hmem.scenario {
   baseline = { memory = "buffer" },
   columns = { { to_submit = "time" }, { to_start = "time" }, { to_finish = "time" } },
   clock = "wall",
+  time = 0.4,
   run = function(case, p)
     local dev, arrays, parameters = case.device, {}, { "void" }
     for i = 1, p.arguments do

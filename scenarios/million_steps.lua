@@ -46,15 +46,20 @@ local function folding(rows, plain, setting)
       best = row
     end
   end
-  return best
-    and ("Folding%s: folded %s. %d steps take %s, against %s, with fold=%s (%d steps a launch)."):format(
-      setting,
-      findings.versus(best, plain, "in_order"),
-      best.params.steps,
-      hmem.units.time(best.cpu_time),
-      hmem.units.time(plain.cpu_time),
-      best.params.fold,
-      best.figures.folded
+  if not best then
+    return nil
+  end
+  local gain = ("Folding%s: folded %s."):format(setting, findings.versus(best, plain, "in_order"))
+  local detail = "With fold=%s, %d steps a launch, the %d steps take %s instead of %s."
+  local p, time = best.params, hmem.units.time
+  return gain
+    .. " "
+    .. detail:format(
+      p.fold,
+      best.figures.folded,
+      p.steps,
+      time(best.cpu_time),
+      time(plain.cpu_time)
     )
 end
 

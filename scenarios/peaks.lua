@@ -37,6 +37,16 @@ return hmem.scenario {
     }
   end,
   findings = function(rows)
-    return findings.ranking(rows, "Measured peaks", "limit")
+    local memory = findings.where(rows, { limit = "memory" })[1]
+    local compute = findings.where(rows, { limit = "compute" })[1]
+    local sentences = findings.ranking(rows, "Measured peaks", "limit")
+    if memory and compute then
+      local ridge = compute.flops_per_second / memory.bytes_per_second
+      table.insert(
+        sentences,
+        ("Memory limits a kernel that does under %.1f FLOP a byte."):format(ridge)
+      )
+    end
+    return sentences
   end,
 }

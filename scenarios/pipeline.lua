@@ -46,7 +46,7 @@ return hmem.scenario {
   baseline = { memory = "buffer", queues = 1 },
   columns = { { copies = "time" } },
   clock = "wall",
-  time = 0.15,
+  time = 0.07,
   run = function(case, p)
     local queues = open_queues(case.device, p.queues)
     local graph = graphs[p.graph](case.device:program { file = FILE }, p)
@@ -64,9 +64,12 @@ return hmem.scenario {
   end,
   findings = function(rows)
     local largest = findings.at_largest(rows, "n")
+    local function topic(p)
+      return ("More queues for the %s, in buffers"):format(p.graph)
+    end
     return findings.join(
-      findings.contrasts(findings.where(largest, { memory = "buffer" }), "Queues, with buffers"),
-      findings.contrasts(findings.where(largest, { queues = 1 }), "Memory models on one queue")
+      findings.contrasts(findings.where(largest, { memory = "buffer" }), topic),
+      findings.effect(largest, "memory", "memory kind")
     )
   end,
 }

@@ -76,7 +76,7 @@ return hmem.scenario {
   baseline = { memory = "buffer" },
   columns = { { flatten = "time" } },
   clock = "wall",
-  time = 0.3,
+  time = 0.2,
   run = function(case, p)
     local dev, pointers = case.device, has_pointers(p.memory)
     dev:require(p.memory)

@@ -20,7 +20,7 @@ end
 local function run(case, p)
   local dev, n, uploading = case.device, p.bytes // 4, p.direction == "upload"
   local route = routes.open(dev, p.memory, n)
-  local data = dev:array("uint", n, "host"):random(1)
+  local data = dev:array("uint", n, uploading and "host" or "buffer"):random(1)
   -- The kernel copies between the route's array and this one, which stays on the device.
   local resident = dev:array("uint", n):copy(data)
   local relay = dev:program({ file = FILE }):kernel "relay"
@@ -68,8 +68,11 @@ local function run(case, p)
     reset = reset,
     launch = uploading and upload or download,
     verify = function()
-      local arrived <close> = dev:array("uint", n, "host")
-      return arrived:copy(uploading and resident or route.view):matches(data)
+      if uploading then
+        return resident:matches(data)
+      end
+      local arrived <close> = dev:array("uint", n)
+      return arrived:copy(route.view):matches(data)
     end,
   }
   case:record("copy", row.timed_transfer_time)
@@ -97,17 +100,20 @@ return hmem.scenario {
   baseline = { memory = "pageable", touch = "repeat" },
   columns = { { copy = "time" } },
   clock = "wall",
-  time = 0.15,
+  time = 0.06,
   where = function(p)
     return p.touch ~= "prefetch" or routes.is_in_place(p.memory)
   end,
   run = run,
   findings = function(rows)
     local largest = findings.at_largest(rows, "bytes")
-    local topic = "Fastest route for " .. hmem.units.bytes(largest[1].bytes)
+    local topic = ("Fastest newly allocated %s"):format(hmem.units.bytes(largest[1].bytes))
+    local used = findings.where(rows, { touch = "repeat" })
+    local prefetched = findings.where(rows, { touch = "prefetch" })
     return findings.join(
-      findings.leaders(findings.where(rows, { touch = "repeat" }), "bytes"),
-      findings.fastest(largest, "memory", { topic = topic })
+      findings.leaders(used, "bytes"),
+      findings.fastest(findings.where(largest, { touch = "first" }), "memory", { topic = topic }),
+      findings.effect(findings.join(used, prefetched), "touch", "prefetch hint")
     )
   end,
 }

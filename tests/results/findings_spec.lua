@@ -200,8 +200,8 @@ describe("the fastest variant", function()
   it("is named once for the many sizes that it wins", function()
     local small, tie = { 90, 10, 20 }, { 900, 51, 50 }
     assert.same({
-      "Fastest kernel at n=2 to 5: tuned. Its lead is largest at n=4, where it runs at 1.00 GB/s,"
-        .. " 4.00× as fast as tiled (±4%) and 9.00× as fast as naive (±4%). It is not clearly ahead at n=2.",
+      "Fastest kernel at n=2 to 5: tuned. It gains most at n=4, where it runs at 1.00 GB/s,"
+        .. " 4.00× as fast as tiled (±4%) and 9.00× as fast as naive (±4%). It has no clear gain at n=2.",
       "Fastest kernel at n=1: tiled. It runs at 10.0 GB/s, 2.00× as fast as tuned (±4%) and 9.00× as fast as naive (±4%).",
     }, fastest(products { small, tie, { 900, 300, 100 }, { 900, 400, 100 }, { 900, 200, 100 } }))
   end)
@@ -253,7 +253,7 @@ describe("the fastest variant", function()
     )
     assert.equal(
       "The memory kind matters in 1 of 3 comparisons: svm takes 1.30× as long as buffer"
-        .. " (±0.4%) for tiled. Elsewhere the times are within 0.7%.",
+        .. " (±0.4%) at kernel=tiled. Elsewhere the times are within 0.7%.",
       effect { tiled1 = 1.303 }
     )
     assert.matches("makes little or no difference: .* within 2.0%%", effect { tiled1 = 1.015 })
@@ -278,14 +278,14 @@ describe("the findings on memory kinds", function()
 
   it("say where the best changes, and by how much it leads", function()
     assert.same({
-      "Fastest memory at n=1 or 10: svm. Its lead is largest at n=1, where it runs at 2.00 GB/s, 2.00× as fast as buffer (±25%).",
+      "Fastest memory at n=1 or 10: svm. It gains most at n=1, where it runs at 2.00 GB/s, 2.00× as fast as buffer (±25%).",
       "Fastest memory at n=100: buffer. It runs at 1.00 GB/s, 1.30× as fast as svm (±9%).",
     }, findings.leaders(sweep { [1] = 0.5, [10] = 0.8, [100] = 1.3 }, "n"))
   end)
 
   it("take no lead within the noise for a change", function()
     assert.matches(
-      "in both settings: svm%. .* not clearly ahead at n=10%.$",
+      "in both settings: svm%. .* no clear gain at n=10%.$",
       findings.leaders(sweep { 0.5, [10] = 1.05 }, "n")[1]
     )
     assert.matches("svm or buffer, too close to call", findings.leaders(sweep { 0.95 }, "n")[1])
@@ -400,8 +400,8 @@ describe("the findings of", function()
     local rows = { row(KiB, 1, 10), row(4 * MiB, 1, 50), row(4 * MiB, 4, 25), row(4 * MiB, 16, 1) }
     made_up.starve { rows[4] }
     assert.matches(
-      "Bandwidth over 1 KiB: read 10.0 GB/s ±0.2%.\n"
-        .. "Measured peak of device memory, over 4 MiB: read at least 4.00 GB/s ±0.2%.",
+      "Measured peak of device memory, over 4 MiB: read at least 4.00 GB/s ±0.2%.\n"
+        .. "Bandwidth over 1 KiB: read 10.0 GB/s ±0.2%.",
       text_of("bandwidth", rows),
       1,
       true
@@ -420,9 +420,9 @@ describe("the findings of", function()
       end
     end
     local text = text_of("constant", rows)
-    assert.matches("in global memory: divergent takes 2.60× as long as broadcast", text)
+    assert.matches("In global memory: divergent takes 2.60× as long as broadcast", text)
     assert.matches(
-      "for divergent: constant is within .*; by_value takes 10.0× as long as global",
+      "With divergent reads: constant is within .*; by_value takes 10.0× as long as global",
       text
     )
     assert.matches("a constant or a global pointer does not matter", text)

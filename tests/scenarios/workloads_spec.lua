@@ -207,7 +207,7 @@ describe("end_to_end", function()
   it("reads back the effect of every launch, in every memory kind", function()
     local axes = { n = 1001, touched = { 0.001, 1 }, launches = { 1, 3 }, memory = KINDS }
     local _, results = rows_of("end_to_end", 4 * #KINDS, axes)
-    assert.equal(4, #results.findings)
+    assert.matches("^Fastest memory", results.findings[1].text)
   end)
 end)
 

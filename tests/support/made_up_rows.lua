@@ -73,7 +73,7 @@ function made_up.part_of_sweep(scenario, device)
         local row = made_up.row({}, 100 * 1.05 ^ math.random(0, 6))
         row.name, row.params, row.figures =
           case.name, case.params, { links = "indices", folded = 8 }
-        row.time_per_item = row.real_time
+        row.time_per_item, row.flops_per_second = row.real_time, row.bytes_per_second
         rows[#rows + 1], baseline = row, case.is_baseline and row or baseline
       end
     end

@@ -104,9 +104,14 @@ return function(rows)
   end)
   local by_kind = results.group(measured, function(pair)
     local axes = sweep.varying { pair.baseline, pair.row }
-    return ("%s beside %s"):format(sweep.label(pair.row, axes), sweep.label(pair.baseline, axes))
+    return sweep.label(pair.row, axes)
   end)
-  return lists.map(by_kind, function(cases)
-    return ("%s%s: %s."):format(cases.key, cases[2] and ", typically" or "", describe(cases))
+  return lists.map(results.group(by_kind, describe), function(kinds)
+    local names = lists.map(kinds, function(cases)
+      return cases.key
+    end)
+    local pair = kinds[1][1]
+    local baseline = sweep.label(pair.baseline, sweep.varying { pair.baseline, pair.row })
+    return ("%s beside %s, typically: %s."):format(words.list(names), baseline, kinds.key)
   end)
 end

@@ -33,7 +33,7 @@ local function extremes(differing, rows, axis)
   end)
   local gain, loss, clauses = differing[1], differing[#differing], {}
   local function add(pair)
-    local setting = sweep.label(pair.row, sweep.varying(rows, { axis }))
+    local setting = sweep.assignments(pair.row, sweep.varying(rows, { axis }))
     local versus = words.versus(pair.row, pair.baseline, sweep.label(pair.baseline, { axis }))
     local clause = ("%s %s"):format(sweep.label(pair.row, { axis }), versus)
     table.insert(clauses, setting == "" and clause or ("%s %s"):format(clause, words.at(setting)))

@@ -8,6 +8,8 @@ local words = require "hmem.results.findings.words"
 
 -- Up to this many settings get a finding each. Of more, those with one winner share a finding.
 local MOST_SETTINGS = 4
+-- Up to this many slower variants are all named.
+local MOST_RIVALS = 3
 
 ---@class hmem.FastestOptions
 ---@field topic? string by default, "Fastest" and the axis
@@ -30,6 +32,7 @@ local OPTIONS = {
 ---The variants in one setting of the other axes.
 ---@class hmem.Contest
 ---@field setting hmem.Setting
+---@field by_variant table<string, hmem.Entrant>
 ---@field front hmem.Entrant[] the quickest, then those that it is not clearly ahead of
 ---@field behind hmem.Entrant[] the others, the quickest first
 
@@ -51,13 +54,14 @@ end
 ---@param options hmem.FastestOptions
 ---@return hmem.Contest
 local function new_contest(setting, axes, options)
-  local rows, entrants = {}, {}
+  local rows, entrants, by_variant = {}, {}, {}
   for i, variant in ipairs(sweep.group_by(setting, axes, options.label)) do
     local entrant = new_entrant(variant, options)
-    rows[i], entrants[entrant.row] = entrant.row, entrant
+    rows[i], entrants[entrant.row], by_variant[variant.key] = entrant.row, entrant, entrant
   end
   rows = evidence.by_time(rows)
-  local contest = { setting = setting, front = { entrants[rows[1]] }, behind = {} }
+  local contest =
+    { setting = setting, by_variant = by_variant, front = { entrants[rows[1]] }, behind = {} }
   for i = 2, #rows do
     local is_behind = evidence.is_clear(evidence.compare(rows[i], rows[1]))
       or words.are_far_apart(rows[i], rows[1])
@@ -74,15 +78,23 @@ local function names_of(entrants)
   end)
 end
 
+---@param other hmem.Entrant
+---@param entrant hmem.Entrant
+---@return boolean # true if the other is the entrant's baseline
+local function is_baseline_of(other, entrant)
+  return (entrant.row.vs_baseline or {}).baseline == other.row.name
+end
+
 ---Such as "runs at 120 GFLOP/s, 3.41× as fast as tiled (±2%) and 20.0× as fast as naive (±3%)". Of
----the slower variants it names the quickest two, the baseline and the slowest.
+---many slower variants it names the baseline and the slowest, and for a sole winner the runner-up.
 ---@param winner hmem.Entrant
 ---@param contest hmem.Contest
 ---@return string
 local function performance(winner, contest)
-  local row, gains = winner.row, {}
-  for place, rival in ipairs(contest.behind) do
-    if place <= 2 or rival.row.is_baseline and #gains < 3 or place == #contest.behind then
+  local row, behind, gains = winner.row, contest.behind, {}
+  for place, rival in ipairs(behind) do
+    local is_next = not contest.front[2] and (place == 1 or #behind <= MOST_RIVALS)
+    if is_next or is_baseline_of(rival, winner) or place == #behind then
       table.insert(gains, words.gain(row, rival.row, rival.name))
     end
   end
@@ -110,17 +122,14 @@ local function closeness(contests)
     or ("too close to call (within %s)"):format(words.bound(bound))
 end
 
----Such as ". naive was skipped: going by smaller sizes, it would take 120× as long".
+---Such as ". Going by smaller sizes, naive would take 120× as long or more, and was not run".
 ---@param contest hmem.Contest
 ---@param skipped hmem.Setting[] the variants that were over budget in its setting
 ---@return string
 local function forecast(contest, skipped)
-  local measured, names, least = {}, {}, math.huge
-  for _, entrant in ipairs(lists.append(lists.append({}, contest.front), contest.behind)) do
-    measured[entrant.variant] = true
-  end
+  local names, least = {}, math.huge
   for _, variant in ipairs(skipped) do
-    if not measured[variant.key] then
+    if not contest.by_variant[variant.key] then
       table.insert(names, variant.key)
       least = math.min(least, variant[1].expected_time / evidence.time(contest.front[1].row))
     end
@@ -163,10 +172,8 @@ local function take_most_won(contests, variants)
   for _, variant in ipairs(variants) do
     local won, lost = {}, {}
     for _, contest in ipairs(contests) do
-      local own = lists.filter(contest.front, function(entrant)
-        return entrant.variant == variant.key
-      end)
-      table.insert(own[1] and won or lost, contest)
+      local is_in_front = lists.find(contest.front, contest.by_variant[variant.key])
+      table.insert(is_in_front and won or lost, contest)
     end
     if #won > #most then
       best, most, rest = variant.key, won, lost
@@ -183,43 +190,53 @@ local function settings_of(contests)
   end)
 end
 
+---What a variant gains in one contest: over its baseline if that took part, else over the next best.
+---@param entrant hmem.Entrant
+---@param contest hmem.Contest
+---@return number? ratio nil if it gains nothing for certain
+local function gain_of(entrant, contest)
+  local rival
+  for _, other in ipairs(lists.append(lists.append({}, contest.front), contest.behind)) do
+    if other ~= entrant and (not rival or is_baseline_of(other, entrant)) then
+      rival = other
+    end
+  end
+  if not rival then
+    return 1
+  elseif lists.find(contest.behind, rival) then
+    return evidence.time(rival.row) / evidence.time(entrant.row)
+  end
+end
+
 ---What a variant gains in several settings, in none of which it is clearly beaten.
 ---@param variant string
 ---@param contests hmem.Contest[]
----@param name_settings fun(contests: hmem.Contest[]): string
+---@param place_of fun(contests: hmem.Contest[]): string
 ---@return string
-local function shared_result(variant, contests, name_settings)
-  local tied, best, largest_lead = {}, nil, 0
+local function shared_result(variant, contests, place_of)
+  local level, best, most = {}, nil, 0
   for _, contest in ipairs(contests) do
-    local rival = contest.behind[1]
-    local lead = rival and evidence.time(rival.row) / evidence.time(contest.front[1].row) or 1
-    if contest.front[2] then
-      table.insert(tied, contest)
-    elseif lead >= largest_lead then
-      best, largest_lead = contest, lead
+    local gain = gain_of(contest.by_variant[variant], contest)
+    if not gain then
+      table.insert(level, contest)
+    elseif gain >= most then
+      best, most = contest, gain
     end
   end
+  local example = best or contests[#contests]
+  local place, speed = place_of { example }, performance(example.by_variant[variant], example)
   if not best then
-    local names = {}
-    for _, contest in ipairs(tied) do
+    local names = { variant }
+    for _, contest in ipairs(contests) do
       for _, entrant in ipairs(contest.front) do
         lists.add_once(names, entrant.variant)
       end
     end
-    local last = tied[#tied]
-    local speed = ("At %s, %s %s"):format(
-      last.setting.key,
-      last.front[1].name,
-      performance(last.front[1], last)
-    )
-    return ("%s, %s. %s"):format(words.list(names, "or"), closeness(tied), speed)
+    local tie = ("%s, %s"):format(words.list(names, "or"), closeness(contests))
+    return ("%s. %s, %s %s"):format(tie, place:gsub("^a", "A"), variant, speed)
   end
-  local lead = ("Its lead is largest %s, where it %s"):format(
-    name_settings { best },
-    performance(best.front[1], best)
-  )
-  local ties = tied[1] and (". It is not clearly ahead %s"):format(name_settings(tied)) or ""
-  return ("%s. %s%s"):format(variant, lead, ties)
+  local rest = level[1] and ". It has no clear gain " .. place_of(level) or ""
+  return ("%s. It gains most %s, where it %s%s"):format(variant, place, speed, rest)
 end
 
 ---Such as "Fastest kernel at n=512: tuned. It runs at 120 GFLOP/s, 3.41× as fast as tiled (±2%)."
@@ -251,7 +268,7 @@ return function(rows, axis, options)
   if #all <= MOST_SETTINGS and not options.merge then
     return lists.map(all, own_finding)
   end
-  local function name_settings(contests)
+  local function place_of(contests)
     return sweep.place(settings_of(contests), settings_of(all), other_axes)
   end
   local sentences, rest, variants = {}, all, sweep.group_by(rows, axes, options.label)
@@ -259,8 +276,8 @@ return function(rows, axis, options)
     local variant, won
     variant, won, rest = take_most_won(rest, variants)
     if won[2] then
-      local body = shared_result(variant, won, name_settings)
-      table.insert(sentences, words.sentence(topic .. " " .. name_settings(won), "", body))
+      local body = shared_result(variant, won, place_of)
+      table.insert(sentences, words.sentence(topic .. " " .. place_of(won), "", body))
     else
       table.insert(sentences, own_finding(won[1]))
     end

@@ -67,7 +67,7 @@ function sweep.label(row, axes)
   local parts = {}
   for i, axis in ipairs(axes) do
     local value = row.params[axis]
-    local is_word = type(value) == "string" and value:find "^%a"
+    local is_word = type(value) == "string" and value ~= ""
     parts[i] = is_word and value or sweep.assignments(row, { axis })
   end
   return table.concat(parts, " ")
