@@ -8,8 +8,11 @@ local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&qu
 ---@param value any
 ---@return string
 function escape.markdown(value)
-  local words =
-    text.valid_utf8(tostring(value)):gsub("[\\`*|%[%]~$#]", "\\%0"):gsub("[&<>]", ENTITIES)
+  local words = text.valid_utf8(tostring(value))
+  if not words:find "[\\`*|%[%]~$#&<>_%c]" then -- most cells of a table are plain figures
+    return words
+  end
+  words = words:gsub("[\\`*|%[%]~$#]", "\\%0"):gsub("[&<>]", ENTITIES)
   -- An underscore inside a word is never emphasis.
   words = words:gsub("()_", function(place)
     return words:sub(math.max(place - 1, 1), place + 1):match "^%w_%w$" and "_" or "\\_"

@@ -111,6 +111,9 @@ end
 ---@param value string
 ---@return string
 function text.valid_utf8(value)
+  if utf8.len(value) then
+    return value
+  end
   local parts, start = {}, 1
   while true do
     local length, bad = utf8.len(value, start)

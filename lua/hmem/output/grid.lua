@@ -76,7 +76,7 @@ function grid.of(block, keeps_axes)
       columns,
       view.words("notes", function(item)
         return marks[item]
-      end)
+      end, { are_marks = true })
     )
   end
 

@@ -113,8 +113,13 @@ function RENDERERS.facts(block)
   )
 end
 
-local COLUMN_CLASSES =
-  { right = "number", prose = "prose", identifies = "case", is_verdict = "verdict" }
+local COLUMN_CLASSES = {
+  right = "number",
+  prose = "prose",
+  identifies = "case",
+  is_verdict = "verdict",
+  are_marks = "marks",
+}
 
 ---@param column hmem.Column
 ---@return string
@@ -129,46 +134,47 @@ local function classes_of(column)
   return table.concat(classes, " ")
 end
 
----A cell that shows a number carries it in data-sort, without the unit.
+---Gives the markup of a column's cell for an item. One that shows a number carries it in data-sort,
+---without the unit. A report may have a million cells, so what they share is worked out once.
 ---@param column hmem.Column
----@param class string
----@param item any
----@return string
-local function cell(column, class, item)
-  local words = grid.words(column, item)
-  local attributes, markup = { class = class }, escape(words)
-  if words ~= "" then
+---@return fun(item: any): string
+local function cell_renderer(column)
+  local classes = classes_of(column)
+  local axis = column.is_axis and (' data-axis="%s"'):format(escape(column.title)) or ""
+  return function(item)
+    local words = grid.words(column, item)
+    if words == "" then
+      return '<td class="' .. classes .. '"></td>'
+    end
     local style, value = column.style and column.style(item), column.value and column.value(item)
-    if style then
-      attributes.class = class .. " " .. style
-    end
+    local attributes, markup = axis, escape(words)
     if type(value) == "number" then
-      attributes["data-sort"] = ("%.15g"):format(value)
-      attributes["data-unit"] = column.unit and column.unit(item)
+      attributes = attributes .. (' data-sort="%.15g"'):format(value)
+      if column.unit then
+        attributes = attributes .. (' data-unit="%s"'):format(escape(column.unit(item) or ""))
+      elseif column.is_share then
+        markup = markup .. (' <meter value="%.4f"></meter>'):format(value)
+      end
     end
-    if column.is_axis then
-      attributes["data-axis"] = column.title
-    elseif column.is_share then
-      markup = markup .. (' <meter value="%.4f"></meter>'):format(value)
-    end
+    local class = style and classes .. " " .. style or classes
+    return '<td class="' .. class .. '"' .. attributes .. ">" .. markup .. "</td>"
   end
-  return element("td", attributes, markup)
 end
 
 function RENDERERS.table(block)
   if not block.items[1] then
     return ""
   end
-  local shown, headings, classes = grid.of(block), {}, {}
-  for i, column in ipairs(shown.columns) do
+  local shown = grid.of(block)
+  local headings = lists.map(shown.columns, function(column)
     local button = element("button", {}, mark(column.colour) .. escape(column.title))
-    classes[column] = classes_of(column)
-    headings[i] = element("th", { class = classes[column] }, button)
-  end
+    return element("th", { class = classes_of(column) }, button)
+  end)
+  local renderers, cells = lists.map(shown.columns, cell_renderer), {}
   local body = each(shown.items, function(item)
-    local cells = lists.map(shown.columns, function(column)
-      return cell(column, classes[column], item)
-    end)
+    for i, render in ipairs(renderers) do
+      cells[i] = render(item)
+    end
     return "<tr>" .. table.concat(cells) .. "</tr>"
   end)
   return table.concat {
@@ -212,15 +218,15 @@ function RENDERERS.charts(block)
     )
   end
   -- A picture in an <img> can neither run scripts nor clash with another's ids.
-  local images = each(block.charts, function(chart)
-    local svg = gnuplot.draw({ chart }, "svg", CHART_WIDTH):gsub("%s+", " ")
-    local encoded = svg:gsub('[%%#"&]', function(character)
+  local images = {}
+  for i, svg in ipairs(gnuplot.draw_each(block.charts, CHART_WIDTH)) do
+    local encoded = svg:gsub("%s+", " "):gsub('[%%#"&]', function(character)
       return ("%%%02X"):format(character:byte())
     end)
-    local image = '<img alt="%s: %s" src="data:image/svg+xml,%s">'
-    return image:format(escape(chart.title), escape(chart.y.title), encoded)
-  end)
-  return element("div", { class = "plots" }, images)
+    local chart, image = block.charts[i], '<img alt="%s: %s" src="data:image/svg+xml,%s">'
+    images[i] = image:format(escape(chart.title), escape(chart.y.title), encoded)
+  end
+  return element("div", { class = "plots" }, table.concat(images, "\n"))
 end
 
 function RENDERERS.folded(block)

@@ -37,6 +37,7 @@ local view = {}
 ---@field is_axis? boolean if all its cells are the same, it goes to the caption as title=cell
 ---@field is_share? boolean its value is from 0 to 1, and a page draws it as a bar
 ---@field is_verdict? boolean
+---@field are_marks? boolean its cells are the letters of notes
 ---@field prose? boolean its cells are sentences, which a terminal puts under the line
 ---@field colour? string as for a phrase
 ---@field meaning? string what a page's key says of it

@@ -374,12 +374,9 @@ function gnuplot.format_of(path)
   return format
 end
 
----@param charts hmem.Chart[]
----@param format string
----@param width integer of each chart, in pixels
----@param caption? string
----@return string picture
-function gnuplot.draw(charts, format, width, caption)
+---@param commands string
+---@return string output
+local function run(commands)
   local input, log = os.tmpname(), os.tmpname()
   local _ <close> = setmetatable({}, {
     __close = function()
@@ -387,17 +384,49 @@ function gnuplot.draw(charts, format, width, caption)
       os.remove(log)
     end,
   })
-  files.replace(input, script(charts, format, width, caption))
+  files.replace(input, commands)
   local command = "gnuplot --default-settings %s 2>%s </dev/null"
   local pipe = assert(io.popen(command:format(text.shell_quote(input), text.shell_quote(log))))
   local picture = pipe:read "a"
   if not pipe:close() then
     errors.runtime("gnuplot failed: %s", text.trim(files.read_text(log, 1 << 24)):sub(-300))
   end
+  return picture
+end
+
+---@param svg string
+---@return string
+local function with_dark_style(svg)
+  return (svg:gsub("</desc>", "%0" .. DARK_STYLE, 1))
+end
+
+---One picture of all the charts.
+---@param charts hmem.Chart[]
+---@param format string
+---@param width integer of each chart, in pixels
+---@param caption? string
+---@return string
+function gnuplot.draw(charts, format, width, caption)
+  local picture = run(script(charts, format, width, caption))
   if format == "svg" then
-    return (picture:gsub("</desc>", "%0" .. DARK_STYLE, 1))
+    return with_dark_style(picture)
   end
   return picture
+end
+
+---An SVG picture of each chart. One gnuplot draws them all, as it takes longer to start than to draw.
+---@param charts hmem.Chart[]
+---@param width integer
+---@return string[]
+function gnuplot.draw_each(charts, width)
+  local scripts, pictures = {}, {}
+  for i, chart in ipairs(charts) do
+    scripts[i] = script({ chart }, "svg", width)
+  end
+  for svg in run(table.concat(scripts, "reset\n")):gmatch "<%?xml.-</svg>" do
+    table.insert(pictures, with_dark_style(svg))
+  end
+  return pictures
 end
 
 return gnuplot

@@ -16,6 +16,9 @@ local view = require "hmem.output.view"
 
 local report = {}
 
+-- On one page, which is then a few megabytes.
+local MOST_CHARTS = 200
+
 ---@param chapter hmem.Chapter
 ---@return hmem.Phrase[]
 local function findings_across_devices(chapter)
@@ -95,17 +98,18 @@ local function all_plots(document, chapters)
   if not document.benchmarks[1] then
     return { view.paragraph("There are no rows to draw.", "quiet") }
   end
-  local list, remarks = {}, { plot.CAPTION }
+  local list, remarks, lacking = {}, { plot.CAPTION }, {}
   for _, chapter in ipairs(chapters) do
-    local own, is_complete =
-      charts.of(chapter.scenario, chapter.drawn, charts.MOST, chapter.palette)
+    local room = math.min(charts.MOST, MOST_CHARTS - #list)
+    local own, is_complete = charts.of(chapter.scenario, chapter.drawn, room, chapter.palette)
     lists.append(list, own)
     if not is_complete or #chapter.drawn < #chapter.rows then
-      table.insert(
-        remarks,
-        ("The other rows of %s are in its tables."):format(chapter.scenario.name)
-      )
+      table.insert(lacking, chapter.scenario.name)
     end
+  end
+  if lacking[1] then
+    local where = lacking[4] and #lacking .. " scenarios" or text.join(lacking)
+    table.insert(remarks, ("Some rows of %s are only in the tables."):format(where))
   end
   lists.append(list, roofline.charts(document))
   return { view.paragraph(text.join(remarks, " "), "quiet"), view.charts(list) }
