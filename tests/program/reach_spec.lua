@@ -12,7 +12,7 @@ local function claims(found)
     return "unknown"
   end
   local names = lists.filter(lists.sorted_keys(found), function(name)
-    return found[name] == true
+    return found[name] == true and name ~= "repeatable"
   end)
   return table.concat(names, " ")
 end
@@ -147,6 +147,18 @@ describe("what no one device builds", function()
     },
     { "int old(a) int a; { return get_local_id(a); }", "x = old(0);", "unknown" },
   }
+  it("is repeatable unless it has, or may have, an effect beyond its arguments", function()
+    for code, repeatable in pairs {
+      ['kernel void k(int x) { asm(""); x = vendor_lane(); }'] = true,
+      ["global int n; kernel void k(int x) { x++; }"] = true,
+      ['global int n; kernel void k(int x) { asm(""); }'] = false,
+      ['kernel void k(int x) { asm(""); printf(""); }'] = false,
+      ["void linked(void); kernel void k(int x) { linked(); }"] = false,
+    } do
+      assert.equal(repeatable, reach.of(reach.graph(declarations.find(code)), "k").repeatable, code)
+    end
+  end)
+
   it("is read from its text", function()
     for _, case in ipairs(CASES) do
       local code = ("%s kernel void k(int x) { %s }"):format(case[1], case[2])

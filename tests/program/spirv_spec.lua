@@ -58,6 +58,18 @@ describe("a SPIR-V module", function()
   local dev, module = support.device(), assemble(ADD)
   local takes_spirv = dev:supports "spirv"
 
+  it("is repeatable unless it has a writable variable, printf or pipes", function()
+    local function is_repeatable(...)
+      local instructions = table.move(ADD, 1, #ADD, select("#", ...) + 1, { ... })
+      return spirv.read(assemble(instructions), "a module").repeatable
+    end
+    local variable = { 59, "%global", "%state", 5 }
+    assert.same({ true, true }, { is_repeatable(), is_repeatable({ 71, "%state", 22 }, variable) })
+    for _, instruction in ipairs { variable, { 12, "%int", "%printed", "%set", 184 }, { 17, 17 } } do
+      assert.is_false(is_repeatable(instruction))
+    end
+  end)
+
   it("gives its own signatures and layouts", function()
     local data = spirv.read(module, "add.spv")
     local described = {}

@@ -1,6 +1,5 @@
 -- Valid OpenCL C that a simple reading of the text gets wrong. Each program holds many cases, as
 -- builds are slow.
-local compiler = require "hmem.program.compiler"
 local core = require "hmem.core"
 local hmem = require "hmem"
 local support = require "tests.support"
@@ -256,7 +255,7 @@ describe("a header of many structs", function()
 
   it("costs two probes, which ask only about the types that are used", function()
     local program, builds = dev:program { source = source }, {}
-    local kernel = with(compiler, "driver_build", function(real, device, code, ...)
+    local kernel = with(core, "build_program", function(real, device, code, ...)
       builds[#builds + 1] = code
       return real(device, code, ...)
     end, function()
@@ -269,7 +268,7 @@ describe("a header of many structs", function()
 
   it("is expanded in parts where it outgrows the constant memory", function()
     local program, refused = dev:program { source = source .. " // again" }, 0
-    local kernel = with(compiler, "driver_build", function(real, device, code, ...)
+    local kernel = with(core, "build_program", function(real, device, code, ...)
       if code:find "_text%[%]" and #code > 40000 then
         refused = refused + 1
         return nil, "too much constant data"

@@ -35,7 +35,10 @@ end
 ---@param count integer
 ---@return string
 local function read_at(file, offset, count)
-  return file:seek("set", offset) and file:read(count) or ""
+  if not file:seek("set", offset) then
+    return ""
+  end
+  return file:read(count) or ""
 end
 
 ---Puts in the numbers that an entry keeps in its zip64 field.

@@ -48,8 +48,11 @@ function compiler.restore_lines(log, code)
   for line in code:gmatch "([^\n]*)\n?" do
     places[#places + 1] = ("%s:%d"):format(name, number)
     local marked, marked_name = line:match '^#line (%d+) "(.*)"$'
-    number = marked and tonumber(marked) or number + 1
-    name = marked_name and marked_name:gsub("\\(.)", "%1") or name
+    if marked then
+      number, name = tonumber(marked), marked_name:gsub("\\(.)", "%1")
+    else
+      number = number + 1
+    end
   end
   return (log:gsub("<kernel>:(%d+)", function(line)
     return places[tonumber(line)]
@@ -83,7 +86,10 @@ function compiler.build(device, code, options, form)
   local started = core.now()
   local program, log = core.build_program(device, filled or code, options, form)
   compiler.seconds = compiler.seconds + core.now() - started
-  return program, log and compiler.tidy_log(log, form == "source" and code or "")
+  if log and form == "source" then
+    log = compiler.tidy_log(log, code)
+  end
+  return program, log
 end
 
 return compiler

@@ -50,6 +50,8 @@ local CLOSERS = { ["("] = ")", ["["] = "]", ["{"] = "}" }
 local IGNORED = word_set "__attribute__ __attribute __declspec _Pragma _Alignas _Static_assert"
 local BASIC = word_set "void char short int long signed unsigned float double half bool"
 local TAGS = word_set "struct union enum"
+local SPACES = word_set "global constant local"
+local ACCESSES = word_set "read_only write_only read_write"
 local OPERATORS = word_set "_Atomic typeof __typeof __typeof__"
 local QUALIFIERS = word_set [[typedef kernel const volatile restrict static extern inline pipe
   global local constant private generic read_only write_only read_write]]
@@ -61,7 +63,11 @@ local function skip_group(tokens, position)
   local opener, depth = tokens[position], 0
   repeat
     local token = tokens[position]
-    depth = depth + (token == opener and 1 or token == CLOSERS[opener] and -1 or 0)
+    if token == opener then
+      depth = depth + 1
+    elseif token == CLOSERS[opener] then
+      depth = depth - 1
+    end
     position = position + 1
   until depth == 0 or not token
   return position
@@ -89,7 +95,7 @@ end
 ---@return string? qualifier "global" for __global too
 local function qualifier(token)
   local word = token and (token:match "^__(.-)_?_?$" or token)
-  return QUALIFIERS[word] and word or nil
+  return QUALIFIERS[word] and word
 end
 
 ---@class hmem.DeclarationParser
@@ -116,7 +122,11 @@ end
 ---@return string passed
 function Parser:next()
   local start = self.position
-  self.position = CLOSERS[self:peek()] and skip_group(self.tokens, start) or start + 1
+  if CLOSERS[self:peek()] then
+    self.position = skip_group(self.tokens, start)
+  else
+    self.position = start + 1
+  end
   return table.concat(self.tokens, " ", start, math.min(self.position - 1, #self.tokens))
 end
 
@@ -149,7 +159,9 @@ end
 ---@param specifiers hmem.Specifiers
 function Parser:tagged(specifiers)
   local keyword = self:next()
-  specifiers.base = is_name(self:peek()) and keyword .. " " .. self:next() or nil
+  if is_name(self:peek()) then
+    specifiers.base = keyword .. " " .. self:next()
+  end
   if self:peek() == "{" and keyword == "enum" then
     self:next()
     specifiers.base = specifiers.base or "int"
@@ -170,8 +182,8 @@ function Parser:specifiers()
     local token = self:peek()
     if qualifier(token) then
       specifiers.has[qualifier(self:next())] = true
-    elseif BASIC[token] then
-      specifiers.base = (specifiers.base and specifiers.base .. " " or "") .. self:next()
+    elseif BASIC[token] and specifiers.base then
+      specifiers.base = specifiers.base .. " " .. self:next()
     elseif specifiers.base or specifiers.body or not is_name(token) then
       return specifiers
     elseif TAGS[token] then
@@ -196,7 +208,10 @@ function Parser:parameters()
     self:next()
   end)
   local first = list[1]
-  return first and first.specifiers.base == "void" and first.pointers == 0 and {} or list
+  if first and first.specifiers.base == "void" and first.pointers == 0 then
+    return {}
+  end
+  return list
 end
 
 ---Reads a name with its stars, parentheses and dimensions.
@@ -223,8 +238,9 @@ function Parser:declarator(specifiers)
   end
   if declarator.pointers == 0 then
     declarator.fixed = fixed
+  else
+    declarator.rows = {}
   end
-  declarator.rows = declarator.pointers > 0 and {} or nil
   while self:peek() == "[" do
     table.insert(declarator.rows or declarator.dimensions, (self:next():gsub(" ", "")))
   end
@@ -244,7 +260,9 @@ function Parser:declaration()
   local specifiers, list = self:specifiers(), {}
   while true do
     local declarator = self:declarator(specifiers)
-    list[#list + 1] = declarator.name and declarator or nil
+    if declarator.name then
+      list[#list + 1] = declarator
+    end
     local token
     repeat
       token = self:peek()
@@ -292,12 +310,15 @@ end
 ---@param declarator hmem.Declarator
 ---@return hmem.Declarator?
 function declarations.origin(found, declarator)
-  local base = not declarator.specifiers.body and declarator.specifiers.base
-  local origin = base
-    and found.types[signature.as_written(base:match "^_?_?typeof_?_?%((.*)%)$" or base)]
-  -- A built-in typedef may be declared again, even in terms of a name that was made from it.
-  local later = origin and (origin.position or 0) >= (declarator.position or math.huge)
-  return not later and origin or nil
+  local base = declarator.specifiers.base
+  if not base or declarator.specifiers.body then
+    return nil
+  end
+  local origin = found.types[signature.as_written(base:match "^_?_?typeof_?_?%((.*)%)$" or base)]
+  -- Only an earlier typedef counts, or `typedef size_t Size; typedef Size size_t;` would be a loop.
+  if origin and (origin.position or 0) < (declarator.position or math.huge) then
+    return origin
+  end
 end
 
 ---The name that is left when typedefs that only rename a type have been followed.
@@ -321,23 +342,29 @@ function declarations.parameter(found, declarator)
   local parameter, each = { name = declarator.name }, declarator --[[@as hmem.Declarator?]]
   while each do
     local has, base = each.specifiers.has, each.specifiers.base or "struct"
-    for _, space in ipairs { "global", "constant", "local" } do
-      parameter.space = has[space] and space or parameter.space
+    for word in pairs(has) do
+      if SPACES[word] then
+        parameter.space = word
+      elseif ACCESSES[word] then
+        parameter.access = word
+      end
     end
-    for _, access in ipairs { "read_only", "write_only", "read_write" } do
-      parameter.access = has[access] and access or parameter.access
-    end
-    -- As a parameter, an array is a pointer to its first row.
-    local rows = each.dimensions[1] and table.concat(each.dimensions, "", 2)
-    if not parameter.type and (rows or each.pointers > 0) then
-      local stars = ("*"):rep(each.pointers - (rows and 0 or 1))
-      parameter.type = base .. stars .. (rows or table.concat(each.rows or {})) .. "*"
+    if not parameter.type and each.dimensions[1] then
+      -- As a parameter, an array is a pointer to its first row.
+      parameter.type = base
+        .. ("*"):rep(each.pointers)
+        .. table.concat(each.dimensions, "", 2)
+        .. "*"
+    elseif not parameter.type and each.pointers > 0 then
+      parameter.type = base .. ("*"):rep(each.pointers - 1) .. table.concat(each.rows or {}) .. "*"
     end
     parameter.const = parameter.const or parameter.type and has.const
     each = declarations.origin(found, each)
   end
-  local pipe = declarator.specifiers.has.pipe and "pipe " or ""
-  parameter.type = parameter.type or pipe .. (declarator.specifiers.base or "struct")
+  parameter.type = parameter.type or declarator.specifiers.base or "struct"
+  if declarator.specifiers.has.pipe then
+    parameter.type = "pipe " .. parameter.type
+  end
   parameter.access = parameter.access or "read_only"
   return parameter
 end

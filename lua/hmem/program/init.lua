@@ -4,6 +4,7 @@ local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local interface = require "hmem.program.interface"
 local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
 local preprocessed = require "hmem.program.preprocessed"
 local preprocessor = require "hmem.program.preprocessor"
 local signature = require "hmem.program.signature"
@@ -62,12 +63,11 @@ end
 ---@param binary? string built in place of the code
 ---@return hmem.Program
 local function compile(device, recipe, binary)
-  local program, log = compiler.build(
-    device,
-    binary or recipe.code,
-    recipe.options,
-    binary and "binary" or recipe.form
-  )
+  local code, form = recipe.code, recipe.form
+  if binary then
+    code, form = binary, "binary"
+  end
+  local program, log = compiler.build(device, code, recipe.options, form)
   if not program then
     local cause = text.trim(log or "")
     errors.misuse("%s failed to build (CL_BUILD_PROGRAM_FAILURE):\n%s", recipe.name, cause)
@@ -75,9 +75,10 @@ local function compile(device, recipe, binary)
   ---@cast program hmem.Program
   core.leave_scope(program) -- the device owns it, not the case that asked first
   local details = core.program_details(program)
-  details.name, details.code, details.form = recipe.name, recipe.code, recipe.form
-  details.options, details.interface, details.last_used =
-    recipe.options, recipe.interface, core.now()
+  for _, field in ipairs { "name", "code", "form", "options", "interface" } do
+    details[field] = recipe[field]
+  end
+  details.last_used = core.now()
   return program
 end
 
@@ -114,16 +115,15 @@ end
 ---@param name string
 ---@return string
 local function symbol_of(program, name)
-  local details, found = core.program_details(program), nil
+  local details = core.program_details(program)
   validate.type(name, "string", "the kernel's name")
   for symbol in details.kernel_names:gmatch "[^;]+" do
-    found = (symbol == name or signature.as_written(symbol) == name) and symbol or found
+    if symbol == name or signature.as_written(symbol) == name then
+      return symbol
+    end
   end
-  if not found then
-    local hint = text.suggest(name, programs.kernel_names(program))
-    errors.misuse('%s has no kernel "%s"%s', details.name, name, hint)
-  end
-  return found
+  local hint = text.suggest(name, programs.kernel_names(program))
+  return errors.misuse('%s has no kernel "%s"%s', details.name, name, hint)
 end
 
 ---@param spec hmem.ProgramSpec
@@ -138,7 +138,10 @@ local function check_spec(spec)
     signatures = "table|nil",
     types = "table|nil",
   }, "program")
-  if (spec.file and 1 or 0) + (spec.source and 1 or 0) + (spec.spirv and 1 or 0) ~= 1 then
+  local forms = lists.filter({ "file", "source", "spirv" }, function(field)
+    return spec[field]
+  end)
+  if #forms ~= 1 then
     errors.misuse "program takes either `file` or `source`, or `spirv`"
   end
   for _, directory in ipairs(spec.include or {}) do
@@ -172,6 +175,50 @@ local function read_spirv(device, code, name)
   return data
 end
 
+---What the driver is given for a program.
+---@param device hmem.Device
+---@param spec hmem.ProgramSpec
+---@return hmem.SourceBuild build
+---@return "source"|"spirv" form
+local function assemble(device, spec)
+  local options = text.trim("-cl-kernel-arg-info " .. (spec.options or ""))
+  local function build_of(code, name)
+    return { device = device, code = code, options = options, name = name }
+  end
+  local code, name, form = source.assemble(spec, function(start)
+    return preprocessor.marked(build_of(start, spec.file or "source"))
+  end)
+  return build_of(code, name), form
+end
+
+---@param build hmem.SourceBuild
+---@param texts string[] of one line each
+---@return string[] # each with its macros expanded, as at the end of the source
+local function expand_after(build, texts)
+  local lines = lists.map(texts, function(line)
+    return "#pragma hmem expand " .. line
+  end)
+  local code = build.code .. "\n" .. table.concat(lines, "\n")
+  return lists.map(preprocessor.marked(lists.merged(build, { code = code })), signature.as_written)
+end
+
+---What some macros stand for at the end of a source, which need not be fit to build.
+---@param device hmem.Device
+---@param spec hmem.ProgramSpec
+---@param names string[]
+---@return table<string, string> # without those that are not defined
+function programs.macro_values(device, spec, names)
+  local values, build, form = {}, assemble(device, spec)
+  if form == "source" then
+    for i, value in ipairs(expand_after(build, names)) do
+      if value ~= names[i] then
+        values[names[i]] = value
+      end
+    end
+  end
+  return values
+end
+
 ---@param device hmem.Device
 ---@param spec hmem.ProgramSpec
 ---@return hmem.Program
@@ -180,20 +227,17 @@ function programs.build(device, spec)
   check_spec(spec)
   local given =
     { signatures = signature.from_script(spec.signatures or {}), layouts = spec.types or {} }
-  local options = text.trim("-cl-kernel-arg-info " .. (spec.options or ""))
-  local code, name, form = source.assemble(spec, function(start)
-    return preprocessor.marked {
-      device = device,
-      code = start,
-      options = options,
-      name = spec.file or "source",
-    }
-  end)
-  local described = (spec.signatures or spec.types) and json.encode_raw(given) or ""
-  return programs.cached(device, table.concat({ options, code, described }, "\0"), function()
-    local recipe = { device = device, name = name, code = code, form = form, options = options }
-    local own = form == "spirv" and read_spirv(device, code, name) or recipe
-    recipe.interface = interface.new(name, own, given)
+  local build, form = assemble(device, spec)
+  local key = build.options .. "\0" .. build.code
+  if spec.signatures or spec.types then
+    key = key .. "\0" .. json.encode_raw(given)
+  end
+  return programs.cached(device, key, function()
+    local recipe, own = lists.merged(build, { form = form }), build
+    if form == "spirv" then
+      own = read_spirv(device, build.code, build.name)
+    end
+    recipe.interface = interface.new(build.name, own, given)
     local program = compile(device, recipe)
     for kernel in pairs(given.signatures) do
       symbol_of(program, kernel)
@@ -228,10 +272,10 @@ end
 ---@param more_options string
 ---@return string
 function programs.trial_log(device, details, more_code, more_options)
-  local recipe = setmetatable({
-    code = details.code .. (details.form == "source" and more_code or ""),
-    options = details.options .. " " .. more_options,
-  }, { __index = details })
+  local recipe = lists.merged(details, { options = details.options .. " " .. more_options })
+  if details.form == "source" then
+    recipe.code = details.code .. more_code
+  end
   local program <close> = compile(device, recipe)
   local binary = details.edit and details.edit(core.program_binary(program))
   local edited <close> = binary and compile(device, recipe, binary)
@@ -266,19 +310,25 @@ end
 ---@param name string
 ---@return hmem.Type
 function programs.find_type(device, name)
-  local type, cache = types.builtin(name), core.device_owned(device)
-  local keys = not type and name:match "^[%a_][%w_ ]*$" and by_recency(cache) or {}
+  local builtin, cache = types.builtin(name), core.device_owned(device)
+  if builtin then
+    return builtin
+  end
+  -- Asking a program may cost a build, so those whose text has the name go first.
   for _, pasted in ipairs { false, true } do
-    for _, key in ipairs(keys) do
+    for _, key in ipairs(by_recency(cache)) do
       local offered = core.program_details(cache[key]).interface
-      type = type or offered:may_declare(name, pasted) and declared_type(offered, name) or nil
+      local is_likely = name:match "^[%a_][%w_ ]*$" and offered:may_declare(name, pasted)
+      local type = is_likely and declared_type(offered, name)
+      if type then
+        return type
+      end
     end
   end
-  return type
-    or errors.misuse(
-      'unknown element type "%s": use one of OpenCL C\'s, such as "float" or "uint4", or first build the program that declares it',
-      name
-    )
+  return errors.misuse(
+    'unknown element type "%s": use one of OpenCL C\'s, such as "float" or "uint4", or first build the program that declares it',
+    name
+  )
 end
 
 ---@param program hmem.Program
@@ -303,7 +353,9 @@ end
 ---@return string? source as compiled, with its defines and includes
 function programs.text(program)
   local details = core.program_details(program)
-  return details.form == "source" and details.code or nil
+  if details.form == "source" then
+    return details.code
+  end
 end
 
 ---The source as the device's compiler sees it. The first call for a program costs a build.
@@ -321,7 +373,9 @@ end
 ---@return hmem.Reach
 function programs.reach(program, kernel)
   symbol_of(program, kernel)
-  return programs.preprocessed(program):reach(signature.as_written(kernel))
+  local found = programs.preprocessed(program):reach(signature.as_written(kernel))
+  found.repeatable = found.repeatable or core.program_details(program).interface.repeatable == true
+  return found
 end
 
 ---A text with its macros expanded, as the compiler would at the end of the source.
@@ -336,10 +390,7 @@ function programs.expand(program, words)
   elseif details.form ~= "source" then
     return words
   end
-  local code = ("%s\n#pragma hmem expand %s\n"):format(details.code, words)
-  local build =
-    { device = program.device, code = code, options = details.options, name = details.name }
-  return signature.as_written(preprocessor.marked(build)[1] or "")
+  return expand_after(details.interface.source, { words })[1] or ""
 end
 
 ---@param parameters hmem.Parameter[]

@@ -13,6 +13,7 @@ local interface = {}
 ---@class hmem.InterfaceData
 ---@field signatures hmem.Signatures
 ---@field layouts table<string, hmem.TypeLayout>
+---@field repeatable? boolean of a SPIR-V module: no kernel has an effect but on its arguments
 
 ---@class hmem.Interface: hmem.InterfaceData
 ---@field name string
@@ -30,10 +31,12 @@ Interface.__index = Interface
 ---@return any result or the cause of a misuse; any other error goes on
 local function try(action, ...)
   local ok, result = errors.try(action, ...)
-  if not ok and result.kind ~= "misuse" then
+  if ok then
+    return true, result
+  elseif result.kind ~= "misuse" then
     errors.rethrow(result)
   end
-  return ok, ok and result or result.cause
+  return false, result.cause
 end
 
 ---@param name string
@@ -52,8 +55,11 @@ function interface.new(name, own, given)
     layouts = layouts,
     unknown = {},
     maker = types.maker(layouts),
-    source = own.code and own or nil,
+    repeatable = own.repeatable,
   }, Interface)
+  if own.code then
+    self.source = own --[[@as hmem.SourceBuild]]
+  end
   -- A fault in a script's layout is reported at once, and later changes to its table have no effect.
   for type_name in pairs(given.layouts) do
     self.maker:make(type_name)
@@ -63,8 +69,13 @@ end
 
 ---@return hmem.Declarations
 function Interface:declarations()
-  self.declared = self.declared
-    or declarations.find(self.source and preprocessor.file_scope(self.source) or "")
+  if not self.declared then
+    local code = ""
+    if self.source then
+      code = preprocessor.file_scope(self.source)
+    end
+    self.declared = declarations.find(code)
+  end
   return self.declared
 end
 
@@ -89,7 +100,9 @@ function Interface:resolve(given, number)
     return parameter
   end
   local ok, found = try(self.declarations, self)
-  given.type = ok and declarations.underlying(found, parameter.type) or given.type
+  if ok then
+    given.type = declarations.underlying(found, parameter.type)
+  end
   local underlying = signature.parameter(given, number)
   if underlying.kind == "value" and parameter.space ~= "private" then -- a typedef of a pointer
     given.type = "void*"
@@ -120,8 +133,12 @@ function Interface:compiled_signature(program, symbol)
     -- A compiler drops a typedef that has a qualifier, even if the struct has no other name.
     local nameless = given.type:find "%(unnamed" or given.type:find "%(anonymous"
     local declared = nameless and self:declared_parameters(kernel)
-    given.type = declared and declared[i] and declared[i].type or given.type
-    given.type = (given.pipe and "pipe " or "") .. given.type
+    if declared and declared[i] then
+      given.type = declared[i].type
+    end
+    if given.pipe then
+      given.type = "pipe " .. given.type
+    end
     parameters[i] = self:resolve(given, i)
   end
   return parameters
@@ -146,24 +163,32 @@ function Interface:signature(program, symbol)
     )
 end
 
----Asks the compiler, in one build, about those of some types that it has not been asked about.
+---Has the compiler lay out these types, in one build. Those that it has been asked about are left out.
 ---@param names string[]
 function Interface:measure(names)
   local missing = {}
   for _, name in ipairs(names) do
     local base = types.named_in(name)
-    missing[#missing + 1] = base and not self.layouts[base] and not self.unknown[base] and base
-      or nil
+    if base and not self.layouts[base] and not self.unknown[base] then
+      missing[#missing + 1] = base
+    end
   end
-  local ok, measured = try(function()
-    return missing[1] and self.source and layout.measure(self.source, self:declarations(), missing)
-      or {}
-  end)
+  local ok, measured = true, {}
+  if missing[1] and self.source then
+    ok, measured = try(function()
+      return layout.measure(self.source, self:declarations(), missing)
+    end)
+  end
   for _, name in ipairs(missing) do
-    self.layouts[name] = ok and measured[name] or nil
-    if not self.layouts[name] then
-      local absent = ("%s gives no layout for %s that the host can hold"):format(self.name, name)
-      self.unknown[name] = ok and absent or measured
+    if not ok then
+      self.unknown[name] = measured
+    elseif measured[name] then
+      self.layouts[name] = measured[name]
+    else
+      self.unknown[name] = ("%s gives no layout for %s that the host can hold"):format(
+        self.name,
+        name
+      )
     end
   end
 end
@@ -178,7 +203,10 @@ function Interface:type(name)
     return nil, why
   end
   local ok, made = try(self.maker.make, self.maker, name)
-  return ok and made or nil, not ok and made or nil
+  if not ok then
+    return nil, made
+  end
+  return made
 end
 
 ---What each parameter's value or elements must be.
@@ -219,8 +247,10 @@ function Interface:may_declare(name, pasted)
   local text = self.source and self.source.code .. " " .. self.source.options
   if not text or self.layouts[name] then
     return true
+  elseif pasted then
+    return text:find "##" ~= nil
   end
-  return text:find(pasted and "##" or "%f[%w_]" .. name:match "[%w_]*$" .. "%f[^%w_]") ~= nil
+  return text:find("%f[%w_]" .. name:match "[%w_]*$" .. "%f[^%w_]") ~= nil
 end
 
 return interface

@@ -15,10 +15,13 @@ local CANDIDATES =
   { { name = "signed char", layout = "char" }, { name = "bool", layout = "uchar" } }
 for _, width in ipairs { "", "2", "3", "4", "8", "16" } do
   for scalar in ("char uchar short ushort int uint long ulong float double half"):gmatch "%a+" do
-    local name = scalar .. width
-    local extension = scalar == "double" and "cl_khr_fp64"
-      or scalar == "half" and width ~= "" and "cl_khr_fp16"
-    table.insert(CANDIDATES, { name = name, layout = name, extension = extension or nil })
+    local candidate = { name = scalar .. width, layout = scalar .. width }
+    if scalar == "double" then
+      candidate.extension = "cl_khr_fp64"
+    elseif scalar == "half" and width ~= "" then
+      candidate.extension = "cl_khr_fp16"
+    end
+    table.insert(CANDIDATES, candidate)
   end
 end
 
@@ -36,8 +39,11 @@ local function tests_for(extension)
     end
   end
   local all = define .. table.concat(tests)
+  if not extension then
+    return all
+  end
   local guarded = "#ifdef %s\n#pragma OPENCL EXTENSION %s : enable\n%s\n#else\n%s\n#endif"
-  return extension and guarded:format(extension, extension, all, define) or all
+  return guarded:format(extension, extension, all, define)
 end
 
 local IDENTIFY = table.concat({
@@ -78,7 +84,9 @@ function Walk:field(declarator, value)
     return nil
   end
   local size, known = self.ask("sizeof(%s)", value), self:describe(declarator, value)
-  return size > 0 and (known or ("uchar[%d]"):format(size)) or nil
+  if size > 0 then
+    return known or ("uchar[%d]"):format(size)
+  end
 end
 
 ---@param declarator hmem.Declarator
@@ -89,8 +97,10 @@ function Walk:struct(declarator, value)
   for _, field in ipairs(body.fields) do
     local offset = self.ask("__builtin_offsetof(__typeof__(%s), %s)", value, field.name)
     local known = self:field(field, value .. "." .. field.name)
-    fields[#fields + 1] = known
-      and { name = signature.as_written(field.name), offset = offset, type = known }
+    if known then
+      fields[#fields + 1] =
+        { name = signature.as_written(field.name), offset = offset, type = known }
+    end
   end
   local name, size = signature.as_written(declarator.name), self.ask("sizeof(%s)", value)
   return fields[1] and { name = name, size = size, union = body.union, fields = fields }
@@ -101,25 +111,34 @@ end
 ---@param passed? integer how many of its dimensions `value` has indexed
 ---@return hmem.TypeLayout?
 function Walk:describe(declarator, value, passed)
-  local base, origin = declarator.specifiers.base or "", declarations.origin(self.found, declarator)
-  if (passed or 0) < #declarator.dimensions then
+  local base = declarator.specifiers.base or ""
+  passed = passed or 0
+  if passed < #declarator.dimensions then
     local size, step = self.ask("sizeof(%s)", value), self.ask("sizeof(%s[0])", value)
-    local element = self:describe(declarator, value .. "[0]", (passed or 0) + 1)
-    return element and size > 0 and { element = element, count = size // step } or nil
+    local element = self:describe(declarator, value .. "[0]", passed + 1)
+    if element and size > 0 then
+      return { element = element, count = size // step }
+    end
   elseif declarator.pointers > 0 then
     -- Where the device's pointers are not the size of the host's, they can only be bytes.
-    return self.ask("sizeof(%s)", value) == string.packsize "T" and "void*" or nil
+    if self.ask("sizeof(%s)", value) == string.packsize "T" then
+      return "void*"
+    end
   elseif declarator.specifiers.body then
     return self:struct(declarator, value)
+  elseif base == "atomic_flag" then
+    return "int"
   elseif base:match "^atomic_" or base:match "^_Atomic" then
-    return types.builtin(base) and base or base == "atomic_flag" and "int" or nil
+    return types.builtin(base) and base
+  else
+    local origin = declarations.origin(self.found, declarator)
+    local named = origin and self:named(origin)
+    if type(named) == "table" or named == "void*" then
+      return named
+    end
+    -- An attribute can turn a scalar into a vector, so only the compiler knows what one is.
+    return self:scalar(value) or named or nil
   end
-  -- An attribute can turn a scalar into a vector, so only the compiler knows what one is.
-  local named = origin and self:named(origin)
-  return (type(named) == "table" or named == "void*") and named
-    or self:scalar(value)
-    or named
-    or nil
 end
 
 ---@param declarator hmem.Declarator of a typedef or a tag
@@ -166,26 +185,31 @@ function layout.measure(build, found, names)
   local questions, places, answers = {}, {}, nil
   local function ask(format, ...)
     local question = format:format(...)
-    if not answers and not places[question] then
+    if answers then
+      return answers[places[question]] or 0
+    elseif not places[question] then
       questions[#questions + 1] = question
       places[question] = #questions
     end
-    return answers and (answers[places[question]] or 0) or 1
+    return 1
   end
   local function walk()
     local this, layouts = setmetatable({ found = found, ask = ask, done = {} }, Walk), {}
     for _, name in ipairs(names) do
-      if is_complete(found, name) then
-        local declarator = found.types[name]
-        layouts[name] = declarator and this:named(declarator)
-          or not declarator and this:scalar(value_of(name))
-          or nil
+      local declarator = found.types[name]
+      if is_complete(found, name) and declarator then
+        layouts[name] = this:named(declarator) or nil
+      elseif is_complete(found, name) then
+        layouts[name] = this:scalar(value_of(name))
       end
     end
     return layouts
   end
   walk()
-  answers = questions[1] and answer(build, questions) or {}
+  answers = {}
+  if questions[1] then
+    answers = answer(build, questions)
+  end
   return walk()
 end
 

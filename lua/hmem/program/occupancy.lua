@@ -18,8 +18,10 @@ return function(capability, kernel)
   local warps = divide_up(kernel.group, WARP)
   local warp_registers = divide_up(math.max(kernel.registers, 1) * WARP, REGISTER_UNIT)
     * REGISTER_UNIT
-  -- Since Ampere, the driver keeps 1 KiB of each group's share for itself.
-  local unit, reserved = capability >= 80 and 128 or 256, capability >= 80 and 1024 or 0
+  local unit, reserved = 256, 0
+  if capability >= 80 then -- since Ampere, the driver keeps 1 KiB of each group's share for itself
+    unit, reserved = 128, 1024
+  end
   local local_bytes = math.max(divide_up(kernel.local_bytes + reserved, unit) * unit, 1)
   local groups, limited_by = math.maxinteger, nil
   for _, limit in ipairs {

@@ -92,4 +92,15 @@ function Preprocessed:reach(kernel)
   return reach.of(self.graph, kernel)
 end
 
+---The text of a kernel and of all that it reaches, with the names as the user wrote them.
+---@param kernel string
+---@return string
+function Preprocessed:text_of(kernel)
+  local found = self.declarations
+  local parts = lists.map(reach.declarations(self.graph, kernel), function(declaration)
+    return self.text:sub(found.starts[declaration.first], found.starts[declaration.last])
+  end)
+  return signature.as_written(table.concat(parts, "\n"))
+end
+
 return preprocessed

@@ -15,8 +15,8 @@ local probe = {}
 
 local PARAMETERS = { signature.parameter({ type = "long*" }, 1) }
 
----Every name of a probe's own starts with `hmem_probe`. This gives a function that lengthens those
----names in a text until the user's code has none of them.
+---A probe's own names start with `hmem_probe`. The function that this gives changes that prefix, in
+---a text, to one which the user's code does not have.
 ---@param build hmem.SourceBuild
 ---@return fun(text: string): string
 function probe.renamer(build)
@@ -53,8 +53,8 @@ function probe.user_macros(build)
   return macros
 end
 
----Lines that take the user's macros off the words of a probe. Compilers own the names that start
----with two underscores or with cl_.
+---An #undef for each word of a probe that the user has made a macro. Names that start with two
+---underscores or with cl_ are the compiler's, and stay.
 ---@param build hmem.SourceBuild
 ---@param text string
 ---@return string

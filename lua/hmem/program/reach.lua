@@ -9,7 +9,8 @@ local signature = require "hmem.program.signature"
 local reach = {}
 
 ---@class hmem.Reach
----@field unknown? string why it cannot be told; every boolean is then true
+---@field unknown? string why it cannot be told; observes_group and each boolean after it are then true
+---@field repeatable boolean it has no effect but on its arguments, so it can run twice unnoticed
 ---@field work_item table<string, integer[]> by work-item function, the dimensions (from 0) it may ask for
 ---@field dimensions integer 1 + the highest that it names by a number; 0 if it calls no such function
 ---@field kernels string[] the other kernels that it calls
@@ -44,12 +45,14 @@ local TAGS = c_text.word_set "struct union enum"
 ---@field calls table<string, true>
 ---@field asks { name: string, dimension?: integer }[] its calls of work-item functions
 ---@field unknown? string
+---@field declarations hmem.Declaration[]
 
 ---@class hmem.ReachGraph
 ---@field functions table<string, hmem.ReachNode[]> prototypes and definitions
 ---@field others table<string, hmem.ReachNode[]> variables, typedefs and tags
 ---@field defined table<string, true> functions with a body, and typedefs of any scope
 ---@field kernels table<string, any>
+---@field has_variables? boolean some declaration has a writable one
 ---@field unknown? string
 
 ---If the name at a place is called, as f(x) or as (f)(x), the place of the opening parenthesis.
@@ -155,7 +158,7 @@ end
 ---@param declaration hmem.Declaration
 ---@return hmem.ReachNode
 local function read_tokens(graph, tokens, declaration)
-  local node = { fields = {}, names = {}, calls = {}, asks = {} }
+  local node = { fields = {}, names = {}, calls = {}, asks = {}, declarations = { declaration } }
   local body = (declaration.declarators[#declaration.declarators] or {}).body or math.huge
   for place = declaration.first, declaration.last do
     local token = tokens[place]
@@ -188,33 +191,45 @@ local function read_tokens(graph, tokens, declaration)
   return node
 end
 
+---A declaration that declares nothing may be one that the parser got wrong.
+---@param tokens string[]
+---@param declaration hmem.Declaration
+---@param node hmem.ReachNode
+---@return boolean
+local function is_understood(tokens, declaration, node)
+  local specifiers = declaration.specifiers
+  if declaration.declarators[1] or specifiers.body or node.names.enum then
+    return true
+  end
+  local is_empty = not specifiers.base and tokens[declaration.last - 1] ~= "}"
+  return (is_empty or TAGS[tokens[declaration.first]]) and not node.fields.assembly
+end
+
 ---@param found hmem.Declarations
 ---@return hmem.ReachGraph
 function reach.graph(found)
   local graph = { functions = {}, others = {}, defined = {}, kernels = found.kernels }
   for _, declaration in ipairs(found.all) do
-    local node, specifiers = read_tokens(graph, found.tokens, declaration), declaration.specifiers
+    local node, has = read_tokens(graph, found.tokens, declaration), declaration.specifiers.has
     for _, declarator in ipairs(declaration.declarators) do
       local name = signature.as_written(declarator.name)
-      if declarator.parameters and not specifiers.has.typedef then
+      if has.typedef then
+        enter(graph.others, name, node)
+        graph.defined[name] = true
+      elseif declarator.parameters then
         enter(graph.functions, name, node)
+        graph.defined[name] = graph.defined[name] or declarator.body and true
       else
         enter(graph.others, name, node)
-      end
-      if declarator.body or specifiers.has.typedef then
-        graph.defined[name] = true
-      elseif not declarator.parameters and specifiers.has.extern then
-        node.unknown = ("the variable %s is defined elsewhere"):format(name)
-      elseif not declarator.parameters and is_writable(found, declarator) then
-        node.fields.variables = true
+        if has.extern then
+          node.unknown = ("the variable %s is defined elsewhere"):format(name)
+        elseif is_writable(found, declarator) then
+          node.fields.variables = true
+        end
       end
     end
-    local declares = declaration.declarators[1] or specifiers.body or node.names.enum
-    local is_forward = TAGS[found.tokens[declaration.first]]
-    local is_empty = not specifiers.base and found.tokens[declaration.last - 1] ~= "}"
-    if not declares and (node.fields.assembly or node.fields.blocks) then
-      graph.unknown = "the source has assembly or a block outside its functions"
-    elseif not (declares or is_forward or is_empty) then
+    graph.has_variables = graph.has_variables or node.fields.variables
+    if not is_understood(found.tokens, declaration, node) then
       graph.unknown = "hmem cannot read one of the source's declarations"
     end
   end
@@ -226,7 +241,7 @@ end
 ---@return hmem.Reach
 function reach.unknown(why)
   local result = { unknown = why, work_item = {}, dimensions = 0, kernels = {} }
-  result.observes_group = true
+  result.observes_group, result.repeatable = true, false
   for _, fields in ipairs { GROUP_FIELDS, OTHER_FIELDS } do
     for field in pairs(fields) do
       result[field] = true
@@ -242,7 +257,7 @@ end
 ---@param kernel string
 ---@return hmem.ReachNode # all that the kernel reaches, as one
 local function gather(graph, kernel)
-  local all = { fields = {}, names = {}, calls = {}, asks = {} }
+  local all = { fields = {}, names = {}, calls = {}, asks = {}, declarations = {} }
   local queue, seen = lists.append({}, graph.functions[kernel] or {}), {}
   local function follow(names, known, index)
     for name in pairs(names) do
@@ -261,60 +276,81 @@ local function gather(graph, kernel)
         all.fields[field] = true
       end
       lists.append(all.asks, node.asks)
+      lists.append(all.declarations, node.declarations)
       all.unknown = all.unknown or node.unknown
     end
   end
   return all
 end
 
+---A kernel's own declarations, and those of all that it reaches.
+---@param graph hmem.ReachGraph
+---@param kernel string
+---@return hmem.Declaration[]
+function reach.declarations(graph, kernel)
+  return gather(graph, kernel).declarations
+end
+
+---@param asks { name: string, dimension?: integer }[]
+---@return table<string, integer[]> work_item
+---@return integer dimensions
+local function sum_up(asks)
+  local work_item, count = {}, 0
+  for _, ask in ipairs(asks) do
+    work_item[ask.name] = work_item[ask.name] or {}
+    for dimension = ask.dimension or 0, ask.dimension or 2 do
+      lists.add_once(work_item[ask.name], dimension)
+    end
+    table.sort(work_item[ask.name])
+    count = math.max(count, (ask.dimension or 0) + 1)
+  end
+  return work_item, count
+end
+
 ---@param graph hmem.ReachGraph
 ---@param kernel string
 ---@return hmem.Reach
 function reach.of(graph, kernel)
-  local all = gather(graph, kernel)
-  local unknown, called_kernels = graph.unknown or all.unknown, {}
+  local all, called_kernels = gather(graph, kernel), {}
+  -- Code that hmem does not see may do anything. A built-in that it does not know, or assembly, may
+  -- do anything within the launch.
+  local unseen, unfamiliar = graph.unknown or all.unknown, nil
   if not (graph.kernels[kernel] and graph.defined[kernel]) then
-    unknown = unknown or "the source does not show its body"
+    unseen = unseen or "the source does not show its body"
   elseif all.fields.assembly then
-    unknown = unknown or "it has inline assembly"
+    unfamiliar = "it has inline assembly"
   end
+  all.calls[kernel] = nil
   for _, name in ipairs(lists.sorted_keys(all.calls)) do
     local fields = builtins.fields_of_call(name)
-    if graph.kernels[name] and name ~= kernel then
+    if graph.functions[name] and not graph.defined[name] then
+      unseen = unseen or ("it calls %s, which is defined elsewhere"):format(name)
+    elseif not (fields or graph.defined[name]) then
+      unfamiliar = unfamiliar or ("it calls %s, which hmem does not know"):format(name)
+    elseif graph.kernels[name] then
       table.insert(called_kernels, name)
     end
-    if not graph.defined[name] and (graph.functions[name] or not fields) then
-      unknown = unknown or ("it calls %s, which hmem does not know"):format(name)
-    end
-    for _, field in ipairs(name ~= kernel and fields or {}) do
+    for _, field in ipairs(fields or {}) do
       all.fields[field] = true
     end
   end
 
-  local result = reach.unknown(unknown)
-  result.kernels = called_kernels
-  local asked = {}
-  for _, ask in ipairs(all.asks) do
-    result.dimensions = math.max(result.dimensions, (ask.dimension or 0) + 1)
-    asked[ask.name] = asked[ask.name] or {}
-    for dimension = ask.dimension or 0, ask.dimension or 2 do
-      asked[ask.name][dimension] = true
+  local has, work_item, dimensions = all.fields, sum_up(all.asks)
+  local result = { work_item = work_item, observes_group = false }
+  if unseen or unfamiliar then
+    result = reach.unknown(unseen or unfamiliar)
+  else
+    for field in pairs(OTHER_FIELDS) do
+      result[field] = has[field] == true
+    end
+    for field in pairs(GROUP_FIELDS) do
+      result[field] = has[field] == true
+      result.observes_group = result.observes_group or result[field]
     end
   end
-  if unknown then
-    return result
-  end
-  result.work_item, result.observes_group = {}, false
-  for name, dimensions in pairs(asked) do
-    result.work_item[name] = lists.sorted_keys(dimensions)
-  end
-  for field in pairs(OTHER_FIELDS) do
-    result[field] = all.fields[field] == true
-  end
-  for field in pairs(GROUP_FIELDS) do
-    result[field] = all.fields[field] == true
-    result.observes_group = result.observes_group or result[field]
-  end
+  local has_state = has.variables or unfamiliar and graph.has_variables
+  result.repeatable = not (unseen or has_state or has.printf or has.pipes or has.enqueue)
+  result.kernels, result.dimensions = called_kernels, dimensions
   return result
 end
 

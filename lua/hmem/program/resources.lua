@@ -29,20 +29,24 @@ local resources = {}
 ---@return { registers: integer, spill_bytes: integer, private_bytes: integer, constant_bytes: integer }?
 function resources.parse_log(log, name)
   local _, start = log:find(("Compiling entry function '%s'"):format(name), 1, true)
-  local section = start and log:sub(start, log:find("Compiling entry function", start, true)) or ""
+  if not start then
+    return nil
+  end
+  local section = log:sub(start, log:find("Compiling entry function", start, true))
   local registers = section:match "Used (%d+) registers"
   local stack, spilled = section:match(
     "Function properties for " .. name:gsub("%p", "%%%0") .. "%s.-(%d+) bytes stack frame, (%d+)"
   )
-  return registers
-    and stack
-    and {
-      registers = tonumber(registers),
-      spill_bytes = tonumber(spilled),
-      private_bytes = tonumber(stack),
-      -- Bank 3 holds the program's `constant` variables.
-      constant_bytes = tonumber(log:match "bytes gmem[^\n]- (%d+) bytes cmem%[3%]" or 0),
-    }
+  if not (registers and stack) then
+    return nil
+  end
+  return {
+    registers = tonumber(registers),
+    spill_bytes = tonumber(spilled),
+    private_bytes = tonumber(stack),
+    -- Bank 3 holds the program's `constant` variables.
+    constant_bytes = tonumber(log:match "bytes gmem[^\n]- (%d+) bytes cmem%[3%]" or 0),
+  }
 end
 
 ---@param kernel hmem.Kernel
@@ -50,7 +54,7 @@ end
 local function add_assembler_figures(kernel, used)
   local details = programs.origins[kernel]
   if not details.verbose_log then
-    -- A program that the driver finds in its cache has no log, and a new kernel's name defeats that.
+    -- A program from the driver's cache has no log. A kernel with a new name forces a real build.
     local novelty = ("\nkernel void hmem_%d_%.0f(int x) {}\n"):format(os.time(), core.now() * 1e6)
     details.verbose_log = programs.trial_log(kernel.device, details, novelty, "-cl-nv-verbose")
   end
@@ -92,7 +96,9 @@ function resources.timed_kernels(scope)
     local timed = programs.origins[object]
       and not object.closed
       and select(2, core.kernel_usage(object))
-    kernels[#kernels + 1] = timed and object or nil
+    if timed then
+      kernels[#kernels + 1] = object
+    end
   end
   table.sort(kernels, function(a, b)
     return scope[a] < scope[b]
@@ -106,8 +112,9 @@ function resources.of_timed(scope)
   local list, seen = {}, {}
   for _, kernel in ipairs(resources.timed_kernels(scope)) do
     local key = kernel.name .. tostring(programs.origins[kernel])
-    list[#list + 1] = not seen[key] and resources.of(kernel) or nil
-    seen[key] = true
+    if not seen[key] then
+      list[#list + 1], seen[key] = resources.of(kernel), true
+    end
   end
   return list[1] and list
 end

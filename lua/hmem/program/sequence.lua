@@ -57,8 +57,11 @@ function Sequence:run(count, options)
       previous:wait():close()
     end
     previous = event
-    size = core.now() - started < BATCH_SECONDS and math.min(2 * size, MAX_BATCH)
-      or math.max(size // 2, 1)
+    if core.now() - started < BATCH_SECONDS then
+      size = math.min(2 * size, MAX_BATCH)
+    else
+      size = math.max(size // 2, 1)
+    end
     if options.progress then
       options.progress(batch.first, count)
     end

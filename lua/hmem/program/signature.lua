@@ -51,17 +51,21 @@ local function without_qualifiers(type_name)
 end
 
 ---@param type_name string
----@param space string
+---@param space? string
 ---@return string
 local function kind_of(type_name, space)
-  if type_name:match "%*$" then
-    return space == "local" and "scratch" or "array"
+  if type_name:match "%*$" and space == "local" then
+    return "scratch"
+  elseif type_name:match "%*$" then
+    return "array"
   elseif type_name:match "^image%dd[%w_]*_t$" then
     return "image"
   elseif type_name == "sampler_t" then
     return "sampler"
+  elseif type_name == "queue_t" or type_name:match "^pipe%f[^%w_]" then
+    return "opaque"
   end
-  return (type_name == "queue_t" or type_name:match "^pipe%f[^%w_]") and "opaque" or "value"
+  return "value"
 end
 
 ---Fills in all that follows from a parameter's type.
@@ -70,18 +74,26 @@ end
 ---@return hmem.Parameter
 function signature.parameter(given, number)
   local type_name = signature.as_written(without_qualifiers(given.type))
-  local kind = kind_of(type_name, given.space or "global")
-  local space = given.space or (kind == "array" or kind == "image") and "global" or "private"
-  local access = kind == "image" and (given.access or given.const and "read_only" or "read_write")
-  return {
-    name = (given.name or "") ~= "" and signature.as_written(given.name) or "argument" .. number,
-    type = type_name,
-    kind = kind,
-    space = space,
-    const = given.const == true or space == "constant" or access == "read_only",
-    access = access or nil,
-    signless = given.signless or nil,
-  }
+  local kind = kind_of(type_name, given.space)
+  local parameter = { name = "argument" .. number, type = type_name, kind = kind }
+  if given.name and given.name ~= "" then
+    parameter.name = signature.as_written(given.name)
+  end
+  if kind == "array" or kind == "image" then
+    parameter.space = given.space or "global"
+  else
+    parameter.space = given.space or "private"
+  end
+  if kind == "image" and given.const then
+    parameter.access = given.access or "read_only"
+  elseif kind == "image" then
+    parameter.access = given.access or "read_write"
+  end
+  parameter.const = given.const == true
+    or given.space == "constant"
+    or parameter.access == "read_only"
+  parameter.signless = given.signless or nil
+  return parameter
 end
 
 ---The name of the type that a parameter's value, or each element of its array, must have.
@@ -92,7 +104,9 @@ function signature.element_name(parameter)
     or parameter.kind == "array"
     or parameter.kind == "scratch"
   local name = parameter.type:gsub("%*$", "")
-  return typed and name ~= "void" and name ~= "bytes" and name or nil
+  if typed and name ~= "void" and name ~= "bytes" then
+    return name
+  end
 end
 
 ---@param value? string
@@ -132,8 +146,8 @@ function signature.from_script(given)
   return signatures
 end
 
----A driver follows whatever it is given for a pointer, so a script's signature may rename and retype
----the real parameters, but not turn one kind into another.
+---A script's signature may rename and retype the real parameters, but not turn one kind into another.
+---A driver would take a number for a pointer, and crash.
 ---@param kernel string
 ---@param claimed hmem.Parameter[]
 ---@param real hmem.Parameter[]

@@ -129,20 +129,24 @@ local function refuse_cuda(path, code)
   end
 end
 
+---@param path string
+---@return string? bytes nil unless the file is SPIR-V, or is named as if it were
+local function read_if_spirv(path)
+  local file <close>, size = files.open(path)
+  local start = file:read(4) or ""
+  if not (spirv.is_module(start) or path:lower():match "%.spv$") then
+    return nil
+  elseif size > MAX_SPIRV_BYTES then
+    errors.input("%s is too large: %d bytes, where the limit is %d", path, size, MAX_SPIRV_BYTES)
+  end
+  return start .. file:read "a"
+end
+
 ---@param spec hmem.ProgramSpec
 ---@param path? string
 ---@return string? bytes nil unless the program is SPIR-V
 local function spirv_module(spec, path)
-  local bytes = spec.spirv
-  if path then
-    local file <close>, size = files.open(path)
-    local start = file:read(4) or ""
-    if spirv.is_module(start) and size > MAX_SPIRV_BYTES then
-      errors.input("%s is too large: %d bytes, where the limit is %d", path, size, MAX_SPIRV_BYTES)
-    end
-    bytes = (spirv.is_module(start) or path:lower():match "%.spv$")
-      and start .. (file:read(MAX_SPIRV_BYTES) or "")
-  end
+  local bytes = spec.spirv or path and read_if_spirv(path)
   if not bytes then
     return nil
   elseif not spirv.is_module(bytes) then
@@ -214,7 +218,12 @@ function source.assemble(spec, expand)
     return module, path or "the SPIR-V module", "spirv"
   end
   local directories = lists.append({}, spec.include or {})
-  local file = path and disk_file(path) or given_text(spec.source)
+  local file
+  if path then
+    file = disk_file(path)
+  else
+    file = given_text(spec.source)
+  end
   local code = includes.flatten {
     file = file,
     find = header_finder(lists.append(directories, option_directories(spec.options or ""))),

@@ -11,8 +11,10 @@ local OPCODES = {
   [5] = "Name",
   [6] = "MemberName",
   [7] = "String",
+  [12] = "ExtInst",
   [14] = "MemoryModel",
   [15] = "EntryPoint",
+  [17] = "Capability",
   [19] = "TypeVoid",
   [20] = "TypeBool",
   [21] = "TypeInt",
@@ -29,17 +31,20 @@ local OPCODES = {
   [54] = "Function",
   [55] = "FunctionParameter",
   [56] = "FunctionEnd",
+  [59] = "Variable",
   [71] = "Decorate",
   [74] = "GroupDecorate",
   [4417] = "TypePointer", -- untyped: it has no third operand
 }
 
-local KERNEL_MODEL, PHYSICAL_32 = 6, 1
-local PACKED, PARAMETER_ATTRIBUTE = 10, 38
+local KERNEL_MODEL, PHYSICAL_32, PARAMETER_ATTRIBUTE = 6, 1, 38
+local PIPES, DEVICE_ENQUEUE, PRINTF = 17, 19, 184
+local DECORATIONS = { [10] = "packed", [22] = "const" }
 local ATTRIBUTES = { [0] = "unsigned", [2] = "by_value", [6] = "const" }
 local SPACES = { [0] = "constant", [4] = "local", [5] = "global" }
 local ACCESSES = { [0] = "read_only", "write_only", "read_write" }
 local IMAGES = { [0] = "1d", "2d", "3d", [5] = "1d_buffer" }
+local OPAQUE = { TypeSampler = "sampler_t", TypeQueue = "queue_t", TypePipe = "pipe" }
 local INTEGERS = { char = true, short = true, int = true, long = true }
 local SCALARS = {
   TypeInt = { [8] = "char", [16] = "short", [32] = "int", [64] = "long" },
@@ -57,7 +62,10 @@ end
 ---@param bytes string
 ---@return string
 function spirv.in_host_order(bytes)
-  return string.unpack("=I4", bytes) == MAGIC and bytes or (bytes:gsub("(.)(.)(.)(.)", "%4%3%2%1"))
+  if string.unpack("=I4", bytes) == MAGIC then
+    return bytes
+  end
+  return (bytes:gsub("(.)(.)(.)(.)", "%4%3%2%1"))
 end
 
 ---@param bytes string a module that `spirv.read` has taken
@@ -86,6 +94,7 @@ end
 ---@field kernels table<string, integer|false> the function of each entry point; false for a shader
 ---@field type_lists table<string, string> each kernel's types as written, where a compiler kept them
 ---@field pointer_bytes integer
+---@field has_side_effects? boolean it prints, has pipes, enqueues, or keeps state between launches
 ---@field types table<integer, hmem.SpirvType>
 ---@field layouts table<string, hmem.TypeLayout>
 local Module = {}
@@ -113,10 +122,20 @@ end
 ---@param mark string
 ---@return boolean
 function Module:has(id, mark)
-  return self.marks[id] and self.marks[id][mark] or false
+  return self.marks[id] ~= nil and self.marks[id][mark] == true
 end
 
----Notes an instruction that lies outside the functions.
+---@param each hmem.SpirvInstruction a capability, an extended instruction or a variable
+---@return boolean
+function Module:is_side_effect(each)
+  if each.op == "Capability" then
+    return each[1] == PIPES or each[1] == DEVICE_ENQUEUE
+  elseif each.op == "ExtInst" then
+    return each[4] == PRINTF
+  end
+  return SPACES[each[3]] == "global" and not self:has(each[2], "const")
+end
+
 ---@param each hmem.SpirvInstruction
 function Module:note(each)
   local op, id = each.op, each[1]
@@ -128,20 +147,27 @@ function Module:note(each)
     local kernel, list = literal_string(each, 2):match "^kernel_arg_type%.([^.]*)%.(.*)"
     self.type_lists[kernel or ""] = list
   elseif op == "MemoryModel" then
-    self.pointer_bytes = id == PHYSICAL_32 and 4 or 8
+    if id == PHYSICAL_32 then
+      self.pointer_bytes = 4
+    end
+  elseif op == "Capability" or op == "ExtInst" or op == "Variable" then
+    self.has_side_effects = self.has_side_effects or self:is_side_effect(each)
   elseif op == "EntryPoint" then
     self.kernels[literal_string(each, 3)] = id == KERNEL_MODEL and each[2]
+  elseif op == "Decorate" and each[2] == PARAMETER_ATTRIBUTE then
+    self:mark(id, ATTRIBUTES[each[3]])
   elseif op == "Decorate" then
-    local attribute = each[2] == PARAMETER_ATTRIBUTE and ATTRIBUTES[each[3]]
-    self:mark(id, each[2] == PACKED and "packed" or attribute or nil)
+    self:mark(id, DECORATIONS[each[2]])
   elseif op == "GroupDecorate" then
     for mark in pairs(self.marks[id] or {}) do
       for i = 2, #each do
         self:mark(each[i], mark)
       end
     end
+  elseif op == "Constant" then
+    self.definitions[each[2]] = each
   else
-    self.definitions[op == "Constant" and each[2] or id] = each
+    self.definitions[id] = each
   end
 end
 
@@ -156,12 +182,15 @@ function Module:load(bytes)
       break
     end
     local each = { op = op }
-    for i = 1, op and words - 1 or 0 do
-      each[i] = string.unpack("=I4", bytes, position + 4 * i)
+    if op then
+      each = { op = op, string.unpack(("=I4"):rep(words - 1), bytes, position + 4) }
+      each[words] = nil -- the position that unpack adds
     end
-    if op == "Function" or op == "FunctionEnd" then
-      parameters = op == "Function" and {} or nil
+    if op == "Function" then
+      parameters = {}
       self.parameters[each[2] or 0] = parameters
+    elseif op == "FunctionEnd" then
+      parameters = nil
     elseif op == "FunctionParameter" then
       table.insert(parameters --[[@as table]], each)
     elseif op then
@@ -176,9 +205,11 @@ function Module:load(bytes)
     end
     whole = whole and self.parameters[id] ~= nil
   end
-  return not whole and "it is truncated or damaged"
-    or not next(self.kernels) and "it has no kernel"
-    or nil
+  if not whole then
+    return "it is truncated or damaged"
+  elseif not next(self.kernels) then
+    return "it has no kernel"
+  end
 end
 
 ---@param id integer
@@ -193,18 +224,43 @@ function Module:struct(id, definition, depth)
     if not member.layout then
       return { name = name }
     end
-    local step = self:has(id, "packed") and 1 or member.alignment --[[@as integer]]
+    local step = member.alignment --[[@as integer]]
+    if self:has(id, "packed") then
+      step = 1
+    end
     local offset = (size + step - 1) // step * step
-    local field = self.names[id .. "." .. i - 2] or ("field" .. i - 1)
-    fields[#fields + 1] = member.size > 0
-        and { name = field, offset = offset, type = member.layout }
-      or nil
+    if member.size > 0 then
+      local field = self.names[id .. "." .. i - 2] or ("field" .. i - 1)
+      fields[#fields + 1] = { name = field, offset = offset, type = member.layout }
+    end
     size, alignment = offset + member.size, math.max(alignment, step)
   end
   size = (size + alignment - 1) // alignment * alignment
-  name = self.layouts[name] and name .. "_" .. id or name
+  if self.layouts[name] then
+    name = name .. "_" .. id
+  end
   self.layouts[name] = fields[1] and { name = name, size = size, fields = fields }
   return { name = name, layout = self.layouts[name], size = size, alignment = alignment }
+end
+
+---@param name string of a scalar or a vector
+---@param size integer
+---@return hmem.SpirvType
+local function plain_type(name, size)
+  return { name = name, layout = name, size = size, alignment = size }
+end
+
+---@param definition hmem.SpirvInstruction
+---@return string
+local function image_name(definition)
+  local name = "image" .. tostring(IMAGES[definition[3]])
+  if definition[5] == 1 then
+    name = name .. "_array"
+  end
+  if definition[4] == 1 then
+    name = name .. "_depth"
+  end
+  return name .. "_t"
 end
 
 ---@param id integer
@@ -213,42 +269,39 @@ end
 function Module:describe(id, depth)
   local definition = self.definitions[id] or {}
   local op = definition.op
-  local scalar = op == "TypeBool" and "uchar" or SCALARS[op] and SCALARS[op][definition[2]]
-  if scalar then
-    local size = (definition[2] or 8) // 8
-    return { name = scalar, layout = scalar, size = size, alignment = size }
+  if op == "TypeBool" then
+    return plain_type("uchar", 1)
+  elseif SCALARS[op] and SCALARS[op][definition[2]] then
+    return plain_type(SCALARS[op][definition[2]], definition[2] // 8)
   elseif op == "TypeVector" then
     local lane, lanes = self:type(definition[2], depth), definition[3]
-    local name, size = lane.name .. lanes, lane.size * (lanes == 3 and 4 or lanes)
-    return { name = name, layout = name, size = size, alignment = size }
+    if lanes == 3 then
+      return plain_type(lane.name .. 3, 4 * lane.size)
+    end
+    return plain_type(lane.name .. lanes, lanes * lane.size)
   elseif op == "TypeArray" then
     local item, length = self:type(definition[2], depth), self.definitions[definition[3]]
-    local count = item.layout and length and length[3]
-    return count
-        and {
-          name = item.name:gsub("^[^[]*", "%0[" .. count .. "]"),
-          layout = { element = item.layout, count = count },
-          size = item.size * count,
-          alignment = item.alignment,
-        }
-      or { name = "void" }
+    local count = length and length[3]
+    if item.layout and count then
+      return {
+        name = item.name:gsub("^[^[]*", "%0[" .. count .. "]"),
+        layout = { element = item.layout, count = count },
+        size = item.size * count,
+        alignment = item.alignment,
+      }
+    end
   elseif op == "TypePointer" then
-    local size = self.pointer_bytes
-    return {
-      name = "void*",
-      layout = size == string.packsize "T" and "void*" or "uint",
-      size = size,
-      alignment = size,
-    }
+    local pointer = plain_type("void*", self.pointer_bytes)
+    if self.pointer_bytes ~= string.packsize "T" then
+      pointer.layout = "uint"
+    end
+    return pointer
   elseif op == "TypeStruct" then
     return self:struct(id, definition, depth)
   elseif op == "TypeImage" then
-    local array, deep = definition[5] == 1 and "_array" or "", definition[4] == 1 and "_depth" or ""
-    return { name = ("image%s%s%s_t"):format(IMAGES[definition[3]], array, deep) }
+    return { name = image_name(definition) }
   end
-  return {
-    name = ({ TypeSampler = "sampler_t", TypeQueue = "queue_t", TypePipe = "pipe" })[op] or "void",
-  }
+  return { name = OPAQUE[op] or "void" }
 end
 
 ---@param id integer
@@ -268,25 +321,30 @@ end
 ---@return table # as for signature.parameter
 function Module:parameter(type_id, id, written)
   local definition = self.definitions[type_id]
-  local pointer, name = definition.op == "TypePointer", self.names[id]
-  local space = pointer and not self:has(id, "by_value") and SPACES[definition[2]] or nil
-  local target = (pointer and self:type(definition[3] or 0) or self:type(type_id)).name
-  local kept = written and written:match "^(%l+%d*)%*?$"
-  if kept and (kept == target or kept == "u" .. target) then
-    target = kept
-  else
-    kept, target = nil, space and target == "char" and "void" or target
+  local parameter, target = { name = (self.names[id] or ""):match "^[%a_][%w_]*" }, type_id
+  if definition.op == "TypePointer" then
+    target = definition[3] or 0
+    if not self:has(id, "by_value") then
+      parameter.space = SPACES[definition[2]]
+    end
+  elseif definition.op == "TypeImage" then
+    parameter.access = ACCESSES[definition[9]]
   end
-  local unsigned = not kept and self:has(id, "unsigned") and target ~= "uchar"
-  return {
-    name = name and name:match "^[%a_][%w_]*",
-    type = (unsigned and "u" or "") .. target .. (space and "*" or ""),
-    space = space,
-    const = space and self:has(id, "const"),
-    access = definition.op == "TypeImage" and ACCESSES[definition[9]] or nil,
-    signless = not (kept or unsigned)
-      and INTEGERS[target:match "^%l+%f[^%w_]" or target:match "^(%l+)%d+%f[^%w_]"],
-  }
+  local name, as_written = self:type(target).name, (written or ""):match "^(%l+%d*)%*?$"
+  if as_written == name or as_written == "u" .. name then
+    name = as_written
+  elseif parameter.space and name == "char" then
+    name = "void"
+  elseif self:has(id, "unsigned") and name ~= "uchar" then
+    name = "u" .. name
+  else
+    parameter.signless = INTEGERS[name:match "^(%l+)%d*%f[^%w_]"]
+  end
+  parameter.type = name
+  if parameter.space then
+    parameter.type, parameter.const = name .. "*", self:has(id, "const")
+  end
+  return parameter
 end
 
 ---@return hmem.Signatures
@@ -319,14 +377,23 @@ function spirv.read(bytes, name)
     layouts = {},
   }, Module)
   -- An operand that is missing or wrong shows as an error somewhere in the reading.
-  local ok, fault, signatures = pcall(function()
+  local signatures
+  local ok, fault = pcall(function()
     local fault = module:load(bytes)
-    return fault, not fault and module:signatures()
+    signatures = not fault and module:signatures()
+    return fault
   end)
-  if fault then
-    errors.input("cannot read %s as SPIR-V: %s", name, ok and fault or "it is damaged")
+  if not ok then
+    fault = "it is damaged"
   end
-  return { signatures = signatures, layouts = module.layouts }
+  if fault then
+    errors.input("cannot read %s as SPIR-V: %s", name, fault)
+  end
+  return {
+    signatures = signatures,
+    layouts = module.layouts,
+    repeatable = not module.has_side_effects,
+  }
 end
 
 return spirv

@@ -36,7 +36,9 @@ function types.builtin(name)
       size = (size or "") .. word
     end
   end
-  return name:find "%S" and core.builtin_type(sign .. (size or "int") .. (lanes or "")) or nil
+  if name:find "%S" then
+    return core.builtin_type(sign .. (size or "int") .. (lanes or ""))
+  end
 end
 
 ---The name that must be looked up to understand a type's name: "Row" for "Row[4]".
@@ -44,7 +46,9 @@ end
 ---@return string? # nil if it needs none
 function types.named_in(name)
   local base = name:gsub("%[%d+%]", "")
-  return not base:match "%*$" and not types.builtin(base) and base or nil
+  if not base:match "%*$" and not types.builtin(base) then
+    return base
+  end
 end
 
 ---Makes the types of one program, each once.
@@ -70,9 +74,11 @@ function Maker:named(name, depth)
   elseif name:match "%*$" then
     return core.pointer_type(POINTER_BYTES)
   end
-  return types.builtin(name)
-    or self.layouts[name] and self:make(self.layouts[name], name, depth)
-    or errors.misuse('the layout of "%s" is not known', name)
+  local builtin = types.builtin(name)
+  if not builtin and not self.layouts[name] then
+    errors.misuse('the layout of "%s" is not known', name)
+  end
+  return builtin or self:make(self.layouts[name], name, depth)
 end
 
 ---@param layout hmem.StructLayout
