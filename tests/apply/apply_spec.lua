@@ -1,4 +1,4 @@
-local TuningFile = require "hmem.run.tuning_file"
+local Application = require "tests.apply.support"
 local captures = require "tests.capture.support"
 local support = require "tests.support"
 
@@ -17,16 +17,6 @@ describe("hmem apply", function()
   local function apply(prefix, ...)
     local command = support.command("apply", directory, "--tuning", tuning, ...)
     return support.shell(("%s %s -- %s"):format(prefix, command, playing "basic"))
-  end
-
-  ---Which candidate is fastest is up to the device, so the stored winner's values are then replaced.
-  local function tune(values)
-    local run = support.hmem("tune", directory .. "/scale.lua", "--tuning", tuning, "--time", 0.01)
-    assert.equal(0, run.status, run.stderr)
-    local file = TuningFile.open(tuning)
-    local _, winner = next(file.winners)
-    winner.values = values
-    file:save(winner)
   end
 
   it("changes nothing until something is edited or tuned", function()
@@ -86,7 +76,7 @@ describe("hmem apply", function()
       "  arrays =",
       "  tune = { { ITEMS = { 1, 4 } }, { group = { 16, 32 } } },\n  arrays ="
     )
-    tune { ITEMS = 4, group = 32 }
+    tuning = Application.tune(directory .. "/scale.lua", { ITEMS = 4, group = 32 })
     assert.matches("passed on 5 launches", apply("").stderr)
     local run = apply ""
     assert.same({ 0, basic.stdout }, { run.status, run.stdout }, run.stderr)

@@ -10,7 +10,7 @@ local compare = {}
 
 -- As for a case on the wall clock, a difference within this is none.
 local MARGIN = 0.03
-local BUDGET_NANOSECONDS = 20e9
+local BUDGET_NANOSECONDS, MOST_ROUNDS = 20e9, 15
 local CHUNK_BYTES = 1 << 20
 
 ---@class hmem.CompareHow: hmem.RunHow
@@ -179,7 +179,7 @@ function compare.run(directory, command, changes, how)
   local warm_up = run_on "without"
   local stopped = stop_after(warm_up, "without")
   local fitting = math.floor(BUDGET_NANOSECONDS / (2 * (warm_up.to - warm_up.from)))
-  local rounds = how.rounds or math.max(math.min(fitting, stats.MAX_ROUNDS), stats.MIN_ROUNDS)
+  local rounds = how.rounds or math.max(math.min(fitting, MOST_ROUNDS), stats.MIN_ROUNDS)
   local sides = { with = {}, without = {} }
   for turn = 1, 2 * rounds do
     if stopped then
