@@ -10,8 +10,8 @@ local WIDTH, INDENT = 100, "  "
 -- a launch's arguments, stand where the "#" does.
 local ORDER = {}
 for name in
-  ([[name summary source original variants include options defines macros signatures types reference
-  n variables kernel # view image type shape file fill random ramp values expect check compare flag global group offset
+  ([[name flag summary source original variants include options defines macros signatures types reference
+  n variables kernel # view image type shape file fill random ramp values expect check compare global group offset
   exact tolerance memory cold dirty tune where arrays launches also_check bytes flops items kernels]]):gmatch "%S+"
 do
   ORDER[#ORDER + 1] = name
@@ -42,14 +42,21 @@ local function numeral(value)
     return value == math.mininteger and "math.mininteger" or ("%d"):format(value)
   end
   local digits = text.exact_number(value):gsub("e(%-?)%+?0*(%d)", "e%1%2")
-  return digits:find "[.e]" and digits or digits .. ".0"
+  if digits:find "[.e]" then
+    return digits
+  end
+  return digits .. ".0"
 end
 
 ---@param key any
 ---@return string
 local function key_text(key)
-  local is_name = type(key) == "string" and key:match "^[%a_][%w_]*$" and load("local " .. key)
-  return is_name and key or ("[%s]"):format(type(key) == "string" and quote(key) or numeral(key))
+  if type(key) ~= "string" then
+    return ("[%s]"):format(numeral(key))
+  elseif key:match "^[%a_][%w_]*$" and load("local " .. key) then
+    return key
+  end
+  return ("[%s]"):format(quote(key))
 end
 
 ---@class hmem.ScriptField
@@ -63,14 +70,16 @@ local function fields_of(value, is_entry)
   local fields, written = {}, { comment = is_entry }
   local function add(key)
     if value[key] ~= nil and not written[key] then
-      local is_item = math.type(key) == "integer" and key >= 1 and key <= #value
-      fields[#fields + 1], written[key] =
-        { key = not is_item and key or nil, value = value[key] }, true
+      table.insert(fields, { key = key, value = value[key] })
+      written[key] = true
     end
   end
   for _, key in ipairs(ORDER) do
-    for i = 1, key == "#" and #value or 0 do
-      add(i)
+    if key == "#" then
+      for i, item in ipairs(value) do
+        table.insert(fields, { value = item })
+        written[i] = true
+      end
     end
     add(key)
   end
@@ -93,52 +102,81 @@ end
 ---@field key? any the field that holds it
 ---@field entries table<table, boolean> the tables of arrays and launches
 
----@param value any
+local render
+
+---@param field hmem.ScriptField
+---@param place hmem.ScriptPlace that of the table which holds it
+---@param margin string
+---@param column number
+---@return string
+local function field_text(field, place, margin, column)
+  local lead = field.key ~= nil and key_text(field.key) .. " = " or ""
+  local inner =
+    { margin = margin, column = column + #lead, key = field.key, entries = place.entries }
+  return lead .. render(field.value, inner)
+end
+
+---The comment of a launch, or of an array in its `{ name = { ... } }`.
+---@param item any
+---@param place hmem.ScriptPlace that of the list
+---@return string?
+local function comment_of(item, place)
+  if not ALWAYS_BROKEN[place.key] or type(item) ~= "table" then
+    return nil
+  end
+  local entry = place.entries[item] and item or select(2, next(item))
+  return place.entries[entry] and entry.comment
+end
+
+---A line for each named field. Short list items, such as a launch's arguments, share lines.
+---@param fields hmem.ScriptField[]
 ---@param place hmem.ScriptPlace
 ---@return string
-local function render(value, place)
-  if type(value) ~= "table" then
-    return type(value) == "string" and quote(value)
-      or type(value) == "number" and numeral(value)
-      or tostring(value)
-  end
-  local fields, margin, entries =
-    fields_of(value, place.entries[value]), place.margin, place.entries
-  local function field_text(field, field_margin, column)
-    local lead = field.key ~= nil and key_text(field.key) .. " = " or ""
-    local inner =
-      { margin = field_margin, column = column + #lead, key = field.key, entries = entries }
-    return lead .. render(field.value, inner)
-  end
-  local short = {}
-  for i, field in ipairs(fields) do
-    short[i] = field_text(field, margin, -math.huge)
-  end
-  local line = fields[1] and "{ " .. table.concat(short, ", ") .. " }" or "{}"
-  local must_break = ALWAYS_BROKEN[place.key] and type(value[1]) == "table" or line:find "\n"
-  if not fields[1] or not must_break and place.column + text.width(line) < WIDTH then
-    return line
-  end
-  -- `{ name = { ... } }` breaks inside, so that the name stays beside its braces.
-  if not fields[2] and fields[1].key and type(fields[1].value) == "table" then
-    return "{ " .. field_text(fields[1], margin, place.column + 4) .. " }"
-  end
-  local inner, lines, is_filling = margin .. INDENT, {}, false
+local function render_lines(fields, place)
+  local margin, lines, is_filling = place.margin .. INDENT, {}, false
   for _, field in ipairs(fields) do
-    local item = field_text(field, inner, #inner) .. ","
+    local item, comment =
+      field_text(field, place, margin, #margin) .. ",", comment_of(field.value, place)
     local is_word = field.key == nil and not ALWAYS_BROKEN[place.key] and not item:find "\n"
-    local entry = ALWAYS_BROKEN[place.key] and field.value
-    entry = entry and not entries[entry] and select(2, next(entry)) or entry
     if is_word and is_filling and text.width(lines[#lines] .. item) < WIDTH then
       lines[#lines] = lines[#lines] .. " " .. item
+    elseif comment then
+      table.insert(lines, comment_lines(comment, margin) .. margin .. item)
     else
-      lines[#lines + 1] = (entry and entry.comment and comment_lines(entry.comment, inner) or "")
-        .. inner
-        .. item
+      table.insert(lines, margin .. item)
     end
     is_filling = is_word
   end
-  return ("{\n%s\n%s}"):format(table.concat(lines, "\n"), margin)
+  return ("{\n%s\n%s}"):format(table.concat(lines, "\n"), place.margin)
+end
+
+---@param value any
+---@param place hmem.ScriptPlace
+---@return string
+function render(value, place)
+  if type(value) == "string" then
+    return quote(value)
+  elseif type(value) == "number" then
+    return numeral(value)
+  elseif type(value) ~= "table" then
+    return tostring(value)
+  end
+  local fields = fields_of(value, place.entries[value])
+  if not fields[1] then
+    return "{}"
+  end
+  local short = lists.map(fields, function(field)
+    return field_text(field, place, place.margin, -math.huge)
+  end)
+  local line = "{ " .. table.concat(short, ", ") .. " }"
+  local must_break = ALWAYS_BROKEN[place.key] and type(value[1]) == "table" or line:find "\n"
+  if not must_break and place.column + text.width(line) < WIDTH then
+    return line
+  elseif not fields[2] and fields[1].key and type(fields[1].value) == "table" then
+    -- `{ name = { ... } }` breaks inside, so that the name stays beside its braces.
+    return "{ " .. field_text(fields[1], place, place.margin, place.column + 4) .. " }"
+  end
+  return render_lines(fields, place)
 end
 
 ---@param workload table
@@ -162,11 +200,8 @@ function script.render(spec, heading)
   local entries = {}
   find_entries(spec, entries)
   local body = render(spec, { margin = "", column = math.huge, entries = entries })
-  return ('%sreturn require("%s").kernel_scenario %s\n'):format(
-    heading and comment_lines(heading, "") or "",
-    "hmem",
-    body
-  )
+  local comment = heading and comment_lines(heading, "") or ""
+  return ('%sreturn require("%s").kernel_scenario %s\n'):format(comment, "hmem", body)
 end
 
 return script

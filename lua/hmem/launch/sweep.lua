@@ -1,29 +1,24 @@
 -- The axes of a kernel scenario, and which of their combinations a run measures: the original,
 -- what the user asked for, and the winners of `hmem tune`.
 local Variant = require "hmem.launch.variant"
-local core = require "hmem.core"
 local group = require "hmem.launch.group"
 local lists = require "hmem.base.lists"
 local plans = require "hmem.run.plan"
 local tunables = require "hmem.launch.tunables"
+local workloads = require "hmem.launch.workload"
 
 local sweep = {}
 
----@param list any[]
----@param value any
-local function add_once(list, value)
-  if not lists.find(list, value) then
-    list[#list + 1] = value
-  end
-end
+-- These axes choose the problem, or the winner of a search. Any other makes a variant.
+local NO_VARIANT = { kernel = true, n = true, tuned = true }
 
 ---Every kind that a kernel can use, the original's first.
 ---@param declaration hmem.Declaration
 ---@return string[]
 local function memory_kinds(declaration)
   local kinds = { declaration.memory }
-  for _, kind in ipairs(core.memory_kinds) do
-    add_once(kinds, kind ~= "host" and kind or kinds[1])
+  for _, kind in ipairs(workloads.MEMORY_KINDS) do
+    lists.add_once(kinds, kind)
   end
   return kinds
 end
@@ -44,17 +39,23 @@ function sweep.axes(declaration, sources)
   local kernels, sizes, groups, group_of = {}, {}, {}, {}
   for i, workload in ipairs(declaration.workloads) do
     kernels[i], group_of[workload.name or i] = workload.name, workload.group
-    add_once(groups, workload.group)
-    for _, n in
-      ipairs(type(workload.n) == "table" and workload.n or {} --[[@as table]])
-    do
-      add_once(sizes, n)
+    lists.add_once(groups, workload.group)
+    if type(workload.n) == "table" then
+      for _, n in
+        ipairs(workload.n --[[@as integer[] ]])
+      do
+        lists.add_once(sizes, n)
+      end
     end
   end
   table.sort(sizes)
   local axes, baseline = {}, { memory = declaration.memory }
-  axes[#axes + 1] = kernels[1] and { kernel = { default = kernels, choices = true } }
-  axes[#axes + 1] = sizes[1] and { n = { default = sizes, min = 1 } }
+  if kernels[1] then
+    table.insert(axes, { kernel = { default = kernels, choices = true } })
+  end
+  if sizes[1] then
+    table.insert(axes, { n = { default = sizes, min = 1 } })
+  end
   local kinds = memory_kinds(declaration)
   axes[#axes + 1] =
     { memory = { default = kinds, choices = kinds, help = "swept only when nothing else is" } }
@@ -98,9 +99,8 @@ local function spell(original, name, values)
       value = original.sources:adopt(tostring(value))
     elseif name == "group" then
       value = group.canonical(value) --[[@as hmem.Value]]
-      value = value == group.ORIGINAL and own or value
     end
-    if tostring(value) == tostring(own) then
+    if tostring(value) == tostring(own) or name == "group" and value == group.ORIGINAL then
       value = own
     end
     if not seen[value] then
@@ -135,18 +135,21 @@ end
 local function requested(original, request)
   local sources, values, variants = original.sources, {}, {}
   for name, value in pairs(original.params) do
-    local asked = name ~= "kernel" and name ~= "n" and name ~= "tuned" and request.asked[name]
-    values[name] = asked and spell(original, name, asked) or { value }
+    if request.asked[name] and not NO_VARIANT[name] then
+      values[name] = spell(original, name, request.asked[name])
+    else
+      values[name] = { value }
+    end
   end
   if not request.asked.source then
-    -- The text from before an edit is only there to be compared with.
-    local first = request.for_search and sources.edited and 2 or 1
-    values.source = { table.unpack(sources.measured, first) }
+    values.source = { table.unpack(sources.measured) }
+    if request.for_search and sources.edited then
+      table.remove(values.source, 1) -- the text from before the edit is only there to be compared with
+    end
   end
-  local axes = {}
-  for _, axis in ipairs(request.axes) do
-    axes[#axes + 1] = values[axis.name] and axis
-  end
+  local axes = lists.filter(request.axes, function(axis)
+    return values[axis.name]
+  end)
   plans.each_combination(axes, values, function(params)
     variants[#variants + 1] = original:with(params)
   end)
@@ -168,21 +171,38 @@ local function variants_of(original, request)
       key[i] = tostring(variant.params[axis.name])
     end
     local name = table.concat(key, "\0")
-    variants[#variants + 1], seen[name] = not seen[name] and variant or nil, true
+    if not seen[name] then
+      variants[#variants + 1], seen[name] = variant, true
+    end
   end
   add(original)
-  for _, variant in ipairs(lists.find(asked.tuned or { "no" }, "no") and plain or {}) do
-    add(variant)
+  if lists.find(asked.tuned or { "no" }, "no") then
+    for _, variant in ipairs(plain) do
+      add(variant)
+    end
   end
   if lists.find(asked.tuned or { "yes" }, "yes") then
-    for _, variant in ipairs(table.move(plain, 1, #plain, 2, { original })) do
+    for _, variant in ipairs(lists.append({ original }, plain)) do
       add(tunables.winner(variant, request.device, request.options) or original)
     end
   end
   return variants
 end
 
----The params of every case.
+---The values of the axis `n` at which a kernel runs. One of a fixed size has none, which is `false`.
+---@param workload hmem.Workload
+---@param asked table<string, hmem.Value[]>
+---@return any[]
+local function sizes_of(workload, asked)
+  if asked.kernel and not lists.find(asked.kernel, workload.name) then
+    return {}
+  elseif type(workload.n) ~= "table" then
+    return { false }
+  end
+  return asked.n or workload.n --[[@as integer[] ]]
+end
+
+---The params of every case. Memory kinds are swept only if nothing else is.
 ---@param declaration hmem.Declaration
 ---@param sources hmem.Sources
 ---@param request hmem.SweepRequest
@@ -190,15 +210,10 @@ end
 function sweep.cases(declaration, sources, request)
   local asked, problems, is_varied = request.asked, {}, request.for_search
   for name in pairs(asked) do
-    is_varied = is_varied or name ~= "kernel" and name ~= "n" and name ~= "tuned"
+    is_varied = is_varied or not NO_VARIANT[name]
   end
   for _, workload in ipairs(declaration.workloads) do
-    local is_wanted = not asked.kernel or lists.find(asked.kernel, workload.name)
-    -- A kernel of a fixed size has no value of the axis `n`.
-    local sizes = type(workload.n) == "table" and (asked.n or workload.n) or { false }
-    for _, n in
-      ipairs(is_wanted and sizes or {} --[[@as table]])
-    do
+    for _, n in ipairs(sizes_of(workload, asked)) do
       local params = { kernel = workload.name, n = n or nil }
       local variants = variants_of(Variant.new(declaration, sources, params):original(), request)
       problems[#problems + 1], is_varied = variants, is_varied or variants[2] ~= nil
