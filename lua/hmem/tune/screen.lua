@@ -6,7 +6,7 @@ local stats = require "hmem.stats"
 
 local screen = {}
 
-local MAX_RUNS, SECONDS = 15, 0.1
+local MAX_RUNS = 15
 -- A candidate whose fastest sample is this many times the best one's time gets no more samples.
 local ABANDON_RATIO = 1.5
 -- No disturbance explains a sample that lasts this long.
@@ -16,9 +16,9 @@ local LONG_SECONDS = 1
 ---the best, with which the others are compared.
 ---@param times number[]
 ---@param best number
----@param seconds number spent on these samples
+---@param is_late boolean these samples have used up their time
 ---@return boolean
-local function has_enough(times, best, seconds)
+local function has_enough(times, best, is_late)
   local fastest = math.min(math.huge, table.unpack(times))
   local needed = 2
   if fastest < best then
@@ -26,7 +26,7 @@ local function has_enough(times, best, seconds)
   elseif fastest > LONG_SECONDS * 1e9 then
     needed = 1
   end
-  return #times >= needed and (fastest > ABANDON_RATIO * best or seconds > SECONDS)
+  return #times >= needed and (fastest > ABANDON_RATIO * best or is_late)
 end
 
 ---@param trial hmem.Trial open
@@ -41,7 +41,7 @@ local function sample(trial, best)
     if run.device ~= false then
       table.insert(times, trial:time_of(run))
     end
-    if has_enough(times, best, core.now() - started) then
+    if has_enough(times, best, core.now() - started > trial.session.budget) then
       break
     end
   end

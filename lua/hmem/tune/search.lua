@@ -11,8 +11,10 @@ local searches = require "hmem.results.searches"
 local sources = require "hmem.run.sources"
 
 local TIMED_AGAIN, MAX_REASON_BYTES, UNTRIED_NAMED = 30, 400, 32
--- A slow `where` may take this part of the budget to judge the combinations.
-local LISTING_SHARE = 0.25
+-- Parts of the budget: for a slow `where` to judge the combinations, for one candidate to wait for
+-- a calm CPU, and for its samples.
+local LISTING_PART, PATIENCE_PART = 1 / 4, 1 / 30
+local SCREENING = { part = 1 / 100, most_seconds = 0.1 }
 
 ---@class hmem.SearchPlan
 ---@field seconds number the budget; math.huge tries every candidate
@@ -193,7 +195,7 @@ end
 ---@return hmem.Search
 return function(openings, planned, problem, plan)
   local session = openings.session
-  local listed_by = core.now() + LISTING_SHARE * plan.seconds
+  local listed_by = core.now() + LISTING_PART * plan.seconds
   local candidates = Candidates.new(problem.space, session.draw, plan.shard, listed_by)
   local self = setmetatable({
     openings = openings,
@@ -209,7 +211,8 @@ return function(openings, planned, problem, plan)
     settled_at = plan.started,
     check_seconds = 0,
   }, Searcher)
-  session.done = 0
+  session.done, session.budget = 0, math.min(SCREENING.part * plan.seconds, SCREENING.most_seconds)
+  session.patience = math.min(session.patience, PATIENCE_PART * plan.seconds)
   session.emit {
     kind = "search",
     problem = problem.id,
