@@ -18,9 +18,34 @@ typedef struct {
     size_t first, stored;
 } Staging;
 
+static bool is_real_scalar(const Type *type) {
+    return type->kind == TYPE_SCALAR && scalar_is_real(type->scalar);
+}
+
+/* The quick way for a list of reals. It stops before a block that has a bad value, and returns how
+ * many values it has staged. */
+static size_t stage_reals(lua_State *L, int list, size_t count, Staging *staging) {
+    const Type *type = staging->array->type;
+    double values[SCALAR_BLOCK];
+    for (size_t done = 0; done < count; done += SCALAR_BLOCK) {
+        size_t n = count - done < SCALAR_BLOCK ? count - done : SCALAR_BLOCK;
+        for (size_t i = 0; i < n; i++) {
+            bool is_number = lua_rawgeti(L, list, (lua_Integer)(done + i) + 1) == LUA_TNUMBER;
+            values[i] = lua_tonumber(L, -1);
+            lua_pop(L, 1);
+            if (!is_number || !scalar_holds_real(type->scalar, values[i]))
+                return done;
+        }
+        scalar_store_reals(type->scalar, staging->data + staging->stored * type->size, values, n);
+        staging->stored += n;
+    }
+    return count;
+}
+
 static void stage_list(lua_State *L, int list, size_t count, Staging *staging) {
     const Type *type = staging->array->type;
-    for (size_t i = 0; i < count; i++, staging->stored++) {
+    size_t staged = is_real_scalar(type) ? stage_reals(L, list, count, staging) : 0;
+    for (size_t i = staged; i < count; i++, staging->stored++) {
         Site site = {NULL, "element", staging->first + staging->stored + 1};
         lua_rawgeti(L, list, (lua_Integer)i + 1);
         value_store(L, -1, type, staging->data + staging->stored * type->size, &staging->home,
@@ -95,6 +120,19 @@ static void read_into(lua_State *L, Extent extent, void *data) {
                &error);
 }
 
+/* The quick way to fill the list on top of the stack with reals. */
+static void list_reals(lua_State *L, const Type *type, const char *data, size_t count) {
+    double values[SCALAR_BLOCK];
+    for (size_t done = 0; done < count; done += SCALAR_BLOCK) {
+        size_t n = count - done < SCALAR_BLOCK ? count - done : SCALAR_BLOCK;
+        scalar_load_reals(type->scalar, data + done * type->size, values, n);
+        for (size_t i = 0; i < n; i++) {
+            lua_pushnumber(L, values[i]);
+            lua_rawseti(L, -2, (lua_Integer)(done + i) + 1);
+        }
+    }
+}
+
 /* array:read(first, count) */
 int array_read(lua_State *L) {
     const Array *array = check_array(L, 1);
@@ -107,6 +145,10 @@ int array_read(lua_State *L) {
     char *data = push_bytes(L, extent.count * type->size);
     read_into(L, extent, data);
     lua_createtable(L, (int)extent.count, 0);
+    if (is_real_scalar(type)) {
+        list_reals(L, type, data, extent.count);
+        return 1;
+    }
     for (size_t i = 0; i < extent.count; i++) {
         value_push(L, type, data + i * type->size, &home);
         lua_rawseti(L, -2, (lua_Integer)i + 1);

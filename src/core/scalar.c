@@ -126,9 +126,3 @@ bool scalar_from_real(Scalar scalar, double value, uint64_t *bits) {
     *bits = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
     return scalar_holds(scalar, value < 0 ? SCALAR_LONG : SCALAR_ULONG, *bits);
 }
-
-bool scalar_holds_real(Scalar scalar, double value) {
-    const ScalarInfo *info = &scalars[scalar];
-    /* Values a little past the largest still round down to it. */
-    return !isfinite(value) || fabs(value) <= info->largest * (1 + info->epsilon / 4);
-}

@@ -2,6 +2,7 @@
 #ifndef HMEM_CORE_SCALAR_H
 #define HMEM_CORE_SCALAR_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -52,6 +53,10 @@ bool scalar_from_real(Scalar scalar, double value, uint64_t *bits);
 bool scalar_holds(Scalar to, Scalar from, uint64_t bits);
 
 /* Whether a real would keep its size as `scalar`, rather than become infinite. */
-bool scalar_holds_real(Scalar scalar, double value);
+static inline bool scalar_holds_real(Scalar scalar, double value) {
+    const ScalarInfo *info = &scalars[scalar];
+    /* Values a little past the largest still round down to it. */
+    return fabs(value) <= info->largest * (1 + info->epsilon / 4) || !isfinite(value);
+}
 
 #endif
