@@ -79,7 +79,8 @@ static int do_nothing(lua_State *L) {
 static Device *collect_arrays(lua_State *L) {
     Error error;
     require_ok(L, events_finish(handle_object(L, 1, &device_class), NULL, &error), &error);
-    /* Lua drops a finalizer that it has no memory to call. This leaves a call frame ready. */
+    /* Lua skips a finalizer if it has no memory for the call, and the array would then leak.
+     * Making one call now leaves Lua a spare call frame for that. */
     luaL_checkstack(L, 2 * LUA_MINSTACK, "not enough memory");
     lua_pushcfunction(L, do_nothing);
     lua_call(L, 0, 0);
@@ -87,8 +88,8 @@ static Device *collect_arrays(lua_State *L) {
     return handle_object(L, 1, &device_class);
 }
 
-/* The collector sees a few hundred bytes, however large the array. So that dropped arrays cannot
- * pile up, it runs whenever the bytes allocated have doubled. */
+/* To the collector an array is a few hundred bytes, however large it is. Dropped arrays could
+ * pile up, so a collection is forced whenever the allocated bytes have doubled. */
 void array_pace_collector(lua_State *L, size_t bytes) {
     const size_t slack = (size_t)1 << 30;
     State *state = state_of(L);

@@ -9,7 +9,8 @@
 
 extern const Class array_class;
 
-/* Its extra user value is its type. The description outlives closing; `array.memory` does not. */
+/* An array's extra user value is its type. After closing, its type and shape can still be read,
+ * but `array.memory` must not be used. */
 typedef struct {
     Handle handle;
     const MemoryKind *kind;
@@ -19,8 +20,8 @@ typedef struct {
 /* An open array. */
 const Array *check_array(lua_State *L, int index);
 
-/* Pushes a closed array of the type at `type` and the shape at `shape`, on the device of `parent`.
- * Give it its memory, or NULL and the reason, with array_adopt. */
+/* Pushes a closed array on the device of `parent`; `type` and `shape` are stack indices too.
+ * Then call array_adopt with its memory, or with NULL and the error. */
 ArrayHandle *array_new(lua_State *L, int parent, int type, int shape);
 ArrayHandle *array_new_of(lua_State *L, const Class *class, int parent, int type, int shape);
 void array_adopt(lua_State *L, ArrayHandle *handle, Memory *memory, const Error *error);

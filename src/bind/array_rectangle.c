@@ -4,7 +4,8 @@
 #include "bind/queue.h"
 #include "core/rectangle.h"
 
-/* Reads an option's number for each axis into `values`, less `least`; each is at most `room`. */
+/* Reads an option that has a number for each axis, each at most `room`, and subtracts `least`
+ * from them. */
 static void read_list(lua_State *L, const char *key, size_t rank, lua_Integer least,
                       const size_t *room, size_t *values) {
     if (push_option(L, 3, key)) {

@@ -9,7 +9,9 @@
 enum { DEVICE_FACTS = 1, DEVICE_OWNED = 2 };
 
 static const char *type_name(cl_device_type type) {
-    return type & CL_DEVICE_TYPE_GPU ? "gpu" : type & CL_DEVICE_TYPE_CPU ? "cpu" : "accelerator";
+    if (type & CL_DEVICE_TYPE_GPU)
+        return "gpu";
+    return type & CL_DEVICE_TYPE_CPU ? "cpu" : "accelerator";
 }
 
 static void push_memory_kinds(lua_State *L, const DeviceFacts *facts) {

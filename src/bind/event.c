@@ -4,8 +4,8 @@
 #include "core/event.h"
 
 Event **event_new(lua_State *L, int parent) {
-    /* Behind these few bytes the driver holds about a kilobyte. Unless the collector is told, it
-     * falls behind a loop of launches. */
+    /* The handle is a few bytes, but the driver holds about a kilobyte for each event. Unless
+     * the collector is told so, it falls behind a loop of launches. */
     if (lua_gc(L, LUA_GCISRUNNING) == 1)
         lua_gc(L, LUA_GCSTEP, 1);
     EventHandle *handle = handle_new(L, &event_class, parent);

@@ -1,6 +1,6 @@
-/* A kernel's extra user value is a table. At [i] it keeps argument i's array alive. At [-i] it has
- * what Lua found parameter i to take: a type, true if it needs none, or why its type is not known.
- */
+/* A kernel's extra user value is a table. Index i keeps the array of argument i alive. Index -i
+ * has the type that parameter i takes, or true if it needs none, or a string that says why its type
+ * is not known. */
 #include "bind/kernel.h"
 
 #include "bind/arguments.h"
@@ -153,11 +153,13 @@ static size_t safe_alignment(const Type *type) {
 static void bind_array(lua_State *L, const Binding *binding) {
     bool read_only = binding->parameter.read_only;
     const Access *stated = class_test(L, binding->value, &stated_access_class);
-    Access access = stated ? *stated : read_only ? ACCESS_READ : ACCESS_READ_WRITE;
-    if (stated)
+    Access access = read_only ? ACCESS_READ : ACCESS_READ_WRITE;
+    if (stated) {
+        access = *stated;
         lua_getiuservalue(L, binding->value, STATED_ARRAY);
-    else
+    } else {
         lua_pushvalue(L, binding->value);
+    }
     const ArrayHandle *handle = class_test(L, -1, &array_class);
     if (!handle)
         refuse(L, binding, "an array", describe_value(L, -1));

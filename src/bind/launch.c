@@ -8,8 +8,8 @@
 
 enum { MAX_SEQUENCE = 1 << 16 };
 
-/* The bits of a launch's options, by their places in both lists of keys below. Looking for absent
- * ones would be a good part of its cost. */
+/* What check_options returns for a launch: a bit for each key, by its place in the lists of keys
+ * below. They save looking up absent options, which would slow every launch. */
 enum { GIVEN_GROUP = 1 << 1, GIVEN_OFFSET = 1 << 2, GIVEN_ORDER = 3 << 3 };
 
 /* Reads a number or a list of up to three, and returns how many; 0 if the option is absent. */
@@ -64,7 +64,7 @@ static int launch_kernel(lua_State *L) {
     return 1;
 }
 
-/* It allocates nothing, so earlier entries stay valid. */
+/* It allocates nothing in Lua, so no finalizer can close the kernel of an earlier entry. */
 static void check_launch_entry(lua_State *L, int index, Launch *launch) {
     static const char *const keys[] = {"global", "group", "offset", "kernel", NULL};
     index = lua_absindex(L, index);

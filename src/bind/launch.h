@@ -4,9 +4,9 @@
 #include "bind/state.h"
 #include "core/launch.h"
 
-/* A list of launches, { { kernel =, global =, ... }, ... }, is read in two steps, between which the
- * caller creates its userdata. The first pushes room for the launches and, on top, the list's first
- * kernel: the `leader`. */
+/* A list of launches, { { kernel =, global =, ... }, ... }, is read in two steps, so that the
+ * caller can create its own userdata in between. The first step pushes room for the launches, and
+ * then the list's first kernel, which the second step takes as `leader`. */
 Batch push_launch_list(lua_State *L, int list);
 Device *read_launch_list(lua_State *L, int list, int leader, Batch *batch);
 

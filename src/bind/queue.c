@@ -20,7 +20,7 @@ int queue_new(lua_State *L) {
     return 1;
 }
 
-/* Keeps each event in flight once, so a list of any length fits. */
+/* Finished and repeated events are left out, so a list of any length fits the storage. */
 static void add_event(lua_State *L, Device *device, OrderOptions *storage) {
     if (!class_test(L, -1, &event_class))
         raise_misuse(L, "`after` takes events, not %s", describe_value(L, -1));

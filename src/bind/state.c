@@ -29,8 +29,8 @@ static bool is_library(lua_State *L, const lua_Debug *frame) {
     return library && strncmp(frame->source, library, length) == 0;
 }
 
-/* hmem's own Lua is passed over: the user needs the line that they can change. Says whether any
- * was. */
+/* Pushes the script's file and line. hmem's own Lua is passed over, as the user needs a line
+ * that they can change. Returns whether any of hmem's was passed over. */
 static bool push_script_position(lua_State *L) {
     lua_Debug frame;
     bool passed = false;
@@ -135,8 +135,9 @@ static int classify(lua_State *L) {
 
 static int call_upvalue(lua_State *L);
 
-/* An argument that no check foresaw ends in one of Lua's own errors, somewhere in the library. This
- * message handler puts the script's line before such an error, and leaves the others alone. */
+/* A bad argument that hmem does not check for ends in one of Lua's own errors, somewhere in the
+ * library. This message handler puts the script's line before such an error, and leaves the others
+ * alone. */
 static int add_script_position(lua_State *L) {
     lua_Debug raiser;
     if (lua_type(L, 1) != LUA_TSTRING || !lua_getstack(L, 1, &raiser))

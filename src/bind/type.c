@@ -125,8 +125,8 @@ static int pointer_type(lua_State *L) {
     return 1;
 }
 
-/* Each byte is counted once: by the first field that holds it, or a larger one that starts there.
- */
+/* Fields of a union overlap. A byte belongs to the first field that holds it, unless a larger
+ * field starts at the same place. */
 static void shadow_overlaps(Type *type) {
     Field *last = type->fields;
     for (Field *field = last + 1; field < type->fields + type->count; field++) {

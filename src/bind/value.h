@@ -18,7 +18,8 @@ typedef struct Site {
     size_t number;    /* from 1; 0 for none */
 } Site;
 
-/* `data` must stay valid if Lua collects, and its padding is left as it is. */
+/* Lua may collect garbage during the call, and `data` must outlive that. Its padding is left as
+ * it is. */
 void value_store(lua_State *L, int index, const Type *type, void *data, const Home *home,
                  const Site *site);
 void value_push(lua_State *L, const Type *type, const void *data, const Home *home);

@@ -133,7 +133,8 @@ static int view_pairs(lua_State *L) {
     return 3;
 }
 
-/* The member that the key at 2 names. Pushes the part's view. */
+/* Finds the member that the key at stack index 2 names, and pushes the view that the part is
+ * in. */
 static Part member_at_key(lua_State *L) {
     static const char lanes[] = "xyzw";
     const Part *part = class_check(L, 1, &part_class);

@@ -25,7 +25,7 @@ static bool download(Memory *root, Error *error) {
 static bool create_mirror(Memory *root, Error *error) {
     Memory *host =
         memory_create(root->object.device, memory_kind_named("host"), root->bytes, error);
-    root->mirror.host = host; /* its creator's reference and pin are the mirror's */
+    root->mirror.host = host; /* the mirror takes over its reference and pin */
     return host != NULL;
 }
 

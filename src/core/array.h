@@ -20,7 +20,7 @@ typedef bool (*BlockVisitor)(void *context, void *block, size_t first, size_t co
 
 bool array_read_blocks(const Array *array, BlockVisitor consume, void *context, Error *error);
 
-/* Blocks are handed over zeroed where `produce` has never written. */
+/* Bytes of a block that `produce` never writes, such as padding, are zero. */
 bool array_write_blocks(const Array *array, BlockVisitor produce, void *context, Error *error);
 
 /* The most elements that a block of this array holds. */

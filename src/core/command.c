@@ -18,7 +18,7 @@ static bool must_follow(const Use *pending, const Use *use, bool implicit) {
            (implicit || pending->event->implicit || use->memory->root->kind->tracked);
 }
 
-/* Only events in flight are listed, each once, so the device's list always has room. */
+/* Only events in flight are listed, and each only once, so `wait_list` cannot overflow. */
 static bool wait_for(Event *event, const Queue *queue, Slot *slot, Error *error) {
     Device *device = queue->object.device;
     if (event->retired || event->stamp == device->stamp || queue_orders(event, queue))
@@ -43,8 +43,8 @@ static bool list_waits(const Command *command, const Order *order, Slot *slot, E
     return true;
 }
 
-/* Drops the pending uses that `use` comes after and covers. Later commands need only wait for
- * `use`, so the lists stay short. */
+/* Drops each pending use that `use` waits for and makes redundant: whatever would have had to
+ * wait for it must also wait for `use`. That keeps the lists short. */
 static void supersede(const Use *use) {
     const Event *event = use->event;
     for (Use **link = &use->memory->root->pending; *link;) {

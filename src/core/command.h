@@ -9,8 +9,8 @@ typedef struct {
     Queue *queue;
     Event *const *after;
     size_t after_count;
-    /* The script named no queue for a transfer, so it takes its turn on every kind of memory, as
-     * all commands do on accessors. */
+    /* Set for a transfer for which the script named no queue. hmem then orders it with all other
+     * commands on its memory, which it otherwise does only for accessors. */
     bool implicit;
 } Order;
 

@@ -11,7 +11,7 @@ typedef struct CommandBuffer CommandBuffer;
 CommandBuffer *command_buffer_create(Launch *launches, size_t launch_count, size_t count,
                                      Error *error);
 
-/* Waits for the replay before, as not every runtime can have a buffer pending twice. */
+/* It first waits for the previous replay, as not every runtime lets two be pending. */
 bool command_buffer_replay(CommandBuffer *buffer, Event **event, Error *error);
 
 #endif

@@ -39,9 +39,13 @@ static bool convert(Scalar to, void *output, Scalar from, const void *input, siz
     if (!scalar_is_real(from))
         scalar_load_integers(from, input, integers, count);
     for (size_t i = 0; i < count; i++) {
-        bool fits = scalar_is_real(to)     ? scalar_holds_real(to, reals[i])
-                    : scalar_is_real(from) ? scalar_from_real(to, reals[i], &integers[i])
-                                           : scalar_holds(to, from, integers[i]);
+        bool fits = false;
+        if (scalar_is_real(to))
+            fits = scalar_holds_real(to, reals[i]);
+        else if (scalar_is_real(from))
+            fits = scalar_from_real(to, reals[i], &integers[i]);
+        else
+            fits = scalar_holds(to, from, integers[i]);
         if (!fits)
             return FAIL(error, ERROR_INPUT, "it holds %.17g, which is no %s", reals[i],
                         scalars[to].name);

@@ -52,8 +52,9 @@ static Device *describe(Runtime *runtime, cl_device_id id, Error *error) {
     return NULL;
 }
 
-/* The default queue gives up its reference to the device, which would be a cycle. With no queue,
- * the same release frees the half-built device. */
+/* The device owns its default queue, so the queue must drop its reference to the device, or
+ * neither would ever be freed. If the queue could not be made, the same release frees the
+ * half-built device. */
 static Device *adopt_queue(Device *device, Queue *queue) {
     device->queue = queue;
     object_release(device);

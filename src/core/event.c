@@ -99,8 +99,8 @@ static bool is_inside_run(const Event *event, const Event *next) {
                                     timeline->sample.timed_commands > 0 && queue_has_begun);
 }
 
-/* Lets go of a completed command, perhaps with a `next` that is complete too. `*ok` keeps the first
- * failure of several retirements. */
+/* Releases what a completed command holds. `next` is the command after it, if that is complete
+ * too. Once `*ok` is false it stays so, and `error` keeps the first failure. */
 static void retire(Event *event, const Event *next, bool *ok, Error *error) {
     Device *device = event->object.device;
     *ok = *ok && (!event->queue->profiling || is_inside_run(event, next) || record(event, error));
@@ -231,8 +231,8 @@ bool events_collect(Device *device, Error *error) {
 bool events_make_room(Device *device, Error *error) {
     if (device->in_flight < MAX_IN_FLIGHT)
         return true;
-    /* Waiting for half, newest of them first, is one wait on an in-order queue, and the other half
-     * keeps the device busy meanwhile. */
+    /* Waits for the older half, starting with its newest command. On an in-order queue that
+     * takes one wait, and the other half keeps the device busy meanwhile. */
     Event *middle = device->oldest;
     for (size_t i = 0; i < MAX_IN_FLIGHT / 2; i++)
         middle = middle->newer;

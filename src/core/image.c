@@ -49,7 +49,7 @@ const ImageType *image_type_of(const MemoryKind *kind) {
     return (const ImageType *)kind;
 }
 
-/* OpenCL counts from the contiguous axis, and an array's shape towards it. */
+/* OpenCL lists the contiguous axis first, and an array's shape lists it last. */
 static size_t extent(const Array *pixels, size_t axis) {
     return axis < pixels->rank ? pixels->shape[pixels->rank - 1 - axis] : 1;
 }

@@ -13,7 +13,9 @@ static bool apply_required_group(Launch *launch, Error *error) {
     const size_t *required = launch->kernel->required_group;
     bool given = launch->group[0] != 0;
     for (cl_uint d = 0; required[0] && d < 3; d++) {
-        size_t size = d >= launch->dimensions ? 1 : given ? launch->group[d] : required[d];
+        size_t size = given ? launch->group[d] : required[d];
+        if (d >= launch->dimensions)
+            size = 1;
         if (size != required[d])
             return FAIL(error, ERROR_MISUSE, "%s requires a work-group of %zux%zux%zu",
                         launch->kernel->name, required[0], required[1], required[2]);
@@ -131,7 +133,11 @@ static bool enqueue_batch(const void *details, const Slot *slot, Error *error) {
     bool ok = true;
     for (uint64_t i = 0; ok && i < batch->count; i++) {
         const Launch *launch = &batch->launches[turn];
-        step.done = i + 1 == batch->count ? slot->done : i == 0 ? slot->first : NULL;
+        step.done = NULL;
+        if (i + 1 == batch->count)
+            step.done = slot->done;
+        else if (i == 0)
+            step.done = slot->first;
         ok = enqueue_launch(launch, &step, error) &&
              (!batch->wait_each || CALL(error, clFinish, slot->queue));
         step.wait_count = 0;

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* An array's two zones do not count as allocated, so a case fits or not whether it is checked. */
+/* Guard zones do not count as allocated, so that checking a case never changes whether it
+ * fits. */
 enum { GUARDS_BYTES = 2 * GUARD_BYTES };
 
 static void free_storage(Memory *memory) {
@@ -77,7 +78,8 @@ static Memory *create(Device *device, const MemoryKind *kind, size_t bytes, Erro
     return memory;
 }
 
-/* Drivers and the kernel both promise memory lazily, and would fail far from the cause. */
+/* Drivers and the operating system both grant memory that they do not have, and would fail only
+ * later, far from the cause. */
 static bool check_room(const Device *device, const MemoryKind *kind, size_t bytes, Error *error) {
     const DeviceFacts *facts = &device->facts;
     size_t host_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);

@@ -13,7 +13,7 @@ typedef struct {
     bool (*write_back)(Memory *memory, Error *error);
 } Mirror;
 
-/* NVIDIA's runtime crashes on a buffer that has had both. */
+/* NVIDIA's runtime crashes on a buffer that has been both sliced and migrated. */
 typedef enum { FOR_EITHER, FOR_SUB_BUFFERS, FOR_MIGRATION } Commitment;
 
 struct Memory {
@@ -29,14 +29,15 @@ struct Memory {
     size_t offset;
     Commitment commitment;
 
-    /* Of a root in a checked run. Its storage is then the middle of `enclosure`, between two guard
-     * zones. */
+    /* Set only for a root in a checked run. Its storage is then the middle of `enclosure`,
+     * between two guard zones. */
     Memory *enclosure;
     struct Watched *watched;
     size_t element_bytes; /* for saying how far a kernel overran it */
 
-    /* References keep this struct; pins keep the storage too. A kernel only refers to its
-     * arguments, so closing one frees it as soon as commands and views have let go. */
+    /* A reference keeps this struct alive, and a pin keeps the storage too. A kernel holds only
+     * references to its arguments, so closing an array frees its storage as soon as no command or
+     * view uses it. */
     size_t pins;
     Use *pending;
     size_t read_maps, write_maps;
@@ -57,7 +58,7 @@ Memory *memory_borrow_pointer(Device *device, const MemoryKind *kind, void *poin
  */
 cl_mem memory_buffer_for_regions(const Memory *memory, size_t *offset);
 
-/* False if the driver cannot take this on top of what the buffer has been used for. */
+/* Records a use of the buffer. Fails if the driver cannot combine it with an earlier use. */
 bool memory_commit_to(Memory *root, Commitment commitment, Error *error);
 
 void memory_pin(Memory *memory);

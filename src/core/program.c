@@ -32,8 +32,8 @@ static bool read_kernel_names(Program *program, Error *error) {
     cl_program handle = program->handle;
     size_t count = 0, size = 0;
     cl_int status = clGetProgramInfo(handle, CL_PROGRAM_NUM_KERNELS, sizeof count, &count, NULL);
-    /* A program may only declare types. Intel's runtime then calls it no executable, and NVIDIA's
-     * must not be asked for the names. */
+    /* A program may declare types and no kernel. Intel's runtime then reports that it is not
+     * executable, and NVIDIA's must not be asked for the kernels' names. */
     if (status != CL_INVALID_PROGRAM_EXECUTABLE && !succeeded(error, status, "clGetProgramInfo"))
         return false;
     if (count && !CALL(error, clGetProgramInfo, handle, CL_PROGRAM_KERNEL_NAMES, 0, NULL, &size))

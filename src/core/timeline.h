@@ -24,7 +24,8 @@ typedef struct {
 
 enum { SAMPLE_INTERVALS = 8, MAX_TRACE_INTERVALS = 1 << 18 };
 
-/* All that was enqueued between two points, in constant space however much that was. */
+/* A summary of the commands between the start and the end of a sample. Its size does not depend
+ * on their number. */
 typedef struct {
     bool open;
     uint64_t opened_at; /* by the host's clock */

@@ -65,7 +65,8 @@ static bool enqueue_copy(const void *details, const Slot *slot, Error *error) {
                 copy->bytes, SLOT_EVENTS(slot));
 }
 
-/* Each API copies within itself, and to or from what is plain host memory to it. */
+/* Each API can copy within its own memory, and between that and any memory that the host can
+ * address. */
 static bool has_direct_copy(const Place *to, const Place *from) {
     MemoryApi a = api_of(to), b = api_of(from);
     if (a == b || a == API_HOST || b == API_HOST)

@@ -27,8 +27,8 @@ bool transfer_advise(Memory *memory, cl_uint advice, const Order *order, Event *
 bool transfer_read(Memory *memory, size_t offset, size_t bytes, void *data, Error *error);
 bool transfer_write(Memory *memory, size_t offset, size_t bytes, const void *data, Error *error);
 
-/* Copies at once between the host and a memory's own storage, behind the back of hmem's ordering,
- * accessors and timeline. The caller has waited for whatever uses those bytes. */
+/* Copies at once between the host and a memory's own storage. It bypasses hmem's ordering,
+ * accessors and timeline, so the caller must have waited for whatever uses those bytes. */
 bool transfer_unrecorded(Place to, Place from, size_t bytes, Error *error);
 
 /* Bulk work goes through host blocks of about this size, so its memory does not grow with it. */

@@ -14,7 +14,7 @@ typedef struct {
     const char *name;
     size_t offset;
     const Type *type;
-    bool shadowed; /* in a union, a larger member stands for its bytes */
+    bool shadowed; /* another member of its union covers its bytes */
 } Field;
 
 struct Type {
