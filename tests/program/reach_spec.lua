@@ -29,7 +29,7 @@ constant float table[] = { 1, 2, ')' };
 int lane(void);
 int middle(void) { return lane(); }
 int lane(void) { return (ID(local_id, 1)); }
-size_t along(uint d) { return get_global_id(d); }
+size_t along(uint d) { return get_global_id(d); };
 
 KERNEL(plain, (global float *out,
 #ifdef __OPENCL_VERSION__

@@ -200,6 +200,8 @@ local function is_understood(tokens, declaration, node)
   local specifiers = declaration.specifiers
   if declaration.declarators[1] or specifiers.body or node.names.enum then
     return true
+  elseif declaration.first == declaration.last and tokens[declaration.first] == ";" then
+    return true -- as some write after a function's body
   end
   local is_empty = not specifiers.base and tokens[declaration.last - 1] ~= "}"
   return (is_empty or TAGS[tokens[declaration.first]]) and not node.fields.assembly
