@@ -22,9 +22,19 @@ static bool refuse(Parser *parser, const char *fault) {
     return false;
 }
 
+/* Also skips comments, which people put in the files that they edit. */
 static void skip_spaces(Parser *parser) {
-    while (*parser->at == ' ' || *parser->at == '\n' || *parser->at == '\t' || *parser->at == '\r')
-        parser->at++;
+    for (;;) {
+        const char *at = parser->at;
+        if (*at == ' ' || *at == '\n' || *at == '\t' || *at == '\r')
+            parser->at++;
+        else if (at[0] == '/' && at[1] == '/')
+            parser->at += strcspn(at, "\n");
+        else if (at[0] == '/' && at[1] == '*' && strstr(at + 2, "*/"))
+            parser->at = strstr(at + 2, "*/") + 2;
+        else
+            return;
+    }
 }
 
 /* Steps over the next character, if it is this one. */

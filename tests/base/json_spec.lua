@@ -10,7 +10,7 @@ describe("JSON", function()
     elseif kind == 2 then
       return (draw(1 << 20) - (1 << 19)) << (draw(44) - 1)
     elseif kind == 3 then
-      return (draw(2001) - 1001) / 8 * 10.0 ^ (draw(3) * 15 - 30) // 2 ^ -10 * 2 ^ -10
+      return (draw(2001) - 1001) / 7 * 10.0 ^ (draw(61) - 31)
     elseif kind <= 5 then
       local bytes = {}
       for i = 1, draw(6) - 1 do
@@ -40,7 +40,7 @@ describe("JSON", function()
   it("keeps whole reals, extreme integers and empty objects apart", function()
     local source = '{"a":[1,1.0,-9223372036854775808,9223372036854775807,1e+300,-0.5]}'
     assert.equal(source, json.encode(json.decode(source)))
-    assert.equal("[{},[]]", json.encode(json.decode "[ { } , [ ] , ]"))
+    assert.equal("[{},[]]", json.encode(json.decode "[ { } , /* a */ [ ] , // b\n]"))
     assert.equal("[1,1,2.5,1e+300]", json.encode(json.decode("[1,1.0,2.5,1e300]", true)))
   end)
 

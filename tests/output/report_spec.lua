@@ -257,7 +257,7 @@ describe("hmem report", function()
   end)
 
   fixtures.needs("parallel", it, pending)("merges what the GNU parallel recipe measures", function()
-    local recipe = support.read("docs/reports.md"):match "### GNU parallel.-```sh\n(.-)```"
+    local recipe = support.read("docs/guides/fleet.md"):match "## GNU parallel.-```sh\n(.-)```"
     local directory = support.directory()
     support.write(directory .. "/hosts", ":\nnode\n")
     -- Stands in for ssh, and runs the command here. Like sshd it sets SHELL, which parallel needs.

@@ -12,7 +12,7 @@ local text = require "hmem.base.text"
 local command = { summary = "measure this device briefly, and say what to use for what" }
 
 local WIDTH, INDENT = 100, "    "
-local STYLES = { speed = "green", ease = "yellow", none = "dim" }
+local STYLES = { speed = "good", ease = "doubt", none = "quiet" }
 
 ---@param parser table
 function command.configure(parser)
@@ -46,10 +46,10 @@ local function show(file, facts, document)
     return text.wrap(indent .. text.printable(words), WIDTH, indent) .. "\n"
   end
   file:write(paragraph("Advice for " .. facts.name, ""))
-  file:write(paint("dim", "Ratios are of times, so lower is faster; intervals are 99%."), "\n\n")
+  file:write(paint("quiet", "Ratios are of times, so lower is faster; intervals are 99%."), "\n\n")
   for _, advice in ipairs(document.advice) do
-    file:write(paint("bold", advice.question .. ": "), choice_of(advice, paint), "\n")
-    file:write(paragraph(advice.text, INDENT), paint("dim", INDENT .. advice.command), "\n\n")
+    file:write(paint("strong", advice.question .. ": "), choice_of(advice, paint), "\n")
+    file:write(paragraph(advice.text, INDENT), paint("quiet", INDENT .. advice.command), "\n\n")
   end
   local by_reason = results.group(document.skipped, function(case)
     return case.reason

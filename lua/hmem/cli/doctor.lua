@@ -10,7 +10,7 @@ local command = { summary = "explain why a device is missing, and try a kernel o
 
 local WIDTH, INDENT = 100, (" "):rep(9)
 local REPORT = "hmem-doctor.json"
-local STYLES = { ok = "green", note = "yellow", problem = "red" }
+local STYLES = { ok = "good", note = "doubt", problem = "bad" }
 local FORMATS = {
   {
     name = "json",
@@ -40,7 +40,7 @@ local function show(finding, file)
   local label = paint(STYLES[finding.level], text.pad(finding.level, #INDENT))
   file:write(label, text.wrap(INDENT .. words, WIDTH, INDENT):sub(#INDENT + 1), "\n")
   if finding.fix then -- not wrapped, so that it can be pasted
-    file:write(INDENT, paint("bold", "fix: "), text.printable(finding.fix), "\n")
+    file:write(INDENT, paint("strong", "fix: "), text.printable(finding.fix), "\n")
   end
 end
 

@@ -9,7 +9,7 @@ local BAR_WIDTH, REDRAW_SECONDS = 20, 0.1
 ---@field started number
 ---@field drawn_at number
 ---@field visible? boolean
----@field total? number
+---@field total number of cases; 0 until it is known
 ---@field done number
 ---@field label string
 ---@field fraction? number of the run in hand
@@ -21,7 +21,7 @@ Progress.__index = Progress
 function Progress.new(quiet)
   local enabled = not quiet and core.terminal_width(io.stderr) ~= nil and os.getenv "TERM" ~= "dumb"
   return setmetatable(
-    { enabled = enabled, started = core.now(), drawn_at = 0, done = 0, label = "" },
+    { enabled = enabled, started = core.now(), drawn_at = 0, total = 0, done = 0, label = "" },
     Progress
   )
 end
@@ -37,7 +37,7 @@ Progress.__close = Progress.clear
 
 function Progress:draw()
   local now = core.now()
-  if not self.enabled or not self.total or now - self.drawn_at < REDRAW_SECONDS then
+  if not self.enabled or self.total == 0 or now - self.drawn_at < REDRAW_SECONDS then
     return
   end
   local filled = math.floor(BAR_WIDTH * math.min(self.done / self.total, 1))
@@ -59,7 +59,7 @@ end
 ---@param record hmem.Record
 function Progress:add(record)
   if record.kind == "start" then
-    self.total = record.total > 0 and record.total or nil
+    self.total = record.total
   elseif record.kind == "begin" then
     self.done, self.label, self.fraction = record.done, record.case.name, nil
   elseif record.kind == "progress" then

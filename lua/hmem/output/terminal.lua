@@ -8,11 +8,11 @@ local text = require "hmem.base.text"
 local terminal = {}
 
 local WIDTH, INDENT = Layout.WIDTH, "    "
-local CODES = { bold = 1, dim = 2, red = 31, green = 32, yellow = 33 }
-CODES.finding, CODES.strong, CODES.quiet = CODES.bold, CODES.bold, CODES.dim
-CODES.good, CODES.bad, CODES.doubt = CODES.green, CODES.red, CODES.yellow
 
----@alias hmem.Painter fun(style: string?, words: string): string
+---The terminal's code for each style: bold, dim, green, red or yellow.
+local CODES = { finding = 1, strong = 1, quiet = 2, good = 32, bad = 31, doubt = 33 }
+
+---@alias hmem.Painter fun(style: hmem.Style?, words: string): string
 
 ---@param file? file* with none, there is no colour
 ---@return hmem.Painter
@@ -83,7 +83,7 @@ end
 
 function RENDERERS.facts(block, paint)
   return lists.map(block.entries, function(entry)
-    local phrase = { text = entry.text, style = entry.style or "quiet" }
+    local phrase = { text = entry.text, style = "quiet" }
     return terminal.wrap(phrase, paint, text.printable(entry.term) .. ": ")
   end)
 end

@@ -102,8 +102,9 @@ function Trace:commands(record)
     self.processes[key] = self.process_count
     self:name("process_name", self.process_count, 0, record.device)
   end
-  -- The host reads its clock just before the driver stamps "queued", so the largest difference is
-  -- the nearest to the true offset between the two clocks.
+  -- The device's times must be moved onto the host's clock. The host reads its own just before the
+  -- driver stamps a command as queued, so each difference between the two is a little too small, and
+  -- the largest is the best.
   local process, timed, offset = self.processes[key], {}, math.mininteger
   for _, command in ipairs(record.commands) do
     if command.queued > 0 and command.start > 0 and command.finish >= command.start then
