@@ -104,7 +104,11 @@ static void remember_binaries(const Program *program, unsigned char *const *bina
 
 HOOK cl_int clGetProgramInfo(cl_program object, cl_program_info name, size_t room, void *value,
                              size_t *size) {
+    uint64_t started = now();
     cl_int status = REAL(clGetProgramInfo)(object, name, room, value, size);
+    /* PoCL compiles every kernel of a program when it is first asked for the binary. */
+    if (name == CL_PROGRAM_BINARY_SIZES || name == CL_PROGRAM_BINARIES)
+        journal_span("binary", started, NULL);
     if (status != CL_SUCCESS || name != CL_PROGRAM_BINARIES || !value)
         return status;
     const Program *program = handle_find(object, PROGRAM);

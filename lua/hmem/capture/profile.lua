@@ -221,8 +221,11 @@ function profile.build(command, run, processes, found, replays)
   local snapshot_time = Spool.time_in(processes, function(span)
     return span.activity == "snapshot"
   end)
-  local build_time, builds = Spool.time_in(processes, function(span)
+  local _, builds = Spool.time_in(processes, function(span)
     return span.activity == "build"
+  end)
+  local build_time = Spool.time_in(processes, function(span)
+    return span.activity == "build" or span.activity == "binary"
   end)
   local uncached_build_time, uncached_builds = Spool.time_in(processes, function(span)
     return run.uncached[span.library]

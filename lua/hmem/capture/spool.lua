@@ -47,7 +47,7 @@ local SHARED = { "snapshot_bytes", "lost_records" }
 ---@field records table<string, table[]> the journal's, by kind; a kind with none gives an empty list
 
 ---@class hmem.Span
----@field activity "build"|"snapshot"
+---@field activity "build"|"binary"|"snapshot" the second is fetching a program's binary
 ---@field from integer
 ---@field to integer
 ---@field library? string which asked for the build: "OpenCV", "PyOpenCL" or "hmem"
