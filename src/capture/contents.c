@@ -108,7 +108,8 @@ const char *contents_read(cl_command_queue queue, const Region *region, const ch
     const char *failure = room && open_source(&source) == CL_SUCCESS ? NULL : "device";
     if (!failure)
         map_if_on_cpu(&source);
-    *digest = (Digest){0};
+    if (digest)
+        *digest = (Digest){0};
     for (size_t at = 0; !failure && at < region->bytes; at += CHUNK_BYTES) {
         size_t size = region->bytes - at < CHUNK_BYTES ? region->bytes - at : CHUNK_BYTES;
         const char *chunk = read_chunk(&source, at, size, room);
@@ -116,7 +117,7 @@ const char *contents_read(cl_command_queue queue, const Region *region, const ch
             failure = "device";
         } else if (file && !write_chunk(file, at, chunk, size, at + size == region->bytes)) {
             failure = "disk";
-        } else {
+        } else if (digest) {
             digest->hash = hash_bytes(digest->hash, chunk, size);
             digest->holds_pointers |= !file && holds_pointers(chunk, size);
         }

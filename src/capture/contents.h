@@ -26,8 +26,8 @@ typedef struct {
     bool holds_pointers;
 } Digest;
 
-/* Reads the region, and writes it to the spool's file of that name unless that is NULL. Returns
- * NULL, or why it failed: "device" or "disk". */
+/* Reads the region, and writes it to the spool's file of that name unless that is NULL. `digest`
+ * may be NULL too. Returns NULL, or why it failed: "device" or "disk". */
 const char *contents_read(cl_command_queue queue, const Region *region, const char *file,
                           Digest *digest);
 

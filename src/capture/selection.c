@@ -15,8 +15,8 @@ enum { LONGER_FACTOR = 3, LONGER_NANOSECONDS = 20000 };
 /* A snapshot up to the first size is always worth taking. A kernel may spend the second on further
  * sizes before each has to show that it is worth its cost. */
 enum { CHEAP_BYTES = 1 << 20, ALLOWANCE_BYTES = 32 << 20 };
-/* A size matters at one part in SHARE, and overshadows another at GROWTH times its work-items. */
-enum { SHARE = 10, GROWTH = 16 };
+/* A size matters at one part in SHARE of its kernel, and is negligible at one part in GROWTH. */
+enum { SHARE = 10, GROWTH = 64 };
 
 typedef struct {
     const Tally *tally;
@@ -31,7 +31,8 @@ typedef struct Selection {
     int postponements;
     uint64_t
         items_at_last_choice; /* all that the chosen size had had by then; 0 before the first */
-    uint64_t spent;           /* the bytes of the replacements after the first */
+    uint64_t bytes_at_last_choice; /* those of that launch */
+    uint64_t spent;                /* the bytes of the replacements after the first */
     Size sizes[SIZE_COUNT];
 } Selection;
 
@@ -60,10 +61,15 @@ static bool is_worth_a_snapshot(const Selection *selection, const Attempt *attem
     const Tally *size = attempt->size_class;
     if (attempt->bytes <= CHEAP_BYTES || selection->items_at_last_choice == 0)
         return true;
-    bool matters = SHARE * size->items >= kernel->items || SHARE * size->time > kernel->time;
-    return matters && (selection->spent <= ALLOWANCE_BYTES + attempt->bytes ||
-                       work_of(size) >= attempt->bytes ||
-                       size->items >= GROWTH * selection->items_at_last_choice);
+    if (SHARE * size->items < kernel->items && SHARE * size->time <= kernel->time)
+        return false;
+    if (work_of(size) >= attempt->bytes || size->items >= GROWTH * selection->items_at_last_choice)
+        return true;
+    /* Launches that sweep through many sizes of the same memory must not use up the allowance. */
+    bool is_repeated = size->items > attempt->items && size->fewest_items == size->most_items;
+    bool is_own_job = is_repeated || attempt->bytes != selection->bytes_at_last_choice;
+    return selection->spent == 0 ||
+           (is_own_job && selection->spent <= ALLOWANCE_BYTES + attempt->bytes);
 }
 
 /* Other arguments may mean other work, as when a first launch only warms up. Where a snapshot is
@@ -145,9 +151,23 @@ static bool make_room(Selection *selection, const Attempt *attempt) {
     return true;
 }
 
+/* A size that grows again gets another snapshot. */
+static void discard_negligible(Selection *selection, const Tally *kernel) {
+    for (Size *size = selection->sizes; size < selection->sizes + SIZE_COUNT; size++) {
+        if (size->kept.id && size->bytes > CHEAP_BYTES &&
+            GROWTH * size->tally->items < kernel->items &&
+            GROWTH * size->tally->time < kernel->time) {
+            snapshot_discard(&size->kept);
+            size->is_tried = false;
+        }
+    }
+}
+
 void selection_before(Attempt *attempt, const Launch *launch) {
     if (attempt->motive == NO_SNAPSHOT)
         return;
+    if (attempt->motive == REPLACEMENT)
+        discard_negligible(launch->site->selection, launch->site->tally);
     if (quiet_in_callback())
         attempt->obstacle = "callback";
     else if (attempt->motive == REPLACEMENT && !make_room(launch->site->selection, attempt))
@@ -198,6 +218,7 @@ static void settle(Selection *selection, Attempt *attempt, const Launch *launch,
     if (attempt->motive == REPLACEMENT) {
         selection->spent += selection->items_at_last_choice ? attempt->bytes : 0;
         selection->items_at_last_choice = size->tally->items;
+        selection->bytes_at_last_choice = attempt->bytes;
         size->is_tried = true;
         size->items = attempt->items;
         size->bytes = attempt->bytes;

@@ -54,7 +54,7 @@ static const char *save_if_changed(Snapshot *snapshot, size_t k, cl_command_queu
     snapshot->changed = region->changed = true;
     obstacle = reserve(snapshot, HEADER_BYTES + region->bytes);
     return obstacle ? obstacle
-                    : contents_read(queue, region, file_name(snapshot, k, "after").text, &digest);
+                    : contents_read(queue, region, file_name(snapshot, k, "after").text, NULL);
 }
 
 static const char *save_after(Snapshot *snapshot, cl_command_queue queue) {

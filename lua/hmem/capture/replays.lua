@@ -1,12 +1,11 @@
 -- Gives each kernel its scenarios, or the reason why it has none.
 local caches = require "hmem.capture.caches"
-local core = require "hmem.core"
+local dispatch = require "hmem.capture.dispatch"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local sites = require "hmem.capture.sites"
 local standalone = require "hmem.capture.standalone"
-local supervisor = require "hmem.process.supervisor"
 local text = require "hmem.base.text"
 local tree = require "hmem.capture.tree"
 local units = require "hmem.base.units"
@@ -110,47 +109,6 @@ local function order_for(site, sizes, choices, taken)
   }
 end
 
----Has workers write the scenarios. A crash is charged to the kernel in hand, and a new worker goes on
----with the rest.
----@param directory hmem.CaptureDirectory
----@param orders hmem.ReplayOrder[]
----@param observe fun(record: hmem.Record)
----@return hmem.Replay[][] # for each order, one for each of its launches; only the first if that failed
-local function carry_out(directory, orders, observe)
-  local outcomes = {}
-  local function add(outcome)
-    table.insert(outcomes, outcome)
-    if orders[#outcomes + 1] then
-      observe { kind = "begin", done = #outcomes, case = { name = orders[#outcomes + 1].stem } }
-    end
-  end
-  local function consume(record)
-    if record.kind == "replays" then
-      for _, launch in ipairs(orders[#outcomes + 1].launches) do
-        directory:checksum_early(launch.stem)
-      end
-      add(record.replays)
-    elseif record.kind == "testing_caches" then
-      observe { kind = "begin", done = #orders, case = { name = "replaying " .. record.stem } }
-    elseif record.kind == "tick" then
-      observe(record)
-    end
-  end
-  observe { kind = "start", total = #orders }
-  while #outcomes < #orders do
-    local message = "interrupted"
-    if not core.cancelled() then
-      local job = { task = "hmem.capture.worker", options = {}, writes_files = true }
-      job.directory, job.orders = directory.draft, table.move(orders, #outcomes + 1, #orders, 1, {})
-      message = select(2, supervisor.run(job, consume, true)) or "the worker ended"
-    end
-    if #outcomes < #orders then
-      add { { reason = "its scenario was not written: " .. message } }
-    end
-  end
-  return outcomes
-end
-
 ---@param directory string
 ---@param stem string
 local function remove_files(directory, stem)
@@ -183,10 +141,10 @@ function replays.write(directory, found, choices)
       outcomes[site] = { reason = order.cause }
     end
   end
-  for i, written in ipairs(carry_out(directory, orders, choices.observe)) do
-    local site, sizes = subjects[orders[i]].site, subjects[orders[i]].sizes
+  for order, written in pairs(dispatch.carry_out(directory, orders, choices.observe)) do
+    local site, sizes = subjects[order].site, subjects[order].sizes
     outcomes[site] = written[1]
-    for k, launch in ipairs(orders[i].launches) do
+    for k, launch in ipairs(order.launches) do
       if written[k] and written[k].scenario then
         outcomes[sizes[k]] = written[k]
       else

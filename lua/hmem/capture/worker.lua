@@ -1,6 +1,7 @@
 -- Writes each kernel's scenario and files. It builds the programs to learn their signatures, so it
 -- runs in a worker, where a compiler that crashes costs one kernel and not the capture.
 local caches = require "hmem.capture.caches"
+local core = require "hmem.core"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
@@ -190,11 +191,14 @@ local function match_caches(scenario)
   end
 end
 
----@param job { directory: string, orders: hmem.ReplayOrder[] }
+---Workers take turns at timing the device by locking the file `lock`.
+---@param job { directory: string, lock: string, orders: hmem.ReplayOrder[] }
 ---@param emit fun(record: table)
 function worker.work(job, emit)
   local writer =
     setmetatable({ directory = job.directory, programs = {}, built = {}, written = {} }, Writer)
+  -- If the device admits no further process, this raises, and leaves the orders to another worker.
+  worker.device_named(job.orders[1].launches[1].device)
   for _, order in ipairs(job.orders) do
     errors.stop_if_cancelled()
     local replays = writer:write_scenarios(order)
@@ -205,6 +209,8 @@ function worker.work(job, emit)
   -- launch's time varies by more than its caches explain.
   for _, scenario in ipairs(writer.written) do
     if scenario.usual_time and scenario.device.type ~= "cpu" then
+      local turn <close> = assert(io.open(job.lock, "a"))
+      core.lock(turn, job.lock)
       errors.stop_if_cancelled()
       emit { kind = "testing_caches", stem = scenario.declaration.name }
       errors.try(match_caches, scenario)

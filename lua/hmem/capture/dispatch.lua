@@ -1,0 +1,121 @@
+-- Shares the writing of the scenarios among worker processes. Most of it is building each program
+-- again, which a driver does on one core.
+local core = require "hmem.core"
+local lists = require "hmem.base.lists"
+local supervisor = require "hmem.process.supervisor"
+
+local dispatch = {}
+
+-- Opening a device takes as long as a few builds, and some of its memory.
+local PROGRAMS_PER_WORKER, MAX_WORKERS = 4, 4
+
+---@class hmem.ScenarioWorkers
+---@field directory hmem.CaptureDirectory
+---@field observe fun(record: hmem.Record)
+---@field outcomes table<hmem.ReplayOrder, hmem.Replay[]>
+---@field done integer
+local Workers = {}
+Workers.__index = Workers
+
+---@param order hmem.ReplayOrder
+---@param replays hmem.Replay[]
+function Workers:settle(order, replays)
+  self.outcomes[order], self.done = replays, self.done + 1
+  self.observe { kind = "begin", done = self.done, case = { name = order.stem } }
+end
+
+---Runs one worker, which takes its orders in turn until it ends or crashes.
+---@param orders hmem.ReplayOrder[]
+---@param after_record? fun()
+---@return string why it did not finish, if it did not
+function Workers:run(orders, after_record)
+  if core.cancelled() then
+    return "interrupted"
+  end
+  local job = {
+    task = "hmem.capture.worker",
+    options = {},
+    writes_files = true,
+    directory = self.directory.draft,
+    lock = self.directory.spool.path .. "/lock",
+    orders = orders,
+  }
+  local finished = 0
+  local _, message = supervisor.run(job, function(record)
+    if record.kind == "replays" then
+      finished = finished + 1
+      for _, launch in ipairs(orders[finished].launches) do
+        self.directory:checksum_early(launch.stem)
+      end
+      self:settle(orders[finished], record.replays)
+    elseif record.kind == "testing_caches" then
+      self.observe { kind = "begin", done = self.done, case = { name = "replaying " .. record.stem } }
+    elseif record.kind == "tick" then
+      self.observe(record)
+    end
+    if after_record then
+      after_record()
+    end
+  end, true)
+  return message or "the worker ended"
+end
+
+---The orders of each worker. Kernels of one program stay together, so that it is built once.
+---@param orders hmem.ReplayOrder[]
+---@return hmem.ReplayOrder[][]
+local function share_out(orders)
+  local programs = {}
+  for _, order in ipairs(orders) do
+    lists.add_once(programs, order.program)
+  end
+  local count = math.min(#programs // PROGRAMS_PER_WORKER, MAX_WORKERS, core.usable_cpus())
+  local shares = {}
+  for _, order in ipairs(count > 1 and orders or {}) do
+    local place = (lists.find(programs, order.program) - 1) % count + 1
+    shares[place] = shares[place] or {}
+    table.insert(shares[place], order)
+  end
+  return shares
+end
+
+---Follows several workers at once, by turning to the next after each record.
+---@param shares hmem.ReplayOrder[][]
+function Workers:run_side_by_side(shares)
+  local running = lists.map(shares, function(share)
+    return coroutine.wrap(function()
+      self:run(share, function()
+        coroutine.yield(true)
+      end)
+    end)
+  end)
+  while running[1] do
+    running = lists.filter(running, function(resume)
+      return resume()
+    end)
+  end
+end
+
+---@param directory hmem.CaptureDirectory
+---@param orders hmem.ReplayOrder[]
+---@param observe fun(record: hmem.Record)
+---@return table<hmem.ReplayOrder, hmem.Replay[]> # one for each launch; only the first if that failed
+function dispatch.carry_out(directory, orders, observe)
+  local self =
+    setmetatable({ directory = directory, observe = observe, outcomes = {}, done = 0 }, Workers)
+  local function is_left(order)
+    return not self.outcomes[order]
+  end
+  observe { kind = "start", total = #orders }
+  self:run_side_by_side(share_out(orders))
+  -- One worker does what is left. A crash is charged to the kernel in hand, and another goes on.
+  while self.done < #orders do
+    local why = self:run(lists.filter(orders, is_left))
+    local in_hand = lists.filter(orders, is_left)[1]
+    if in_hand then
+      self:settle(in_hand, { { reason = "its scenario was not written: " .. why } })
+    end
+  end
+  return self.outcomes
+end
+
+return dispatch
