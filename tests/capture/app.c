@@ -100,23 +100,6 @@ static void scene_linked(void) {
     app_close(&app);
 }
 
-static void scene_binary(void) {
-    App app = app_open(0);
-    cl_program program = app_source(&app, "kernel void sealed(global float *y) { y[0] = 7; }");
-    CHECK(clBuildProgram(program, 1, &app.device, NULL, NULL, NULL));
-    size_t size = 0;
-    CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
-    unsigned char *binary = malloc(size);
-    CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
-    clReleaseProgram(program);
-    program = clCreateProgramWithBinary(app.context, 1, &app.device, &size,
-                                        (const unsigned char **)&binary, NULL, NULL);
-    free(binary);
-    CHECK(clBuildProgram(program, 1, &app.device, NULL, NULL, NULL));
-    bump_and_print(&app, app_kernel_of(program, "sealed"), "sealed");
-    app_close(&app);
-}
-
 /* Ten launches that only their events put in order. */
 static void *chain(void *data) {
     const App *app = data;
@@ -330,12 +313,11 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {SCENE(basic),      SCENE(headers),     SCENE(linked),    SCENE(binary),
-                  SCENE(threads),    SCENE(gated),       SCENE(questions), SCENE(many),
-                  SCENE(uploads),    SCENE(arguments),   SCENE(images),    SCENE(svm),
-                  SCENE(usm),        SCENE(peak_memory), SCENE(crash),     SCENE(interrupt),
-                  SCENE(fail),       SCENE(callback),    SCENE(globals),   SCENE(full_disk),
-                  SCENE(round_trips)};
+    } scenes[] = {SCENE(basic),       SCENE(headers),   SCENE(linked),    SCENE(threads),
+                  SCENE(gated),       SCENE(questions), SCENE(many),      SCENE(uploads),
+                  SCENE(arguments),   SCENE(images),    SCENE(svm),       SCENE(usm),
+                  SCENE(peak_memory), SCENE(crash),     SCENE(interrupt), SCENE(fail),
+                  SCENE(callback),    SCENE(globals),   SCENE(full_disk), SCENE(round_trips)};
     for (int i = 1; i < argc; i++)
         for (size_t k = 0; k < sizeof scenes / sizeof *scenes; k++)
             if (strcmp(argv[i], scenes[k].name) == 0)

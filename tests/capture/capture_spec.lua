@@ -1,42 +1,28 @@
 local captures = require "tests.capture.support"
 local core = require "hmem.core"
 local dkjson = require "dkjson"
-local findings = require "hmem.capture.findings"
 local hmem = require "hmem"
 local paths = require "hmem.base.paths"
 local quote = require("hmem.base.text").shell_quote
 local support = require "tests.support"
 
 local playing, kernel_of = captures.playing, captures.kernel
-local PROFILE_ONLY = { options = { "--profile-only" } }
 
----Captures some scenes, which must print what they print without it.
 local function capture_unchanged(scenes, how)
-  local plain = support.shell((how and how.prefix or "") .. " " .. playing(scenes))
-  local run = captures.of(playing(scenes), how)
-  assert.same({ 0, 0, plain.stdout }, { plain.status, run.status, run.stdout }, run.stderr)
-  return run
-end
-
-local function finding_ids(list)
-  local ids = {}
-  for _, finding in ipairs(list) do
-    ids[finding.id] = finding.text
-  end
-  return ids
+  return captures.unchanged(playing(scenes), how)
 end
 
 describe("hmem capture", function()
   local basic, page, trace
   lazy_setup(function()
     page, trace = support.directory() .. "/page.html", support.directory() .. "/trace.json"
-    basic = capture_unchanged("basic '<b>'", { options = { "--html", page, "--trace", trace } })
+    basic = capture_unchanged("basic hunter2", { options = { "--html", page, "--trace", trace } })
   end)
 
   it("counts launches, transfers and builds", function()
     local profile = basic.profile
     assert.same(
-      { 1, { captures.app, "basic", "<b>" } },
+      { 1, { captures.app, "basic", "hunter2" } },
       { profile.hmem_capture_format, profile.command }
     )
     assert.same({ 6, 6, 1 }, {
@@ -62,9 +48,10 @@ describe("hmem capture", function()
     assert.matches("scale +6 ", basic.stderr)
   end)
 
-  it("writes a page and a trace", function()
+  it("writes a page and a trace, without the program's arguments", function()
     assert.matches(">scale.lua</td>", support.read(page), 1, true)
-    assert.not_matches("&lt;b&gt;", support.read(page), 1, true)
+    assert.not_matches("hunter2", support.read(page) .. support.read(trace), 1, true)
+    assert.matches("Worth working on.*tune.*%.lua", support.read(page))
     local document, counts = dkjson.decode(support.read(trace)), {}
     for _, event in ipairs(document.traceEvents) do
       counts[event.name] = (counts[event.name] or 0) + 1
@@ -197,7 +184,7 @@ describe("hmem capture", function()
     captures.assert_replays(run, "bump")
   end)
 
-  it("sees a loader that is opened with dlopen", function()
+  it("poses as no loader, and sees one that is opened with dlopen, dlsym and dlvsym", function()
     local run = captures.of(quote(support.built "capture_opener"))
     assert.same({ 0, "42\n" }, { run.status, run.stdout })
     captures.assert_replays(run, "count")
@@ -246,41 +233,6 @@ describe("hmem capture", function()
     assert.same({ "profile.json" }, { paths.base(table.concat(paths.glob(full.directory, "*"))) })
   end)
 
-  it("replaces an untouched capture, and nothing else", function()
-    local moved = captures.copy(basic)
-    local function again(command)
-      return captures.of(command, { directory = moved, options = { "--kernel", "none" } })
-    end
-    for name, why in pairs {
-      ["scale/notes"] = "no capture wrote",
-      [".git"] = "no capture wrote",
-      ["bump.cl"] = "was edited",
-    } do
-      local before = support.read(moved .. "/" .. name)
-      support.write(moved .. "/" .. name, "mine")
-      local refused = again "echo ran"
-      assert.same(
-        { 2, "", "mine" },
-        { refused.status, refused.stdout, support.read(moved .. "/" .. name) }
-      )
-      assert.matches(name .. ", which " .. why, refused.stderr, 1, true)
-      assert(
-        before and support.write(moved .. "/" .. name, before) or os.remove(moved .. "/" .. name)
-      )
-    end
-    assert.equal(2, again("/no/such/program").status)
-    assert.equal("scale.lua", kernel_of(again "true", "scale").scenario)
-    assert.same({}, again(playing "uploads").profile.kernels)
-    assert.same({ moved .. "/profile.json" }, paths.glob(moved, "*"))
-    local meddling =
-      again("sh -c " .. quote(("echo mine >%s/log; %s"):format(quote(moved), playing "uploads")))
-    assert.same(
-      { "mine\n", "file" },
-      { support.read(moved .. "/log"), (core.file_kind(moved .. "-2/profile.json")) }
-    )
-    assert.matches("moved-2/profile.json", meddling.stderr, 1, true)
-  end)
-
   it("refuses wrong usage before it runs anything", function()
     local directory = support.directory() .. "/new"
     for cause, words in pairs {
@@ -296,85 +248,6 @@ describe("hmem capture", function()
       assert.matches(cause, run.stderr)
       assert.is_nil((core.file_kind(directory)))
     end
-  end)
-end)
-
-describe("a profile", function()
-  it("counts the launches that are waited for one at a time", function()
-    assert.equal(199, kernel_of(captures.of(playing "many", PROFILE_ONLY), "bump").waited_launches)
-    local batched =
-      captures.of(playing "many", { prefix = "APP_BATCH=50", options = PROFILE_ONLY.options })
-    assert.same(
-      { 200, 0 },
-      { kernel_of(batched, "bump").timed_launches, kernel_of(batched, "bump").waited_launches }
-    )
-  end)
-
-  it("counts an upload as repeated only if every byte is the same", function()
-    local same = captures.of(playing "uploads", PROFILE_ONLY).profile
-    assert.same(
-      { 11, 11 << 20 },
-      { same.transfers.repeated_upload.count, same.transfers.repeated_upload.bytes }
-    )
-    assert.matches("11 of 12 uploads", finding_ids(same.findings).repeated_upload)
-    local fresh =
-      captures.of(playing "uploads", { prefix = "APP_FRESH=1", options = PROFILE_ONLY.options })
-    assert.equal(0, fresh.profile.transfers.repeated_upload.count)
-    local trips = captures.of(playing "round_trips", PROFILE_ONLY).profile.transfers
-    assert.same({ 12, 0 }, { trips.upload.count, trips.repeated_upload.count })
-  end)
-
-  ---The findings of a second of 1,000 kernels of 0.9 ms, after a change to its figures.
-  local function findings_after(change)
-    local function none()
-      return { count = 0, bytes = 0, time = 0 }
-    end
-    local kernel = {
-      name = "k",
-      launches = 1000,
-      timed_launches = 1000,
-      device_time = 9e8,
-      waited_launches = 1000,
-      round_trip_time = 9.3e8,
-    }
-    local transfers = { upload = none(), download = none(), repeated_upload = none() }
-    local profile = {
-      wall_time = 1e9,
-      build_time = 6e7,
-      uncached_build_time = 0,
-      kernels = { kernel },
-      transfers = transfers,
-    }
-    change(profile, kernel)
-    profile.program_time = profile.wall_time - profile.uncached_build_time
-    profile.time_spent =
-      { kernels = kernel.device_time, builds = profile.build_time - profile.uncached_build_time }
-    return finding_ids(findings.of(profile))
-  end
-
-  it("finds nothing where the kernels take the time", function()
-    assert.same({}, findings_after(function() end))
-  end)
-
-  it("gives each finding the run's figures and an experiment", function()
-    local found = findings_after(function(profile, kernel)
-      kernel.device_time, kernel.round_trip_time, profile.build_time = 5e6, 25e6, 4e8
-      profile.transfers.upload = { count = 10, bytes = 1 << 30, time = 3e8 }
-    end)
-    assert.matches(
-      "5.00 µs on the device and 25.0 µs with its wait, so 20.0 ms %(2%%.*`hmem launch_overhead`",
-      found.launch_bound
-    )
-    assert.matches("1 GiB.*300 ms %(30%%.*`hmem transfers`", found.transfer_bound)
-    assert.matches("400 ms %(40%%", found.build_bound)
-    assert.is_nil(found.repeated_upload)
-  end)
-
-  it("does not blame the application for builds that hmem caused", function()
-    local found = findings_after(function(profile)
-      profile.wall_time, profile.build_time, profile.uncached_build_time = 11e9, 10e9, 10e9
-    end)
-    assert.same({}, found)
   end)
 end)
 

@@ -1,6 +1,7 @@
 -- What the specs of capture and apply share.
 local assert = require "luassert"
 local dkjson = require "dkjson"
+local lists = require "hmem.base.lists"
 local quote = require("hmem.base.text").shell_quote
 local support = require "tests.support"
 
@@ -22,6 +23,19 @@ function captures.of(command, how)
   local run = support.shell(("%s %s -- %s"):format(how.prefix or "", hmem, command))
   run.directory, run.profile =
     directory, dkjson.decode(support.read(directory .. "/profile.json") or "")
+  return run
+end
+
+---The shell command for one way of tests/capture/unusual.c, with its arguments.
+function captures.unusual(...)
+  return table.concat(lists.map({ support.built "capture_unusual", ... }, quote), " ")
+end
+
+---Captures a command, which must print what it prints without capture.
+function captures.unchanged(command, how)
+  local plain = support.shell((how and how.prefix or "") .. " " .. command)
+  local run = captures.of(command, how)
+  assert.same({ 0, 0, plain.stdout }, { plain.status, run.status, run.stdout }, run.stderr)
   return run
 end
 

@@ -39,13 +39,25 @@ local function process_name(pid)
   end
 end
 
----The relative paths of all but the profile, the spools and derived files. A folder follows its files.
+---Whether a name in the folder is one of hmem's own that the profile does not list. Those of
+---base/files.lua are a draft or a lock of an output.
+---@param name string
+---@return boolean
+local function is_unlisted(name)
+  return name == profile.FILE
+    or lists.find(DERIVED, name) ~= nil
+    or name:find "^%.spool%-%d" ~= nil
+    or name:find "^%.hmem%-%d" ~= nil
+    or name:find "%.hmem%-lock$" ~= nil
+end
+
+---The relative paths of what the profile should list. A folder follows its files.
 ---@param path string
 ---@return string[]
 local function entries_of(path)
   local entries = {}
   for _, name in ipairs(tree.names_in(path)) do
-    if name ~= profile.FILE and not name:find "^%.spool%-%d" and not lists.find(DERIVED, name) then
+    if not is_unlisted(name) then
       for _, inner in ipairs(tree.names_in(path .. "/" .. name)) do
         table.insert(entries, name .. "/" .. inner)
       end

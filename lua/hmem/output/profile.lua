@@ -190,23 +190,31 @@ local SUBJECTS = {
   host = "The host's own work, with the driver's, takes",
 }
 
+---The end of a sentence on something with that share of the run.
+---@param share number
+---@return string
+local function most_gain(share)
+  if share < 0.01 then
+    return ", under 1% of the run, so work on it would gain little here"
+  elseif share >= 0.99 then
+    return ", which is nearly all of the run"
+  end
+  return (" (%.0f%%): the run could be at most %s as fast"):format(
+    100 * share,
+    units.ratio(1 / (1 - share))
+  )
+end
+
 ---@param profile hmem.Profile
 ---@param program string the words that stand for the application's command line
 ---@return hmem.Block[]
 local function advice_blocks(profile, program)
   local blocks = {}
   for _, item in ipairs(profile.advice) do
-    local share = math.min(item.time / profile.program_time, 1)
-    local gain = "it is nearly all of the run"
-    if share < 0.99 then
-      gain = ("the run could be at most %s as fast"):format(units.ratio(1 / (1 - share)))
-    end
-    local subject = SUBJECTS[item.id]:format(item.kernel)
-    local sentence = ("%s %s (%.0f%%): %s."):format(
-      subject,
+    local sentence = ("%s %s%s."):format(
+      SUBJECTS[item.id]:format(item.kernel),
       units.time(item.time),
-      100 * share,
-      gain
+      most_gain(item.time / profile.program_time)
     )
     table.insert(blocks, view.paragraph(sentence))
     if item.takes_program then
