@@ -365,14 +365,20 @@ describe("the runner", function()
   end)
 
   it("runs one such case of a group once, if that takes only seconds", function()
-    local results, launches = growing(170, 510)
+    local forecast = stub(require "hmem.run.forecast", "over_budget", function(_, params)
+      return params.n == 65 and 1 or nil, "n"
+    end)
+    finally(function()
+      forecast:revert()
+    end)
+    local results, launches = growing(1, 510)
     local row = results.benchmarks[3]
     assert.same(
       { 1, "a", true, 1 },
       { launches, row.params.variant, row.verified, #results.skipped }
     )
     assert.matches("its checked run is its only sample", table.concat(row.notes))
-    assert.same({}, growing(170, 1).skipped) -- the forecast was wrong
+    assert.same({}, growing(1, 1).skipped) -- the forecast was wrong
   end)
 
   it("shows each command of a short chain", function()

@@ -1,6 +1,7 @@
 -- The result document: built from records, and written as JSON. files.lua reads it back. See docs/results.md.
 local core = require "hmem.core"
 local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
 
 local results = {}
 
@@ -77,15 +78,16 @@ end
 ---@param list table[]
 ---@param case hmem.Row|hmem.Unmeasured
 function Collector:place(list, case)
-  local earlier = self.places[case.name]
-  if earlier and earlier.list ~= list then
+  local earlier, place = self.places[case.name], #list + 1
+  if earlier and earlier.list == list then
+    place = earlier.index
+  elseif earlier then
     table.remove(earlier.list, earlier.index)
     for index = earlier.index, #earlier.list do
       self.places[earlier.list[index].name].index = index
     end
   end
-  local index = earlier and earlier.list == list and earlier.index or #list + 1
-  list[index], self.places[case.name] = case, { list = list, index = index }
+  list[place], self.places[case.name] = case, { list = list, index = place }
 end
 
 ---@param record hmem.Record
@@ -118,14 +120,22 @@ end
 ---@param row hmem.Row
 ---@return number
 function results.time(row)
-  return row.clock == "wall" and row.cpu_time or row.real_time
+  if row.clock == "wall" then
+    return row.cpu_time
+  end
+  return row.real_time
 end
 
 ---What a row's samples found in the caches.
 ---@param row hmem.Row
 ---@return "warm"|"cold"|"dirty"
 function results.caches(row)
-  return row.dirty and "dirty" or row.cold and "cold" or "warm"
+  if row.dirty then
+    return "dirty"
+  elseif row.cold then
+    return "cold"
+  end
+  return "warm"
 end
 
 ---On several devices, a case's name ends with the device's index.
@@ -162,12 +172,9 @@ end
 ---@param device? string
 ---@return T[]
 function results.select(list, scenario, device)
-  local selected = {}
-  for _, item in ipairs(list) do
-    local wanted = item.scenario == scenario and item.device == (device or item.device)
-    selected[#selected + 1] = wanted and item or nil
-  end
-  return selected
+  return lists.filter(list, function(item)
+    return item.scenario == scenario and (device == nil or item.device == device)
+  end)
 end
 
 -- Each row's JSON is cached, because a long sweep's file is written many times.
@@ -184,8 +191,11 @@ function results.encode(document)
       encoded[item] = encoded[item] or json.encode(item)
       lines[i] = encoded[item]
     end
-    local items = lines[1] and "\n" .. table.concat(lines, ",\n") .. "\n" or ""
-    parts[#parts + 1] = document[key] and ('"%s": [%s]'):format(key, items)
+    if lines[1] then
+      table.insert(parts, ('"%s": [\n%s\n]'):format(key, table.concat(lines, ",\n")))
+    elseif document[key] then
+      table.insert(parts, ('"%s": []'):format(key))
+    end
   end
   return "{\n" .. table.concat(parts, ",\n") .. "\n}\n"
 end

@@ -1,11 +1,12 @@
 -- --shard K/N: the share of a sweep's comparisons, or of a search's candidates, that one of N
 -- processes takes. Files name a shard as it is typed, such as "2/4".
 local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
 local shards = {}
 
-local MAX_COUNT = 100000
+local MAX_COUNT, MOST_NAMED = 100000, 10
 
 ---@param name any
 ---@return integer? index from 1; nil if it is no shard's name
@@ -13,7 +14,10 @@ local MAX_COUNT = 100000
 local function split(name)
   local index, count = tostring(name):match "^%s*(%d+)%s*/%s*(%d+)%s*$"
   index, count = tonumber(index) or 0, tonumber(count) or 0
-  return index >= 1 and index <= count and count <= MAX_COUNT and index or nil, count
+  if index < 1 or index > count or count > MAX_COUNT then
+    return nil, count
+  end
+  return index, count
 end
 
 ---@param word string what the user typed
@@ -54,24 +58,26 @@ function shards.missing(names)
   for _, name in ipairs(names) do
     local index, count = split(name)
     if index then
-      counts[#counts + 1] = not present[count] and count or nil
+      lists.add_once(counts, count)
       present[count] = present[count] or {}
       present[count][index] = true
     end
   end
   for _, count in ipairs(counts) do
     for index = 1, count do
-      missing[#missing + 1] = not present[count][index] and index .. "/" .. count or nil
+      if not present[count][index] then
+        table.insert(missing, index .. "/" .. count)
+      end
     end
   end
   if not missing[2] then
     return missing[1] and ("shard %s is missing"):format(missing[1])
   end
-  local more = missing[11] and (" and %d more"):format(#missing - 10) or ""
-  return ("shards %s%s are missing"):format(
-    text.join { table.unpack(missing, 1, math.min(#missing, 10)) },
-    more
-  )
+  local named = text.join(table.move(missing, 1, math.min(#missing, MOST_NAMED), 1, {}))
+  if #missing > MOST_NAMED then
+    named = ("%s and %d more"):format(named, #missing - MOST_NAMED)
+  end
+  return ("shards %s are missing"):format(named)
 end
 
 ---Puts the cases of merged shards in the order of their scenario's axes.

@@ -1,6 +1,7 @@
 -- --assembly DIR: keeps what the driver made of each case's programs, to read or to diff.
 local core = require "hmem.core"
 local files = require "hmem.base.files"
+local paths = require "hmem.base.paths"
 local programs = require "hmem.program"
 local resources = require "hmem.program.resources"
 local text = require "hmem.base.text"
@@ -15,7 +16,10 @@ local MAX_NAME_BYTES = 200
 local function file_name(case_name)
   local plain = case_name:gsub("/([%w_]+):", ",%1=")
   local safe = plain:gsub("[^%w_.,=+-]", "_"):gsub("^[.-]", "_"):sub(1, MAX_NAME_BYTES)
-  return safe == plain and safe or ("%s-%s"):format(safe, text.hash(case_name):sub(1, 8))
+  if safe == plain then
+    return safe
+  end
+  return ("%s-%s"):format(safe, text.hash(case_name):sub(1, 8))
 end
 
 ---@param kernel hmem.Kernel
@@ -39,9 +43,11 @@ function assembly.keep(case, directory)
   for _, program in ipairs(held) do
     local code, extension = program:binary()
     if not seen[code] then
-      local suffix = kept[1] and "." .. #kept + 1 or ""
-      kept[#kept + 1], seen[code] =
-        ("%s/%s%s.%s"):format(directory, file_name(case.name), suffix, extension), true
+      local stem = paths.join(directory, file_name(case.name))
+      if kept[1] then
+        stem = ("%s.%d"):format(stem, #kept + 1)
+      end
+      kept[#kept + 1], seen[code] = stem .. "." .. extension, true
       files.make_directories(directory)
       files.replace(kept[#kept], code)
     end

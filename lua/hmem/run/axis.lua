@@ -28,7 +28,10 @@ axis.MAX_VALUES = 100000
 ---@param value hmem.Value
 ---@return hmem.Value
 local function tidy(value)
-  return math.type(value) == "float" and math.tointeger(value) or value
+  if math.type(value) == "float" then
+    return math.tointeger(value) or value
+  end
+  return value
 end
 
 ---@param name string
@@ -61,7 +64,9 @@ function axis.new(entry)
   validate.type(spec, "table", "the axis " .. name)
   local self = {}
   for key, value in pairs(spec) do
-    self[key] = type(key) ~= "number" and value or nil
+    if type(key) ~= "number" and value then
+      self[key] = value
+    end
   end
   validate.fields(self, {
     default = "table|function|nil",
@@ -76,19 +81,16 @@ function axis.new(entry)
     help = "string|nil",
   }, "the axis " .. name)
   self.name = name
-  self.default = type(self.default) == "function" and self.default
-    or check_values(name, self.default or spec)
-  if self.when and type(self.default) == "function" then
+  if type(self.default) ~= "function" then
+    self.default = check_values(name, self.default or spec)
+  elseif self.when then
     errors.misuse("the axis %s has a `when`, so its default must be a list", name)
   end
   self.cpu = self.cpu and check_values(name, self.cpu)
   if self.choices == true then
     self.choices = check_values(name, self.default)
   elseif name == "memory" and not self.choices and lists.find(KERNEL_MEMORY, spec[1]) then
-    self.choices = table.move(KERNEL_MEMORY, 1, #KERNEL_MEMORY, 1, {})
-    for _, value in ipairs(spec) do
-      self.choices[#self.choices + 1] = not lists.find(self.choices, value) and value or nil
-    end
+    self.choices = check_values(name, lists.append(lists.append({}, KERNEL_MEMORY), spec))
   end
   return self
 end
@@ -98,8 +100,22 @@ end
 ---@param set table<string, string>
 ---@return hmem.Value[]
 function axis.defaults(self, device, set)
-  local values = device.type == "cpu" and self.cpu or self.default
-  return type(values) == "function" and check_values(self.name, values(device, set)) or values --[[@as hmem.Value[] ]]
+  if device.type == "cpu" and self.cpu then
+    return self.cpu
+  elseif type(self.default) == "function" then
+    return check_values(self.name, self.default(device, set))
+  end
+  return axis.listed_defaults(self)
+end
+
+---@param self hmem.Axis
+---@return hmem.Value[] # empty if a function gives the defaults
+function axis.listed_defaults(self)
+  local default = self.default
+  if type(default) == "table" then
+    return default
+  end
+  return {}
 end
 
 ---Exact where the result is a whole number that Lua can hold: `^` rounds past 2^53.
@@ -114,18 +130,25 @@ local function power(base, exponent)
   for _ = 1, exponent do
     exact = exact * base
   end
-  return exact > 0 and exact or rounded
+  if exact < 0 then -- it has overflowed
+    return rounded
+  end
+  return exact
 end
 
 ---@param word string such as "256", "1e6" or "2^20"
 ---@return number?
 local function parse_number(word)
   local base, exponent = word:match "^(%d+)%^(%-?%d+)$"
-  -- No hexadecimal: "0x5" is more likely a size.
-  local value = base and power(tonumber(base) or 0, tonumber(exponent) or 0)
-    or word:match "^[%d.eE+-]+$" and tonumber(word)
-    or nil
-  return value and math.abs(value) < math.huge and tidy(value) --[[@as number]] or nil
+  local value
+  if base then
+    value = power(tonumber(base) or 0, tonumber(exponent) or 0)
+  elseif word:match "^[%d.eE+-]+$" then -- no hexadecimal: "0x5" is more likely a size
+    value = tonumber(word)
+  end
+  if value and math.abs(value) < math.huge then
+    return tidy(value) --[[@as number]]
+  end
 end
 
 ---@param first string
@@ -143,13 +166,15 @@ local function expand_range(first, last, values)
   if not doubling and to + 0.0 - from >= axis.MAX_VALUES - #values then
     return ("an axis has at most %d values"):format(axis.MAX_VALUES)
   end
-  local value = from
-  while true do
-    values[#values + 1] = value
-    if value > (doubling and to // 2 or to - 1) then
-      return nil
+  if doubling then
+    table.insert(values, from)
+    while values[#values] <= to // 2 do
+      table.insert(values, 2 * values[#values])
     end
-    value = doubling and 2 * value or value + 1
+  else
+    for value = from, to do
+      table.insert(values, value)
+    end
   end
 end
 
@@ -159,9 +184,10 @@ end
 function axis.split(list)
   local items, pieces = {}, {}
   for piece, stop in list:gmatch "([^,]*)()" do
-    local is_escaped = stop <= #list and piece:sub(-1) == "\\"
-    pieces[#pieces + 1] = is_escaped and piece:sub(1, -2) or piece
-    if not is_escaped then
+    if stop <= #list and piece:sub(-1) == "\\" then
+      table.insert(pieces, piece:sub(1, -2))
+    else
+      table.insert(pieces, piece)
       items[#items + 1], pieces = table.concat(pieces, ","), {}
     end
   end
@@ -188,11 +214,15 @@ function axis.parse(list, verbatim)
     local word = text.trim(item)
     local may_be_number = not verbatim or is_plainly_numeric(word)
     local dots = may_be_number and word:match "^[%d+-]" and word:find("..", 1, true)
-    local fault = word == "" and "a value is empty" or nil
-    if dots then
+    local fault
+    if word == "" then
+      fault = "a value is empty"
+    elseif dots then
       fault = expand_range(text.trim(word:sub(1, dots - 1)), text.trim(word:sub(dots + 2)), values)
+    elseif may_be_number then
+      table.insert(values, parse_number(word) or word)
     else
-      values[#values + 1] = may_be_number and parse_number(word) or word
+      table.insert(values, word)
     end
     if fault or #values > axis.MAX_VALUES then
       return nil, fault or ("an axis has at most %d values"):format(axis.MAX_VALUES)
@@ -226,21 +256,23 @@ local function refusal(self, value, defaults)
   if self.accept then
     accepted, wanted = self.accept(value)
   end
-  local whole = math.type(value) == "integer"
-  if
-    accepted
-    or (self.min and whole and value >= self.min and value <= (self.max or math.maxinteger))
-  then
+  local is_in_range = self.min
+    and math.type(value) == "integer"
+    and value >= self.min
+    and value <= (self.max or math.maxinteger)
+  if accepted or is_in_range then
     return nil
   elseif wanted then
     return ": it takes " .. wanted
   elseif self.min then
-    local words = self.choices and ", or " .. text.join(self.choices) or ""
-    return (": it takes whole numbers from %d%s%s"):format(
-      self.min,
-      self.max and " to " .. self.max or "",
-      words
-    )
+    local fault = ": it takes whole numbers from " .. self.min
+    if self.max then
+      fault = fault .. " to " .. self.max
+    end
+    if self.choices then
+      fault = fault .. ", or " .. text.join(self.choices)
+    end
+    return fault
   elseif self.choices or self.accept then
     return text.suggest(value, self.choices or defaults)
   end
@@ -249,7 +281,9 @@ local function refusal(self, value, defaults)
       return nil
     end
   end
-  return type(value) ~= "number" and ": it takes numbers" or nil
+  if type(value) ~= "number" then
+    return ": it takes numbers"
+  end
 end
 
 ---Checks the values that a user asks for.
@@ -258,8 +292,10 @@ end
 ---@return hmem.Value[]
 function axis.choose(self, asked)
   ---@type hmem.Value[]?, string?
-  local values, fault = type(asked) == "table" and asked or { asked }, nil
-  if type(asked) == "string" then
+  local values, fault = { asked }, nil
+  if type(asked) == "table" then
+    values = asked
+  elseif type(asked) == "string" then
     values, fault = axis.parse(asked, self.verbatim)
   end
   if not values then
@@ -272,17 +308,16 @@ function axis.choose(self, asked)
   if self.verbatim then
     return check_values(self.name, values)
   end
-  local defaults = type(self.default) == "table" and self.default or {} --[[@as hmem.Value[] ]]
-  local chosen = {}
+  local defaults, chosen = axis.listed_defaults(self), {}
   for i, value in ipairs(check_values(self.name, values)) do
-    local known = axis.match(self.choices or type(value) == "string" and defaults or {}, value)
-    fault = known == nil and refusal(self, value, defaults) or nil
+    if self.choices or type(value) == "string" then
+      chosen[i] = axis.match(self.choices or defaults, value)
+    end
+    if chosen[i] == nil then
+      chosen[i], fault = value, refusal(self, value, defaults)
+    end
     if fault then
       errors.input("%s cannot be %s%s", self.name, value, fault)
-    end
-    chosen[i] = value
-    if known ~= nil then
-      chosen[i] = known
     end
   end
   return check_values(self.name, chosen)

@@ -45,7 +45,7 @@ local function clock_works(device)
     local ok, result = errors.try(clock_follows_wall, kernel)
     if not ok and result.kind ~= "misuse" then
       errors.rethrow(result)
-    elseif result then -- an application's queue with profiling off has no timestamps to doubt
+    elseif not ok or result then -- a misuse means that an application's queue gives no timestamps
       return true
     end
   end
@@ -80,10 +80,13 @@ function calibration.measure_cache(device)
   local room = math.min(LARGEST_SET, device.max_allocation, device.global_bytes // 8)
   local bytes = 1 << math.floor(math.log(room, 2))
   local uncached = chase(program, bytes)
-  repeat
+  while bytes > SMALLEST_SET do
     bytes = bytes // 2
-  until bytes < SMALLEST_SET or chase(program, bytes) <= CACHED_SHARE * uncached
-  return bytes >= SMALLEST_SET and bytes or 0
+    if chase(program, bytes) <= CACHED_SHARE * uncached then
+      return bytes
+    end
+  end
+  return 0
 end
 
 ---Measuring takes about a second, so the size is kept for each board and driver.
@@ -92,7 +95,10 @@ end
 local function cache_size(device)
   local log = paths.user_cache() .. "/devices.jsonl"
   local readable, entries = errors.try(json_lines.read, log)
-  for _, entry in ipairs(readable and entries or {}) do
+  if not readable then
+    entries = {}
+  end
+  for _, entry in ipairs(entries) do
     local same = type(entry) == "table"
       and entry.board == device.board
       and entry.driver == device.driver
@@ -101,8 +107,10 @@ local function cache_size(device)
     end
   end
   local measured, bytes = errors.try(calibration.measure_cache, device)
-  if not measured then
-    return bytes.kind ~= "memory" and errors.rethrow(bytes) or nil
+  if not measured and bytes.kind == "memory" then
+    return nil
+  elseif not measured then
+    errors.rethrow(bytes)
   end
   errors.try(function() -- without a writable cache, it is only measured again
     files.make_directories(paths.directory(log))
@@ -118,7 +126,9 @@ function calibration.ensure(device)
   if facts.clock_works ~= nil then
     return
   end
-  facts.measured_cache_bytes = not devices.known_cache_bytes(facts) and cache_size(device) or nil
+  if not devices.known_cache_bytes(facts) then
+    facts.measured_cache_bytes = cache_size(device)
+  end
   facts.clock_works = clock_works(device)
   if not facts.clock_works then
     core.distrust_clock(device)

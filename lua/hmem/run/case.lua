@@ -133,7 +133,9 @@ function Case:progress(done, total)
   check_self(self)
   validate.type(done, "number", "the work done")
   validate.type(total, "number", "the whole work")
-  self.session:progress(total > 0 and done / total or 0)
+  if total > 0 then
+    self.session:progress(done / total)
+  end
 end
 
 ---The values to use for a kernel's tunables.
@@ -187,7 +189,9 @@ local function resume(case, ...)
   if not ok then
     error(result, 0)
   end
-  return coroutine.status(case.thread) == "suspended" and result or nil
+  if coroutine.status(case.thread) == "suspended" then
+    return result
+  end
 end
 
 ---Calls `run` as far as its case:measure.

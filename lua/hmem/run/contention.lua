@@ -1,4 +1,4 @@
--- Waits out the spells in which other work slows a CPU, by the time of a control kernel.
+-- Waits while other work slows a CPU, which the time of a control kernel shows.
 -- The case's own times play no part, so no sample is chosen for its result. See docs/verdicts.md.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
@@ -13,15 +13,15 @@ local noise = require "hmem.stats.noise"
 local Contention = {}
 Contention.__index = Contention
 
--- The cores are contended if this share of the remembered readings was clearly faster. So a spell
--- that outlasts the memory becomes the norm, and no machine is waited for in vain for long.
+-- The cores are contended if this share of the remembered readings was clearly faster. If other work
+-- outlasts the memory, its slowness counts as normal, so hmem never waits long in vain.
 local FASTER_SHARE, MEMORY = 0.1, 1000
 
 local FIRST_READINGS = 20
 local VALID_SECONDS = 0.01
 
--- In a pause the cores halt, and a hypervisor places them afresh when they wake. That ends most
--- spells, but scatters the times of short kernels afterwards, so it is kept for a spell that lasts.
+-- A pause lets the cores halt, and a hypervisor may then move them away from the other work. But the
+-- times of short kernels vary more afterwards, so hmem pauses only after this many slow readings.
 local PAUSE_AFTER_READINGS, PAUSE_MILLISECONDS = 50, 1
 
 ---@param control fun(): number
@@ -40,7 +40,9 @@ function Contention:read()
   self.read_at = core.now()
   local faster, bound = 0, self.latest / noise.CONTROL_SLOWDOWN
   for _, reading in ipairs(self.readings) do
-    faster = faster + (reading < bound and 1 or 0)
+    if reading < bound then
+      faster = faster + 1
+    end
   end
   return self.count >= FIRST_READINGS and faster < FASTER_SHARE * #self.readings
 end

@@ -29,9 +29,11 @@ function Forecast:series(params)
   local names, series = lists.sorted_keys(params), {}
   for _, size in ipairs(names) do
     if type(params[size]) == "number" and not self.asked[size] then
-      local key = {}
-      for i, name in ipairs(names) do
-        key[i] = name == size and "\1" or tostring(params[name])
+      local key = { size }
+      for _, name in ipairs(names) do
+        if name ~= size then
+          table.insert(key, tostring(params[name]))
+        end
       end
       series[size] = table.concat(key, "\0")
     end

@@ -1,5 +1,6 @@
 -- The runner: it turns a scenario into a stream of records. docs/architecture.md lists them.
 local Session = require "hmem.run.session"
+local axis = require "hmem.run.axis"
 local calibration = require "hmem.run.calibration"
 local core = require "hmem.core"
 local devices = require "hmem.device"
@@ -34,7 +35,7 @@ local runner = {}
 ---@field seed? integer
 ---@field trace? boolean emit every command's times
 ---@field tuning? string the tuning file
----@field shard? string such as "2/4": only that share of the comparisons, or of a search's candidates
+---@field shard? string such as "2/4": only that share of the comparisons
 ---@field tolerance? number of a kernel scenario's comparisons
 ---@field assembly? string a directory for the compiled code of each case
 
@@ -118,14 +119,16 @@ local function start_record(scenario, opened, planned)
     record.devices[i], record.total = core.device_facts(device), record.total + planned[i].count
   end
   record.scenario.baseline = planned[1].baseline
-  record.scenario.clock = any_clock and scenario.clock or "wall"
-  for _, axis in ipairs(record.scenario.axes) do
+  if not any_clock then
+    record.scenario.clock = "wall"
+  end
+  for _, each in ipairs(record.scenario.axes) do
     local seen = {}
-    axis.values = {}
+    each.values = {}
     for _, plan in ipairs(planned) do
-      for _, value in ipairs(plan.values[axis.name]) do
+      for _, value in ipairs(plan.values[each.name]) do
         if not seen[value] then
-          seen[value], axis.values[#axis.values + 1] = true, value
+          seen[value], each.values[#each.values + 1] = true, value
         end
       end
     end
@@ -133,30 +136,20 @@ local function start_record(scenario, opened, planned)
   return record
 end
 
----An axis with no list of choices takes any word, so a likely slip only gets a remark.
+---An axis with no list of choices takes any word, so a likely typo only gets a remark.
 ---@param scenario hmem.Scenario
 ---@param asked table<string, hmem.Value[]>
 ---@param emit fun(record: hmem.Record)
-local function remark_on_slips(scenario, asked, emit)
-  for _, axis in ipairs(scenario.axes) do
-    local known = not (axis.choices or axis.accept or axis.verbatim)
-        and type(axis.default) == "table"
-        and axis.default
-      or {}
-    ---@cast known hmem.Value[]
-    for _, value in ipairs(asked[axis.name] or {}) do
-      local nearest = type(value) == "string"
-        and not lists.find(known, value)
-        and text.nearest(value, known)
+local function remark_on_typos(scenario, asked, emit)
+  for _, each in ipairs(scenario.axes) do
+    local known = axis.listed_defaults(each)
+    local takes_any = not (each.choices or each.accept or each.verbatim)
+    for _, value in ipairs(asked[each.name] or {}) do
+      local is_new_word = takes_any and type(value) == "string" and not lists.find(known, value)
+      local nearest = is_new_word and text.nearest(value, known)
       if nearest then
-        emit {
-          kind = "notice",
-          text = ("%s=%s is not one of the scenario's values; did you mean %s?"):format(
-            axis.name,
-            value,
-            nearest
-          ),
-        }
+        local remark = "%s=%s is not one of the scenario's values; did you mean %s?"
+        emit { kind = "notice", text = remark:format(each.name, value, nearest) }
       end
     end
   end
@@ -195,7 +188,9 @@ local function run_group(session, group, history, earlier)
       table.insert(wanted, case)
       is_complete = is_complete and history.settled[case.name]
     end
-    outcomes[#outcomes + 1] = earlier[case.name] and { kind = "row", case = earlier[case.name] }
+    if earlier[case.name] then
+      table.insert(outcomes, { kind = "row", case = earlier[case.name] })
+    end
   end
   if is_complete then
     return outcomes
@@ -242,9 +237,10 @@ local function report_findings(session, rows, skipped)
   local found = scenario.findings(rows, device, skipped)
   if not found then
     return
+  elseif type(found) ~= "table" then
+    found = { found }
   end
-  local sentences = type(found) == "table" and found or { found }
-  for _, sentence in ipairs(findings.join(sentences, findings.unverified(rows))) do
+  for _, sentence in ipairs(findings.join(found, findings.unverified(rows))) do
     session.emit {
       kind = "finding",
       finding = { scenario = scenario.name, device = device.name, text = tostring(sentence) },
@@ -272,8 +268,11 @@ function runner.start(scenario, options, emit)
   local asked = plans.asked(scenario, options)
   local opened, planned, any_case = runner.open_devices(options), {}, false
   for i, device in ipairs(opened) do
-    planned[i] =
-      plans.new(scenario, options, asked, device, opened[2] and "/device:" .. device.index or "")
+    local suffix = ""
+    if #opened > 1 then
+      suffix = "/device:" .. device.index
+    end
+    planned[i] = plans.new(scenario, options, asked, device, suffix)
     any_case = any_case or planned[i].count > 0
     if options.shard then
       keep_share(planned[i], options.shard)
@@ -287,7 +286,7 @@ function runner.start(scenario, options, emit)
   if start.total == 0 then
     emit { kind = "notice", text = "there are fewer comparisons than shards, and this one has none" }
   end
-  remark_on_slips(scenario, asked, emit)
+  remark_on_typos(scenario, asked, emit)
   for _, device in ipairs(opened) do
     if not device.clock_works then
       local remark = "%s's timestamps do not measure time, so its times are by the wall clock"
@@ -334,9 +333,10 @@ end
 ---@param options? hmem.RunOptions
 ---@return hmem.Results
 function runner.collect(scenario, options)
-  local script <close> = type(scenario) == "string" and scenarios.open(scenario) or nil
-  scenario = script and script.value or scenario --[[@as hmem.Scenario]]
-  if not scenarios.is(scenario) then
+  if type(scenario) == "string" then
+    local script <close> = scenarios.open(scenario)
+    return (runner.collect(script.value, options))
+  elseif not scenarios.is(scenario) then
     errors.misuse "hmem.run takes what hmem.scenario returns, a script's path or a bundled name"
   end
   runner.check_options(options or {})

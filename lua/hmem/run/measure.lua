@@ -118,7 +118,7 @@ end
 ---@param trial hmem.Trial
 function Group:reopen(trial)
   trial:open(not self.crowded)
-  if trial.ready_at_once then
+  if trial.first_run_counts then
     trial:poison_outputs()
   end
 end
@@ -133,7 +133,7 @@ function Group:take_turn(trial, round, count)
   local share = trial.share --[[@as hmem.Share]]
   local warmup = math.max(share.warmup - trial.warmup, 0)
   local untimed = warmup
-  if trial.untouched and not trial.ready_at_once and self.session.options.warmup ~= 0 then
+  if trial.has_not_run and not trial.first_run_counts and self.session.options.warmup ~= 0 then
     untimed = math.max(untimed, share.rewarm, 1)
   elseif self.latest ~= trial then
     untimed = math.max(untimed, share.rewarm)
@@ -159,12 +159,15 @@ function Group:take_round(round)
   while waiting[1] do
     local again = {}
     self:in_random_order(waiting, function(trial)
-      local count = self.crowded and left[trial] or math.min(trial.share.turn, left[trial])
+      local count = left[trial]
+      if not self.crowded then
+        count = math.min(count, trial.share.turn)
+      end
       self:take_turn(trial, round, count)
       left[trial] = left[trial] - count
       if left[trial] > 0 then
         table.insert(again, trial)
-      elseif self.crowded and self:is_last_planned_round(trial, round) then
+      elseif self.crowded and self:is_last_round(trial, round) then
         trial:finish()
       elseif self.crowded then
         trial:close()
@@ -176,10 +179,13 @@ end
 
 ---@param trial hmem.Trial
 ---@param round integer
----@return boolean # true unless spare budget could buy it more rounds
-function Group:is_last_planned_round(trial, round)
+---@return boolean # true if not even spare budget would buy it another
+function Group:is_last_round(trial, round)
   local schedule, rounds = self.schedule, trial.share.rounds
-  return round >= (rounds < schedule.rounds and rounds or schedule.most_rounds)
+  if rounds < schedule.rounds then -- it could not afford the group's plan
+    return round >= rounds
+  end
+  return round >= schedule.most_rounds
 end
 
 ---Whether the cases that are still sampled have budget left. Waiting for a calm CPU uses none.
@@ -203,25 +209,30 @@ end
 ---@param may_settle boolean this is one of the rounds after which settled comparisons stop
 ---@return table<hmem.Trial, boolean>
 function Group:going_on(round, may_settle)
-  local baseline, fixed = self.baseline, self.session.options.samples ~= nil
-  local compared = baseline ~= nil and is_live(baseline) and not fixed
-  local has_budget, going = self:has_budget(), {}
-  local function has_rounds_left(trial)
-    return round < trial.share.rounds
-      or compared and has_budget and not self:is_last_planned_round(trial, round)
+  local baseline, live, going = self.baseline, self:live(), {}
+  local can_adapt = baseline and is_live(baseline) and not self.session.options.samples
+  for _, trial in ipairs(live) do
+    local needs_samples = round < stats.MIN_ROUNDS or #trial.runs < trial.share.least
+    going[trial] = round < trial.share.rounds and (needs_samples or not can_adapt)
   end
-  for _, trial in ipairs(self:live()) do
-    local pairing = compared and trial ~= baseline and self:pairing(trial)
-    if not compared or round < stats.MIN_ROUNDS or #trial.runs < trial.share.least then
-      going[trial] = going[trial] or round < trial.share.rounds
-    end
-    if pairing and has_rounds_left(trial) and not (may_settle and pairing:is_settled()) then
-      going[trial] = true
-    end
-    if pairing and going[trial] and has_rounds_left(baseline) then
-      going[baseline] = true
-    elseif pairing and pairing:has_open_gap() then
-      going[trial], going[baseline] = true, true
+  if not (baseline and can_adapt) then
+    return going
+  end
+  local has_budget = self:has_budget()
+  local function has_rounds_left(trial)
+    return round < trial.share.rounds or (has_budget and not self:is_last_round(trial, round))
+  end
+  for _, trial in ipairs(live) do
+    if trial ~= baseline then
+      local pairing = self:pairing(trial)
+      if has_rounds_left(trial) and not (may_settle and pairing:is_settled()) then
+        going[trial] = true
+      end
+      if going[trial] and has_rounds_left(baseline) then
+        going[baseline] = true
+      elseif pairing:has_open_gap() then
+        going[trial], going[baseline] = true, true
+      end
     end
   end
   return going

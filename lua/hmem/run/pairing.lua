@@ -76,7 +76,10 @@ function Pairing:compare(ratio)
     end
   end
   -- Rounds on one allocation cannot see how lucky that allocation is.
-  local allowance = self.fresh and 0 or margin
+  local allowance = margin
+  if self.fresh then
+    allowance = 0
+  end
   return stats.compare(ratio, lists.map(self:differences(), math.exp), margin, allowance)
 end
 
@@ -95,11 +98,11 @@ end
 ---Whether the two seem far apart but have no verdict, and another round could help.
 ---@return boolean
 function Pairing:has_open_gap()
-  local own, base = self.trial:median_time(), self.baseline:median_time()
-  if not (own and base and can_go_on(self.trial) and can_go_on(self.baseline)) then
+  local own, base = self.trial:times(), self.baseline:times()
+  if not (own[1] and base[1] and can_go_on(self.trial) and can_go_on(self.baseline)) then
     return false
   end
-  local ratio = own / base * self:scale()
+  local ratio = stats.median(own) / stats.median(base) * self:scale()
   return math.max(ratio, 1 / ratio) > STRIKING and self:compare(ratio).verdict == "unclear"
 end
 

@@ -49,8 +49,10 @@ function plan.asked(scenario, options)
   local asked, count = {}, 1
   for _, each in ipairs(scenario.axes) do
     local given = (options.axes or {})[each.name]
-    asked[each.name] = given ~= nil and axis.choose(each, given) or nil
-    count = count * #(asked[each.name] or { 1 })
+    if given ~= nil then
+      asked[each.name] = axis.choose(each, given)
+      count = count * #asked[each.name]
+    end
     if count > plan.MAX_CASES then
       errors.input("a sweep has at most %d cases", plan.MAX_CASES)
     end
@@ -95,11 +97,13 @@ function plan.each_combination(axes, values, visit)
     if not each then
       return visit(params)
     end
-    local applies = true
+    local own = values[each.name]
     for name, value in pairs(each.when or {}) do
-      applies = applies and params[name] == value
+      if params[name] ~= value then
+        own = { each.default[1] }
+      end
     end
-    for _, value in ipairs(applies and values[each.name] or { each.default[1] }) do
+    for _, value in ipairs(own) do
       params[each.name] = value
       turn(depth + 1)
     end
@@ -126,6 +130,51 @@ local function values_in(axes, cases)
   return values
 end
 
+---The axes that have only their default, and that ask to be left out of names then.
+---@param scenario hmem.Scenario
+---@param values table<string, hmem.Value[]>
+---@param defaults table<string, hmem.Value[]> of the axes that the user did not set
+---@return table<string, boolean>
+local function unnamed_axes(scenario, values, defaults)
+  local unnamed = {}
+  for _, each in ipairs(scenario.axes) do
+    local own = values[each.name]
+    if each.implicit and #own == 1 and lists.find(defaults[each.name] or {}, own[1]) then
+      unnamed[each.name] = true
+    end
+  end
+  return unnamed
+end
+
+---@param scenario hmem.Scenario
+---@param combination table<string, hmem.Value>
+---@param baseline table<string, hmem.Value>
+---@param unnamed table<string, boolean>
+---@return hmem.PlannedCase
+---@return string group the same for all cases that share a baseline
+local function plan_case(scenario, combination, baseline, unnamed)
+  local params, names, group = json.object {}, { scenario.name }, {}
+  local is_baseline = next(baseline) ~= nil
+  for _, each in ipairs(scenario.axes) do
+    local value, base = combination[each.name], baseline[each.name]
+    local choose = (scenario.baseline or {})[each.name]
+    if base == "*" and type(choose) == "function" then
+      base = choose(combination) or base
+    end
+    params[each.name] = value
+    if value ~= nil and not unnamed[each.name] then
+      table.insert(names, ("%s:%s"):format(each.name, value))
+    end
+    if base == nil then
+      table.insert(group, tostring(value))
+    elseif base ~= value then
+      is_baseline = false
+    end
+  end
+  local case = { name = table.concat(names, "/"), params = params, is_baseline = is_baseline }
+  return case, table.concat(group, "\0")
+end
+
 ---@param scenario hmem.Scenario
 ---@param options hmem.RunOptions
 ---@param asked table<string, hmem.Value[]>
@@ -133,66 +182,51 @@ end
 ---@param suffix string added to each name
 ---@return hmem.Plan
 function plan.new(scenario, options, asked, device, suffix)
-  local values, combinations = {}, 1
+  local values, defaults, combinations = {}, {}, 1
   for _, each in ipairs(scenario.axes) do
-    values[each.name] = asked[each.name] or axis.defaults(each, device, options.set or {})
+    if not asked[each.name] then
+      defaults[each.name] = axis.defaults(each, device, options.set or {})
+    end
+    values[each.name] = asked[each.name] or defaults[each.name]
     -- A scenario that lists its own cases does not cross the defaults.
-    combinations = combinations * #((scenario.sweep and asked or values)[each.name] or { 1 })
+    if asked[each.name] or not scenario.sweep then
+      combinations = combinations * #values[each.name]
+    end
     if combinations > plan.MAX_CASES then
       errors.input("a sweep has at most %d cases", plan.MAX_CASES)
     end
   end
   local listed = scenario.sweep and scenario.sweep(asked, device, options)
-  values = listed and values_in(scenario.axes, listed) or values
-  local baseline, unnamed = plan.baseline(scenario, options, values), {}
-  for _, each in ipairs(scenario.axes) do
-    local only = values[each.name][2] == nil and values[each.name][1]
-    if
-      each.implicit
-      and lists.find(axis.defaults(each, device, options.set or {}), only)
-      and not asked[each.name]
-    then
-      baseline[each.name], unnamed[each.name] = nil, true
-    end
+  if listed then
+    values = values_in(scenario.axes, listed)
   end
-  local self, by_key = { groups = {}, count = 0, values = values, baseline = baseline }, {}
-  local has_baseline = false
+  local baseline = plan.baseline(scenario, options, values)
+  local unnamed = unnamed_axes(scenario, values, defaults)
+  for name in pairs(unnamed) do
+    baseline[name] = nil
+  end
+  local self, by_key = { groups = {}, count = 0, values = values, baseline = json.object {} }, {}
   local function add_case(combination)
-    local params, name, key = json.object {}, { scenario.name }, {}
-    local is_baseline = next(baseline) ~= nil
-    for i, each in ipairs(scenario.axes) do
-      local value, base = combination[each.name], baseline[each.name]
-      local choose = base == "*" and (scenario.baseline or {})[each.name]
-      base = type(choose) == "function" and choose(combination) or base
-      params[each.name] = value
-      name[#name + 1] = value ~= nil
-          and not unnamed[each.name]
-          and ("%s:%s"):format(each.name, value)
-        or nil
-      key[i] = base == nil and tostring(value) or ""
-      is_baseline = is_baseline and (base == nil or base == value)
-    end
-    if scenario.where and not scenario.where(params, device, asked) then
+    local case, key = plan_case(scenario, combination, baseline, unnamed)
+    if scenario.where and not scenario.where(case.params, device, asked) then
       return
+    elseif not by_key[key] then
+      by_key[key] = {}
+      table.insert(self.groups, by_key[key])
     end
-    local group_key = table.concat(key, "\0")
-    if not by_key[group_key] then
-      by_key[group_key] = {}
-      table.insert(self.groups, by_key[group_key])
+    case.name, self.count = case.name .. suffix, self.count + 1
+    table.insert(by_key[key], case)
+    if case.is_baseline then
+      self.baseline = baseline
     end
-    table.insert(
-      by_key[group_key],
-      { name = table.concat(name, "/") .. suffix, params = params, is_baseline = is_baseline }
-    )
-    self.count, has_baseline = self.count + 1, has_baseline or is_baseline
   end
-  for _, params in ipairs(listed or {}) do
-    add_case(params)
-  end
-  if not listed then
+  if listed then
+    for _, params in ipairs(listed) do
+      add_case(params)
+    end
+  else
     plan.each_combination(scenario.axes, values, add_case)
   end
-  self.baseline = has_baseline and baseline or json.object {}
   return self
 end
 

@@ -4,6 +4,9 @@ local devices = require "hmem.device"
 local paths = require "hmem.base.paths"
 local stats = require "hmem.stats"
 
+-- A GPU may report only a small part of its last cache.
+local LEAST_EVICTED = { cpu = 32 << 20, gpu = 256 << 20 }
+
 ---@class hmem.Probes
 ---@field device hmem.Device
 ---@field dirty? boolean evicting writes too, which leaves lines for the sample to write back
@@ -76,8 +79,7 @@ end
 function Probes:evict()
   local device = self.device
   if not self.sweep then
-    -- GPUs may report a small part of their last cache.
-    local least = device.type == "cpu" and 32 << 20 or 256 << 20
+    local least = LEAST_EVICTED[device.type] or LEAST_EVICTED.gpu
     local bytes = math.min(math.max(3 * devices.cache_bytes(device), least), device.max_allocation)
     local lines = math.floor(bytes / (16 * 4096)) * 4096
     local ballast = device:array("uint4", lines):random(0, { max = 1000 })

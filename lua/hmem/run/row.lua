@@ -4,6 +4,7 @@ local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
 local json = require "hmem.base.json"
 local resources = require "hmem.program.resources"
+local results = require "hmem.results"
 local stats = require "hmem.stats"
 
 ---A reason to read a row with care. output/doubts.lua puts it in words.
@@ -37,7 +38,10 @@ local function summarise_chain(chains)
         return nil
       end
       times[j] = chain[i].finish - chain[i].start
-      gaps[j] = i > 1 and chain[i].start - chain[i - 1].finish or 0
+      gaps[j] = 0
+      if i > 1 then
+        gaps[j] = chain[i].start - chain[i - 1].finish
+      end
     end
     summary[i] = { name = command.name, time = stats.median(times), gap = stats.median(gaps) }
   end
@@ -57,7 +61,7 @@ local function round_times(rounds)
   return medians[2] and medians
 end
 
--- No launch floor is anywhere near this, so slower rows need no probe.
+-- No empty kernel takes half this long, so for a slower row none need be timed.
 local FLOOR_BOUND_NS = 300e3
 
 ---@param trial hmem.Trial
@@ -119,13 +123,13 @@ return function(trial)
   row.real_time, row.cpu_time, row.time_unit = stats.median(on_device), stats.median(on_wall), "ns"
   row.samples, row.wall_samples = on_device, on_wall
   row.round_times = round_times(trial.rounds)
-  row.spread = stats.spread(row.clock == "device" and on_device or on_wall)
+  row.spread = stats.spread(trial:times())
   row.control_time = trial.controls[1] and stats.median(trial.controls)
   row.working_set, row.chain = trial.working_set, summarise_chain(trial.chains)
   row.compile_time = math.floor(trial.seconds.compile * 1e9)
   row.transfers, row.timed_transfer_time = trial.transfers, stats.median(transfers)
   row.transfer_time = trial.transfers.upload and trial.transfers.upload.time
-  local time = math.max(row.clock == "device" and row.real_time or row.cpu_time, 1)
+  local time = math.max(results.time(row), 1)
   for _, work in ipairs { "bytes", "flops", "items" } do
     row[work] = measurement[work]
     row[work .. "_per_second"] = measurement[work] and measurement[work] / time * 1e9
@@ -136,7 +140,9 @@ return function(trial)
   row.per, row.time_per_item = measurement.per, measurement.per and time / measurement.items
   row.notes, row.figures, row.tuning =
     trial.case.notes, json.object(trial.case.figures), trial.case.tuning
-  row.resources = session.options.resources and resources.of_timed(trial.case.scope) or nil
+  if session.options.resources then
+    row.resources = resources.of_timed(trial.case.scope)
+  end
   row.tuned = trial.case.tuned_values
   session.sensors:add_clock(row, trial.clocks)
   add_doubts(trial, row, time)

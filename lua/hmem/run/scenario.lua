@@ -86,11 +86,9 @@ end
 ---@param list { name: string }[]
 ---@return string[]
 function scenario.names(list)
-  local names = {}
-  for i, item in ipairs(list) do
-    names[i] = item.name
-  end
-  return names
+  return lists.map(list, function(item)
+    return item.name
+  end)
 end
 
 ---A scenario's own findings may have nothing to say of a sweep that the user has narrowed.
@@ -98,7 +96,10 @@ end
 ---@return hmem.Findings
 local function with_summary(own)
   return function(rows, device, skipped)
-    local found = not own and {} or own(rows, device, skipped)
+    local found = {}
+    if own then
+      found = own(rows, device, skipped)
+    end
     if type(found) == "table" and not found[1] then
       return findings.summary(rows, skipped)
     end
@@ -133,13 +134,10 @@ function scenario.new(spec)
       errors.misuse("the baseline's %s is no axis%s", name, text.suggest(name, names))
     end
     local each = self.axes[lists.find(names, name)]
-    local known = each.choices or not each.accept and type(each.default) == "table" and each.default
-    if
-      type(value) == "string"
-      and known
-      and not lists.find(known, value)
-      and not lists.find(each.cpu or {}, value)
-    then
+    local known = each.choices or axis.listed_defaults(each)
+    local takes_others = not known[1] or (each.accept and not each.choices)
+    local is_known = lists.find(known, value) or lists.find(each.cpu or {}, value)
+    if type(value) == "string" and not (takes_others or is_known) then
       errors.misuse(
         "the baseline's %s is no value of %s%s",
         value,
@@ -170,7 +168,10 @@ end
 ---@return hmem.Value?
 function scenario.baseline_value(self, name)
   local value = (self.baseline or {})[name]
-  return type(value) == "function" and "*" or value --[[@as hmem.Value?]]
+  if type(value) == "function" then
+    return "*"
+  end
+  return value
 end
 
 ---@class hmem.Description what records and result files say of a scenario
@@ -189,14 +190,10 @@ end
 function scenario.describe(self)
   local axes, baseline = {}, json.object {}
   for i, each in ipairs(self.axes) do
-    local default = type(each.default) == "table" and each.default or nil
-    axes[i] = {
-      name = each.name,
-      default = default,
-      cpu = each.cpu,
-      choices = each.choices,
-      help = each.help,
-    }
+    axes[i] = { name = each.name, cpu = each.cpu, choices = each.choices, help = each.help }
+    if type(each.default) == "table" then
+      axes[i].default = each.default
+    end
     baseline[each.name] = scenario.baseline_value(self, each.name)
   end
   return {

@@ -91,8 +91,10 @@ end
 ---@return hmem.Share
 local function share_of(trial, rounds, fresh, wanted)
   local options, run = trial.session.options, math.max(trial.seconds.run, 1e-9)
-  local keeps_warm = wanted ~= nil and options.warmup ~= 0 and not trial.session.cold
-  local rewarm = keeps_warm and runs_to_rewarm(trial) or 0
+  local rewarm = 0
+  if wanted and options.warmup ~= 0 and not trial.session.cold then
+    rewarm = runs_to_rewarm(trial)
+  end
   local turn = samples_in_turn(rewarm, run)
   local runs = trial.session.budget / run
   local warmup = math.floor(math.min(runs / (SAMPLES + WARMUP), 1) * WARMUP)
@@ -100,29 +102,32 @@ local function share_of(trial, rounds, fresh, wanted)
   if rewarm > 0 then
     -- The untimed runs of a round's first turn are counted with its allocation.
     local prepaid = 0
-    if fresh and not trial.ready_at_once then
+    if fresh and not trial.first_run_counts then
       prepaid = rounds * rewarm
     end
     affordable = math.min(affordable, (affordable + prepaid) / (1 + rewarm / turn))
   end
   -- Samples beyond the usual number leave half the budget for allocating.
   local samples = math.max(math.min(affordable, SAMPLES), math.min(affordable / 2, wanted or 0))
-  local is_quick = QUICK_SHARE * affordable >= SAMPLES
-  if is_quick then
-    samples = math.max(samples, math.ceil(SAMPLES / QUICK_ROUNDS) * rounds)
+  local least = 0
+  if QUICK_SHARE * affordable >= SAMPLES then
+    least, samples = SAMPLES, math.max(samples, math.ceil(SAMPLES / QUICK_ROUNDS) * rounds)
   end
   -- A verdict is worth up to twice the budget.
   if wanted and 2 * runs >= stats.MIN_ROUNDS then
     samples = math.max(samples, stats.MIN_ROUNDS)
   end
   samples = options.samples or math.max(math.floor(samples), 1)
+  if not wanted then -- it has nobody to take turns with
+    turn = samples
+  end
   return {
     samples = samples,
     rounds = math.min(rounds, samples),
-    least = is_quick and SAMPLES or 0,
+    least = least,
     warmup = options.warmup or warmup,
     rewarm = rewarm,
-    turn = wanted and turn or samples,
+    turn = turn,
   }
 end
 
@@ -151,7 +156,7 @@ end
 ---@param trial hmem.Trial
 ---@return number seconds
 function schedules.reopening(trial)
-  if trial.ready_at_once then
+  if trial.first_run_counts then
     return trial.seconds.open
   end
   return trial.seconds.open + math.max(runs_to_rewarm(trial), 1) * trial.seconds.run
@@ -168,13 +173,15 @@ schedules.ONE_SAMPLE = { samples = 1, rounds = 1, least = 0, warmup = 0, rewarm 
 ---@param crowded? boolean they do not fit in memory together, so every round must allocate
 ---@return hmem.Schedule
 function schedules.plan(session, trials, compared, crowded)
-  local reopening, spread, slow = 1e-9, 0, false
+  local reopening, spread, choices = 1e-9, 0, ROUNDS
   for _, trial in ipairs(trials) do
     reopening, spread = reopening + schedules.reopening(trial), math.max(spread, trial.spread or 0)
-    slow = slow or SAMPLES * trial.seconds.run > session.budget
+    if SAMPLES * trial.seconds.run > session.budget then
+      choices = SLOW_ROUNDS
+    end
   end
   local affordable = 0
-  for _, step in ipairs(slow and SLOW_ROUNDS or ROUNDS) do
+  for _, step in ipairs(choices) do
     local count = math.min(step[1], step[2] * #trials * session.budget / reopening)
     affordable = math.max(affordable, math.floor(count))
   end

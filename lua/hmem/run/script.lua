@@ -55,14 +55,18 @@ local function module_file(directory, name)
   end
 end
 
----The file beside the script that `require(name)` loads. Neither hmem nor the script is one.
+---The file beside the script that `require(name)` loads. hmem's own modules are never looked for
+---there, and the script is not a module of itself.
 ---@param name string
 ---@return string? path
 function Script:module_file(name)
-  local path = self.path
-    and name:match "^[^.]*" ~= "hmem"
-    and module_file(paths.directory(self.path), name)
-  return path and core.real_path(path) ~= core.real_path(self.path) and path or nil
+  if not self.path or name:match "^[^.]*" == "hmem" then
+    return nil
+  end
+  local path = module_file(paths.directory(self.path), name)
+  if path and core.real_path(path) ~= core.real_path(self.path) then
+    return path
+  end
 end
 
 ---The helpers of the bundled scenarios are loaded once, whichever script asks for them.
@@ -155,7 +159,12 @@ local function start(path, code, arguments)
       end
     end,
   })
-  local chunk = path and compile_file(path) or compile(code --[[@as string]], "=script")
+  local chunk
+  if code then
+    chunk = compile(code, "=script")
+  else
+    chunk = compile_file(assert(path))
+  end
   self.value, returned = chunk(table.unpack(arguments)), true
   return self
 end
@@ -186,7 +195,7 @@ end
 
 ---The path of a script, given that or a bundled scenario's name.
 ---@param name string
----@param other_words? string[] more that the name may be a slip for
+---@param other_words? string[] others that the name may be a typo of
 ---@return string
 function scripts.locate(name, other_words)
   local bundled = scripts.bundled()
@@ -207,14 +216,12 @@ function scripts.locate(name, other_words)
     files.open(name):close()
     return name
   end
-  table.move(other_words or {}, 1, #(other_words or {}), #bundled + 1, bundled)
-  local nearest = text.nearest(name, bundled)
-  errors.input(
-    '"%s" is no script, scenario or command; %s',
-    name,
-    nearest and "did you mean " .. nearest .. "?" or "see `hmem list`"
-  )
-  return name
+  local nearest, hint =
+    text.nearest(name, lists.append(bundled, other_words or {})), "see `hmem list`"
+  if nearest then
+    hint = ("did you mean %s?"):format(nearest)
+  end
+  return errors.input('"%s" is no script, scenario or command; %s', name, hint)
 end
 
 return scripts

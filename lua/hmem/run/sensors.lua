@@ -41,8 +41,10 @@ local LEAST_WINDOW_SECONDS = 0.5
 ---@return hmem.Sensors
 function Sensors.new(device)
   local handle, detail = core.find_sensors(device)
-  local fields = handle and { handle = handle, max_mhz = detail } or { absence = detail }
-  return setmetatable(fields, Sensors)
+  if not handle then
+    return setmetatable({ absence = detail }, Sensors)
+  end
+  return setmetatable({ handle = handle, max_mhz = detail }, Sensors)
 end
 
 ---Adds the clock to a case's readings, straight after a sample, unless the last is still fresh.
@@ -52,8 +54,9 @@ function Sensors:read_clock(readings, sample)
   local last = readings[#readings]
   if self.handle and (not last or core.now() - last.at >= READING_SECONDS) then
     local mhz, reasons = core.read_clock(self.handle)
-    readings[#readings + 1] = mhz
-      and { mhz = mhz, reasons = reasons, sample = sample, at = core.now() }
+    if mhz then
+      table.insert(readings, { mhz = mhz, reasons = reasons, sample = sample, at = core.now() })
+    end
   end
 end
 
@@ -62,7 +65,9 @@ end
 local function throttle_names(bits)
   local names = {}
   for _, throttle in ipairs(THROTTLES) do
-    names[#names + 1] = bits & throttle[1] ~= 0 and throttle[2] or nil
+    if bits & throttle[1] ~= 0 then
+      table.insert(names, throttle[2])
+    end
   end
   return names
 end
@@ -77,13 +82,15 @@ function Sensors:throttling(readings)
       lowest = math.min(lowest, reading.mhz)
     end
   end
-  return first
-    and {
-      reasons = throttle_names(bits),
-      from_sample = first.sample,
-      share = count / #readings,
-      lowest_mhz = lowest,
-    }
+  if not first then
+    return nil
+  end
+  return {
+    reasons = throttle_names(bits),
+    from_sample = first.sample,
+    share = count / #readings,
+    lowest_mhz = lowest,
+  }
 end
 
 ---Gives a row its clock, and says whether the driver held that down.
@@ -130,9 +137,11 @@ function Sensors:measure_energy(run, seconds)
     until core.now() > gives_up
   end
   run_for(SETTLE_SECONDS)
-  local first = run_to_step()
-  run_for(first and math.max(seconds, LEAST_WINDOW_SECONDS) or 0)
-  local last = first and run_to_step()
+  local first, last = run_to_step(), nil
+  if first then
+    run_for(math.max(seconds, LEAST_WINDOW_SECONDS))
+    last = run_to_step()
+  end
   if not first or not last or last.joules <= first.joules then
     return nil, "the GPU's energy counter does not move"
   end

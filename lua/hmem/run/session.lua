@@ -60,8 +60,11 @@ function Session.new(scenario, options, device, emit)
   local budget = math.min(options.time or scenario.time or BUDGET_SECONDS, most)
   local dirty = options.dirty or scenario.dirty or nil
   local probes = Probes.new(device, dirty)
-  local function control()
-    return probes:control()
+  local contention
+  if device.type == "cpu" then
+    contention = Contention.new(function()
+      return probes:control()
+    end)
   end
   return setmetatable({
     scenario = scenario,
@@ -78,7 +81,7 @@ function Session.new(scenario, options, device, emit)
     probes = probes,
     random_memos = RandomMemos.new(device),
     sensors = Sensors.new(device),
-    contention = device.type == "cpu" and Contention.new(control) or nil,
+    contention = contention,
     forecast = Forecast.new(budget, options.axes or {}),
     settled = 0,
     done = 0,
@@ -95,14 +98,16 @@ end
 ---@param planned hmem.PlannedCase
 ---@return table
 function Session:identify(planned)
-  local set = self.options.set
-  return {
+  local case = {
     name = planned.name,
     scenario = self.scenario.name,
     device = self.device.name,
     params = planned.params,
-    set = set and next(set) and json.object(set) or nil,
   }
+  if next(self.options.set or {}) then
+    case.set = json.object(self.options.set)
+  end
+  return case
 end
 
 ---Names the case in hand, so that a crash or a time-out is charged to it. A case has many turns,
@@ -110,9 +115,12 @@ end
 ---@param planned hmem.PlannedCase
 ---@param afresh? boolean the case's time-out starts again
 function Session:begin(planned, afresh)
-  local case = planned.begun and planned.name or self:identify(planned)
-  planned.begun = true
-  self.emit { kind = "begin", case = case, afresh = afresh, done = self.done, at = core.now() }
+  local record = { kind = "begin", case = planned.name, afresh = afresh, done = self.done }
+  if not planned.begun then
+    record.case = self:identify(planned)
+  end
+  planned.begun, record.at = true, core.now()
+  self.emit(record)
 end
 
 ---Some drivers fail every call after a kernel's fault. Only a new worker gets the device back.

@@ -17,21 +17,32 @@ local bundle = paths.directory(paths.kernels) .. "/"
 
 -- Marks the checksum of a file's bytes. Any other hash is of its text, whatever its line endings.
 local BINARY = "cksum:"
--- In place of the hash of a file that would hide a bundled kernel.
+-- Stands for the hash of a file that was looked for beside the script and was absent. If it appears
+-- later, it takes a bundled kernel's place, which is a change too.
 local MISSING = "missing"
+
+---@param absolute string
+---@param script string
+---@return string # from the script's folder if it lies there, and else as it is
+local function from_script_folder(absolute, script)
+  local folder = (core.real_path(paths.directory(script)) or "") .. "/"
+  if absolute:sub(1, #folder) == folder then
+    return absolute:sub(#folder + 1)
+  end
+  return absolute
+end
 
 ---@param path string
 ---@param script string
 ---@return string
 local function name_of(path, script)
   local real = core.real_path(path) or path
-  local folder = (core.real_path(paths.directory(script)) or "") .. "/"
   for _, bundled in ipairs { paths.kernels, paths.scenarios } do
     if real:sub(1, #bundled + 1) == bundled .. "/" then
       return BUNDLED .. real:sub(#bundle + 1)
     end
   end
-  return real:sub(1, #folder) == folder and real:sub(#folder + 1) or real
+  return from_script_folder(real, script)
 end
 
 ---An input keeps the name by which it was reached, so that a link to another file is a change too.
@@ -39,9 +50,7 @@ end
 ---@param script string
 ---@return string
 local function input_name_of(path, script)
-  local folder = (core.real_path(paths.directory(script)) or "") .. "/"
-  local absolute = paths.join(core.real_path "." or "", path)
-  return absolute:sub(1, #folder) == folder and absolute:sub(#folder + 1) or absolute
+  return from_script_folder(paths.join(core.real_path "." or "", path), script)
 end
 
 ---What in_use last found of each path. A sweep has many rows, and few files.
@@ -57,9 +66,12 @@ function sources.in_use()
   for path, code in pairs(files.code_read or {}) do
     local entry = known[path]
     if not entry or entry.code ~= code or entry.script ~= script then
-      local name = (code and name_of or input_name_of)(path, script)
-      entry =
-        { code = code, script = script, name = name, hash = code and text.hash(code) or MISSING }
+      entry = { code = code, script = script }
+      if code then
+        entry.name, entry.hash = name_of(path, script), text.hash(code)
+      else
+        entry.name, entry.hash = input_name_of(path, script), MISSING
+      end
     end
     known[path], hashes[entry.name] = entry, entry.hash
   end
@@ -78,13 +90,18 @@ function sources.checker(script)
   local current = {}
   local function hash_now(name, is_binary)
     if current[name] == nil then
-      local path = name:sub(1, #BUNDLED) == BUNDLED and bundle .. name:sub(#BUNDLED + 1)
-        or paths.join(paths.directory(script), name)
+      local path = paths.join(paths.directory(script), name)
+      if name:sub(1, #BUNDLED) == BUNDLED then
+        path = bundle .. name:sub(#BUNDLED + 1)
+      end
       if is_binary then
         current[name] = BINARY .. (files.checksum(path) or "")
       else
         local readable, code = errors.try(files.read_text, path, MAX_BYTES)
-        current[name] = readable and text.hash(code) or MISSING
+        current[name] = MISSING
+        if readable then
+          current[name] = text.hash(code)
+        end
       end
     end
     return current[name]

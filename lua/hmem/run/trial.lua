@@ -36,10 +36,10 @@ local units = require "hmem.base.units"
 ---@field dropped integer
 ---@field warmup integer
 ---@field allocations integer how many openings have been sampled
----@field untouched? boolean this opening has not run yet
----@field unsampled? boolean this opening has given no sample yet
+---@field has_not_run? boolean this opening has not run yet
+---@field has_no_sample? boolean this opening has given no sample yet
 ---@field runs_since_poison? integer nil if this opening's outputs were never poisoned
----@field ready_at_once? boolean an opening's first run is as good a sample as any
+---@field first_run_counts? boolean an opening's first run is as good a sample as any
 ---@field runs_once? boolean it is far over budget, so its checked run is its only sample
 ---@field expected_time? number nanoseconds that a run would take, if it is skipped for that
 ---@field whole? boolean its runs do all of the work, though the measurement offers a `part`
@@ -59,7 +59,7 @@ local units = require "hmem.base.units"
 local Trial = {}
 Trial.__index = Trial
 
--- Beside a run this long, whatever a first run does besides no longer matters.
+-- A first run also touches pages and loads code. In a run this long, that no longer matters.
 local LONG_RUN_SECONDS = 5
 local MAX_CHAINS = 15
 
@@ -101,7 +101,7 @@ function Trial:open(is_repeat)
   local measurement = self.measurement
   self.work = { per = measurement.per, items = measurement.items, part = measurement.part }
   self.working_set = core.allocated_bytes(device) - memos.device_bytes - allocated
-  self.untouched, self.unsampled, self.runs_since_poison = true, true, nil
+  self.has_not_run, self.has_no_sample, self.runs_since_poison = true, true, nil
   self.session:span(compiling > 0 and "compile and set up" or "set up", started)
 end
 
@@ -140,19 +140,18 @@ function Trial:launch(between)
   if between then
     between()
   end
-  self.untouched = false
+  self.has_not_run = false
   self.runs_since_poison = self.runs_since_poison and self.runs_since_poison + 1
   core.begin_sample(device)
-  if items then
-    launch(items)
-  else
-    launch()
-  end
+  launch(items)
   local wall, on_device, transfer = core.end_sample(device)
   if self.deadline and core.now() > self.deadline then
     error(("timed out after %g s"):format(self.session.options.timeout), 0)
   end
-  local parts = items and measurement.items / items or 1
+  local parts = 1
+  if items then
+    parts = measurement.items / items
+  end
   return {
     wall = wall * parts,
     device = on_device and on_device * parts,
@@ -163,11 +162,13 @@ end
 ---@param cold? boolean evict the caches first
 ---@return hmem.Run
 function Trial:run(cold)
-  local session = self.session
-  return self:launch(cold and function()
-    session.device:finish()
-    session.probes:evict()
-  end or nil)
+  if not cold then
+    return self:launch()
+  end
+  return self:launch(function()
+    self.session.device:finish()
+    self.session.probes:evict()
+  end)
 end
 
 ---What `action` transfers in one direction.
@@ -283,7 +284,7 @@ function Trial:recheck()
     return
   end
   local has_outputs = measurement.outputs and measurement.outputs[1]
-  if has_outputs and self.runs_since_poison ~= 1 or self.untouched then
+  if self.has_not_run or (has_outputs and self.runs_since_poison ~= 1) then
     -- A run may leave an output mapped for `verify`, and then it cannot be filled.
     local ok, problem = errors.try(self.poison_outputs, self)
     if ok then
@@ -300,11 +301,11 @@ end
 function Trial:calibrate()
   local options, budget = self.session.options, self.session.budget
   local run = self:start()
-  -- Poisoning has touched the outputs' pages, and no upload was left for the run to make.
+  -- The first run was an ordinary one if poisoning had touched the outputs' pages, and it uploaded nothing.
   local prepared = self.measurement.outputs ~= nil and run.transfer == 0
-  self.ready_at_once = self.seconds.run > math.max(budget, LONG_RUN_SECONDS)
+  self.first_run_counts = self.seconds.run > math.max(budget, LONG_RUN_SECONDS)
     or (prepared and self.seconds.run > math.max(budget / 10, 0.02))
-  if not self.ready_at_once and options.warmup ~= 0 then
+  if not self.first_run_counts and options.warmup ~= 0 then
     local started = core.now()
     run = self:run(self.session.cold)
     -- Either run may have been held up.
@@ -354,15 +355,17 @@ end
 ---@param run hmem.Run
 ---@return number
 function Trial:time_of(run)
-  return math.max(self.session.scenario.clock == "device" and run.device or run.wall, 1)
+  if self.session.scenario.clock == "device" and run.device then
+    return math.max(run.device, 1)
+  end
+  return math.max(run.wall, 1)
 end
 
----@return number? nanoseconds nil if it has no sample
-function Trial:median_time()
-  local times = lists.map(self.runs, function(run)
+---@return number[] # every sample, by the scenario's clock
+function Trial:times()
+  return lists.map(self.runs, function(run)
     return self:time_of(run)
   end)
-  return times[1] and stats.median(times)
 end
 
 ---@param run hmem.Run
@@ -373,7 +376,9 @@ function Trial:keep(run)
     return false
   end
   table.insert(self.runs, run)
-  self.allocations, self.unsampled = self.allocations + (self.unsampled and 1 or 0), false
+  if self.has_no_sample then
+    self.allocations, self.has_no_sample = self.allocations + 1, false
+  end
   self.session.sensors:read_clock(self.clocks, #self.runs)
   if #self.chains < MAX_CHAINS then
     self.chains[#self.chains + 1] = core.sample_chain(self.session.device)
@@ -381,7 +386,8 @@ function Trial:keep(run)
   return true
 end
 
----A case that affords only a few samples has long ones, of which a moment's calm says nothing.
+---Waits until other work leaves a CPU alone. A case with only a few samples does not wait: its samples
+---are long, so a calm start would not keep them calm.
 ---@return number? nanoseconds of the control kernel
 function Trial:await_calm()
   local session, started = self.session, core.now()
@@ -400,12 +406,13 @@ end
 function Trial:take_turn(round, count, untimed)
   local started = core.now()
   self.rounds[round] = self.rounds[round] or {}
-  for sample = 1, count do
+  for _ = 1, count do
     -- Waiting lets the cores and their caches go cold, so it comes before the untimed runs.
     self.controls[#self.controls + 1] = self:await_calm()
-    for _ = 1, sample == 1 and untimed or 0 do
+    for _ = 1, untimed do
       self:run()
     end
+    untimed = 0
     local run = self:run(self.session.cold)
     if self:keep(run) then
       table.insert(self.rounds[round], self:time_of(run))

@@ -32,21 +32,11 @@ function evidence.is_clear(versus)
   return versus ~= nil and (versus.verdict == "faster" or versus.verdict == "slower")
 end
 
----@param row hmem.Row
----@return number median in nanoseconds, by the row's own clock
----@return number[] samples
-local function timing(row)
-  if row.clock == "wall" then
-    return math.max(row.cpu_time, 1), row.wall_samples or {}
-  end
-  return math.max(row.real_time, 1), row.samples or {}
-end
-
 ---The time by which rows are ranked: that of one item, where the scenario says what an item is.
 ---@param row hmem.Row
 ---@return number nanoseconds
 function evidence.time(row)
-  return row.time_per_item or (timing(row))
+  return row.time_per_item or (stats.timing(row))
 end
 
 ---The interval that ratios get, stretched so that it is centred on the median.
@@ -79,7 +69,7 @@ local estimates = setmetatable({}, { __mode = "k" })
 ---@return number? factor by which its time may be off, or nil if it has no interval
 function evidence.uncertainty(row)
   if not estimates[row] then
-    local median, samples = timing(row)
+    local median, samples = stats.timing(row)
     local by_rounds = evidence.estimate(row.round_times or {}, median)
     estimates[row] = by_rounds or evidence.estimate_samples(samples) or {}
   end
@@ -141,7 +131,7 @@ end
 ---@return number scale which turns a ratio of their samples into such a ratio
 local function ratio_of(row, other)
   local ratio = math.max(evidence.time(row), 1e-9) / math.max(evidence.time(other), 1e-9)
-  return ratio, ratio * timing(other) / timing(row)
+  return ratio, ratio * stats.timing(other) / stats.timing(row)
 end
 
 ---Compares two rows with one baseline: by the rounds that they shared, or else through that baseline.
@@ -160,7 +150,11 @@ local function in_group(row, other)
   end
   -- Only the runner's comparisons have a `clock`, and so prove that the rows took turns.
   if own.clock and others.clock and #ratios >= stats.MIN_ROUNDS then
-    return stats.compare(ratio, ratios, own.margin, row.allocations == 1 and own.margin or 0)
+    local allowance = 0
+    if row.allocations == 1 then
+      allowance = own.margin
+    end
+    return stats.compare(ratio, ratios, own.margin, allowance)
   elseif math.min(own.rounds or 0, others.rounds or 0) >= stats.MIN_ROUNDS then
     local below = combined(own.ratio / own.low, others.high / others.ratio)
     local above = combined(own.high / own.ratio, others.ratio / others.low)
@@ -184,7 +178,7 @@ local function apart(row, other)
     local factor = combined(own_factor, other_factor) * drift
     return comparison(ratio, ratio / factor, ratio * factor, margin)
   end
-  local own, others = select(2, timing(row)), select(2, timing(other))
+  local own, others = select(2, stats.timing(row)), select(2, stats.timing(other))
   return own[1] and others[1] and stats.compare_gap(ratio, own, others, scale, margin)
 end
 

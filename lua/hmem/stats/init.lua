@@ -1,4 +1,7 @@
--- Medians, and the interval and verdict of a ratio. docs/verdicts.md gives the reasoning.
+-- The noise within a run: medians, and the interval and verdict of a ratio.
+-- docs/verdicts.md gives the reasoning.
+local lists = require "hmem.base.lists"
+
 local stats = {}
 
 stats.MIN_ROUNDS = 5
@@ -7,7 +10,7 @@ stats.MIN_ROUNDS = 5
 local TRIM = 10
 
 -- Trimming, and stopping once an interval is narrow, each make it a little too narrow. With this
--- factor it misses about 1 time in 100 in the simulations of tests/stats_spec.lua.
+-- factor it misses about 1 time in 100 in the simulations of tests/stats/stats_spec.lua.
 local WIDENING = 1.05
 
 -- Sampling may stop once an interval reaches no farther than this part of the margin, or than this
@@ -50,13 +53,27 @@ function stats.quantile(values, fraction)
   table.sort(sorted)
   local place = (#sorted - 1) * fraction + 1
   local below, above = sorted[math.floor(place)], sorted[math.ceil(place)]
-  return below == above and below or below + (above - below) * (place % 1)
+  if below == above then
+    return below
+  end
+  return below + (above - below) * (place % 1)
 end
 
 ---@param values number[]
 ---@return number
 function stats.median(values)
   return stats.quantile(values, 0.5)
+end
+
+---@param row hmem.Row
+---@param clock? "device"|"wall" by default, the one that the row's ratios use
+---@return number median in nanoseconds, at least 1
+---@return number[] samples
+function stats.timing(row, clock)
+  if (clock or row.clock) == "wall" then
+    return math.max(row.cpu_time, 1), row.wall_samples or {}
+  end
+  return math.max(row.real_time, 1), row.samples or {}
 end
 
 ---Half the interquartile range, as a fraction of the median.
@@ -102,11 +119,12 @@ end
 function stats.verdict(low, high, margin)
   if low >= 1 / (1 + margin) and high <= 1 + margin then
     return "same"
-  end
-  if high < 1 then
+  elseif high < 1 then
     return "faster"
+  elseif low > 1 then
+    return "slower"
   end
-  return low > 1 and "slower" or "unclear"
+  return "unclear"
 end
 
 ---@class hmem.Comparison
@@ -146,22 +164,16 @@ end
 ---@return number reach of the 99% interval, to either side
 local function interval_of(differences)
   local centre, standard_error, freedom = trimmed_mean(differences)
-  return centre, stats.t99(freedom) * standard_error * (#differences >= TRIM and WIDENING or 1)
-end
-
----@param ratios number[]
----@return number[]
-local function logarithms_of(ratios)
-  local logarithms = {}
-  for i, ratio in ipairs(ratios) do
-    logarithms[i] = math.log(ratio)
+  local reach = stats.t99(freedom) * standard_error
+  if #differences >= TRIM then
+    reach = reach * WIDENING
   end
-  return logarithms
+  return centre, reach
 end
 
----One round's logarithm of a case's time over its baseline's. Where the two took turn for turn, each
----sample is set against the one nearest in time, which cancels all but the quickest drift, and
----the middle half of those pairs is averaged.
+---The logarithm of a case's time over its baseline's, in one round. If they have as many samples, each
+---is divided by the one that was taken next to it, which cancels slow drift. The middle half of
+---those ratios is then averaged.
 ---@param own number[]
 ---@param base number[]
 ---@return number
@@ -219,7 +231,10 @@ local function bound_in_words(low, high)
     return ("within %g×"):format(math.ceil(10 * factor) / 10)
   end
   local percent = 100 * (factor - 1)
-  return ("within %g%%"):format(percent < 3 and math.ceil(10 * percent) / 10 or math.ceil(percent))
+  if percent < 3 then
+    return ("within %g%%"):format(math.ceil(10 * percent) / 10)
+  end
+  return ("within %d%%"):format(math.ceil(percent))
 end
 
 ---A paired interval on the logarithms of each round's ratio.
@@ -234,7 +249,7 @@ function stats.compare(ratio, round_ratios, margin, allowance)
   if rounds < 2 then
     return result
   end
-  local centre, reach = interval_of(logarithms_of(round_ratios))
+  local centre, reach = interval_of(lists.map(round_ratios, math.log))
   reach = reach + math.log(1 + allowance)
   result.low = math.min(math.exp(centre - reach), ratio)
   result.high = math.max(math.exp(centre + reach), ratio)
@@ -291,8 +306,8 @@ function stats.compare_gap(ratio, own, base, scale, margin)
   }
 end
 
----About how many rounds would give a verdict. An interval that reaches half the margin always does,
----and one that reaches half the difference does unless that was chance.
+---About how many rounds would give a verdict. That needs an interval that reaches only half the
+---margin, or half the difference if the difference is real.
 ---@param round_ratios number[]
 ---@param margin number
 ---@return number
@@ -301,7 +316,7 @@ function stats.rounds_to_settle(round_ratios, margin)
   if #round_ratios < stats.MIN_ROUNDS then
     return least
   end
-  local centre, reach = interval_of(logarithms_of(round_ratios))
+  local centre, reach = interval_of(lists.map(round_ratios, math.log))
   local wanted = math.max(margin, math.abs(centre) - reach / 3) / 2
   return math.max(#round_ratios * (reach / wanted) ^ 2, 2 * #round_ratios, least)
 end

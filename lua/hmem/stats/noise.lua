@@ -1,4 +1,5 @@
--- How far two runs of unchanged code may differ. docs/compare.md gives the reasoning.
+-- The noise between runs: how far two of unchanged code may differ.
+-- docs/compare.md gives the reasoning.
 local stats = require "hmem.stats"
 
 local noise = {}
@@ -20,13 +21,6 @@ local FLOOR_WEIGHT = 4
 local MEDIAN_REACH = 2.576 * 1.253 / 0.6745
 
 ---@param row hmem.Row
----@param clock "device"|"wall"
----@return number nanoseconds
-local function whole_time(row, clock)
-  return math.max(clock == "wall" and row.cpu_time or row.real_time, 1)
-end
-
----@param row hmem.Row
 ---@return number
 local function sampling_reach(row)
   return math.log(1 + MEDIAN_REACH * (row.spread or 0) / math.sqrt(row.iterations or 1))
@@ -38,11 +32,12 @@ end
 ---@param clock "device"|"wall"
 ---@return number logarithm
 local function interference(rows, clock)
-  local median = whole_time(rows[1], clock)
+  if rows[2] then
+    return 0
+  end
+  local median, samples = stats.timing(rows[1], clock)
   local fastest = median
-  for _, sample in
-    ipairs(not rows[2] and rows[1][clock == "wall" and "wall_samples" or "samples"] or {})
-  do
+  for _, sample in ipairs(samples) do
     fastest = math.min(fastest, math.max(sample, 1))
   end
   return math.log(median / fastest)
@@ -56,10 +51,17 @@ end
 local function summarise(rows, clock, per_item)
   local logarithms = {}
   for i, row in ipairs(rows) do
-    logarithms[i] = math.log(whole_time(row, clock) / (per_item and row.items or 1))
+    local time = stats.timing(row, clock)
+    if per_item then
+      time = time / row.items
+    end
+    logarithms[i] = math.log(time)
   end
   local mean, variance = stats.mean_variance(logarithms)
-  return mean, rows[2] and variance * (#rows - 1) or 0
+  if #rows == 1 then
+    return mean, 0
+  end
+  return mean, variance * (#rows - 1)
 end
 
 ---@param rows hmem.Row[]
@@ -93,17 +95,22 @@ end
 ---@param control_ratio? number so much of the change may be the machine's
 ---@return { old_time: number, new_time: number, ratio: number, low: number, high: number, clock: string, per?: string }
 function noise.estimate(old, new, device_type, control_ratio)
-  local clock, per = old[1].clock == "wall" and "wall" or "device", old[1].per
+  local clock, per = "device", old[1].per
+  if old[1].clock == "wall" then
+    clock = "wall"
+  end
   for _, rows in ipairs { old, new } do
     for _, row in ipairs(rows) do
-      per = row.per == per and (row.items or 0) > 0 and per or nil
+      if row.per ~= per or (row.items or 0) <= 0 then
+        per = nil
+      end
     end
   end
   local old_mean, old_squares = summarise(old, clock, per ~= nil)
   local new_mean, new_squares = summarise(new, clock, per ~= nil)
 
   local fraction, jitter = table.unpack((FLOORS[device_type] or FLOORS.gpu)[clock])
-  local floor = math.log(1 + fraction + jitter / whole_time(old[1], clock))
+  local floor = math.log(1 + fraction + jitter / stats.timing(old[1], clock))
   local assumed = floor ^ 2 + sampling_reach(old[1]) ^ 2 + sampling_reach(new[1]) ^ 2
   -- The variance of a run that, with one file a side, gives exactly that reach.
   local prior = assumed / (2 * stats.t99(FLOOR_WEIGHT) ^ 2)
