@@ -58,7 +58,7 @@ return function(document)
   end
   local function part_of(chapter, place)
     if not parts[chapter][place] then
-      local part = { facts = all[place] }
+      local part = { facts = all[place] } ---@type table
       for _, list in ipairs(LISTS) do
         part[list] = {}
       end

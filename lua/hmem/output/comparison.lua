@@ -19,7 +19,7 @@ local function time_column(title, field)
   end)
 end
 
----@param change hmem.Change
+---@param change hmem.CaseChange
 ---@return string
 local function verdict_of(change)
   if not change.fails then
@@ -30,7 +30,7 @@ local function verdict_of(change)
   return change.verdict:upper()
 end
 
----@param change hmem.Change
+---@param change hmem.CaseChange
 ---@return hmem.Style?
 local function style_of(change)
   if change.fails then
@@ -106,13 +106,13 @@ end
 
 ---A terminal is read from its end.
 ---@param judgement hmem.Judgement
----@return hmem.View
+---@return hmem.OutputView
 function comparison.conclusion_last(judgement)
   return lists.append({ table_of(judgement), differences(judgement) }, conclusions(judgement))
 end
 
 ---@param judgement hmem.Judgement
----@return hmem.View
+---@return hmem.OutputView
 function comparison.conclusion_first(judgement)
   return lists.append(conclusions(judgement), { differences(judgement), table_of(judgement) })
 end

@@ -3,11 +3,6 @@ local lists = require "hmem.base.lists"
 
 local doubts = {}
 
----@class hmem.Doubt
----@field code string
----@field reason? string words that only its finder can give, such as what a script's check returned
----@field [string] any
-
 ---By code. In a string, {name} stands for that field of the doubt.
 ---@type table<string, string|fun(row: hmem.Row, doubt: hmem.Doubt): string>
 local SENTENCES = {

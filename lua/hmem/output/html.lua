@@ -244,7 +244,7 @@ function RENDERERS.cards(block)
   )
 end
 
----@param shown hmem.View
+---@param shown hmem.OutputView
 ---@return string
 function html.render(shown)
   local sections = lists.filter(shown, function(block)

@@ -6,13 +6,13 @@ local WIDTH, GAP = 100, "  "
 -- Three significant digits and a point, as base/units writes them.
 local NUMBER_WIDTH = 4
 
----@class hmem.Slot a column's place in a line
+---@class hmem.ColumnSlot a column's place in a line
 ---@field column hmem.Column
 ---@field width integer
 ---@field unit integer the width of its widest unit, if its cells have one
 
 ---@class hmem.Layout
----@field slots hmem.Slot[]
+---@field slots hmem.ColumnSlot[]
 ---@field width integer of a line
 local Layout = { WIDTH = WIDTH, GAP = GAP }
 Layout.__index = Layout
@@ -40,7 +40,7 @@ end
 
 ---@param column hmem.Column
 ---@param items any[]
----@return hmem.Slot
+---@return hmem.ColumnSlot
 local function slot_of(column, items)
   local width = math.max(column.width or 0, text.width(text.printable(column.title)))
   local number_width, unit_width = column.width and NUMBER_WIDTH or 0, column.unit_width or 0
@@ -58,7 +58,7 @@ local function slot_of(column, items)
   return { column = column, width = width, unit = unit_width }
 end
 
----@param slots hmem.Slot[]
+---@param slots hmem.ColumnSlot[]
 ---@return integer width of a line
 ---@return integer? index of the most expendable slot
 local function survey(slots)

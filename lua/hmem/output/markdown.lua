@@ -131,7 +131,7 @@ function RENDERERS.cards(block)
   return join(lists.map(block.cards, render_all))
 end
 
----@param shown hmem.View
+---@param shown hmem.OutputView
 ---@return string
 function markdown.render(shown)
   local title = shown.title and "# " .. escape(shown.title)

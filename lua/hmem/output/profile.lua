@@ -229,7 +229,7 @@ end
 ---@param profile hmem.Profile
 ---@param program string
 ---@param last_remark? string
----@return hmem.View
+---@return hmem.OutputView
 local function view_of(profile, program, last_remark)
   local phrases = lists.map(profile.findings, function(finding)
     return { text = finding.text, style = "finding", has_code = true }
@@ -252,7 +252,7 @@ end
 
 ---A page is passed around, so it has the program's name and none of its arguments.
 ---@param profile hmem.Profile
----@return hmem.View
+---@return hmem.OutputView
 function profile_view.page(profile)
   local program = text.shell_quote(profile.command[1])
   return view_of(profile, profile.command[2] and program .. " ARG..." or program)
@@ -260,7 +260,7 @@ end
 
 ---@param profile hmem.Profile
 ---@param whereabouts string a sentence that says where the capture is
----@return hmem.View
+---@return hmem.OutputView
 function profile_view.terminal(profile, whereabouts)
   local program = table.concat(lists.map(profile.command, text.shell_quote), " ")
   return view_of(profile, program, whereabouts)

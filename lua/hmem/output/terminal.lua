@@ -152,7 +152,7 @@ function RENDERERS.cards(block, paint)
 end
 
 ---The view's summary and blocks. A title is for pages only.
----@param shown hmem.View
+---@param shown hmem.OutputView
 ---@param file? file* where it will be written, which decides on colour
 ---@return string
 function terminal.render(shown, file)
@@ -166,7 +166,7 @@ function terminal.render(shown, file)
 end
 
 ---@param file file*
----@param shown hmem.View
+---@param shown hmem.OutputView
 function terminal.print(file, shown)
   file:write(terminal.render(shown, file))
   file:flush()

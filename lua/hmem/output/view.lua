@@ -14,7 +14,7 @@ local view = {}
 ---@field kind string
 ---@field [string] any
 
----@class hmem.View
+---@class hmem.OutputView
 ---@field title? string a page needs one
 ---@field summary? string
 ---@field [integer] hmem.Block

@@ -82,7 +82,7 @@ local function decode(source, name)
   if reason then
     errors.input("%s is not JSON: %s", name, reason)
   end
-  local context = type(document) == "table" and document.context
+  local context = type(document) == "table" and document.context ---@type any
   local format = type(context) == "table" and context.hmem_format
   if math.type(format) ~= "integer" then
     errors.input("%s is not an hmem result file: it has no context.hmem_format", name)

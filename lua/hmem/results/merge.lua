@@ -16,7 +16,7 @@ local shards = require "hmem.results.shards"
 ---@field cases table<string, boolean> by name
 
 ---The merged devices that a file's device could feed.
----@class hmem.Candidates
+---@class hmem.MergeCandidates
 ---@field filled table<string, integer> so many of them, from the first on, have this case already
 ---@field [integer] hmem.MergedDevice
 
@@ -35,7 +35,7 @@ local function copy(original)
 end
 
 ---The first candidate that has none of these cases.
----@param candidates hmem.Candidates
+---@param candidates hmem.MergeCandidates
 ---@param cases string[]
 ---@return hmem.MergedDevice?
 local function find_room(candidates, cases)
@@ -60,7 +60,7 @@ end
 
 ---@class hmem.Placement
 ---@field devices hmem.MergedDevice[]
----@field candidates table<string, hmem.Candidates> by the traits that they share
+---@field candidates table<string, hmem.MergeCandidates> by the traits that they share
 local Placement = {}
 Placement.__index = Placement
 

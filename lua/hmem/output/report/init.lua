@@ -201,7 +201,7 @@ end
 
 ---Findings, plots, tables and machines, in that order. A command may add sections of its own.
 ---@param document hmem.Results
----@return hmem.View
+---@return hmem.OutputView
 function report.page(document)
   document = merge { document }
   local chapters = chapters_of(document)
@@ -228,7 +228,7 @@ end
 
 ---A section for each scenario and device, with its findings and its tables.
 ---@param document hmem.Results
----@return hmem.View
+---@return hmem.OutputView
 function report.digest(document)
   local sections = {}
   for _, chapter in ipairs(chapters_of(merge { document })) do

@@ -21,7 +21,7 @@ local text = require "hmem.base.text"
 ---@field skipped hmem.Unmeasured[]
 ---@field failed hmem.Unmeasured[]
 
----@class hmem.Change docs/compare.md describes each field
+---@class hmem.CaseChange docs/compare.md describes each field
 ---@field name string
 ---@field verdict string
 ---@field fails boolean it closes the gate
@@ -35,7 +35,7 @@ local text = require "hmem.base.text"
 ---@field threshold number
 ---@field files { old: integer, new: integer }
 ---@field notes string[]
----@field rows hmem.Change[]
+---@field rows hmem.CaseChange[]
 
 ---@param documents hmem.Results[]
 ---@return table<string, hmem.DeviceFacts> by name
@@ -110,7 +110,7 @@ end
 local function identity(case, facts, axes)
   local parts = { key_part(case.scenario), key_part(facts.name) }
   for _, axis in ipairs(axes) do
-    local value = case.params[axis.name]
+    local value = case.params[axis.name] ---@type hmem.Value?
     if value == nil then
       value = devices.default_of(axis, facts)
     end
@@ -155,7 +155,7 @@ end
 ---@param verdict string
 ---@param fails? boolean
 ---@param reason? string
----@return hmem.Change
+---@return hmem.CaseChange
 local function change_of(case, verdict, fails, reason)
   return {
     name = case.name,
@@ -185,7 +185,7 @@ end
 ---@param new? hmem.Outcomes
 ---@param sides { old: table<string, hmem.DeviceFacts>, new: table<string, hmem.DeviceFacts> }
 ---@param options hmem.GateRules
----@return hmem.Change
+---@return hmem.CaseChange
 local function judge_case(old, new, sides, options)
   if not new then
     return change_of(old.case, "missing", not options.subset, "only in OLD")
@@ -218,7 +218,7 @@ end
 ---A case that the old files have no figure for cannot have regressed.
 ---@param new hmem.Outcomes
 ---@param old? hmem.Outcomes
----@return hmem.Change?
+---@return hmem.CaseChange?
 local function note_addition(new, old)
   if new.failed[1] then
     local before = old and "not measured in OLD either" or "only in NEW"
