@@ -55,6 +55,14 @@ describe("the comparison", function()
     assert.is_false((comparison.judge(positions, result, moved(2.0005), {})))
   end)
 
+  it("doubts errors of both signs that spoil some of a small update", function()
+    local result = moved(0.005)
+    local rounded = shifted(result, function(_, noise)
+      return 3e-4 * noise
+    end)
+    assert.equal("rounding", select(2, comparison.judge(positions, result, rounded, {})).cause)
+  end)
+
   it("verifies only the very bits of an update that rounding could hide", function()
     local right, doubt = comparison.judge(positions, moved(3e-5), positions, {})
     assert.same({ nil, { cause = "blind", part = "" } }, { right, doubt })
@@ -91,8 +99,11 @@ describe("the comparison", function()
       function() -- a wrong constant
         return 8e-5
       end,
-      function(value, noise, i) -- a wrong edge among rounding errors
-        return (i > COUNT - 4 and 5e-4 or 3e-7 * value) * noise
+      function(_, noise, i) -- a wrong edge
+        return i > COUNT - 100 and 4e-5 * noise or 0
+      end,
+      function(value, noise, i) -- the same among rounding errors
+        return (i > COUNT - 4 and 4e-5 or 3e-7 * value) * noise
       end,
     } do
       assert.not_matches("tolerance", complaint(change_at))

@@ -408,7 +408,7 @@ describe("a kernel scenario", function()
     spec.macros = { "ERROR" }
     local results = run(spec, { ERROR = "0.004f,0.06f,0.1f" })
     assert.same({ true, false }, { results.benchmarks[2].verified, results.benchmarks[3].verified })
-    assert.matches("rounding to half could explain", notes(results.benchmarks[3]))
+    assert.matches("rounding could explain that; %-%-tolerance 0.1", notes(results.benchmarks[3]))
     assert.same({ "0.1f" }, column(results.failed, "ERROR"))
   end)
 

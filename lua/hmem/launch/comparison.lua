@@ -45,13 +45,13 @@ comparison.KINDS = { "elements", "sum", "unordered", "bits" }
 ---@class hmem.Difference
 ---@field text? string the first value that is not right; nil if all are
 ---@field worst number the least tolerance under which all would be
----@field is_rounding? boolean the errors look like rounding
+---@field rounded? integer how many values differ, if their errors look like rounding
 ---@field is_near? boolean no value is so far off that rounding is ruled out
 ---@field blind_part? string a lane that differs, and in which a wrong answer would pass too
 
 ---The right answer for one array. It does not own the arrays that it is given.
 ---@class hmem.Expectation
----@field before? hmem.Array what the array held before the launch; nil for poison
+---@field before? hmem.Array what the launch may have updated in place
 ---@field result hmem.Array
 ---@field rule hmem.Rule
 ---@field survey hmem.Survey what the launch changed
@@ -67,6 +67,9 @@ Expectation.__index = Expectation
 function comparison.expect(before, result, rule)
   local self = { before = before, result = result, rule = rule }
   self.survey = core.survey(result, before)
+  if self.survey.changed == 0 then
+    self.before = nil -- the launch may repeat an earlier one, and has no update to go by
+  end
   return setmetatable(self, Expectation)
 end
 
@@ -92,24 +95,34 @@ function comparison.has_reals(element)
   return false
 end
 
--- No error beyond this fraction is put down to rounding.
-local MOST_ROUNDING = 1e-3
--- The largest of many rounding errors stays within this multiple of their mean.
-local MOST_OVER_MEAN = 32
 -- Under this many errors, chance alone may give them all one sign.
 local FEWEST_TO_SHOW_SIGNS = 16
 
----Rounding errors are small, of like sizes and of both signs. Those of a dropped term or a wrong
----constant lean one way, and those of a wrong edge stand out from the rest.
+---Rounding errors have both signs, whereas those of a dropped term or a wrong constant lean one way.
 ---@param details hmem.ComparisonDetails
 ---@return boolean
-local function may_be_rounding(details)
-  local count = details.differing
+local function leans(details)
   local leaning = math.max(math.abs(details.upward), math.abs(details.outward)) / details.total
-  return details.worst <= MOST_ROUNDING
-    and leaning < 0.5 + 0.5 * math.sqrt(FEWEST_TO_SHOW_SIGNS / count)
-    and details.largest <= MOST_OVER_MEAN * details.total / count
+  return leaning >= 0.5 + 0.5 * math.sqrt(FEWEST_TO_SHOW_SIGNS / details.differing)
 end
+
+-- No error beyond this fraction of a value is put down to rounding.
+local MOST_ROUNDING = 1e-4
+-- The largest of many rounding errors stays within this multiple of their mean. A wrong edge does not.
+local MOST_OVER_MEAN = 32
+
+---@param details hmem.ComparisonDetails
+---@return boolean
+local function looks_like_rounding(details)
+  return details.worst <= MOST_ROUNDING
+    and details.differing > FEWEST_TO_SHOW_SIGNS
+    and details.largest <= MOST_OVER_MEAN * details.total / details.differing
+    and not leans(details)
+end
+
+-- A loop that adds into memory rounds at each turn, which can spoil a part of a small update. Errors
+-- that do not lean are right up to the first fraction of the update, and wrong past the second.
+local RIGHT_IN_UPDATE, WRONG_IN_UPDATE = 0.01, 0.25
 
 local WRONG_UPDATE = "; that is close for a value of its size, but not for the size of its update"
 local EXACT_INTEGERS = "; integers must be equal, unless the array has a `tolerance` of its own"
@@ -135,12 +148,16 @@ local function compare_elements(actual, expected, before, rule)
   local found = { worst = details.worst, blind_part = details.blind_part }
   if wrong then
     found.text = mismatches.summarise(actual, wrong)
-    found.is_rounding = details.differing > FEWEST_TO_SHOW_SIGNS and may_be_rounding(details)
+    if looks_like_rounding(details) then
+      found.rounded = details.differing
+    end
     if is_whole and rule.tolerance and not rule.integers then
       found.text = found.text .. EXACT_INTEGERS
     end
-  elseif details.wrong_update and not may_be_rounding(details) then
+  elseif details.wrong_update and (details.worst > WRONG_IN_UPDATE or leans(details)) then
     found.text = mismatches.summarise(actual, details.wrong_update) .. WRONG_UPDATE
+  elseif details.wrong_update and details.worst > RIGHT_IN_UPDATE then
+    found.text, found.is_near = mismatches.first(actual, details.wrong_update), true
   elseif doubtful then
     found.text, found.is_near = mismatches.first(actual, doubtful), true
   end
@@ -216,9 +233,6 @@ end
 ---@return hmem.Difference
 function Expectation:difference(actual, rule)
   local before = self.before
-  if self.survey.changed == 0 then
-    before = nil -- the launch repeats an earlier one, so there is no update to go by
-  end
   if rule.compare == "sum" then
     return compare_sums(actual, self.result, before, rule)
   elseif rule.compare == "unordered" then
@@ -278,18 +292,21 @@ function Expectation:judge(actual)
     found = self:difference(actual, self.rule)
   end
   local needed
-  if found.text and found.worst <= MOST_ROUNDING then
+  if found.text and found.worst <= 0.1 then
     needed = next_power_of_ten(found.worst)
   end
   if found.text and not (found.is_near or self:may_vary_by(found.worst)) then
-    local advice = found.is_rounding and LOOKS_LIKE_ROUNDING:format(needed) or ""
-    return false, found.text .. advice, found.worst
+    -- Rounding that goes past the tolerance anywhere changes the last bits nearly everywhere.
+    if found.rounded and 2 * found.rounded > self.survey.changed then
+      return false, found.text .. LOOKS_LIKE_ROUNDING:format(needed), found.worst
+    end
+    return false, found.text, found.worst
   end
   local doubt
   if self.erratic then
     doubt = { cause = "varies", difference = self.erratic, tolerance = needed }
   elseif found.is_near then
-    doubt = { cause = "half_rounding", difference = found.text }
+    doubt = { cause = "rounding", difference = found.text, tolerance = needed }
   elseif found.text then
     doubt = { cause = "within_variation", difference = found.text, tolerance = needed }
   elseif found.blind_part then

@@ -144,7 +144,7 @@ function Runs:try_blank(slot, value)
   local only_overwrites = written + unusual <= core.survey(usual.result, blank).changed
   if written > 0 and only_overwrites and self:is_as_usual(slot) then
     local outcome = self:outcome_now(slot, blank, usual.rule)
-    outcome.blank, outcome.variation = value, usual.variation
+    outcome.blank, outcome.variation, outcome.before = value, usual.variation, nil
     self.outcomes[slot.declared.name], slot.start = outcome, blank
   end
 end

@@ -33,7 +33,7 @@ local CAUSES = {
   blind = "{array}{part} differs from the original's, and the check cannot tell it from zeros or from what it held before",
   varies = "two runs of the original disagree, so {array} verifies nothing ({difference})",
   within_variation = "{array}: {difference}; the original's own runs differ too, so that may be rounding",
-  half_rounding = "{array}: {difference}, and rounding to half could explain that; a `tolerance` would settle it",
+  rounding = "{array}: {difference}, and rounding could explain that",
 }
 
 ---@param doubt hmem.Doubt|hmem.CheckDoubt
