@@ -45,14 +45,16 @@ function columns.axis(axis)
   end, { is_axis = true, width = width, right = type(values[1]) == "number" })
 end
 
----Such as "±3%": how far an interval reaches from its ratio, where there is no room for both ends.
+---An interval where there is no room for both ends: how far it reaches from its ratio, such as "±3%",
+---or else the end that decides the verdict, such as "≥1.65".
 ---@param versus hmem.Comparison
 ---@return string
 local function reach_of(versus)
   local ratio, low, high = versus.ratio, versus.low, versus.high
   local percent = 100 * (math.max(high / ratio, ratio / low) - 1)
-  -- Spread both ways, a lopsided interval would take in 1 and so contradict its verdict.
-  local is_unfit = percent > 99 or math.max(ratio, 1 / ratio) < 1 + percent / 100
+  -- A large percentage is not the same upward and downward. And a lopsided interval, spread both
+  -- ways, would take in 1 and so contradict its verdict.
+  local is_unfit = percent > 50 or math.max(ratio, 1 / ratio) < 1 + percent / 100
   if is_unfit and low > 1 then
     return "≥" .. units.interval(versus):match "^(.*)–"
   elseif is_unfit and high < 1 then
@@ -88,7 +90,7 @@ function columns.of_comparison(comparison_of, reference_name)
     .. "A ± after a figure says how far the same range reaches."
   interval.narrower = view.number("99%", low_of, function(_, item)
     return reach_of(comparison_of(item) --[[@as hmem.Comparison]])
-  end, { width = 6, expendable = 2 })
+  end, { width = 6, expendable = 1 })
   local verdict = view.verdict(function(item)
     return reference_name(item) or (comparison_of(item) or {}).verdict
   end, { width = 8 })
@@ -178,7 +180,7 @@ function columns.of(scenario)
     return ("%.0f%%"):format(math.min(100 * fraction, 999))
   end, { expendable = 7 })
   spread.meaning = "How much single runs scatter: half the range of their middle half."
-  local runs = view.number("runs", "iterations", tostring, { expendable = 1 })
+  local runs = view.number("runs", "iterations", tostring, { expendable = 2 })
   runs.meaning = "How many runs were timed."
 
   local energy = view.number("energy", "energy", units.energy, { width = 7 })
