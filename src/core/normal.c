@@ -16,17 +16,17 @@ static double radius_of(double fraction) {
  * predict that. So the turns are visited sector by sector. */
 void normal_doubles(const double *fractions, const double *turns, double *values, size_t count) {
     enum { SECTORS = 32 };
-    uint16_t members[SECTORS][SCALAR_BLOCK];
-    size_t sizes[SECTORS] = {0};
+    /* Each sector has a chain of its values' numbers, counted from 1 and ended by 0. */
+    size_t last[SECTORS] = {0}, earlier[SCALAR_BLOCK] = {0};
     for (size_t i = 0; i < count; i++) {
         int sector = (int)(turns[i] * SECTORS);
-        members[sector][sizes[sector]++] = (uint16_t)i;
+        earlier[i] = last[sector];
+        last[sector] = i + 1;
+        values[i] = radius_of(fractions[i]);
     }
     for (size_t sector = 0; sector < SECTORS; sector++)
-        for (size_t i = 0; i < sizes[sector]; i++)
-            values[members[sector][i]] = cos(2 * M_PI * turns[members[sector][i]]);
-    for (size_t i = 0; i < count; i++)
-        values[i] *= radius_of(fractions[i]);
+        for (size_t number = last[sector]; number > 0; number = earlier[number - 1])
+            values[number - 1] *= cos(2 * M_PI * turns[number - 1]);
 }
 
 /* For x from 2^-53 to 1. It has no branch, so that a loop over it is vectorised. */

@@ -246,7 +246,7 @@ describe("a search", function()
   it("stops when its time is spent, however small its space, and names the rest", function()
     local run = shell(A_MATTERS, "hmem tune scripted.lua --time 1e-6 --json s.json")
     assert.matches("Tried 1 of 12.*time ran out with 11 not tried: a=1 <b>=y; ", run.stdout)
-    assert.matches("Nothing could be tried but the default", run.stdout)
+    assert.matches("the default, as nothing could be tried beside it", run.stdout)
     assert.equal(11, #searches("s.json")[1].untried_labels)
 
     -- A short search must not replace what a longer one found.
@@ -264,6 +264,7 @@ describe("a search", function()
     for cause, options in pairs {
       ["did you mean time"] = { tiem = 1 },
       ["`exhaustive` of hmem.tune"] = { exhaustive = 1 },
+      ["n in `axes` of hmem.tune"] = { axes = { n = print } },
       ['no axis "m"'] = { axes = { m = 1 }, save = false },
     } do
       assert.error_matches(function()

@@ -84,7 +84,7 @@ function leaderboard.verdict(search)
   local lead = missing and ("The best so far (%s) is"):format(missing) or "The winner is"
   local versus, gain = winner.vs_default, ", where the default fails"
   if winner.is_default and #search.attempts - #attempts_by_status(search).skipped == 1 then
-    lead, gain = "Nothing could be tried but the default,", ""
+    gain = ", the default, as nothing could be tried beside it"
   elseif winner.is_default then
     gain = ", the default, as no other is clearly faster"
   elseif versus then

@@ -50,6 +50,14 @@ local function job_of(script, options)
   end
   validate.type(run.device, "string|integer|nil", "`device` of hmem.tune")
   runner.check_options(run)
+  for _, name in ipairs { "axes", "set", "arguments" } do
+    for key, value in pairs(options[name] or {}) do -- the worker gets them as JSON
+      local what = ("%s in `%s` of hmem.tune"):format(key, name)
+      for _, each in pairs(type(value) == "table" and value or { value }) do
+        validate.type(each, "string|number|boolean", what)
+      end
+    end
+  end
   if options.builders and (options.builders < 0 or options.builders > MAX_BUILDERS) then
     errors.input("builders must be from 0 to %d", MAX_BUILDERS)
   end
