@@ -28,6 +28,7 @@ results.FORMAT = 1
 ---@field findings { scenario: string, device: string, text: string }[]
 ---@field advice? hmem.Advice[]
 ---@field problems? hmem.Search[] what `hmem tune` searched
+---@field tuning_file? string where `hmem tune` saved the winners
 
 ---The list of the document that each kind of record goes to.
 results.LISTS = { row = "benchmarks", skipped = "skipped", failed = "failed" }

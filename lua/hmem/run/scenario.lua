@@ -28,7 +28,7 @@ local scenario = {}
 ---@field where? fun(p: table, device: hmem.Device, asked: table<string, hmem.Value[]>): boolean
 ---@field run fun(case: hmem.Case, p: table)
 ---@field findings hmem.Findings
----@field sweep? fun(asked: table<string, hmem.Value[]>, device: hmem.Device, options: hmem.RunOptions): table[] a kernel scenario lists its cases' params itself
+---@field sweep? fun(asked: table<string, hmem.Value[]>, device: hmem.Device, options: hmem.RunOptions, for_search?: boolean): table[] a kernel scenario lists its cases' params itself
 ---@field prepare? fun(case: hmem.Case) a kernel scenario's work that no case is to be charged with
 local Scenario = { __name = "hmem.scenario" }
 

@@ -10,7 +10,7 @@ local sources = require "hmem.run.sources"
 local text = require "hmem.base.text"
 
 ---@class hmem.SearchProgress
----@field attempts table<string, hmem.Attempt> by label
+---@field attempts table<string, hmem.Record> the latest `attempt` record of each label
 ---@field seconds number the sum of the attempts' seconds
 ---@field started? number by core.now; nil unless this call has begun the search
 ---@field finished? boolean
@@ -41,7 +41,7 @@ local function locate(job)
     shard = job.shard,
     exhaustive = not job.seconds,
   }
-  return ("%s/search-%s.jsonl"):format(paths.user_cache(), text.hash(command))
+  return ("%s/attempts-%s.jsonl"):format(paths.user_cache(), text.hash(command))
 end
 
 ---@param record hmem.Record
@@ -50,8 +50,10 @@ function AttemptLog:remember(record)
   self.progress[record.problem] = progress
   if record.kind == "attempt" then
     local attempt, earlier = record.attempt, progress.attempts[record.attempt.label]
-    progress.seconds = progress.seconds + attempt.seconds - (earlier and earlier.seconds or 0)
-    progress.attempts[attempt.label] = attempt
+    progress.seconds = progress.seconds
+      + attempt.seconds
+      - (earlier and earlier.attempt.seconds or 0)
+    progress.attempts[attempt.label] = record
   elseif record.kind == "tuned" and not progress.finished then
     progress.attempts, progress.finished = {}, true
     table.insert(self.finished, record.search)
@@ -101,13 +103,17 @@ function AttemptLog:add(record)
 end
 
 ---Records the attempt of a candidate that crashed its worker or timed out.
----@param problem string
----@param attempt hmem.Attempt with only its label and values
+---@param candidate hmem.Record its `candidate` record
 ---@param reason string
-function AttemptLog:add_crash(problem, attempt, reason)
-  local progress = self.progress[problem]
-  attempt.reason, attempt.seconds = reason, core.now() - progress.started - progress.seconds
-  self:add { kind = "attempt", problem = problem, attempt = attempt }
+function AttemptLog:add_crash(candidate, reason)
+  local progress = self.progress[candidate.problem]
+  local seconds = core.now() - progress.started - progress.seconds
+  self:add {
+    kind = "attempt",
+    problem = candidate.problem,
+    attempt = { label = candidate.label, reason = reason, seconds = seconds },
+    positions = candidate.positions,
+  }
 end
 
 function AttemptLog:remove()

@@ -9,7 +9,8 @@ local stats = require "hmem.stats"
 local finals = {}
 
 local MOST_FINALISTS, MAX_RACES = 5, 3
--- A candidate outside the finals gets into another race if it was screened at this many times the winner's speed.
+-- A candidate outside the finals gets another race if it was screened at this many times the
+-- winner's speed.
 local CHALLENGE = 1.25
 -- A finalist is sampled for this part of the search's budget, within these limits.
 local SAMPLING = { part = 1 / 100, least_seconds = 0.05, most_seconds = 0.25 }
@@ -39,7 +40,8 @@ function finals.reserve(search)
   return math.min((MOST_FINALISTS + 1) * seconds_each(search), search.budget / 4)
 end
 
----How many candidates can meet the default in the time that is left, or in half the budget more.
+---How many candidates can meet the default in the time that is left, or in half the budget if
+---that is more.
 ---@param search hmem.Searcher
 ---@return integer
 local function affordable(search)
@@ -51,11 +53,12 @@ end
 ---@param search hmem.Searcher
 ---@param entrants hmem.Candidate[] the default first, if it works
 ---@return hmem.Finalist[] finalists the winner first
+---@return hmem.Candidate? winner
 local function race(search, entrants)
-  local default, cases, finalists = search.candidates.default, {}, {}
+  local default, cases, finalists, by_label = search.candidates.default, {}, {}, {}
   for i, candidate in ipairs(entrants) do
     cases[i] = search:case_of(candidate, true)
-    cases[i].is_baseline = i == 1
+    cases[i].is_baseline, by_label[candidate.label] = i == 1, candidate
   end
   for i, trial in ipairs(measure.group(search.session, cases)) do
     local candidate, row = entrants[i], trial.row
@@ -74,7 +77,7 @@ local function race(search, entrants)
   end
   search.session.emit { kind = "idle" }
   searches.rank(finalists)
-  return finalists
+  return finalists, finalists[1] and by_label[finalists[1].label]
 end
 
 ---If luck in screening kept better candidates out of the race, or a finalist failed, the next few
@@ -84,31 +87,34 @@ end
 function finals.hold(search)
   search.session.budget = sampling_seconds(search)
   local default, contenders = search.candidates.default, search:fastest_first()
-  if not contenders[1] and default.attempt.time and default.is_verified ~= nil then -- it has no rival
+  if not contenders[1] and default.attempt.time and default.is_verified ~= nil then
+    -- The default has no rival, so its screening says all that is needed.
     local alone = { label = default.label, values = default.values, is_default = true }
     alone.time, alone.verified = default.attempt.time, default.is_verified
     return { alone }
   end
-  local finalists, whole_races = {}, 0
+  local finalists, winner
+  local whole_races = 0
   repeat
     local entrants = {}
     if default.attempt.time then
       table.insert(entrants, default)
     end
-    if finalists[1] then
-      lists.add_once(entrants, search.candidates:find(finalists[1].values))
+    if winner then
+      lists.add_once(entrants, winner)
     end
     for _ = 1, math.min(affordable(search), #contenders) do
       table.insert(entrants, table.remove(contenders, 1))
     end
-    finalists = race(search, entrants)
-    local time_to_beat = finalists[1] and finalists[1].time or math.huge
+    finalists, winner = race(search, entrants)
+    local time_to_beat = winner and finalists[1].time or math.huge
+    local overtime = search.budget / 2 -- after a failure, the winner may have had no real rival
     if #finalists == #entrants then
-      whole_races, time_to_beat = whole_races + 1, time_to_beat / CHALLENGE
+      whole_races, time_to_beat, overtime = whole_races + 1, time_to_beat / CHALLENGE, 0
     end
     local is_challenged = contenders[1] and contenders[1].attempt.time < time_to_beat
-    local may_go_on = whole_races == 0 or whole_races < MAX_RACES and search:seconds_left() > 0
-  until not (is_challenged and may_go_on)
+    local may_go_on = whole_races < MAX_RACES and search:seconds_left() > -overtime
+  until not is_challenged or winner and not may_go_on
   return finalists
 end
 

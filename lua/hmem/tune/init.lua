@@ -128,7 +128,7 @@ end
 function Tuning:note_crash(record)
   local case, candidate = record.case, self.candidates[record.case.name]
   if candidate then
-    self.log:add_crash(candidate.problem, candidate.attempt, case.reason)
+    self.log:add_crash(candidate, case.reason)
     return
   end
   self.job.crashes[case.name] = self.job.crashes[case.name] or {}

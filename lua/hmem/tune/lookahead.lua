@@ -15,14 +15,14 @@ local POLL_MILLISECONDS = 2
 
 ---@class hmem.WaitingCandidate
 ---@field candidate hmem.Candidate
----@field builds? hmem.Build[] that it has waited for, the latest last
+---@field builds hmem.Build[] that it has waited for, the latest last
 
 ---@class hmem.Lookahead
 ---@field search hmem.Searcher
 ---@field builders hmem.Builders
 ---@field builds table<string, hmem.Build> by a hash of the request
 ---@field waiting hmem.WaitingCandidate[]
----@field builds_each integer how many new programs a candidate is taken to need
+---@field builds_each integer the fewest new programs that a candidate has needed; no more are looked for
 ---@field fresh { seconds: number, count: integer } what candidates took to build, here or in a builder
 ---@field overhead { seconds: number, count: integer } what those that were built ahead still cost the worker
 ---@field given? { compiled: number, builds?: hmem.Build[] } of the candidate that was given last
@@ -57,7 +57,8 @@ function Lookahead:pays()
   return self.builders.size > 0 and mean(self.fresh) - mean(self.overhead) > LEAST_SAVING_SECONDS
 end
 
----Learns from the candidate that has just been tried.
+---Adds what the candidate that has just been tried cost to the totals. A build that several
+---candidates share is counted once.
 function Lookahead:account()
   local builds, compiling = self.given.builds, compiler.seconds - self.given.compiled
   self.fresh.count = self.fresh.count + 1
@@ -126,17 +127,18 @@ function Lookahead:take_built()
 end
 
 ---Builders take a second or so to start. Until then the worker does their builds itself.
----@return hmem.WaitingCandidate? # nil if the time runs out first
+---@return hmem.Candidate? # nil if the time runs out first
+---@return hmem.Build[]? # those that were ordered for it
 function Lookahead:await_built()
   while self.search:has_time() do
     self.builders:poll()
     local entry = self:take_built()
     if entry then
-      return entry
+      return entry.candidate, entry.builds
     end
     local builds = self.waiting[1].builds
     if self.builders:withdraw_while_starting(builds[#builds]) then
-      return { candidate = table.remove(self.waiting, 1).candidate }
+      return table.remove(self.waiting, 1).candidate
     end
     errors.stop_if_cancelled()
     core.sleep(POLL_MILLISECONDS)
@@ -149,14 +151,14 @@ function Lookahead:next()
     self:account()
   end
   self:fill()
-  local entry = {}
+  local candidate, builds
   if self.waiting[1] then
-    entry = self:await_built() or {}
+    candidate, builds = self:await_built()
   elseif self.search:has_time() then
-    entry.candidate = self.search:choose()
+    candidate = self.search:choose()
   end
-  self.given = { compiled = compiler.seconds, builds = entry.builds }
-  return entry.candidate
+  self.given = { compiled = compiler.seconds, builds = builds }
+  return candidate
 end
 
 return Lookahead

@@ -121,8 +121,13 @@ function Openings:plan(planned, problem, candidate, is_finalist)
   self.searches[name] =
     { choose = choose, default_crash = problem.default_crash, is_finalist = is_finalist }
   -- If this case crashes the worker, the supervisor must know which candidate that was.
-  local attempt = { label = candidate.label, values = candidate.values }
-  self.session.emit { kind = "candidate", problem = problem.id, name = name, attempt = attempt }
+  self.session.emit {
+    kind = "candidate",
+    problem = problem.id,
+    name = name,
+    label = candidate.label,
+    positions = candidate.positions,
+  }
   return { name = name, params = planned.params, is_baseline = false }
 end
 

@@ -19,7 +19,7 @@ local SCREENING = { part = 1 / 100, most_seconds = 0.1 }
 ---@class hmem.SearchPlan
 ---@field seconds number the budget; math.huge tries every candidate
 ---@field started number by core.now, less what an interrupted search had spent
----@field attempts? table<string, hmem.Attempt> of earlier workers, by label
+---@field attempts? table<string, hmem.Record> the `attempt` records of earlier workers, by label
 ---@field shard? string
 ---@field builders? integer
 
@@ -75,6 +75,7 @@ function Searcher:settle(candidate, time, problem)
     kind = "attempt",
     problem = self.problem.id,
     attempt = attempt,
+    positions = candidate.positions,
     sources = sources.in_use(), -- a candidate may be the first to read an input
   }
 end
@@ -92,12 +93,13 @@ function Searcher:learn(candidate)
 end
 
 ---Takes over what earlier workers tried.
----@param attempts table<string, hmem.Attempt>
-function Searcher:resume(attempts)
-  for _, label in ipairs(lists.sorted_keys(attempts)) do
-    local candidate = self.candidates:find(attempts[label].values)
+---@param records table<string, hmem.Record>
+function Searcher:resume(records)
+  for _, label in ipairs(lists.sorted_keys(records)) do
+    local candidate = self.candidates:at(records[label].positions)
     if candidate then
-      candidate.attempt, attempts[label].values = attempts[label], candidate.values
+      candidate.attempt = records[label].attempt
+      candidate.attempt.values = candidate.values -- JSON may have changed their types
       self.settled_at = self.settled_at + candidate.attempt.seconds
       self:learn(candidate)
     end

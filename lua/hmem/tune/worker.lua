@@ -54,7 +54,7 @@ local function tune_case(openings, planned, job)
         shard = job.shard,
         builders = job.builders,
       })
-      job.progress[id], started = { finished = true }, core.now()
+      job.progress[id], started = { attempts = {}, seconds = 0, finished = true }, core.now()
       if found.values then -- the case's other kernels are tuned beside this one's winner
         session.winners.winners[id] = found --[[@as hmem.Winner]]
       end
