@@ -55,6 +55,20 @@ a: tuned
     )
   end)
 
+  it("has a cell's remark on its line in a terminal, while there is room", function()
+    local function shown(name)
+      local verdict = view.verdict("verdict", {
+        remark = function(item)
+          return item.bound
+        end,
+      })
+      local items = { { name = name, verdict = "unclear", bound = "within 4%" } }
+      return terminal.render { view.table({ view.name("case", "name"), verdict }, items) }
+    end
+    assert.matches("\na +unclear, within 4%%\n$", shown "a")
+    assert.matches("a  unclear\n$", shown(("a"):rep(90)))
+  end)
+
   it("has the same cells in Markdown and on a page", function()
     local row = "| multiply_all | 2.00 s | 75.0% |  | a |"
     assert.matches(row, markdown.render(profile), 1, true)

@@ -88,15 +88,28 @@ function RENDERERS.facts(block, paint)
   end)
 end
 
+---The column with its remarks, which are the first thing to go where a line is too long.
+---@param column hmem.Column
+---@return hmem.Column
+local function with_remarks(column)
+  local function cell(item)
+    return grid.words(column, item)
+  end
+  local wide =
+    { title = column.title, cell = cell, narrower = column, expendable = math.maxinteger }
+  return setmetatable(wide, { __index = column })
+end
+
 function RENDERERS.table(block, paint)
   if not block.items[1] then
     return {}
   end
   local shown, lines, aligned, asides = grid.of(block), {}, {}, {}
   for _, column in ipairs(shown.columns) do
-    table.insert(column.prose and asides or aligned, column)
-    if column.remark then
-      table.insert(asides, { cell = column.remark })
+    if column.prose then
+      table.insert(asides, column)
+    else
+      table.insert(aligned, column.remark and with_remarks(column) or column)
     end
   end
   if shown.caption then
@@ -107,7 +120,7 @@ function RENDERERS.table(block, paint)
   for _, item in ipairs(shown.items) do
     table.insert(lines, (layout:line(item, paint)))
     for _, aside in ipairs(asides) do
-      local words = aside.cell(item) or ""
+      local words = aside.cell(item)
       if words ~= "" then
         table.insert(lines, terminal.wrap({ text = words, style = "quiet" }, paint, INDENT))
       end

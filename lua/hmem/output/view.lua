@@ -28,7 +28,7 @@ local view = {}
 ---@class hmem.Column
 ---@field title string
 ---@field cell fun(item: any): string
----@field remark? fun(item: any): string? follows the cell's words, and may go to another line
+---@field remark? fun(item: any): string? follows the cell's words, where there is room
 ---@field style? fun(item: any): hmem.Style?
 ---@field value? fun(item: any): any if it is a number, a page sorts by it
 ---@field unit? fun(item: any): string? a page sorts by this first, where units differ in kind
