@@ -84,6 +84,6 @@ print-flags:
 clean:
 	rm -rf $(BUILD)
 
-include src/capture/capture.mk install.mk tests/tests.mk tests/capture/capture.mk tests/apply/apply.mk
+include src/capture/capture.mk install.mk tests/tests.mk $(addprefix tests/,capture/capture.mk apply/apply.mk optimize/optimize.mk)
 -include tests/peers/peers.mk
 -include $(wildcard $(BUILD)/objects/*.d $(BUILD)/objects/*/*.d)

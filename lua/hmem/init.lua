@@ -50,6 +50,14 @@ function hmem.apply(directory, command, options)
 end
 hmem.apply = core.public(hmem.apply)
 
+---@param subject string|string[] a kernel scenario's path, or a program and its arguments
+---@param options? hmem.OptimizeOptions
+---@return hmem.Optimization
+function hmem.optimize(subject, options)
+  return require "hmem.optimize"(subject, options)
+end
+hmem.optimize = core.public(hmem.optimize)
+
 ---@param options? hmem.DoctorOptions
 ---@return hmem.DoctorReport
 function hmem.doctor(options)

@@ -2,6 +2,7 @@
  * writing is an upload. */
 #include "capture/handles.h"
 #include "capture/quiet.h"
+#include "capture/staging.h"
 #include "capture/transfers.h"
 
 typedef struct {
@@ -16,6 +17,8 @@ static void end_mapping(Handle *handle) {
 
 static cl_int map_end(Timing *timing, cl_int status, void *address, cl_map_flags flags,
                       size_t bytes, bool blocking) {
+    if (status == CL_SUCCESS)
+        staging_note_mapping(address, bytes);
     if (status == CL_SUCCESS && flags & (CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION)) {
         WritableMapping *mapping = handle_add(address, MAPPING, sizeof *mapping, end_mapping);
         if (mapping) {

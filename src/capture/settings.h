@@ -19,6 +19,7 @@ typedef struct {
     const char *plan;     /* the file of changes, for `hmem apply` and its exports */
     int referee;          /* in a checking run, the process id of the hmem that judges it */
     bool pauses; /* a launch may wait for the device to hold still: for a snapshot, or a check */
+    uint64_t staging; /* transfers of this many bytes or more are staged; 0 for none */
 } Settings;
 
 const Settings *settings(void);

@@ -3,6 +3,7 @@
 #include "capture/allocations.h"
 #include "capture/objects.h"
 #include "capture/settings.h"
+#include "capture/staging.h"
 #include "capture/uploads.h"
 
 size_t region_bytes(cl_mem image, const size_t region[3]) {
@@ -41,6 +42,9 @@ cl_int memcpy_end(Timing *timing, cl_int status, const void *to, const void *fro
 
 HOOK cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
                                 size_t offset, size_t size, void *host, EVENTS) {
+    Transfer transfer = {queue, buffer, offset, size, host, .is_upload = false};
+    if (blocking && staging_try(&transfer, wait_count, waits, event))
+        return CL_SUCCESS;
     Timing timing;
     timing_begin(&timing, queue, event);
     cl_int status =
@@ -50,6 +54,9 @@ HOOK cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool b
 
 HOOK cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
                                  size_t offset, size_t size, const void *host, EVENTS) {
+    Transfer transfer = {queue, buffer, offset, size, (char *)host, .is_upload = true};
+    if (blocking && staging_try(&transfer, wait_count, waits, event))
+        return CL_SUCCESS;
     Timing timing;
     timing_begin(&timing, queue, event);
     cl_int status =

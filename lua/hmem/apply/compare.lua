@@ -10,7 +10,8 @@ local compare = {}
 
 -- As for a case on the wall clock, a difference within this is none.
 local MARGIN = 0.03
-local BUDGET_NANOSECONDS, MOST_ROUNDS = 20e9, 15
+local BUDGET_NANOSECONDS = 20e9
+compare.MAX_ROUNDS = 15
 local CHUNK_BYTES = 1 << 20
 
 ---@class hmem.CompareHow: hmem.RunHow
@@ -33,6 +34,7 @@ local CHUNK_BYTES = 1 << 20
 ---@field rounds? integer
 ---@field wall_time? hmem.TimeComparison
 ---@field kernel_time? hmem.TimeComparison missing if no launch was timed
+---@field transfer_time? hmem.TimeComparison of the uploads and downloads
 ---@field kernels? hmem.KernelComparison[] the slowest first
 ---@field build_time? integer of the builds that only hmem causes, in a run with the changes
 ---@field output_differs? boolean all runs without the changes printed the same, and one with them did not
@@ -121,6 +123,9 @@ local function conclude(sides, warm_up, count_builds)
       end
       return time
     end),
+    transfer_time = compare_times(sides, function(run)
+      return run.transfer_time
+    end),
     kernels = compare_kernels(sides),
     build_time = sides.with[#sides.with].build_time,
     output_differs = output_differs(sides, warm_up.printed),
@@ -179,7 +184,7 @@ function compare.run(directory, command, changes, how)
   local warm_up = run_on "without"
   local stopped = stop_after(warm_up, "without")
   local fitting = math.floor(BUDGET_NANOSECONDS / (2 * (warm_up.to - warm_up.from)))
-  local rounds = how.rounds or math.max(math.min(fitting, MOST_ROUNDS), stats.MIN_ROUNDS)
+  local rounds = how.rounds or math.max(math.min(fitting, compare.MAX_ROUNDS), stats.MIN_ROUNDS)
   local sides = { with = {}, without = {} }
   for turn = 1, 2 * rounds do
     if stopped then
@@ -192,7 +197,7 @@ function compare.run(directory, command, changes, how)
     stopped = stop_after(run, side)
     if side == "with" then
       last = run
-      if not stopped and run.replaced == 0 and not next(how.settings or {}) then
+      if not stopped and run.replaced == 0 and run.staged_transfers == 0 then
         stopped = { stopped = { code = "nothing_replaced" } }
       end
     end

@@ -34,6 +34,8 @@ local runs = {}
 ---@field build_time integer of the builds that only hmem caused
 ---@field kernels table<string, hmem.KernelUse> by runs.key
 ---@field uses table<hmem.Change, hmem.ChangeUse>
+---@field transfer_time integer of the uploads and downloads, if the run was timed
+---@field staged_transfers integer how many went through pinned memory, if the run was timed
 ---@field launches integer
 ---@field replaced integer
 ---@field switches string[] the variables that kept a library from its cache of binaries, as NAME=VALUE
@@ -69,6 +71,15 @@ local function add_process(run, process, changes)
     if record.code == "replaced" then
       run.replaced = run.replaced + count
     end
+  end
+  for _, record in ipairs(process.records.total) do
+    if record.name == "upload" or record.name == "download" then
+      run.transfer_time = run.transfer_time + process.tallies[record.tally].time
+    end
+  end
+  for _, record in ipairs(process.records.staged) do
+    run.transfer_time = run.transfer_time + record.time
+    run.staged_transfers = run.staged_transfers + 1
   end
   for _, span in ipairs(process.records.span) do
     if run.uncached[span.library] then
@@ -172,6 +183,7 @@ local function run_with(directory, command, changes, checking, how)
   local processes = spool:processes()
   binaries.exchange(processes)
   run.kernels, run.uses, run.switches, run.launches, run.replaced = {}, {}, {}, 0, 0
+  run.transfer_time, run.staged_transfers = 0, 0
   for _, change in ipairs(changes) do
     run.uses[change] = { counts = {} }
   end

@@ -1,6 +1,5 @@
 -- What in a profile is most worth working on, and the command to start with. The most that work on
 -- something can gain is the time that it takes.
-local paths = require "hmem.base.paths"
 local text = require "hmem.base.text"
 
 local advice = {}
@@ -20,7 +19,8 @@ local LEAST_SHARE, MAX_ITEMS = 0.05, 3
 local function on_kernel(kernel, folder)
   local item = { id = "kernel", kernel = kernel.name, time = kernel.device_time }
   if kernel.scenario then
-    item.command = "hmem tune " .. text.shell_quote(paths.join(folder, kernel.scenario))
+    item.command = ("hmem optimize -o %s --"):format(text.shell_quote(folder))
+    item.takes_program = true
   elseif kernel.was_left_out then
     local command = "hmem capture -o %s --kernel %s --"
     item.command = command:format(text.shell_quote(folder), text.shell_quote(kernel.name))

@@ -15,7 +15,7 @@ local tree = require "hmem.capture.tree"
 local SIDE_PROFILE = "profile-only.json"
 
 -- What hmem's commands derive from a capture and keep in its folder. These go with the capture.
-local DERIVED = { SIDE_PROFILE, ".apply" }
+local DERIVED = { SIDE_PROFILE, ".apply", "optimize.json", "changes.diff" }
 
 ---@class hmem.CaptureDirectory
 ---@field path string as the user gave it

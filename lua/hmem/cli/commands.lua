@@ -6,6 +6,7 @@ local commands = {}
 
 ---Each is a module beside this file, which returns an hmem.Command.
 commands.NAMES = {
+  "optimize",
   "list",
   "devices",
   "doctor",

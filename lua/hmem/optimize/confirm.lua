@@ -1,0 +1,174 @@
+-- Puts the winners of the replays to the test of the whole program, and drops what does not hold up.
+local compare = require "hmem.apply.compare"
+local document = require "hmem.optimize.document"
+local lists = require "hmem.base.lists"
+local plan = require "hmem.apply.plan"
+local runs = require "hmem.apply.runs"
+
+---A kernel that has changes.
+---@class hmem.Contender
+---@field program string
+---@field entry hmem.OptimizedKernel
+---@field changes hmem.Change[]
+
+---@class hmem.Confirmation
+---@field directory string
+---@field command string[]
+---@field options hmem.OptimizeChoices
+---@field report hmem.Optimization
+---@field contenders hmem.Contender[]
+---@field settings? table those that turn staged transfers on
+---@field rewind_input fun()
+local Confirmation = {}
+Confirmation.__index = Confirmation
+
+---@return hmem.Change[]
+function Confirmation:changes()
+  local changes = {}
+  for _, contender in ipairs(self.contenders) do
+    lists.append(changes, contender.changes)
+  end
+  return changes
+end
+
+---Drops the kernels for which a function gives a reason, and stores what is left, so that an
+---interruption keeps it.
+---@param reason_of fun(contender: hmem.Contender): hmem.LeftAlone?, string?
+---@return boolean has_dropped
+function Confirmation:drop(reason_of)
+  local count = #self.contenders
+  self.contenders = lists.filter(self.contenders, function(contender)
+    local code, detail = reason_of(contender)
+    if code then
+      document.leave_alone(contender.entry, code, detail)
+      document.judge(contender.entry, nil)
+    end
+    return not code
+  end)
+  plan.store(self.directory, self:changes(), self.settings)
+  return #self.contenders < count
+end
+
+---A change that crashes ends its checking run, so the others then need another.
+---@return boolean has_ended_well
+function Confirmation:check()
+  local run, has_dropped
+  repeat
+    self.options.observe { kind = "stage", stage = "checking" }
+    self.rewind_input()
+    run = runs.check(self.directory, self.command, self:changes(), { output = "/dev/null" })
+    has_dropped = self:drop(function(contender)
+      for _, change in ipairs(contender.changes) do
+        local use = run.uses[change]
+        if use.failure then
+          return "check_failed", use.failure.code
+        elseif use.difference and use.difference > 0 then
+          contender.entry.largest_difference =
+            math.max(contender.entry.largest_difference or 0, use.difference)
+        end
+      end
+    end)
+  until not (has_dropped and run.is_unfinished and self.contenders[1]) or run.interrupted
+  self.report.status = has_dropped and 0 or run.status
+  return not run.interrupted and self.report.status == 0
+end
+
+---@param comparison hmem.ProgramComparison
+---@param contender hmem.Contender
+---@return hmem.KernelComparison?
+local function comparison_of(comparison, contender)
+  for _, kernel in ipairs(comparison.kernels) do
+    if kernel.program == contender.program and kernel.name == contender.entry.name then
+      return kernel
+    end
+  end
+end
+
+---@param times? hmem.Comparison
+---@param is_final boolean
+---@return boolean
+local function holds_up(times, is_final)
+  return times ~= nil
+    and (
+      times.verdict == "faster" or not is_final and times.verdict == "unclear" and times.ratio < 1
+    )
+end
+
+---Drops what a comparison does not bear out.
+---@param comparison hmem.ProgramComparison
+---@param is_final boolean a gain that is unclear gets no more rounds
+---@return boolean is_settled nothing was dropped, and nothing is unclear
+function Confirmation:weigh(comparison, is_final)
+  local is_settled = true
+  if self.settings then
+    self.report.staged_transfers = comparison.transfer_time
+    is_settled = holds_up(comparison.transfer_time, true)
+    if not holds_up(comparison.transfer_time, is_final) then
+      self.settings, self.report.staged_transfers = nil, nil
+    end
+  end
+  local build_time_each = comparison.build_time / math.max(#self.contenders, 1)
+  local is_slower = comparison.wall_time.verdict == "slower"
+  local has_dropped = self:drop(function(contender)
+    local times = comparison_of(comparison, contender)
+    document.judge(contender.entry, times)
+    is_settled = is_settled and holds_up(times, true)
+    if comparison.output_differs and not self.options.tolerance then
+      return "output_differs"
+    elseif not times or not holds_up(times, is_final) then
+      return "not_confirmed"
+    elseif is_slower and times.without - times.with < build_time_each then
+      return "costs_more"
+    end
+  end)
+  if is_slower and is_settled and not has_dropped then
+    self.settings, self.report.staged_transfers = nil, nil
+    has_dropped = self:drop(function()
+      return "costs_more"
+    end)
+  end
+  return is_settled and not has_dropped
+end
+
+---Compares until the figures are those of just the changes that stay.
+function Confirmation:compare()
+  local rounds = self.options.rounds
+  while self.contenders[1] or self.settings do
+    self.options.observe { kind = "stage", stage = "comparing" }
+    self.rewind_input()
+    local comparison = compare.run(self.directory, self.command, self:changes(), {
+      rounds = rounds,
+      silent = true,
+      count_builds = true,
+      settings = self.settings,
+      observe = self.options.observe,
+    })
+    if comparison.stopped and comparison.stopped.status == 130 then
+      return
+    elseif comparison.stopped then
+      self.settings = nil
+      self:drop(function()
+        return comparison.stopped.code == "nothing_replaced" and "not_confirmed" or "run_failed"
+      end)
+      return
+    end
+    local is_final = rounds ~= nil or comparison.rounds >= compare.MAX_ROUNDS
+    if self:weigh(comparison, is_final) then
+      local report = self.report
+      report.rounds, report.kernel_time, report.wall_time =
+        comparison.rounds, comparison.kernel_time, comparison.wall_time
+      return
+    end
+    rounds = self.options.rounds or math.min(2 * comparison.rounds, compare.MAX_ROUNDS)
+  end
+end
+
+---@param fields table those of a hmem.Confirmation
+return function(fields)
+  local self = setmetatable(fields, Confirmation)
+  self:drop(function() end)
+  if self.report.interrupted or self.contenders[1] and not self:check() then
+    return
+  end
+  self:compare()
+end

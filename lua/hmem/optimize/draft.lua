@@ -1,0 +1,143 @@
+-- One kernel while it is being rewritten: the edits of its source, the conditions under which they
+-- hold, and how the new kernel is launched. Edits attach to tokens, so the rewrites need not know of
+-- each other.
+local declarations = require "hmem.program.declarations"
+local lists = require "hmem.base.lists"
+local signature = require "hmem.program.signature"
+
+---What a launch must meet for a rewritten kernel to give the original's result.
+---@class hmem.Conditions
+---@field disjoint? boolean no argument that may be written overlaps another
+---@field arguments table<integer, string> the bytes of scalars, by position
+---@field sizes? boolean the global size and offset are the subject's
+---@field group? boolean so is the work-group
+
+---@class hmem.Draft
+---@field subject hmem.Subject
+---@field text string
+---@field found hmem.Declarations
+---@field declaration hmem.Declaration the kernel's definition
+---@field kernel hmem.Declarator
+---@field edits table<integer, { before: string, token?: string, after: string }> by token
+---@field conditions hmem.Conditions
+---@field options string[] more compiler options
+---@field order? integer[] for each dimension of the new launch, the original's that it runs through
+---@field items? integer[] the original work-items that one new one does, in each new dimension
+---@field group? integer[] the new work-group
+---@field takes_sizes? boolean the new kernel has two more parameters: the original's global size and offset
+---@field prelude? string goes before the source
+---@field is_checked? boolean a rewrite may alter the result, so it is not proven
+local Draft = {}
+Draft.__index = Draft
+
+---@param subject hmem.Subject
+---@param text string
+---@param found? hmem.Declarations of the text, if they are known
+---@return hmem.Draft? # nil if the text does not show the kernel's definition
+function Draft.new(subject, text, found)
+  found = found or declarations.find(text)
+  local self = { subject = subject, text = text, found = found, edits = {}, options = {} }
+  self.conditions = { arguments = {} }
+  for _, declaration in ipairs(found.all) do
+    local declarator = declaration.declarators[1]
+    if declarator and declarator.body and signature.as_written(declarator.name) == subject.name then
+      self.declaration, self.kernel = declaration, declarator
+    end
+  end
+  if subject.text == "" or self.kernel and #self.kernel.parameters == #subject.parameters then
+    return setmetatable(self, Draft)
+  end
+end
+
+---A token as the user wrote it; "" if it has been removed.
+---@param place integer
+---@return string
+function Draft:token(place)
+  if (self.edits[place] or {}).token == "" then
+    return ""
+  end
+  return signature.as_written(self.found.tokens[place] or "")
+end
+
+---A token with any replacement.
+---@param place integer
+---@return string
+function Draft:token_now(place)
+  return (self.edits[place] or {}).token or self.found.tokens[place]
+end
+
+---@param place integer
+---@return table
+function Draft:edit(place)
+  self.edits[place] = self.edits[place] or { before = "", after = "" }
+  return self.edits[place]
+end
+
+---@param place integer
+---@param words string
+function Draft:insert_before(place, words)
+  local edit = self:edit(place)
+  edit.before = edit.before .. words
+end
+
+---@param place integer
+---@param words string
+function Draft:insert_after(place, words)
+  local edit = self:edit(place)
+  edit.after = edit.after .. words
+end
+
+---@param place integer
+---@param words string
+function Draft:replace(place, words)
+  self:edit(place).token = words
+end
+
+---Takes tokens out, with whatever was inserted among them.
+---@param first integer
+---@param last integer
+function Draft:remove(first, last)
+  for place = first, last do
+    self.edits[place] = { before = "", token = "", after = "" }
+  end
+end
+
+---The text from one token to another, with the edits so far. By default it is the whole text.
+---@param first? integer
+---@param last? integer
+---@return string
+function Draft:render(first, last)
+  local tokens, starts = self.found.tokens, self.found.starts
+  local parts, copied = {}, first and starts[first] - 1 or 0
+  for place = first or 1, last or #tokens do
+    local edit = self.edits[place]
+    if edit then
+      local gap = self.text:sub(copied + 1, starts[place] - 1)
+      -- A literal is longer than its token, so a removal takes the text between its tokens too.
+      if edit.token == "" and (self.edits[place - 1] or {}).token == "" then
+        gap = ""
+      end
+      copied = starts[place] + #tokens[place] - 1
+      lists.append(
+        parts,
+        { gap, edit.before, edit.token or self.text:sub(starts[place], copied), edit.after }
+      )
+    end
+  end
+  local stop = last and starts[last] + #tokens[last] - 1 or #self.text
+  return table.concat(parts) .. self.text:sub(copied + 1, stop)
+end
+
+---The other kernels would only lengthen each build, unless this one calls them.
+function Draft:remove_other_kernels()
+  for _, declaration in ipairs(self.found.all) do
+    local declarator = declaration.declarators[1]
+    if declarator and declaration.specifiers.has.kernel and declaration ~= self.declaration then
+      if not lists.find(self.subject.reach.kernels, signature.as_written(declarator.name)) then
+        self:remove(declaration.first, declaration.last)
+      end
+    end
+  end
+end
+
+return Draft

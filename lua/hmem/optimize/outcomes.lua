@@ -1,0 +1,143 @@
+-- What a search of one launch found, as plain data for the supervisor.
+local diff = require "hmem.optimize.diff"
+local plan = require "hmem.apply.plan"
+local rewrites = require "hmem.optimize.rewrites"
+local stats = require "hmem.stats"
+
+local outcomes = {}
+
+local VERDICT_ROUNDS, VERDICT_MARGIN = 7, 0.02
+
+---Why a kernel stays as it is. output/optimization.lua words each.
+---@alias hmem.LeftAlone "no_gain"|"no_rewrite"|"side_effects"|"unreadable"|"results_vary"|"race"|"failed"|"not_captured"|"minor"|"not_reached"|"not_confirmed"|"check_failed"|"run_failed"|"output_differs"|"costs_more"
+
+---One way to run a kernel, for the launches that meet its conditions.
+---@class hmem.RewriteAlternative
+---@field source? string
+---@field options? string
+---@field is_checked? boolean
+---@field when hmem.ChangeConditions
+---@field reshaping hmem.ChangeLaunch
+---@field launch hmem.LaunchOptions for the subject's size
+---@field ids string[] of its rewrites
+
+---@class hmem.RewriteChange
+---@field id string
+---@field text string
+---@field ratio? number the time with it over the time without, the other changes being there
+
+---@class hmem.RewriteOutcome
+---@field kernel string
+---@field reason? hmem.LeftAlone
+---@field detail? string
+---@field obstacles? table<string, hmem.Obstacle>
+---@field tried? integer
+---@field original? hmem.LaunchOptions
+---@field seconds? number of the original
+---@field ratio? number
+---@field comparison? hmem.Comparison
+---@field choices? hmem.Choices
+---@field changes? hmem.RewriteChange[]
+---@field alternatives? hmem.RewriteAlternative[] the fastest first
+---@field parameters? hmem.ChangeParameter[]
+---@field device? { name: string, driver: string }
+---@field difference? number the largest that was seen, under a tolerance
+---@field file? string the source that was rewritten
+---@field edited? string its new text, for its author
+
+---@param candidate hmem.RewriteCandidate
+---@return hmem.RewriteAlternative
+local function alternative_of(candidate)
+  local rewritten, ids = candidate.rewritten, {}
+  for _, rewrite in ipairs(rewrites.ALL) do
+    if candidate.choices[rewrite.id] then
+      table.insert(ids, rewrite.id)
+    end
+  end
+  return {
+    source = candidate.spec.source,
+    options = candidate.spec.options,
+    is_checked = rewritten.is_checked or candidate.outcome == "close",
+    when = rewritten.when,
+    reshaping = rewritten.reshaping,
+    launch = rewritten.launch,
+    ids = ids,
+  }
+end
+
+---What stands if the search goes no further, as when a candidate crashes the compiler.
+---@param search hmem.RewriteSearch
+---@return hmem.RewriteOutcome
+function outcomes.so_far(search)
+  local subject, best, original = search.subject, search.best, search.candidates.original
+  local usable, obstacles = rewrites.for_subject(subject)
+  local outcome = {
+    kernel = subject.name,
+    tried = search.tried,
+    seconds = original.seconds,
+    obstacles = obstacles,
+  }
+  outcome.original = original.rewritten.launch
+  if best == original then
+    outcome.reason = usable[1] and "no_gain" or "no_rewrite"
+    return outcome
+  end
+  outcome.ratio = best.seconds / original.seconds
+  outcome.choices, outcome.changes = best.choices, {}
+  for _, rewrite in ipairs(usable) do
+    local value = best.choices[rewrite.id]
+    if value then
+      table.insert(outcome.changes, { id = rewrite.id, text = rewrite.describe(subject, value) })
+    end
+  end
+  outcome.alternatives = { alternative_of(best) }
+  outcome.parameters = plan.parameters(search.candidates.launch.kernel)
+  outcome.device = { name = subject.device.name, driver = subject.device.driver }
+  if best.outcome == "close" then
+    outcome.difference = best.difference
+  end
+  return outcome
+end
+
+---The search kept each candidate's luckiest sample, so a verdict needs new ones.
+---@param search hmem.RewriteSearch
+---@return hmem.Comparison
+local function compare_afresh(search)
+  local candidates, ratios = search.candidates, {}
+  for round = 1, VERDICT_ROUNDS do
+    ratios[round] = candidates:sample(search.best, math.huge)
+      / candidates:sample(candidates.original, math.huge)
+  end
+  return stats.compare(stats.median(ratios), ratios, VERDICT_MARGIN, 0)
+end
+
+---@param search hmem.RewriteSearch
+---@param needs_verdict? boolean
+---@return hmem.RewriteOutcome
+function outcomes.final(search, needs_verdict)
+  local outcome, subject = outcomes.so_far(search), search.subject
+  if outcome.reason then
+    return outcome
+  elseif needs_verdict then
+    outcome.comparison = compare_afresh(search)
+    if outcome.comparison.verdict ~= "faster" then
+      return { kernel = subject.name, tried = search.tried, reason = "no_gain" }
+    end
+    outcome.ratio = outcome.comparison.ratio
+  else
+    local general = search:general()
+    outcome.alternatives[2] = general and alternative_of(general)
+  end
+  for _, change in ipairs(outcome.changes) do
+    local without = search:without(change.id)
+    if without and without.seconds < math.huge then
+      change.ratio = search.best.seconds / without.seconds
+    end
+  end
+  if subject.text ~= "" then
+    outcome.file, outcome.edited = subject.spec.file, diff.source(subject, search.best.choices)
+  end
+  return outcome
+end
+
+return outcomes

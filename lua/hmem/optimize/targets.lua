@@ -1,0 +1,48 @@
+-- Has workers search some targets, and gives each target its outcomes.
+local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local supervisor = require "hmem.process.supervisor"
+
+local CANDIDATE_TIMEOUT = 120
+
+---A target whose candidate crashes the worker keeps what had been found for it, and a new worker goes on
+---with the next. After an interruption, the targets that were not reached have no outcomes.
+---@param targets hmem.OptimizeTarget[]
+---@param options hmem.OptimizeChoices
+---@param needs_verdicts? boolean
+return function(targets, options, needs_verdicts)
+  ---@type hmem.OptimizeJob
+  local job = {
+    task = "hmem.optimize.worker",
+    options = { timeout = CANDIDATE_TIMEOUT },
+    targets = targets,
+    first = 1,
+    deadline = core.now() + options.time,
+    tolerance = options.tolerance,
+    needs_verdicts = needs_verdicts,
+    writes_files = true,
+  }
+  local status, message = supervisor.run(job, function(record)
+    if record.kind == "outcome" then
+      targets[record.target].outcomes[record.launch] = record.outcome
+      options.observe {
+        kind = "searching",
+        outcome = record.outcome,
+        seconds = options.time,
+        deadline = job.deadline,
+      }
+    elseif record.kind == "failed" then
+      local target = targets[record.case.target]
+      job.first = record.case.target + 1
+      if not (target.outcomes[1] and target.outcomes[1].alternatives) then
+        target.outcomes[1] =
+          { kernel = target.script, reason = "failed", detail = record.case.reason }
+      end
+    end
+  end, true)
+  if status == 2 then
+    errors.input("%s", message)
+  elseif status ~= 0 and status ~= 130 then
+    errors.runtime("%s", message or "the search failed")
+  end
+end

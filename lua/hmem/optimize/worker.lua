@@ -1,0 +1,156 @@
+-- The worker's side of hmem.optimize: searches the rewrites of each launch, within its share of the time.
+local Builders = require "hmem.tune.builders"
+local Candidates = require "hmem.optimize.candidates"
+local Instance = require "hmem.launch.instance"
+local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
+local new_subject = require "hmem.optimize.subject"
+local outcomes = require "hmem.optimize.outcomes"
+local runner = require "hmem.run"
+local scripts = require "hmem.run.script"
+local search = require "hmem.optimize.search"
+
+local worker = {}
+
+---A kernel scenario, whose original is to be made faster.
+---@class hmem.OptimizeTarget
+---@field script string
+---@field device? string|integer
+---@field n? integer the size, where the scenario has several
+---@field weight number its claim on the time
+---@field family? string the same for each size of one kernel
+---@field varying hmem.Variation
+---@field outcomes hmem.RewriteOutcome[] by launch, so far
+
+---@class hmem.OptimizeJob: hmem.Job
+---@field targets hmem.OptimizeTarget[]
+---@field first integer the target to start with
+---@field deadline number by core.now
+---@field tolerance? number
+---@field needs_verdicts? boolean no run of a whole program will judge the winners
+
+---What a replay cannot show, or a checking run could not repeat unnoticed.
+---@param subject hmem.Subject
+---@return hmem.LeftAlone?
+local function reason_to_leave(subject)
+  local reach = subject.reach
+  if reach.unknown and subject.text ~= "" then
+    return "unreadable"
+  elseif
+    not reach.unknown and (reach.printf or reach.pipes or reach.enqueue or reach.variables)
+  then
+    return "side_effects"
+  end
+end
+
+---@class hmem.LaunchTask
+---@field job hmem.OptimizeJob
+---@field target hmem.OptimizeTarget
+---@field builders hmem.Builders
+---@field deadline number
+---@field hint? hmem.Choices
+---@field report fun(outcome: hmem.RewriteOutcome)
+
+---Leaves the memory as the original launch does, for the next launch of a chain.
+---@param instance hmem.Instance
+---@param launch hmem.BoundLaunch
+---@param task hmem.LaunchTask
+local function optimize_launch(instance, launch, task)
+  local subject = new_subject(instance, launch, task.target.varying, task.job.tolerance)
+  local reason = reason_to_leave(subject)
+  if reason then
+    task.report { kernel = subject.name, reason = reason, detail = subject.reach.unknown }
+  else
+    local candidates = Candidates.new(subject, instance, launch, task.builders)
+    local found, fault = search(candidates, {
+      deadline = task.deadline,
+      hint = task.hint,
+      report = function(so_far)
+        task.report(outcomes.so_far(so_far))
+      end,
+    })
+    task.report(
+      fault and { kernel = subject.name, reason = fault }
+        or outcomes.final(found, task.job.needs_verdicts)
+    )
+    candidates.real:load()
+  end
+  if launch ~= instance.launches[#instance.launches] then
+    launch.kernel:launch(launch.options):close()
+  end
+end
+
+---@param target hmem.OptimizeTarget
+---@param device hmem.Device
+---@return hmem.Instance # ready for its first launch
+local function open(target, device)
+  local script <close> = scripts.run_file(target.script)
+  local scenario = script.value
+  if type(scenario) ~= "table" or not scenario.original then
+    errors.input(
+      "%s is no kernel scenario; `hmem new` and `hmem capture` write those",
+      target.script
+    )
+  end
+  local sizes = scenario.launch_table.n
+  local n = target.n
+  if not n and type(sizes) == "table" then
+    n = sizes[#sizes]
+  end
+  return Instance.open(scenario.original(n), device)
+end
+
+---@param job hmem.OptimizeJob
+---@param number integer of the target
+---@return number seconds
+local function budget_of(job, number)
+  local weights = 0
+  for i = number, #job.targets do
+    weights = weights + job.targets[i].weight
+  end
+  return (job.deadline - core.now()) * job.targets[number].weight / weights
+end
+
+---@param job hmem.OptimizeJob
+---@param emit fun(record: hmem.Record)
+function worker.work(job, emit)
+  local pools, winners = {}, {}
+  for number = job.first, #job.targets do
+    local target = job.targets[number]
+    local case = { name = target.script, target = number }
+    emit { kind = "begin", case = case }
+    local device = runner.open_devices({ device = target.device })[1]
+    pools[device] = pools[device] or Builders.new(device, nil, job.options.timeout)
+    local ok, problem = errors.try(function()
+      local instance <close> = open(target, device)
+      local deadline = core.now() + budget_of(job, number)
+      for i, launch in ipairs(instance.launches) do
+        optimize_launch(instance, launch, {
+          job = job,
+          target = target,
+          builders = pools[device],
+          deadline = core.now() + (deadline - core.now()) / (#instance.launches - i + 1),
+          hint = winners[target.family],
+          report = function(outcome)
+            winners[target.family or number] = outcome.choices
+            emit { kind = "begin", case = case, afresh = true } -- each candidate has its own time-out
+            emit { kind = "outcome", target = number, launch = i, outcome = outcome }
+          end,
+        })
+      end
+    end)
+    if not ok and (problem.kind == "cancelled" or job.needs_verdicts) then
+      errors.rethrow(problem)
+    elseif not ok then
+      emit { kind = "failed", case = lists.merged(case, { reason = problem.cause }) }
+    end
+    collectgarbage() -- the files of one launch may fill much of the memory
+  end
+  emit { kind = "idle" }
+  for _, pool in pairs(pools) do
+    pool:__close()
+  end
+end
+
+return worker

@@ -1,0 +1,197 @@
+local Instance = require "hmem.launch.instance"
+local diff = require "hmem.optimize.diff"
+local hmem = require "hmem"
+local lists = require "hmem.base.lists"
+local new_subject = require "hmem.optimize.subject"
+local paths = require "hmem.base.paths"
+local rewrites = require "hmem.optimize.rewrites"
+local support = require "tests.support"
+
+local SCRIPT = [[
+return require("hmem").kernel_scenario {
+  source = "k.cl",
+  arrays = { { y = { shape = 4096, %s } }, { x = { type = "%s", shape = 4096, %s } } },
+  launches = { { kernel = "k", "y", "%s", %s, global = 4096, group = 64 } },
+}]]
+
+---A scenario of a kernel k(y, x, n), and the path of its source.
+local function scenario_of(code, how)
+  how = how or {}
+  local source, contents = support.file("k.cl", code), how.contents or "fill = 3"
+  local script = SCRIPT:format(
+    contents,
+    code:find "float" and "float" or "int",
+    contents,
+    how.second or "x",
+    how.n or 7
+  )
+  return support.write(paths.directory(source) .. "/k.lua", script), source
+end
+
+local function with_subject(code, how, action)
+  local instance <close> =
+    Instance.open(dofile((scenario_of(code, how))).original(), support.device())
+  return action(new_subject(instance, instance.launches[1], how.varying or {}), instance)
+end
+
+local function kernel_with(body)
+  return ("kernel void k(global int *y, global const int *x, int n) {\n    %s\n}\n"):format(body)
+end
+
+local function usable(code, how)
+  return with_subject(code, how or {}, function(subject)
+    return table.concat(
+      lists.map(rewrites.for_subject(subject), function(rewrite)
+        return rewrite.id
+      end),
+      " "
+    )
+  end)
+end
+
+describe("a rewrite's proof", function()
+  local LOOP = "for (int j = 0; j < n; j++) y[get_global_id(0)] += x[j];"
+
+  it("holds for a kernel that keeps to itself", function()
+    assert.equal("no_alias constants group unroll coarsen", usable(kernel_with(LOOP)))
+  end)
+
+  it("sees the work-group through macros and functions", function()
+    local code = "#define ID(kind) get_##kind##_id(0)\nint own(void) { return ID(local); }\n"
+    assert.equal("no_alias constants", usable(code .. kernel_with "y[get_global_id(0)] = own();"))
+  end)
+
+  it("allows no `restrict` and no other geometry where work-items pass data", function()
+    for _, body in ipairs {
+      "barrier(CLK_GLOBAL_MEM_FENCE);",
+      "atomic_inc(y);",
+      "*(volatile global int *)y = 1;",
+    } do
+      assert.equal("constants", usable(kernel_with(body)), body)
+    end
+  end)
+
+  it("allows only those with no condition on memory where an array is passed twice", function()
+    assert.equal("constants unroll", usable(kernel_with(LOOP), { second = "y" }))
+  end)
+
+  it("makes no constant of a counter", function()
+    assert.not_matches(
+      "constants",
+      usable(kernel_with(LOOP), { varying = { arguments = { 3 }, sizes = true } })
+    )
+  end)
+end)
+
+describe("a winner's source", function()
+  local CHOICES = { no_alias = true, constants = "integers", unroll = 8 }
+  local BODY = "for (int j = 0; j < n; j++) // each one\n        y[get_global_id(0)] += AT(j);"
+
+  it("is the author's own text with the edits, where that compiles to the same", function()
+    with_subject("#define AT(j) x[j]\n" .. kernel_with(BODY), {}, function(subject)
+      assert.equal(
+        [[
+#define AT(j) x[j]
+kernel void k(global int *restrict y, global const int *restrict x, int hmem_unused_n) {
+    int n = 7;
+    #pragma unroll 8
+    for (int j = 0; j < n; j++) // each one
+        y[get_global_id(0)] += AT(j);
+}
+]],
+        diff.source(subject, CHOICES)
+      )
+    end)
+  end)
+
+  it("leaves the program's other kernels as they were, even where they share a function", function()
+    local code =
+      "int own(void) { return get_global_id(0); }\nkernel void other(global int *y) { y[own()] = own(); }\n"
+    with_subject(code .. kernel_with "y[own()] = x[own()];", {}, function(subject)
+      local edited = diff.source(subject, { coarsen = { dimension = 1, items = 4 } })
+      local y = support.device():array("int", 3):fill(9)
+      support
+        .device()
+        :program({ source = edited })
+        :kernel("other")
+        :bind(y)
+        :launch { global = 2, offset = 1 }
+      assert.same({ 9, 1, 2 }, y:read())
+    end)
+  end)
+
+  it("has its macros expanded where they hide the parameters", function()
+    local code = "#define AT(j) x[j]\n#define POINTERS global int *y, global const int *x\n"
+      .. ("kernel void k(POINTERS, int n) {\n%s\n}\n"):format(BODY)
+    with_subject(code, {}, function(subject)
+      assert.matches("restrict y.*restrict x.*x%[j%]", diff.source(subject, CHOICES))
+    end)
+  end)
+end)
+
+describe("a candidate's check", function()
+  it("sees other rounding that the real input hides", function()
+    local code =
+      "kernel void k(global float *y, global const float *x, int n) { int i = get_global_id(0); y[i] = %s; }"
+    with_subject(code:format "(y[i] + x[i]) + n", {}, function(subject, instance)
+      local candidates =
+        require("hmem.optimize.candidates").new(subject, instance, instance.launches[1])
+      local reordered = candidates:get { no_alias = true }
+      reordered.spec = { source = code:format "y[i] + (x[i] + n)" }
+      assert.equal("different", candidates:check(reordered))
+      assert.equal("identical", candidates:check(candidates:get { constants = "integers" }))
+    end)
+  end)
+end)
+
+describe("hmem optimize, for a scenario,", function()
+  -- With n a constant, the whole loop folds away.
+  local SLOW =
+    kernel_with "uint v = x[get_global_id(0)];\n    for (int j = 0; j < 2000; j++) v = v / n + j * (n - 1);\n    y[get_global_id(0)] = v;"
+
+  it("writes a source that is faster and right, and replaces no file of the user's", function()
+    local script = scenario_of(SLOW, { n = 1, contents = "random = true" })
+    local report = hmem.optimize(script, { time = 1 })
+    local kernel = report.kernels[1]
+    assert.equal("faster", kernel.verdict, kernel.reason)
+    assert.is_number(lists.find(kernel.changes, "constants"))
+    assert.matches("n = 1.*\n%+    int n = 1;", report.diff)
+    assert.matches(
+      "^// Written by hmem optimize.*only for launches that have the values",
+      support.read(kernel.file)
+    )
+
+    support.write(kernel.file, "// mine\n")
+    local run = support.hmem("optimize", script, "--time", 1)
+    assert.same({ 2, "// mine\n" }, { run.status, support.read(kernel.file) })
+  end)
+
+  it("leaves alone a kernel that prints", function()
+    local run = support.hmem("optimize", (scenario_of(kernel_with 'if (n < 0) printf("%d", n);')))
+    assert.equal(0, run.status, run.stderr)
+    assert.matches("left as it is: it prints.*No change made it faster", run.stdout)
+  end)
+end)
+
+describe("hmem optimize", function()
+  for cause, words in pairs {
+    ["the program after --"] = { "./app" },
+    ["at least 5 rounds"] = { "--rounds", 2, "--", "true" },
+    ["between 0 and 1"] = { "--tolerance", 2, "--", "true" },
+    ["is no kernel scenario"] = { "scenarios/saxpy.lua" },
+  } do
+    it("refuses: " .. cause, function()
+      local run = support.hmem("optimize", table.unpack(words))
+      assert.equal(2, run.status)
+      assert.matches(cause, run.stderr, 1, true)
+    end)
+  end
+
+  it("gives a failing program's status, and says when there is no kernel", function()
+    local directory = support.directory()
+    assert.equal(1, support.hmem("optimize", "-o", directory, "--", "false").status)
+    local run = support.hmem("optimize", "-o", directory, "--", "true")
+    assert.equal(0, run.status, run.stderr)
+    assert.matches("no OpenCL kernel", run.stderr)
+  end)
+end)
