@@ -12,8 +12,8 @@
 enum { MAX_TRIALS = 3, MAX_POSTPONEMENTS = 100 };
 /* A launch is much longer than another at this many times its time, plus a margin for jitter. */
 enum { LONGER_FACTOR = 3, LONGER_NANOSECONDS = 20000 };
-/* A snapshot up to the first size is always worth taking. A kernel may spend the second on further
- * sizes before each has to show that it is worth its cost. */
+/* A snapshot of at most CHEAP_BYTES is always worth taking. A kernel may spend ALLOWANCE_BYTES on
+ * further sizes before each has to show that it is worth its cost. */
 enum { CHEAP_BYTES = 1 << 20, ALLOWANCE_BYTES = 32 << 20 };
 /* A size matters at one part in SHARE of its kernel, and is negligible at one part in GROWTH. */
 enum { SHARE = 10, GROWTH = 64 };
@@ -29,10 +29,9 @@ typedef struct {
 typedef struct Selection {
     bool busy; /* a thread is between the first step and the last */
     int postponements;
-    uint64_t
-        items_at_last_choice; /* all that the chosen size had had by then; 0 before the first */
-    uint64_t bytes_at_last_choice; /* those of that launch */
-    uint64_t spent;                /* the bytes of the replacements after the first */
+    /* At the last replacement: its size's work-items so far, and its memory. 0 before the first. */
+    uint64_t items_at_last_choice, bytes_at_last_choice;
+    uint64_t spent; /* the bytes of the replacements after the first */
     Size sizes[SIZE_COUNT];
 } Selection;
 
@@ -65,6 +64,9 @@ static bool is_worth_a_snapshot(const Selection *selection, const Attempt *attem
         return false;
     if (work_of(size) >= attempt->bytes || size->items >= GROWTH * selection->items_at_last_choice)
         return true;
+    bool is_leap = 2 * attempt->items >= kernel->items; /* It outweighs all before it together. */
+    if (is_leap && SHARE * work_of(kernel) >= attempt->bytes)
+        return true;
     /* Launches that sweep through many sizes of the same memory must not use up the allowance. */
     bool is_repeated = size->items > attempt->items && size->fewest_items == size->most_items;
     bool is_own_job = is_repeated || attempt->bytes != selection->bytes_at_last_choice;
@@ -89,10 +91,9 @@ static Motive choose(Selection *selection, const Attempt *attempt, const Launch 
         return attempt->number == settings()->launch ? REPLACEMENT : NO_SNAPSHOT;
     if (selection->postponements >= MAX_POSTPONEMENTS || attempt->items == 0)
         return NO_SNAPSHOT;
-    if (!size->is_tried)
-        return is_worth_a_snapshot(selection, attempt, launch->site->tally) ? REPLACEMENT
-                                                                            : NO_SNAPSHOT;
-    if (attempt->bytes > 2 * size->bytes)
+    if (!size->is_tried && !is_worth_a_snapshot(selection, attempt, launch->site->tally))
+        return NO_SNAPSHOT;
+    if (!size->is_tried || attempt->bytes > 2 * size->bytes)
         return REPLACEMENT;
     if (!size->kept.id)
         return NO_SNAPSHOT;
@@ -100,7 +101,8 @@ static Motive choose(Selection *selection, const Attempt *attempt, const Launch 
         size->trials_of_arguments++;
         return TRIAL;
     }
-    if (size->trials_of_time < MAX_TRIALS && tally->timed &&
+    bool is_affordable = attempt->bytes <= CHEAP_BYTES || work_of(tally) >= attempt->bytes;
+    if (size->trials_of_time < MAX_TRIALS && is_affordable && tally->timed &&
         much_longer(tally->time / tally->timed, size->kept.time)) {
         size->trials_of_time++;
         return TRIAL;
@@ -137,14 +139,14 @@ static Size *lightest_kept(Selection *selection) {
 }
 
 /* A kernel's further sizes stay within half of the limit, which leaves the rest to kernels that
- * have no snapshot yet. Sizes that are smaller, or have done less work, give way. False if that is
- * not enough. */
+ * have no snapshot yet. A size gives way if it has done less work, or is one smaller launch. False
+ * if that is not enough. */
 static bool make_room(Selection *selection, const Attempt *attempt) {
     Size *lightest;
     while (spool_shared()->snapshot_bytes + 2 * attempt->bytes > settings()->limit / 2 &&
            (lightest = lightest_kept(selection))) {
         if (work_of(lightest->tally) > work_of(attempt->size_class) &&
-            lightest->items >= attempt->items)
+            (lightest->tally->count > 1 || lightest->items >= attempt->items))
             return false;
         snapshot_discard(&lightest->kept);
     }

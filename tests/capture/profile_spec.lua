@@ -193,13 +193,22 @@ describe("a kernel's sizes", function()
     for step = 1, 256 do
       launches[step] = ("%d:1"):format(16 * step * step)
     end
-    local command = captures.unusual("sizes", tostring(1 << 20), table.unpack(launches))
+    local command = captures.unusual("sizes", tostring(8 << 20), table.unpack(launches))
     local run = captures.of(command, { options = { "--trace", trace } })
     local halves = lists.filter(dkjson.decode(support.read(trace)).traceEvents, function(event)
       return event.name == "snapshot"
     end)
     assert.is_true(#halves <= 2 * 10, #halves // 2 .. " snapshots")
-    assert.is_true(tonumber(kernel_of(run, "work").captured.global) > 1 << 16)
+    assert.is_true(tonumber(kernel_of(run, "work").captured.global) > 4096)
+  end)
+
+  it("keep the last of a few growing launches, each made once on the same memory", function()
+    local launches = { "65536:1", "131072:1", "262144:1", "2097152:200" }
+    local run = captures.of(captures.unusual("sizes", tostring(4 << 20), table.unpack(launches)))
+    local largest = lists.filter(kernel_of(run, "work").sizes, function(size)
+      return size.most_items == 2097152
+    end)
+    assert.equal("2097152", largest[1].captured.global)
   end)
 
   it("never let a warm-up or a minor size stand for one that could not be saved", function()

@@ -80,7 +80,7 @@ function application.run(command, settings, needs_source, watch)
   watch = watch or {}
   local variables, uncached = user_environment(), {}
   local function prepend(name, value)
-    variables[name] = value .. (variables[name] and ":" .. variables[name] or "")
+    variables[name] = table.concat({ value, variables[name] }, ":")
   end
   local library <close> = preloadable_library()
   prepend("LD_PRELOAD", library.path)
@@ -90,8 +90,8 @@ function application.run(command, settings, needs_source, watch)
   for name, value in pairs(settings) do
     variables["HMEM_CAPTURE_" .. name:upper()] = tostring(value)
   end
-  for owner, switch in pairs(needs_source and application.CACHE_SWITCHES or {}) do
-    if variables[switch.name] ~= switch.value then
+  for owner, switch in pairs(application.CACHE_SWITCHES) do
+    if needs_source and variables[switch.name] ~= switch.value then
       variables[switch.name], uncached[owner] = switch.value, switch.name .. "=" .. switch.value
     end
   end

@@ -60,7 +60,8 @@ function Workers:run(orders, after_record)
   return message or "the worker ended"
 end
 
----The orders of each worker. Kernels of one program stay together, so that it is built once.
+---The orders of each worker, or none if one worker will do. Kernels of one program stay together,
+---so that it is built once.
 ---@param orders hmem.ReplayOrder[]
 ---@return hmem.ReplayOrder[][]
 local function share_out(orders)
@@ -69,8 +70,11 @@ local function share_out(orders)
     lists.add_once(programs, order.program)
   end
   local count = math.min(#programs // PROGRAMS_PER_WORKER, MAX_WORKERS, core.usable_cpus())
+  if count < 2 then
+    return {}
+  end
   local shares = {}
-  for _, order in ipairs(count > 1 and orders or {}) do
+  for _, order in ipairs(orders) do
     local place = (lists.find(programs, order.program) - 1) % count + 1
     shares[place] = shares[place] or {}
     table.insert(shares[place], order)

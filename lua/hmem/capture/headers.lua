@@ -12,6 +12,7 @@ local tree = require "hmem.capture.tree"
 
 ---A source or a header. Its identity is the hash of its text.
 ---@class hmem.CapturedFile: hmem.SourceFile
+---@field saved_as? string the library's hash of it, if the library saved it
 ---@field beside? string the folder that it lay in; the source itself has none
 ---@field path? string if it is read from the disk, and not from the spool
 
@@ -58,7 +59,10 @@ end
 ---@return string
 function Headers.read_saved(unit, hash)
   local file <close> = io.open(("%s/text-%s"):format(unit.folder, hash), "rb")
-  return file and file:read "a" or errors.unsupported "there was no room on the disk for its source"
+  if not file then
+    errors.unsupported "there was no room on the disk for its source"
+  end
+  return file:read "a"
 end
 
 ---@param device hmem.Device
@@ -75,14 +79,24 @@ function Headers.new(device, unit)
 end
 
 ---@param name string
+---@param code string
+---@param beside? string
+---@return hmem.CapturedFile
+local function file_of(name, code, beside)
+  local function read()
+    return code
+  end
+  return { name = name, identity = text.hash(code), beside = beside, read = read }
+end
+
+---@param name string
 ---@param hash string
 ---@param beside? string
 ---@return hmem.CapturedFile
 function Headers:saved_file(name, hash, beside)
-  local function read()
-    return files.clean_text(Headers.read_saved(self.unit, hash), name)
-  end
-  return { name = name, identity = hash, beside = beside, read = read }
+  local file = file_of(name, files.clean_text(Headers.read_saved(self.unit, hash), name), beside)
+  file.saved_as = hash
+  return file
 end
 
 ---@param directory? string
@@ -93,17 +107,9 @@ function Headers:disk_file(directory, name)
   if not (path and paths.is_file(path)) then
     return nil
   end
-  local code = files.read_text(path, includes.MAX_BYTES)
-  local function read()
-    return code
-  end
-  return {
-    name = name,
-    identity = text.hash(code),
-    beside = paths.directory(path),
-    path = path,
-    read = read,
-  }
+  local file = file_of(name, files.read_text(path, includes.MAX_BYTES), paths.directory(path))
+  file.path = path
+  return file
 end
 
 ---@param name string
@@ -111,7 +117,7 @@ end
 ---@return table<string, hmem.CapturedFile> # by the places of src/capture/includes.c
 function Headers:candidates(name, includer)
   local found = {}
-  for place, include in pairs(self.saved[includer.identity .. name] or {}) do
+  for place, include in pairs(self.saved[(includer.saved_as or "") .. name] or {}) do
     found[place] = self:saved_file(name, include.text, include.beside)
   end
   if not next(found) then
@@ -140,7 +146,10 @@ function Headers:find(name, includer, is_angled)
   end
   -- Past a header's own folder, a compiler searches for a quoted name as for one in angle brackets.
   local operand = (is_angled or includer.beside) and "<probe.h>" or '"probe.h"'
-  return takes_working_folder(self.device, operand) and found.working or found.option
+  if takes_working_folder(self.device, operand) then
+    return found.working
+  end
+  return found.option
 end
 
 return Headers

@@ -135,7 +135,7 @@ return function(command, options)
   local outcomes = replays.write(directory, found, choices)
   local document = profile.build(command, run, processes, found, outcomes)
   profile.add_notes(document, directory.spool, processes, choices.kernel)
-  document.interrupted = core.cancelled() or nil
+  document.interrupted = core.cancelled()
   document.advice = {}
   if not processes[1] and directory:has_capture() then
     return document, nil

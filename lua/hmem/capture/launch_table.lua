@@ -2,7 +2,6 @@
 -- kernel's signature says what they are.
 local errors = require "hmem.base.errors"
 local images = require "hmem.device.images"
-local lists = require "hmem.base.lists"
 
 local launch_table = {}
 
@@ -33,7 +32,8 @@ local FILTERS = { [0x1140] = "nearest", [0x1141] = "linear" }
 ---@field shape integer[]
 ---@field type string of its array
 
----@class hmem.Describing
+---A snapshot on its way to a scenario's table.
+---@class hmem.SnapshotDescription
 ---@field kernel hmem.Kernel
 ---@field program hmem.Program
 ---@field device hmem.Device
@@ -44,16 +44,16 @@ local FILTERS = { [0x1140] = "nearest", [0x1141] = "linear" }
 ---@field files hmem.RegionFile[]
 ---@field names table<integer, string> the array that each argument is
 ---@field taken table<string, boolean>
-local Describing = {}
-Describing.__index = Describing
+local Description = {}
+Description.__index = Description
 
 ---A name for an array and its files. SPIR-V may have no names, or odd ones.
 ---@param place integer
----@param suffix? string
+---@param suffix string
 ---@return string
-function Describing:new_name(place, suffix)
+function Description:new_name(place, suffix)
   local own = (self.parameters[place].name or ""):match "^[%a_][%w_]*$"
-  local name = (own or ("argument" .. place)):sub(1, 64) .. (suffix or "")
+  local name = (own or ("argument" .. place)):sub(1, 64) .. suffix
   while self.taken[name:lower()] do
     name = name .. "_"
   end
@@ -61,35 +61,50 @@ function Describing:new_name(place, suffix)
   return name
 end
 
----The type in which a region is compared: that of its parameters if they agree, or else bytes.
+---The element type of a region's parameters, if they all agree with each other and with the region.
+---@param region table
+---@param users integer[] the places of the arguments that lie in it
+---@return hmem.Type?
+function Description:common_type(region, users)
+  local first = self.kernel:type(users[1])
+  for _, place in ipairs(users) do
+    local element = self.kernel:type(place)
+    if not element or (element.scalar or element.name) ~= (first.scalar or first.name) then
+      return nil
+    elseif
+      region.bytes % element.size ~= 0
+      or self.snapshot.arguments[place].offset % element.size ~= 0
+    then
+      return nil
+    end
+  end
+  return first
+end
+
+---A region is compared in the type of its parameters, or else as bytes.
 ---@param region table
 ---@param users integer[]
 ---@return table fields of the array
 ---@return string scalar of its files
 ---@return integer[] shape of its files
-function Describing:array_layout(region, users)
-  local element = self.kernel:type(users[1])
-  for _, place in ipairs(users) do
-    local other = self.kernel:type(place)
-    local agrees = element
-      and other
-      and (other.scalar or other.name) == (element.scalar or element.name)
-      and region.bytes % other.size == 0
-      and self.snapshot.arguments[place].offset % other.size == 0
-    element = agrees and element or nil
+function Description:array_layout(region, users)
+  local element = self:common_type(region, users)
+  if not (element and element.scalar) then
+    local is_named = element
+      and element.fields
+      and pcall(self.program.type, self.program, element.name)
+    return { type = is_named and element.name or "uchar" }, "uchar", { region.bytes }
   end
-  if element and element.scalar then
-    local count = region.bytes // self.program:type(element.scalar).size
-    local lanes = count // (region.bytes // element.size)
-    -- A vector of three has a fourth lane of padding, which must not be compared.
-    return { type = element.lanes == 3 and not users[2] and element.name or element.scalar },
-      element.scalar,
-      lanes > 1 and { count // lanes, lanes } or { count }
+  local fields, shape = { type = element.scalar }, { region.bytes // element.size }
+  local lanes = element.size // self.program:type(element.scalar).size
+  if lanes > 1 then
+    shape[2] = lanes
   end
-  local is_named = element
-    and element.fields
-    and pcall(self.program.type, self.program, element.name)
-  return { type = element and is_named and element.name or "uchar" }, "uchar", { region.bytes }
+  -- A vector of three has a fourth lane of padding, which must not be compared.
+  if element.lanes == 3 and not users[2] then
+    fields.type = element.name
+  end
+  return fields, element.scalar, shape
 end
 
 ---@param region table
@@ -109,23 +124,28 @@ local function image_layout(region)
   end
   local image = { order = order, channel = channel, layered = kind.layered, buffer = kind.buffer }
   local file_shape = { table.unpack(shape) }
-  file_shape[#shape + 1] = pixel.lanes > 1 and pixel.lanes or nil
+  if pixel.lanes > 1 then
+    table.insert(file_shape, pixel.lanes)
+  end
   return { image = image, type = pixel.name, shape = shape }, pixel.scalar, file_shape
 end
 
 ---Declares a region, and a view for each argument that is only a part of it.
 ---@param index integer
----@param suspect_all boolean the launch changed nothing, so any writable array may be an output
+---@param changed_nothing boolean the launch left all memory as it was, so any writable array may be an output
 ---@return table fields
-function Describing:add_region(index, suspect_all)
+function Description:add_region(index, changed_nothing)
   local region, users, whole, writable = self.snapshot.regions[index], {}, nil, false
   for place, argument in ipairs(self.snapshot.arguments) do
     if argument.region == index then
-      users[#users + 1], writable = place, writable or not self.parameters[place].const
-      whole = whole or argument.bytes == region.bytes and place
+      table.insert(users, place)
+      writable = writable or not self.parameters[place].const
+      if not whole and argument.bytes == region.bytes then
+        whole = place
+      end
     end
   end
-  local name = whole and self:new_name(whole) or self:new_name(users[1], "_whole")
+  local name = self:new_name(whole or users[1], whole and "" or "_whole")
   local fields, scalar, shape
   if region.image_type then
     fields, scalar, shape = image_layout(region)
@@ -145,15 +165,19 @@ function Describing:add_region(index, suspect_all)
     return path
   end
   fields.file = add_file("before", ".npy")
-  local is_output = suspect_all or self.parameters[users[1]].access == "write_only"
-  fields.expect = region.changed == 1 and add_file("after", ".after.npy")
-    or writable and is_output and fields.file
-    or nil
+  local is_output = changed_nothing or self.parameters[users[1]].access == "write_only"
+  if region.changed == 1 then
+    fields.expect = add_file("after", ".after.npy")
+  elseif writable and is_output then
+    fields.expect = fields.file
+  end
   table.insert(self.arrays, { [name] = fields })
   for _, place in ipairs(users) do
     local argument = self.snapshot.arguments[place]
-    self.names[place] = argument.bytes == region.bytes and name or self:new_name(place)
-    if self.names[place] ~= name then
+    if argument.bytes == region.bytes then
+      self.names[place] = name
+    else
+      self.names[place] = self:new_name(place, "")
       local view = { view = name, offset = argument.offset, bytes = argument.bytes }
       table.insert(self.arrays, { [self.names[place]] = view })
     end
@@ -177,7 +201,7 @@ end
 ---@param place integer
 ---@param hex string
 ---@return any
-function Describing:value(place, hex)
+function Description:value(place, hex)
   local bytes = hex:gsub("..", function(pair)
     return string.char(tonumber(pair, 16))
   end)
@@ -187,13 +211,16 @@ function Describing:value(place, hex)
     holder:write(("\0"):rep(#bytes)):fill(read)
     return holder:tobytes() == bytes and not holds_nan(read) and read
   end)
-  return ok and value or { raw_bytes = hex }
+  if ok and value then
+    return value
+  end
+  return { raw_bytes = hex }
 end
 
 ---@param place integer
 ---@param hex? string
 ---@return any
-function Describing:argument(place, hex)
+function Description:argument(place, hex)
   local parameter, argument = self.parameters[place], self.snapshot.arguments[place]
   if self.names[place] then
     return self.names[place]
@@ -220,7 +247,28 @@ end
 ---@param sizes? integer[]
 ---@return integer|integer[]|nil
 local function shortest(sizes)
-  return sizes and (sizes[2] and sizes or sizes[1])
+  if sizes and not sizes[2] then
+    return sizes[1]
+  end
+  return sizes
+end
+
+---@return table
+function Description:launch()
+  local snapshot = self.snapshot
+  local launch = {
+    kernel = self.kernel.name,
+    global = shortest(snapshot.global),
+    group = shortest(snapshot.group),
+    exact = true,
+  }
+  if snapshot.offset and math.max(table.unpack(snapshot.offset)) > 0 then
+    launch.offset = shortest(snapshot.offset)
+  end
+  for place in ipairs(self.parameters) do
+    launch[place] = self:argument(place, snapshot.arguments[place].raw_bytes)
+  end
+  return launch
 end
 
 ---@class hmem.DescribedLaunch
@@ -248,7 +296,7 @@ function launch_table.describe(device, program, kernel, snapshot, folder)
     files = {},
     names = {},
     taken = {},
-  }, Describing)
+  }, Description)
   if #self.parameters ~= #snapshot.arguments then
     errors.unsupported(
       "built again, it takes %d arguments and not %d",
@@ -256,33 +304,24 @@ function launch_table.describe(device, program, kernel, snapshot, folder)
       #snapshot.arguments
     )
   end
-  local largest, changed = { bytes = 0, memory = "buffer" }, {}
-  for i, region in ipairs(snapshot.regions) do
-    largest, changed[i] =
-      not region.image_type and region.bytes > largest.bytes and region or largest, region.changed
+  local largest, changed_nothing = { bytes = 0, memory = "buffer" }, true
+  for _, region in ipairs(snapshot.regions) do
+    changed_nothing = changed_nothing and region.changed == 0
+    if not region.image_type and region.bytes > largest.bytes then
+      largest = region
+    end
   end
   for index, region in ipairs(snapshot.regions) do
-    local fields = self:add_region(index, not lists.find(changed, 1))
-    fields.memory = not region.image_type and region.memory ~= largest.memory and region.memory
-      or nil
+    local fields = self:add_region(index, changed_nothing)
+    if not region.image_type and region.memory ~= largest.memory then
+      fields.memory = region.memory
+    end
   end
-  local has_offset = snapshot.offset and math.max(table.unpack(snapshot.offset)) > 0
-  local launch = {
-    kernel = kernel.name,
-    global = shortest(snapshot.global),
-    group = shortest(snapshot.group),
-    offset = has_offset and shortest(snapshot.offset) or nil,
-    exact = true,
-  }
-  for place in ipairs(self.parameters) do
-    launch[place] = self:argument(place, snapshot.arguments[place].raw_bytes)
+  local described = { arrays = self.arrays, files = self.files, launch = self:launch() }
+  if largest.memory ~= "buffer" then
+    described.memory = largest.memory
   end
-  return {
-    arrays = self.arrays,
-    memory = largest.memory ~= "buffer" and largest.memory or nil,
-    launch = launch,
-    files = self.files,
-  }
+  return described
 end
 
 return launch_table

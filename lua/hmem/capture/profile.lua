@@ -261,7 +261,10 @@ function profile.build(command, run, processes, found, replays)
     },
     notes = profile.cache_notes(run, processes),
   }
-  local startup = processes[1] and math.max(processes[1].started - run.from, 0) or 0
+  local startup = 0
+  if processes[1] then
+    startup = math.max(processes[1].started - run.from, 0)
+  end
   document.time_spent = time_spent(document, sites.total_time(found), startup, totals.creation.time)
   document.findings = findings.of(document)
   return document

@@ -86,7 +86,7 @@ end
 ---@param taken table<string, boolean>
 ---@return hmem.ReplayOrder
 local function order_for(site, sizes, choices, taken)
-  local process = sizes[1] and sizes[1].process or site.process
+  local process = (sizes[1] or site).process
   local parts = standalone.parts_of(process.programs, site.program)
   if not sizes[1] then
     errors.unsupported("%s", why_no_snapshot(site, choices))
@@ -94,12 +94,13 @@ local function order_for(site, sizes, choices, taken)
   local stem, launches = new_stem(site.name, taken), {}
   for i, size in ipairs(sizes) do
     launches[i] = {
-      stem = i == 1 and stem or ("%s-at-%s"):format(stem, text.join(size.snapshot.global, "x")),
+      stem = ("%s-at-%s"):format(stem, text.join(size.snapshot.global, "x")),
       device = device_name(size),
       folder = size.process.folder,
       snapshot = size.snapshot,
     }
   end
+  launches[1].stem = stem
   return {
     stem = stem,
     name = site.name,

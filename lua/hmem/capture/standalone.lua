@@ -105,8 +105,8 @@ local function flatten(joining, unit)
   return code
 end
 
----The macros that a unit's own text defines or undefines. Text under an include guard is probably
----shared, and the later units skip it, so they need its macros, and none is listed.
+---The macros that a unit's own text defines or undefines. If the text has an include guard, the list
+---is empty: later units probably repeat the guarded text, skip it, and still need its macros.
 ---@param unit hmem.ProgramRecord
 ---@return string[]
 local function own_macros(unit)
@@ -166,9 +166,11 @@ local function join(joining, units)
       table.insert(before, ("#define %s %s\n"):format(macro.name, macro.value))
       table.insert(after, ("#undef %s\n"):format(macro.name:match "^[^(]*"))
     end
-    for _, name in ipairs(units[i + 1] and own_macros(unit) or {}) do
-      table.insert(before, ('#pragma push_macro("%s")\n'):format(name))
-      table.insert(after, 1, ('#pragma pop_macro("%s")\n'):format(name))
+    if i < #units then
+      for _, name in ipairs(own_macros(unit)) do
+        table.insert(before, ('#pragma push_macro("%s")\n'):format(name))
+        table.insert(after, 1, ('#pragma pop_macro("%s")\n'):format(name))
+      end
     end
     pieces[i] = table.concat(before) .. flatten(joining, unit) .. table.concat(after)
   end

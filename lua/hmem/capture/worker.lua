@@ -172,7 +172,10 @@ function Writer:write_scenarios(order)
   local replays = {}
   for i, launch in ipairs(order.launches) do
     local ok, result = errors.try(self.write_scenario, self, order, launch)
-    replays[i] = ok and result or { reason = self:reason_for(result.cause) }
+    if not ok then
+      result = { reason = self:reason_for(result.cause) }
+    end
+    replays[i] = result
     if replays[1].reason then
       break -- The others share its source, which goes with it.
     end

@@ -49,7 +49,11 @@ local function observer(progress)
   local told_at = 0
   return function(record)
     progress:add(record)
-    if not progress.enabled and progress.total and core.now() - told_at > SECONDS_BETWEEN_LINES then
+    if
+      not progress.enabled
+      and progress.total > 0
+      and core.now() - told_at > SECONDS_BETWEEN_LINES
+    then
       io.stderr:write(
         ("hmem: writing scenarios, %d of %d kernels done\n"):format(progress.done, progress.total)
       )
