@@ -142,6 +142,14 @@ describe("the comparison", function()
     assert.equal("blind", select(2, comparison.judge(unsorted, result, unsorted, rule)).cause)
   end)
 
+  it("groups plain numbers into the vectors that the kernel takes", function()
+    local result, actual = array("int", { 1, 2, 3, 4 }), array("int", { 3, 2, 1, 4 })
+    local rule = { compare = "unordered" }
+    assert.is_true((comparison.judge(nil, result, actual, rule)))
+    rule.element = array("int2", { 0, 0 }).element
+    assert.is_false((comparison.judge(nil, result, actual, rule)))
+  end)
+
   it("can demand the very bits", function()
     local result, actual = array("float", { 1, 0.0 }), array("float", { 1, -0.0 })
     assert.is_true((comparison.judge(nil, result, actual, { tolerance = 0 })))

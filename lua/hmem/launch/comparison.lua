@@ -2,6 +2,7 @@
 -- the arrays, so a replay and a whole program's checking run both use it. docs/method.md explains it.
 local REALS = require "hmem.device.reals"
 local core = require "hmem.core"
+local lists = require "hmem.base.lists"
 local mismatches = require "hmem.device.mismatch"
 local same_bits = require "hmem.launch.same_bits"
 
@@ -13,6 +14,7 @@ comparison.KINDS = { "elements", "sum", "unordered", "bits" }
 ---@field compare? "elements"|"sum"|"unordered"|"bits"
 ---@field tolerance? number
 ---@field integers? boolean the tolerance applies to an array that has only integers
+---@field element? hmem.Type what the kernel takes the array for; it groups plain numbers into vectors
 ---@field lenient? boolean the inputs were made up to provoke gross errors
 
 ---Why a comparison is no evidence. output/doubts.lua words each cause.
@@ -228,17 +230,31 @@ local function compare_sums(actual, expected, before, rule)
   return found
 end
 
+---The same memory with the lanes that the kernel sees. A capture stores vectors as plain numbers.
+---@param array hmem.Array
+---@param element? hmem.Type
+---@return hmem.Array
+local function with_lanes(array, element)
+  local shape = array.shape
+  local is_vector = element and element.scalar == array.type and element.lanes ~= 3
+  if not (element and is_vector and array.bytes % element.size == 0) or element.lanes == 1 then
+    return array:as(array.element, shape)
+  elseif shape[2] and table.remove(shape) == element.lanes then
+    return array:as(element, shape)
+  end
+  return array:as(element)
+end
+
+local COMPARE = { sum = compare_sums, unordered = compare_unordered }
+
 ---@param actual hmem.Array
 ---@param rule hmem.Rule
 ---@return hmem.Difference
 function Expectation:difference(actual, rule)
-  local before = self.before
-  if rule.compare == "sum" then
-    return compare_sums(actual, self.result, before, rule)
-  elseif rule.compare == "unordered" then
-    return compare_unordered(actual, self.result, before, rule)
-  end
-  return compare_elements(actual, self.result, before, rule)
+  local now <close> = with_lanes(actual, rule.element)
+  local result <close> = with_lanes(self.result, rule.element)
+  local before <close> = self.before and with_lanes(self.before, rule.element)
+  return (COMPARE[rule.compare] or compare_elements)(now, result, before, rule)
 end
 
 ---@param actual hmem.Array
@@ -253,8 +269,7 @@ function Expectation:note_rerun(again)
   if self:is_identical(again) then
     return
   end
-  local strictest = { compare = self.rule.compare, integers = self.rule.integers, tolerance = 0 }
-  local apart = self:difference(again, strictest).worst
+  local apart = self:difference(again, lists.merged(self.rule, { tolerance = 0 })).worst
   if apart > 0 then
     self.variation = math.max(self.variation or 0, apart)
     self.erratic = self.erratic or self:difference(again, self.rule).text

@@ -71,7 +71,12 @@ end
 ---@return table
 local function random_options(options, variables)
   local resolved = {}
-  for name, value in pairs(type(options) == "table" and options or {}) do
+  if options == true then
+    return resolved
+  end
+  for name, value in
+    pairs(options --[[@as table]])
+  do
     if name == "distribution" then
       resolved[name] = value
     else
@@ -160,7 +165,10 @@ function Cache:filled(element, shape, value)
   return self:keep(key_of("all " .. value, element, shape), function()
     local made = self.device:array(element, shape, "host")
     made:as("uchar"):fill(0):close() -- padding too, and pointers, which take no number
-    return value == 0 and made or made:fill(value)
+    if value ~= 0 then
+      made:fill(value)
+    end
+    return made
   end)
 end
 

@@ -56,7 +56,7 @@ local function run_once(variant, reference)
       instance:prepare(reference.cache, variant.params.memory --[[@as string]], true)
       check = Check.new(instance, reference)
     end)
-    instance:load()
+    instance:upload()
     instance:launch_or_skip()
   end)
   if report.fault then

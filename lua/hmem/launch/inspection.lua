@@ -11,7 +11,7 @@ local lists = require "hmem.base.lists"
 ---@param instance hmem.Instance
 ---@return table<hmem.Slot, hmem.Survey> # what that changed in each array that it may write
 local function survey_launch(instance)
-  instance:load()
+  instance:upload()
   instance:launch()
   local surveys = {}
   for _, slot in ipairs(instance:writable_slots()) do

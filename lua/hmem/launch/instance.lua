@@ -79,7 +79,7 @@ end
 function Instance.open(variant, device)
   local self = Instance.build(variant, device)
   self:prepare(self:own(contents.cache(device)), variant.params.memory --[[@as string]])
-  self:load(true)
+  self:upload()
   return self
 end
 
@@ -341,48 +341,43 @@ function Instance:prepare(cache, memory, may_reuse)
 end
 
 ---@param slot hmem.Slot
----@return boolean
+---@return boolean?
 local function is_restored(slot)
-  return slot.writable and not slot.stays or false
+  return slot.writable and not slot.stays
 end
 
----@param slot hmem.Slot
----@param source? hmem.Array nil for poison
-local function fill(slot, source)
-  if source then
-    slot.live:copy(source)
-  else
-    checks.poison(slot.live --[[@as hmem.Array]])
-  end
-end
-
----Fills the arrays that no launch changes.
----@param from_host? boolean
-function Instance:load_inputs(from_host)
+---Gives every array its first contents from the host, as an application would.
+function Instance:upload()
   for _, slot in ipairs(self.slots) do
-    local is_loaded = slot.start and self.cache.known_contents[slot.live] == slot.start
-    if not (is_restored(slot) or is_loaded) then
-      fill(slot, slot.start and (from_host and slot.start or self.cache:near_device(slot.start)))
+    if slot.start then
+      slot.live:copy(slot.start)
+    else
+      checks.poison(slot.live --[[@as hmem.Array]])
     end
   end
 end
 
----Fills the others. Outputs are among them, as a kernel may read one, and would then do other work
----in its second launch than in its first.
----@param from_host? boolean
-function Instance:restart(from_host)
+---Fills the arrays that no launch changes, from the copies on the device.
+function Instance:load_inputs()
   for _, slot in ipairs(self.slots) do
-    if is_restored(slot) then
-      fill(slot, slot.start and (from_host and slot.start or self.cache:on_device(slot.start)))
+    if not (slot.start or slot.writable) then
+      checks.poison(slot.live --[[@as hmem.Array]])
+    elseif not is_restored(slot) and self.cache.known_contents[slot.live] ~= slot.start then
+      slot.live:copy(self.cache:near_device(slot.start))
     end
   end
 end
 
----Gives every array its first contents.
----@param from_host? boolean as an application would, and not from the copies on the device
-function Instance:load(from_host)
-  self:load_inputs(from_host)
-  self:restart(from_host)
+---Fills the other arrays. Outputs are among them, as a kernel may read one, and would then do other
+---work in its second launch than in its first.
+function Instance:restart()
+  for _, slot in ipairs(self.slots) do
+    if is_restored(slot) and slot.start then
+      slot.live:copy(self.cache:on_device(slot.start))
+    elseif is_restored(slot) then
+      checks.poison(slot.live --[[@as hmem.Array]])
+    end
+  end
 end
 
 function Instance:launch()

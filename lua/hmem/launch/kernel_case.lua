@@ -180,7 +180,7 @@ local function set_up(case, instance, reference)
   if is_checked or search or memories[case].has_uploaded then
     instance:load_inputs()
   else
-    instance:load(true)
+    instance:upload()
     memories[case].has_uploaded = true
   end
   if not instance.variant.workload.verify then

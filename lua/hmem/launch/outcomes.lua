@@ -104,13 +104,17 @@ function Runs:choose_blank(slot, has_effect)
     return nil
   elseif survey.changed == 0 then
     -- Other contents could upset a kernel that reads the array, so it must seem to be an output.
-    return (array.expect or not has_effect) and 0 or nil
+    if array.expect or not has_effect then
+      return 0
+    end
+    return nil
   end
   -- Integers may be free locks or a table's empty places. Zeros that a script asks for are a promise
   -- on which a variant may build.
   local is_captured = self.instance.variant.declaration.reference == "application"
   local may_hide = survey.changed < survey.values or 2 * survey.slightly > survey.values
-  if not (is_real and may_hide) or not (is_captured or array.expect and array.file) then
+  local is_recorded = is_captured or array.expect and array.file
+  if not (is_real and may_hide and is_recorded) then
     return nil
   end
   -- An array that is updated in place moves on from its own result, and an output does not.
@@ -118,7 +122,10 @@ function Runs:choose_blank(slot, has_effect)
   if not self:is_as_usual() then
     return nil
   end
-  return array.compare ~= "sum" and slot.start:matches(0) and UNLIKELY or 0
+  if outcome.rule.compare ~= "sum" and slot.start:matches(0) then
+    return UNLIKELY
+  end
+  return 0
 end
 
 ---@param a hmem.Array

@@ -72,6 +72,7 @@ function Reference:rule(instance, slot)
     compare = array.compare or declaration.compare,
     tolerance = self.tolerance or array.tolerance or declaration.tolerance,
     integers = array.tolerance ~= nil or writes_only_integers(instance),
+    element = slot.element,
     lenient = self.is_further,
   }
 end
@@ -80,16 +81,22 @@ end
 ---overrun, and a variant that has mended it can still be compared with its results.
 function Reference:run_original()
   local memory = self.original.params.memory --[[@as string]]
+  if not self.device:supports(memory) then
+    memory = "buffer"
+  end
   local instance <close> = Instance.build(self.original, self.device)
   local outcomes
   checks.observe(self.device, function()
-    instance:prepare(self.cache, self.device:supports(memory) and memory or "buffer", true)
+    instance:prepare(self.cache, memory, true)
     instance:load_inputs()
     outcomes = find_outcomes(instance, function(slot)
       return self:rule(instance, slot)
     end)
   end)
-  self.outcomes, self.stray = outcomes, self.is_further and find_stray_access(instance) or nil
+  self.outcomes = outcomes
+  if self.is_further then
+    self.stray = find_stray_access(instance)
+  end
 end
 
 ---Runs the original, unless that is done. If it cannot run, variants that have an `expect` file
@@ -123,8 +130,12 @@ function Reference:expectation(instance, slot)
     return outcome
   elseif not self.of_files[array.name] then
     local file = self.cache:file(array.expect, slot.live.element)
-    local before = slot.start and #slot.start == #file and slot.start or nil
-    local expectation = comparison.expect(before, file, self:rule(instance, slot))
+    local before = slot.start
+    if before and #before ~= #file then
+      before = nil
+    end
+    local rule = outcome and outcome.rule or self:rule(instance, slot)
+    local expectation = comparison.expect(before, file, rule)
     expectation.result = self.cache:near_device(file)
     if outcome then
       expectation.variation, expectation.erratic = outcome.variation, outcome.erratic

@@ -24,7 +24,7 @@ local function launch(instance, is_marked)
         core.fill_zones(live, is_marked(slot) and word_of_ones(live) or 0)
       end
     end
-    instance:load()
+    instance:upload()
     instance:launch()
   end)
   return report.overrun
