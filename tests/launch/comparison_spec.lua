@@ -166,7 +166,7 @@ end)
 
 describe("same_bits", function()
   it("finds one changed bit at either end of large arrays on the device", function()
-    local count = (2 << 20) + 1
+    local count = (1 << 18) + 1
     local a <close> = support.device():array("uint", count):fill(6)
     local b <close> = support.device():array("uint", count):fill(6)
     assert.is_true(same_bits(a, b))

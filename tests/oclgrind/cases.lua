@@ -17,14 +17,8 @@ local function probes()
   program:kernel("nothing"):bind(0):launch { global = 1 }
   program:kernel("evict"):bind(dev:array("uint4", 64):fill(1), 1):launch { global = 64 }
   program:kernel("control"):bind(1):launch { global = 1 }
-end
-
-local function differ()
-  local dev = hmem.device()
-  local a, b, flag =
-    dev:array("uint", 5):fill(1), dev:array("uint", 5):fill(2), dev:array("uint", 1)
-  local kernel = dev:program({ file = "check/differ.cl" }):kernel "differ"
-  kernel:bind(a, b, #a, flag:fill(0)):launch { global = 8 }
+  local ones, twos = dev:array("uint", 5):fill(1), dev:array("uint", 5):fill(2)
+  program:kernel("differ"):bind(ones, twos, 5, dev:array("uint", 1):fill(0)):launch { global = 8 }
 end
 
 local function cache_size()
@@ -48,7 +42,6 @@ local GEMM = "naive,tiled,tuned"
 return {
   { peaks },
   { probes },
-  { differ },
   { cache_size },
   { stepping },
   { "saxpy", n = 100 },

@@ -9,7 +9,6 @@ local expression = require "hmem.launch.expression"
 local further_inputs = require "hmem.launch.further_inputs"
 local json = require "hmem.base.json"
 local resources = require "hmem.program.resources"
-local text = require "hmem.base.text"
 local tunables = require "hmem.launch.tunables"
 local unmet_demand = require "hmem.launch.required_group"
 
@@ -48,7 +47,7 @@ end
 
 ---What a case remembers from one opening to the next.
 ---@type table<hmem.Case, { has_uploaded?: boolean, further?: hmem.FurtherResult }>
-local memories = setmetatable({}, { __mode = "k" })
+local states = setmetatable({}, { __mode = "k" })
 
 ---The size of every array argument, and again of each that is read and written.
 ---@param instance hmem.Instance
@@ -99,43 +98,44 @@ local function needs_further_inputs(case, variant)
   return variant.params.group ~= variant.workload.group
 end
 
----Notes what the comparison rests on, and gives the `verify` of the measurement.
+---Checks the further inputs, the first time that a case asks.
 ---@param case hmem.Case
 ---@param check hmem.VariantCheck
----@return fun(): boolean?, any, any verify
----@return string? reference what the row is compared with
-local function verifier(case, check)
-  local variant, memory = check.instance.variant, memories[case]
-  local with_files = check:names_where(function(_, array)
-    return array.expect
-  end)
-  local without_files = check:names_where(function(expectation, array)
-    return expectation.survey.changed > 0 and not array.expect
-  end)
-  local uniform = check:names_where(function(expectation, array)
-    return expectation.survey.changed > 0 and expectation.survey.is_uniform and not array.expect
-  end)
-  if with_files[1] and without_files[1] then
-    case:doubt { code = "partly_expected", arrays = text.join(without_files) }
+---@return hmem.FurtherResult
+local function further_result(case, check)
+  local variant, state = check.instance.variant, states[case]
+  if not state.further and needs_further_inputs(case, variant) then
+    state.further = further_inputs.check(variant, check.reference)
+    for _, left_out in ipairs(state.further.left_out) do
+      case:doubt { code = "input_left_out", input = left_out.input, reason = left_out.reason }
+    end
   end
-  if uniform[1] then
-    case:doubt { code = "uniform_result", arrays = text.join(uniform) }
+  return state.further or { agreed = 0, left_out = {} }
+end
+
+---Gives a measurement its `verify`, and the name of what that compares with.
+---@param measurement table
+---@param case hmem.Case
+---@param check hmem.VariantCheck
+local function add_verify(measurement, case, check)
+  local variant, doubt = check.instance.variant, check:weakness()
+  if check:has_files() then
+    measurement.reference = variant.declaration.reference
+  elseif not variant.workload.verify then
+    measurement.reference = "baseline"
+    if not (doubt or variant:differences()[1] or case.search) then
+      doubt = { cause = "no_expectation" }
+    end
   end
-  local doubt, is_own = check:weakness(), variant.workload.verify ~= nil
-  if not (doubt or with_files[1] or is_own or variant:differences()[1] or case.search) then
-    doubt = { cause = "no_expectation" }
+  for _, remark in ipairs(check:remarks()) do
+    case:doubt(remark)
   end
-  local function verify()
+  function measurement.verify()
     local right, why, undecided = check:verify()
     if not right and undecided ~= "undecided" then
       return false, why
-    elseif not memory.further and needs_further_inputs(case, variant) then
-      memory.further = further_inputs.check(variant, check.reference)
-      for _, left_out in ipairs(memory.further.left_out) do
-        case:doubt { code = "input_left_out", input = left_out.input, reason = left_out.reason }
-      end
     end
-    local further = memory.further or {}
+    local further = further_result(case, check)
     if further.failure then
       return false, further.failure
     elseif right and (doubt or further.doubt) then
@@ -143,10 +143,6 @@ local function verifier(case, check)
     end
     return right, why, undecided
   end
-  if is_own then
-    return verify
-  end
-  return verify, with_files[1] and variant.declaration.reference or "baseline"
 end
 
 ---A file that does not build is a mistake, whereas a macro's value may just not suit the kernel. A
@@ -169,21 +165,25 @@ end
 ---@return hmem.VariantCheck
 local function set_up(case, instance, reference)
   local is_checked, search = checks.is_watching(case.device), case.search
-  local may_reuse = is_checked or search and not search.is_finalist
+  local variant = instance.variant
+  local memory = variant.params.memory --[[@as string]]
+  local is_screened = search and not search.is_finalist
+  -- Another memory kind has only this one case, so its arrays would be kept for nothing.
+  local may_reuse = (is_checked or is_screened) and memory == variant.declaration.memory
   reference:prepare()
-  instance:prepare(reference.cache, instance.variant.params.memory --[[@as string]], may_reuse)
+  instance:prepare(reference.cache, memory, may_reuse)
   if search then
     check_candidate(case, instance)
   end
   local check = Check.new(instance, reference)
   -- The row says what uploading its arrays takes, so its first timed opening does that.
-  if is_checked or search or memories[case].has_uploaded then
+  if is_checked or search or states[case].has_uploaded then
     instance:load_inputs()
   else
     instance:upload()
-    memories[case].has_uploaded = true
+    states[case].has_uploaded = true
   end
-  if not instance.variant.workload.verify then
+  if not variant.workload.verify then
     core.vouch_for_inputs(case.device, #check.inputs)
   end
   return check
@@ -203,7 +203,7 @@ end
 ---@param variant hmem.Variant
 function kernel_case.run(case, variant)
   local reference = reference_of(case, variant)
-  memories[case] = memories[case] or {}
+  states[case] = states[case] or {}
   if case.search then
     variant = variant:with(case:tuned(tunables.spec(variant, case.device)))
   elseif variant.params.tuned == "yes" then
@@ -226,7 +226,7 @@ function kernel_case.run(case, variant)
     case:note(demand .. ", and ran with that")
   end
   local measurement = declared_work(instance, reference)
-  measurement.verify, measurement.reference = verifier(case, check)
+  add_verify(measurement, case, check)
   measurement.outputs = {} -- `reset` poisons them
   function measurement.reset()
     instance:restart()
@@ -235,8 +235,7 @@ function kernel_case.run(case, variant)
     launch(instance)
   end
   local row = case:measure(measurement)
-  local further = memories[case].further
-  row.tolerance, row.checks.further_inputs = reference.tolerance, further and further.agreed or 0
+  row.tolerance, row.checks.further_inputs = reference.tolerance, further_result(case, check).agreed
   if not case.search then
     row.resources = row.resources or resources.of_timed(case.scope)
   end

@@ -45,7 +45,7 @@ Reference.__close = Reference.close
 function Reference:on(input)
   if not self.further[input] then
     self.further[input] = Reference.new(self.original:on(input), self.device, self.tolerance)
-    self.further[input].is_further = true
+    self.further[input].is_further, self.further[input].problem = true, self.problem
   end
   return self.further[input]
 end

@@ -4,8 +4,8 @@ local core = require "hmem.core"
 local integers = require "hmem.base.integers"
 local paths = require "hmem.base.paths"
 
--- Below this, reading both arrays takes less time than building the kernel does.
-local LEAST_BYTES_ON_DEVICE = 8 << 20
+-- Below this, reading both arrays is as quick as a launch and its flag.
+local LEAST_BYTES_ON_DEVICE = 1 << 20
 -- A multiple of this leaves the runtime a free choice of work-group.
 local LAUNCH_UNIT = 1024
 
@@ -14,7 +14,7 @@ local LAUNCH_UNIT = 1024
 ---@return boolean
 local function compare_on_device(a, b)
   local device, count = a.device, a.bytes // 4
-  local program <close> = device:program { file = paths.bundled_kernel "check/differ.cl" }
+  local program <close> = device:program { file = paths.bundled_kernel "runner/probes.cl" }
   local kernel <close> = program:kernel "differ"
   local left <close> = a:as("uint", count)
   local right <close> = b:as("uint", count)

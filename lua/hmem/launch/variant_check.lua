@@ -2,6 +2,7 @@
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
 local same_bits = require "hmem.launch.same_bits"
+local text = require "hmem.base.text"
 
 ---@class hmem.VariantCheck
 ---@field instance hmem.Instance
@@ -58,17 +59,36 @@ function Check.new(instance, reference)
   return self
 end
 
----The names of the compared arrays that pass a test.
----@param test fun(expectation: hmem.Expectation, array: hmem.DeclaredArray): any
----@return string[]
-function Check:names_where(test)
-  local names = {}
+---@return boolean # whether any array is compared with an `expect` file
+function Check:has_files()
   for _, each in ipairs(self.compared) do
-    if test(each.expectation, each.slot.declared) then
-      table.insert(names, each.slot.declared.name)
+    if each.slot.declared.expect then
+      return true
     end
   end
-  return names
+  return false
+end
+
+---What a reader should know of the arrays that are compared only with the original's result.
+---@return hmem.Doubt[]
+function Check:remarks()
+  local remarks, changed, uniform = {}, {}, {}
+  for _, each in ipairs(self.compared) do
+    local array, survey = each.slot.declared, each.expectation.survey
+    if survey.changed > 0 and not array.expect then
+      table.insert(changed, array.name)
+      if survey.is_uniform then
+        table.insert(uniform, array.name)
+      end
+    end
+  end
+  if changed[1] and self:has_files() then
+    table.insert(remarks, { code = "partly_expected", arrays = text.join(changed) })
+  end
+  if uniform[1] then
+    table.insert(remarks, { code = "uniform_result", arrays = text.join(uniform) })
+  end
+  return remarks
 end
 
 ---Why no variant that agrees with the reference is thereby known to be right.
