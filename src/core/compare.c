@@ -1,8 +1,8 @@
 #include "core/compare.h"
 
+#include "core/scales.h"
 #include "core/survey.h"
 #include "core/transfer.h"
-#include "core/typical.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -17,19 +17,6 @@ typedef struct {
     char *block;
 } Term;
 
-/* What is known of one lane of a `typical` reference. */
-typedef struct {
-    SizeSample sizes, updates;
-    double size, update; /* the typical ones; 0 until they have been sampled */
-    size_t offset;       /* of one that differs, in its block */
-    bool differs;
-    /* For each of two wrong answers: whether it is wrong here, and whether it would fail. */
-    bool zero_is_wrong, zero_fails, before_is_wrong, before_fails;
-} Lane;
-
-/* An array of plain numbers may interleave records of 2, 3, 4, 6 or 12 values. */
-enum { PLACES = 12 };
-
 typedef struct {
     const Type *type;
     const Reference *reference;
@@ -37,9 +24,8 @@ typedef struct {
     const char *block;
     size_t first;
     Differences *differences;
-    Lane *lanes;               /* NULL unless the reference is `typical` */
-    bool has_sizes;            /* the lanes have been sampled */
-    double largest_at[PLACES]; /* of plain numbers, by their index modulo PLACES */
+    Scales *scales; /* NULL unless the reference is `typical` */
+    bool has_sizes; /* the scales are settled */
 } Comparison;
 
 /* The errors allowed in a real, as fractions of its size. Up to `right` it is right, and past
@@ -66,6 +52,14 @@ static void load_reals(const Term *term, Scalar checked, size_t offset, double *
                           count);
     else
         memset(values, 0, count * sizeof *values);
+}
+
+/* NULL unless the array was updated in place. */
+static const double *load_before(const Comparison *comparison, const Run *run, double *values) {
+    if (!comparison->before.array)
+        return NULL;
+    load_reals(&comparison->before, run->scalar, run->offset, values, run->count);
+    return values;
 }
 
 static void load_integers(const Term *term, Scalar checked, size_t offset, uint64_t *values,
@@ -178,63 +172,47 @@ static bool all_right(const Reference *reference, Limits limits, const double *a
 
 /* A run's values as doubles. Each `rest` is what a 64-bit integer lost in becoming one. */
 typedef struct {
-    double actual[SCALAR_BLOCK], source[SCALAR_BLOCK], plus[SCALAR_BLOCK], before[SCALAR_BLOCK];
+    double actual[SCALAR_BLOCK], source[SCALAR_BLOCK], plus[SCALAR_BLOCK], expected[SCALAR_BLOCK];
     double actual_rest[SCALAR_BLOCK], expected_rest[SCALAR_BLOCK];
-    size_t place; /* of the first, modulo PLACES */
 } Reals;
 
-/* One of those values, beside the reference's. */
-typedef struct {
-    size_t index;
-    double expected, size, error; /* the size is that of the reference's terms */
-} Value;
+static double error_at(const Reals *reals, size_t i) {
+    return reals->actual[i] - reals->expected[i] +
+           (reals->actual_rest[i] - reals->expected_rest[i]);
+}
 
 static void note_real(const Comparison *comparison, Mismatch *mismatch, const Run *run,
-                      const Reals *reals, Value value) {
-    size_t i = value.index;
-    if (!note(comparison, mismatch, run_offset(run, i)))
+                      const Reals *reals, size_t i) {
+    if (!mismatch || !note(comparison, mismatch, run_offset(run, i)))
         return;
     print_real(mismatch->actual, sizeof mismatch->actual, run->scalar, reals->actual[i],
                reals->actual_rest[i]);
-    print_real(mismatch->expected, sizeof mismatch->expected, run->scalar, value.expected,
+    print_real(mismatch->expected, sizeof mismatch->expected, run->scalar, reals->expected[i],
                reals->expected_rest[i]);
 }
 
-static bool is_within(Limits limits, double fraction, double error, double size) {
-    return fabs(error) <= limits.absolute + fraction * size;
-}
-
 /* NULL if the value is right. */
-static Mismatch *classify(Differences *found, Limits limits, double actual, Value value) {
-    if (!isfinite(value.size))
-        return actual == value.expected ? NULL : &found->wrong;
-    if (is_within(limits, limits.right, value.error, value.size))
+static Mismatch *classify(Differences *found, Limits limits, const Reals *reals, size_t i,
+                          double size) {
+    double error = fabs(error_at(reals, i));
+    if (!isfinite(size))
+        return reals->actual[i] == reals->expected[i] ? NULL : &found->wrong;
+    if (error <= limits.absolute + limits.right * size)
         return NULL;
-    if (is_within(limits, limits.wrong, value.error, value.size))
+    if (error <= limits.absolute + limits.wrong * size)
         return &found->doubtful;
     return &found->wrong;
 }
 
-/* A result beside another computation's. */
-
-/* Rounding moves a value that is updated by a few units in its last place. */
-enum { UPDATE_ULPS = 4 };
-
-/* A place whose values are all this much smaller than the rest holds another kind of thing. */
-static const double FAR_SMALLER = 0x1p-10;
-
-/* Unlike fmax, this is no call, and keeps `a` if `b` is NaN. */
-static double larger(double a, double b) {
-    return b > a ? b : a;
-}
-
-static size_t first_place(const Comparison *comparison, const Run *run) {
-    return (comparison->first + run->offset / comparison->type->size) % PLACES;
-}
-
-static double typical_size(const Comparison *comparison, const Lane *lane, size_t place) {
-    double largest = comparison->largest_at[place % PLACES];
-    return largest > 0 && largest < FAR_SMALLER * lane->size ? largest : lane->size;
+static void judge_by_terms(const Comparison *comparison, const Run *run, Limits limits,
+                           const Reals *reals) {
+    const Reference *reference = comparison->reference;
+    for (size_t i = 0; i < run->count; i++) {
+        double size = fabs(reference->scale * reals->source[i]) + fabs(reals->plus[i]) +
+                      fabs(reference->offset);
+        note_real(comparison, classify(comparison->differences, limits, reals, i, size), run, reals,
+                  i);
+    }
 }
 
 static bool has_same_bits(const Comparison *comparison, const Run *run, size_t index) {
@@ -245,80 +223,61 @@ static bool has_same_bits(const Comparison *comparison, const Run *run, size_t i
                0;
 }
 
-/* Outputs are poisoned with the NaN whose bits are all set, so that one stands only for itself. */
-static bool stands_for_nan(const Comparison *comparison, const Run *run, size_t index,
-                           double actual) {
-    const char *bytes = comparison->block + run_offset(run, index);
-    return has_same_bits(comparison, run, index) ||
-           (isnan(actual) && !is_poison(run->scalar, bytes));
+/* For a value that has no allowance, as it is not finite or must keep its bits. */
+static bool is_equal_enough(const Comparison *comparison, const Run *run, const Reals *reals,
+                            size_t i) {
+    if (has_same_bits(comparison, run, i))
+        return true;
+    if (comparison->reference->identical)
+        return false;
+    if (comparison->reference->lenient || reals->actual[i] == reals->expected[i])
+        return true;
+    /* Poison is a NaN, but stands only for itself. */
+    return isnan(reals->actual[i]) && isnan(reals->expected[i]) &&
+           !is_poison(run->scalar, comparison->block + run_offset(run, i));
 }
 
-static void add_error(ErrorSpread *spread, double fraction, double outwards) {
+static void add_error(ErrorSpread *spread, double error, Allowance allowance) {
+    double fraction = error / allowance.size;
     spread->count++;
     spread->total += fabs(fraction);
-    spread->largest = larger(spread->largest, fabs(fraction));
+    spread->largest = fabs(fraction) > spread->largest ? fabs(fraction) : spread->largest;
     spread->upward += fraction;
-    spread->outward += outwards < 0 ? -fraction : fraction;
+    spread->outward += allowance.update < 0 ? -fraction : fraction;
 }
 
-/* Also tries the limit on two wrong answers: zero, and the value from before the update. */
-static Mismatch *classify_finite_result(const Comparison *comparison, const Run *run, Limits limits,
-                                        const Reals *reals, Value value) {
-    Lane *lane = &comparison->lanes[run_lane(run, value.index)];
-    value.size = larger(value.size, typical_size(comparison, lane, reals->place + value.index));
-    double update = value.expected, scale = value.size, allowed = limits.right * value.size;
-    if (comparison->before.array) {
-        update -= reals->before[value.index];
-        double update_size = larger(fabs(update), lane->update);
-        if (update_size < value.size) {
-            double rounding = UPDATE_ULPS * scalars[run->scalar].epsilon * value.size;
-            scale = update_size;
-            allowed = rounding < allowed ? larger(limits.right * scale, rounding) : allowed;
-        }
-        lane->before_is_wrong |= update != 0;
-        lane->before_fails |= !is_within(limits, 1, update, allowed);
-    }
-    lane->zero_is_wrong |= value.expected != 0;
-    lane->zero_fails |= !is_within(limits, 1, value.expected, allowed);
-    if (value.error == 0)
-        return NULL;
-
+static void judge_by_scales(const Comparison *comparison, const Run *run, Limits limits,
+                            const Reals *reals) {
     Differences *found = comparison->differences;
-    lane->differs = true;
-    lane->offset = run_offset(run, value.index);
-    if (comparison->has_sizes)
-        add_error(&found->spread, value.error / value.size, update);
-    if (is_within(limits, 1, value.error, allowed))
-        return NULL;
-    found->worst = larger(found->worst, isnan(value.error) ? INFINITY : fabs(value.error) / scale);
-    Mismatch *mismatch = classify(found, limits, reals->actual[value.index], value);
-    return mismatch ? mismatch : &found->wrong_update;
-}
-
-static Mismatch *classify_result(const Comparison *comparison, const Run *run, Limits limits,
-                                 const Reals *reals, Value value) {
-    double actual = reals->actual[value.index];
-    bool is_right;
-    if (comparison->reference->identical)
-        is_right = has_same_bits(comparison, run, value.index);
-    else if (comparison->reference->lenient && !isfinite(value.expected))
-        is_right = true;
-    else if (isnan(value.expected))
-        is_right = stands_for_nan(comparison, run, value.index, actual);
-    else if (isinf(value.expected))
-        is_right = actual == value.expected;
-    else
-        return classify_finite_result(comparison, run, limits, reals, value);
-    if (is_right)
-        return NULL;
-    comparison->differences->worst = INFINITY;
-    return &comparison->differences->wrong;
+    double before[SCALAR_BLOCK];
+    Allowance allowances[SCALAR_BLOCK];
+    RunValues values = {run, comparison->first, reals->actual, reals->expected,
+                        load_before(comparison, run, before)};
+    scales_allow(comparison->scales, values, limits.right, limits.absolute, allowances);
+    for (size_t i = 0; i < run->count; i++) {
+        double error = error_at(reals, i);
+        if (comparison->reference->identical || !isfinite(reals->expected[i])) {
+            if (!is_equal_enough(comparison, run, reals, i)) {
+                found->worst = INFINITY;
+                note_real(comparison, &found->wrong, run, reals, i);
+            }
+            continue;
+        }
+        if (comparison->has_sizes && error != 0)
+            add_error(&found->spread, error, allowances[i]);
+        if (fabs(error) <= allowances[i].allowed)
+            continue;
+        double fraction = isnan(error) ? INFINITY : fabs(error) / allowances[i].scale;
+        found->worst = fraction > found->worst ? fraction : found->worst;
+        Mismatch *mismatch = classify(found, limits, reals, i, allowances[i].size);
+        note_real(comparison, mismatch ? mismatch : &found->wrong_update, run, reals, i);
+    }
 }
 
 /* Whether values that are near enough for their own size need no closer look. */
 static bool own_sizes_decide(const Comparison *comparison, Limits limits) {
-    return !comparison->lanes || !(comparison->has_sizes || comparison->before.array ||
-                                   comparison->reference->identical || limits.right >= 1);
+    return !comparison->scales || !(comparison->has_sizes || comparison->before.array ||
+                                    comparison->reference->identical || limits.right >= 1);
 }
 
 static void compare_reals(const Comparison *comparison, const Run *run) {
@@ -340,9 +299,8 @@ static void compare_reals(const Comparison *comparison, const Run *run) {
         all_right(reference, limits, reals.actual, reals.source, reals.plus, count))
         return;
 
-    load_reals(&comparison->before, scalar, offset, reals.before, count);
-    reals.place = first_place(comparison, run);
     for (size_t i = 0; i < count; i++) {
+        reals.expected[i] = reference->scale * reals.source[i] + reals.plus[i] + reference->offset;
         reals.actual_rest[i] = 0;
         reals.expected_rest[i] = offset_rest;
     }
@@ -351,20 +309,10 @@ static void compare_reals(const Comparison *comparison, const Run *run) {
                         reals.expected_rest, count);
     add_term_remainders(&comparison->plus, scalar, offset, reals.plus, 1, reals.expected_rest,
                         count);
-
-    for (size_t i = 0; i < count; i++) {
-        double scaled = reference->scale * reals.source[i];
-        Value value = {.index = i,
-                       .expected = scaled + reals.plus[i] + reference->offset,
-                       .size = fabs(scaled) + fabs(reals.plus[i]) + fabs(reference->offset)};
-        value.error =
-            reals.actual[i] - value.expected + (reals.actual_rest[i] - reals.expected_rest[i]);
-        Mismatch *mismatch =
-            comparison->lanes ? classify_result(comparison, run, limits, &reals, value)
-                              : classify(comparison->differences, limits, reals.actual[i], value);
-        if (mismatch)
-            note_real(comparison, mismatch, run, &reals, value);
-    }
+    if (comparison->scales)
+        judge_by_scales(comparison, run, limits, &reals);
+    else
+        judge_by_terms(comparison, run, limits, &reals);
 }
 
 static void compare_integers(const Comparison *comparison, const Run *run) {
@@ -419,7 +367,7 @@ static bool is_amiss(const Differences *found) {
 
 /* Whether the pass in hand will be made again, with the typical sizes. */
 static bool needs_sizes(const Comparison *comparison) {
-    return comparison->lanes && comparison->source.array && !comparison->has_sizes &&
+    return comparison->scales && comparison->source.array && !comparison->has_sizes &&
            is_amiss(comparison->differences);
 }
 
@@ -434,23 +382,13 @@ static void compare_run(void *context, const Run *run) {
 }
 
 static void sample_run(void *context, const Run *run) {
-    Comparison *comparison = context;
+    const Comparison *comparison = context;
     if (is_exact(comparison, run->scalar))
         return;
-    double source[SCALAR_BLOCK], before[SCALAR_BLOCK];
-    load_reals(&comparison->source, run->scalar, run->offset, source, run->count);
-    load_reals(&comparison->before, run->scalar, run->offset, before, run->count);
-    size_t place = first_place(comparison, run);
-    for (size_t i = 0; i < run->count; i++) {
-        Lane *lane = &comparison->lanes[run_lane(run, i)];
-        size_sample_add(&lane->sizes, source[i]);
-        if (comparison->before.array)
-            size_sample_add(&lane->updates, source[i] - before[i]);
-        if (comparison->type->kind == TYPE_SCALAR) {
-            double *largest = &comparison->largest_at[(place + i) % PLACES];
-            *largest = larger(*largest, fabs(source[i]));
-        }
-    }
+    double expected[SCALAR_BLOCK], before[SCALAR_BLOCK];
+    load_reals(&comparison->source, run->scalar, run->offset, expected, run->count);
+    scales_sample(comparison->scales, (RunValues){run, comparison->first, NULL, expected,
+                                                  load_before(comparison, run, before)});
 }
 
 static bool fetch_term(const Term *term, size_t first, size_t count, Error *error) {
@@ -497,36 +435,26 @@ static bool compare_all(const Array *actual, Comparison *comparison, Error *erro
     *found = (Differences){0};
     if (!array_read_blocks(actual, visit_block, &(Pass){comparison, compare_run}, error))
         return false;
-    size_t lane_count = comparison->lanes ? lanes_count(actual->type) : 0;
-    for (size_t i = 0; i < lane_count && !found->is_blind; i++) {
-        const Lane *lane = &comparison->lanes[i];
-        found->is_blind = lane->differs && ((lane->zero_is_wrong && !lane->zero_fails) ||
-                                            (lane->before_is_wrong && !lane->before_fails));
-        if (found->is_blind)
-            lanes_name_part(actual->type, lane->offset % actual->type->size, found->blind_part);
-    }
+    found->is_blind =
+        comparison->scales && scales_find_blind_lane(comparison->scales, found->blind_part);
     return true;
 }
 
 static bool sample_sizes(const Array *actual, Comparison *comparison, Error *error) {
     if (!array_read_blocks(actual, visit_block, &(Pass){comparison, sample_run}, error))
         return false;
-    for (size_t i = 0, count = lanes_count(actual->type); i < count; i++) {
-        Lane *lane = &comparison->lanes[i];
-        *lane = (Lane){.size = size_sample_median(&lane->sizes),
-                       .update = size_sample_median(&lane->updates)};
-    }
+    scales_settle(comparison->scales);
     comparison->has_sizes = true;
     return true;
 }
 
 /* The typical sizes cost a pass of their own, so they wait until a value needs them. */
 static bool compare_results(const Array *actual, Comparison *comparison, Error *error) {
-    comparison->lanes = allocate(lanes_count(actual->type), sizeof *comparison->lanes, error);
-    bool ok = comparison->lanes && compare_all(actual, comparison, error);
+    comparison->scales = scales_create(actual->type, error);
+    bool ok = comparison->scales && compare_all(actual, comparison, error);
     if (ok && needs_sizes(comparison))
         ok = sample_sizes(actual, comparison, error) && compare_all(actual, comparison, error);
-    free(comparison->lanes);
+    free(comparison->scales);
     return ok;
 }
 
