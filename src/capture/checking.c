@@ -247,7 +247,7 @@ static bool is_first_time(uint64_t change, uint64_t key, bool passed) {
 
 /* For each scalar, the record has the key of all else about the launch, and the scalar's rank. */
 static void record_launch(const Change *change, const Launch *launch, bool passed) {
-    uint64_t key = launch_key(launch);
+    uint64_t key = conditions_key(change, launch);
     if (!is_first_time(change->number, key, passed))
         return;
     Record record;
@@ -279,19 +279,22 @@ static const char *not_for_launch(const Change *change, const Launch *launch,
  */
 static void check_each(const Check *check, Change *first, const char *obstacle) {
     const Launch *launch = check->copier.launch;
-    const Change *checked = NULL;
+    const Change *last = NULL;
+    const char *last_outcome = NULL;
     for (Change *change = first; change; change = change->next) {
-        /* A plan may list one change twice in a row, under other conditions. */
-        if (checked && checked->id == change->id)
-            continue;
         Replacement replacement;
-        const char *outcome = not_for_launch(change, launch, &replacement);
-        if (!outcome) {
-            checked = change;
-            outcome = obstacle ? obstacle : check_change(check, change, &replacement);
-            record_launch(change, launch, !outcome);
+        const char *unfit = not_for_launch(change, launch, &replacement);
+        if (unfit) {
+            plan_count(change, unfit);
+            continue;
         }
-        plan_count(change, outcome ? outcome : "passed");
+        /* A plan may list one change twice in a row, under other conditions. */
+        if (!last || last->id != change->id) {
+            last = change;
+            last_outcome = obstacle ? obstacle : check_change(check, change, &replacement);
+            record_launch(change, launch, !last_outcome);
+        }
+        plan_count(change, last_outcome ? last_outcome : "passed");
     }
 }
 

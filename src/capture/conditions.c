@@ -2,6 +2,7 @@
 
 #include "capture/allocations.h"
 #include "capture/extensions.h"
+#include "capture/hash.h"
 
 #include <string.h>
 
@@ -33,10 +34,11 @@ static bool geometry_holds(const Conditions *when, const Launch *launch) {
 }
 
 static bool argument_holds(const Parameter *parameter, const Argument *argument) {
-    if (parameter->wanted_value)
-        return argument->kind == ARGUMENT_VALUE && argument->size == parameter->wanted_bytes &&
-               memcmp(argument->value, parameter->wanted_value, argument->size) == 0;
-    return !parameter->wanted_bytes || parameter->wanted_bytes == argument->extent;
+    const Bytes *value = &parameter->wanted_value;
+    if (value->bytes)
+        return argument->kind == ARGUMENT_VALUE && argument->size == value->size &&
+               memcmp(argument->value, value->bytes, value->size) == 0;
+    return !parameter->wanted_extent || parameter->wanted_extent == argument->extent;
 }
 
 /* The application must name any memory that a kernel reaches through stored pointers. */
@@ -96,9 +98,32 @@ const char *conditions_unmet(const Change *change, const Launch *launch) {
     return change->when.disjoint ? not_disjoint(change, launch) : NULL;
 }
 
+static uint64_t masked_digest(const Argument *argument, const Bytes *mask, cl_uint index) {
+    unsigned char part[256];
+    uint64_t digest = index;
+    for (size_t at = 0; at < mask->size; at += sizeof part) {
+        size_t size = mask->size - at < sizeof part ? mask->size - at : sizeof part;
+        for (size_t i = 0; i < size; i++)
+            part[i] = ((const unsigned char *)argument->value)[at + i] & mask->bytes[at + i];
+        digest = hash_bytes(digest, part, size);
+    }
+    return digest;
+}
+
+uint64_t conditions_key(const Change *change, const Launch *launch) {
+    uint64_t key = launch_key(launch);
+    for (cl_uint i = 0; i < change->parameter_count; i++) {
+        const Argument *argument = &launch->kernel->arguments[i];
+        const Bytes *mask = &change->parameters[i].mask;
+        if (mask->bytes && argument->kind == ARGUMENT_VALUE && argument->size == mask->size)
+            key += masked_digest(argument, mask, i) - argument->digest;
+    }
+    return key;
+}
+
 const char *conditions_unlike_passed(const Change *change, const Launch *launch) {
     const Passed *passed = &change->passed;
-    uint64_t key = launch_key(launch);
+    uint64_t key = conditions_key(change, launch);
     if (passed_find(&passed->unchecked, key))
         return "unchecked";
     if (passed_find(&passed->launches, key))

@@ -248,7 +248,7 @@ bool moved_launch_make(MovedLaunch *moved, const Copier *copier, const Copy *cop
     kernel->count = own->kernel->count;
     kernel->arguments = calloc(kernel->count + 1, sizeof *kernel->arguments);
     kernel->handle.object =
-        REAL(clCreateKernel)(kernel->program->handle.object, own->kernel->name, NULL);
+        REAL(clCreateKernel)(own->kernel->retained_program, own->kernel->name, NULL);
     bool made = kernel->arguments && kernel->handle.object;
     for (cl_uint i = 0; made && i < kernel->count; i++)
         made = move_argument(moved, copier, copies, i);

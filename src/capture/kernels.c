@@ -2,6 +2,7 @@
 
 #include "capture/allocations.h"
 #include "capture/hash.h"
+#include "capture/settings.h"
 #include "capture/usm.h"
 
 #include <stdlib.h>
@@ -17,6 +18,8 @@ static void clear_kernel(Handle *handle) {
     }
     free(kernel->arguments);
     free(kernel->name);
+    if (kernel->retained_program)
+        REAL(clReleaseProgram)(kernel->retained_program);
     if (kernel->program)
         handle_release(kernel->program->handle.object, PROGRAM);
 }
@@ -47,6 +50,9 @@ static Kernel *add_kernel(cl_kernel made) {
     if (QUERY(clGetKernelInfo, made, CL_KERNEL_PROGRAM, program)) {
         handle_retain(program, PROGRAM);
         kernel->program = handle_find(program, PROGRAM);
+        /* A check makes another kernel of it, which Intel's runtime refuses once it is released. */
+        if (settings()->referee && REAL(clRetainProgram)(program) == CL_SUCCESS)
+            kernel->retained_program = program;
     }
     return kernel;
 }

@@ -39,7 +39,8 @@ typedef struct ExecInfo {
 
 typedef struct {
     Handle handle;
-    Program *program; /* may be NULL */
+    Program *program;            /* may be NULL */
+    cl_program retained_program; /* only in a checking run */
     char *name;
     Site *_Atomic site; /* from its first launch */
     cl_uint count;

@@ -43,18 +43,16 @@ static const Json *argument_at(const Json *launch, cl_uint index) {
     return item;
 }
 
-static bool read_wanted(Parameter *parameter, const Json *argument) {
-    const char *digits = json_text(argument, "raw_bytes");
-    if (!digits) {
-        parameter->wanted_bytes = json_number(argument, "bytes");
+static bool read_bytes(Bytes *read, const Json *object, const char *key) {
+    const char *digits = json_text(object, key);
+    if (!digits)
         return true;
-    }
-    parameter->wanted_bytes = strlen(digits) / 2;
-    unsigned char *value = malloc(parameter->wanted_bytes + 1);
-    for (size_t i = 0; value && i < parameter->wanted_bytes; i++)
-        value[i] = (unsigned char)strtoul((char[]){digits[2 * i], digits[2 * i + 1], 0}, NULL, 16);
-    parameter->wanted_value = value;
-    return value != NULL;
+    size_t size = strlen(digits) / 2;
+    unsigned char *bytes = malloc(size + 1);
+    for (size_t i = 0; bytes && i < size; i++)
+        bytes[i] = (unsigned char)strtoul((char[]){digits[2 * i], digits[2 * i + 1], 0}, NULL, 16);
+    *read = (Bytes){bytes, size};
+    return bytes != NULL;
 }
 
 static bool read_parameters(Change *change, const Json *source) {
@@ -70,7 +68,10 @@ static bool read_parameters(Change *change, const Json *source) {
         parameter->order = order_named(json_text(item, "order"));
         parameter->local_bytes =
             json_number(argument_at(json_member(source, "launch"), index), "bytes");
-        if (!read_wanted(parameter, argument_at(json_member(source, "when"), index)))
+        const Json *wanted = argument_at(json_member(source, "when"), index);
+        parameter->wanted_extent = json_number(wanted, "bytes");
+        if (!read_bytes(&parameter->wanted_value, wanted, "raw_bytes") ||
+            !read_bytes(&parameter->mask, item, "mask"))
             return false;
     }
     return true;

@@ -12,13 +12,19 @@ typedef struct {
     size_t of[3];
 } Sizes;
 
+typedef struct {
+    const unsigned char *bytes; /* NULL if the plan leaves them out */
+    size_t size;
+} Bytes;
+
 /* One of the kernel's parameters, and what the change asks of its argument. */
 typedef struct {
     bool is_memory, is_written;
     Order order;
-    const unsigned char *wanted_value; /* of `wanted_bytes`; NULL for any */
-    size_t wanted_bytes;               /* of the value or of the memory; 0 for any */
-    size_t local_bytes;                /* in place of the application's; 0 to keep those */
+    Bytes mask; /* of a value that has padding */
+    Bytes wanted_value;
+    size_t wanted_extent; /* of its memory; 0 for any */
+    size_t local_bytes;   /* in place of the application's; 0 to keep those */
 } Parameter;
 
 /* The launches that a change is for. */

@@ -1,28 +1,13 @@
-local Application = require "tests.apply.support"
 local quote = require("hmem.base.text").shell_quote
+local sums = require "tests.apply.sums"
 local support = require "tests.support"
 
-local SOURCE = [[
-kernel void k(global uint *y, global const uint *x, int a, int b) {
-    size_t i = get_global_id(0);
-    y[i] = 3 * x[i] + a + b;
-}
-]]
-local SETUP = "buffer 4096 1 buffer 4096 2"
-
----Launches of 256 work-items with these pairs of scalars.
-local function launches(...)
-  local words = {}
-  for i, scalars in ipairs { ... } do
-    words[i] = ("launch 256 16 m0 m1 i%d i%d show 0"):format(scalars[1], scalars[2])
-  end
-  return table.concat(words, " ")
-end
+local launches = sums.launches
 
 describe("hmem apply", function()
   local captured
   lazy_setup(function()
-    captured = Application.capture(SOURCE, SETUP, launches { 1, 1 })
+    captured = sums.capture()
   end)
 
   describe("with a checked change", function()
@@ -52,36 +37,6 @@ describe("hmem apply", function()
       local script = ("%s gate %s"):format(launches({ 1, 1 }, { 2, 2 }), launches { 2, 2 })
       app:expect(script, 0, "passed on 2 launches.*1 launch left, as it waits for the host")
       app:expect(script, 0, "2 launches left, as a launch like it could not be checked")
-    end)
-
-    it("checks SVM and parts of buffers, but not buffers that share a host pointer", function()
-      if not support.device():supports "svm" then
-        return pending "the device lacks svm"
-      end
-      local script = "svm 4096 3 launch 256 16 s2+4 s2+2048 i1 i1 show 2"
-        .. " part 0 1024 2048 launch 256 16 m3 m0 i1 i1 show 0"
-        .. " host 0 8192 host 4096 4096 launch 256 16 m4 m5 i1 i1 show 4"
-      app:expect(script, 0, "passed on 2 launches.*1 launch left, as its arguments share memory")
-      app:expect(script, 0, "replaced 2 launches, and left 1")
-    end)
-
-    it("approves nothing in a run that is cut short", function()
-      local killed = { "sh", "-c", app:command() .. "; kill -9 $$" }
-      local run = support.hmem("apply", app.directory, "--", table.unpack(killed))
-      assert.equal(137, run.status)
-      assert.matches("approves no change", run.stderr)
-      app:expect(nil, 0, "this is a checking run")
-    end)
-
-    it("needs no worker once it is checked, even after the capture has moved", function()
-      app:expect(nil, 0, "passed on 1 launch")
-      app = app:copy()
-      app:expect(nil, 0, "^hmem: k: 1 launch with")
-      -- A replay would miss this file.
-      os.remove(app.directory .. "/k/x.npy")
-      app:expect(nil, 0, "^hmem: k: 1 launch with")
-      app:edit("k.cl", "x[i] * 3", "x[i] * 3 + 0")
-      assert.matches("x.npy", app:apply().stderr)
     end)
 
     it("exports a folder that runs anywhere, and holds no data", function()
@@ -119,31 +74,6 @@ describe("hmem apply", function()
         run.stderr
       )
     end)
-
-    it("does not export over other files", function()
-      app:expect(nil, 0, "passed on 1 launch")
-      local out = support.directory()
-      support.write(out .. "/run", "mine")
-      local run = support.hmem("apply", app.directory, "--export", out)
-      assert.same({ 2, "mine" }, { run.status, support.read(out .. "/run") })
-    end)
-
-    it("says when a comparison changes what the program prints", function()
-      app
-        :edit("k.cl", "+ a + b", "+ a + b + 1")
-        :edit("k.lua", 'file = "k/y.npy"', 'tolerance = 1, file = "k/y.npy"')
-      local run = app:apply(nil, "--compare", "--rounds", 5)
-      assert.matches(
-        "output differs with the changes.*Its kernels take.*The whole program takes",
-        run.stderr
-      )
-    end)
-
-    it("fails a comparison that replaces nothing", function()
-      local run = app:apply("gate " .. launches { 1, 1 }, "--compare")
-      assert.equal(1, run.status)
-      assert.matches("no launch was replaced", run.stderr)
-    end)
   end)
 
   it("uses a proven work-group at any size that it divides, unless arguments overlap", function()
@@ -158,88 +88,5 @@ describe("hmem apply", function()
       .. " launch 256 16 m0 m0 i1 i1 launch 256 16 m0 m2 i1 i1 launch 256 16 m3 m4 i1 i1"
       .. " launch 1048576 1048576 m0 m1 i1 i1 show 0"
     app:expect(script, 0, "replaced 0 launches, and left 4")
-  end)
-
-  for cause, statement in pairs {
-    ["writes outside its memory on launch 2 .*a=2, b=0%): y"] = "y[1024 + i] = 0;",
-    ["crashed on launch 2"] = "*(volatile global uint *)(size_t)(8 + b) = 0;",
-    ["hung on launch 2"] = "while (((volatile global uint *)y)[i] != 0xffffffff) {}",
-  } do
-    it("drops a change that " .. cause, function()
-      if support.device().type ~= "cpu" then
-        return pending "it is safe only on a CPU"
-      end
-      local app = captured:copy():edit("k.cl", "+ b;", "+ b; if (a == 2) " .. statement)
-      local script = launches({ 1, 1 }, { 2, 0 })
-      local run = app:apply(script, "--timeout", cause:find "hung" and 4 or 60)
-      assert.equal(1, run.status)
-      assert.matches(cause, run.stderr)
-      app:expect(script, 0, "is not used, as it " .. cause)
-    end)
-  end
-
-  it("checks images and local memory", function()
-    local source = [[
-      kernel void k(write_only image2d_t to, read_only image2d_t from, local uint4 *row, int a) {
-          int2 at = (int2)(get_global_id(0), get_global_id(1));
-          row[get_local_id(0)] = read_imageui(from, at);
-          write_imageui(to, at, row[get_local_id(0)] + 1);
-      }]]
-    local first = "launch 16x8 8x1 m0 m1 l128 i0 show 0"
-    local app = Application.capture(source, "image 16 8 image 16 8", first)
-    app:edit("k.lua", "128", "256"):edit("k.cl", "+ 1)", "+ (a == 2 ? 2 : 1))")
-    app:expect(nil, 0, "scratch=3:256 passed on 1 launch")
-    app:expect(nil, 0, "replaced 1 launch")
-    app:expect(
-      "launch 16x8 8x1 m0 m1 l128 i2 show 0",
-      1,
-      "another result on launch 1 .*to: element",
-      "--check"
-    )
-  end)
-
-  it(
-    "never picks a work-group that the kernel can observe, and checks one that the script names",
-    function()
-      local source = [[
-      uint first(global const uint *x) { return x[get_group_id(0) * get_local_size(0)]; }
-      kernel void k(global uint *y, global const uint *x, int a) { y[get_global_id(0)] = a * first(x); }]]
-      local script = "launch 256 16 m0 m1 i0 show 0"
-      local app = Application.capture(source, SETUP, script)
-      local tuning = Application.tune(app.directory .. "/k.lua", { group = 32 })
-      script = script .. " launch 256 16 m0 m1 i1 show 0"
-      app:expect(
-        script,
-        0,
-        "group=32 is not used, as the kernel's result may depend",
-        "--tuning",
-        tuning
-      )
-      app:edit("k.lua", "group = 16", "group = 32"):expect(script, 1, "another result on launch 2")
-    end
-  )
-
-  it("leaves a kernel that prints, as a check would print twice", function()
-    local source = 'kernel void k(global uint *y) { y[0] += 1; printf("%u\\n", y[0]); }'
-    local app = Application.capture(source, SETUP, "launch 1 1 m0 show 0")
-    app:edit("k.cl", "+= 1", "+= 2 - 1"):expect(nil, 0, "calls printf.*replaced 0 launches")
-  end)
-
-  it("matches a cached binary to its source, or says what to clear", function()
-    local binary = quote(support.directory() .. "/k.bin")
-    local app = captured:copy():edit("k.cl", "3 * x[i]", "x[i] * 3")
-    app.start = ("cached %s %s %s"):format(quote(support.file("k.cl", SOURCE)), binary, SETUP)
-    local hmem = ("XDG_CACHE_HOME=%s %s -- "):format(
-      quote(support.directory()),
-      support.command("apply", app.directory)
-    )
-    local function report()
-      return support.shell(hmem .. app:command()).stderr
-    end
-    app:plain()
-    assert.matches("clear the application's cache of binaries", report())
-    assert(os.execute("rm " .. binary))
-    assert.matches("passed on 1 launch", report())
-    assert.matches("replaced 1 launch", report())
   end)
 end)

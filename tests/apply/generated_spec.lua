@@ -83,6 +83,12 @@ local function script_of(launches)
 end
 
 describe("hmem apply of a change that is wrong on one launch", function()
+  local captured
+  lazy_setup(function()
+    -- Each edit is right on this launch, so the replay is not what finds the fault.
+    captured = Application.capture(SOURCE, SETUP, "launch 64 16 m0 m1 i0 f0.5")
+  end)
+
   for seed = 1, tonumber(os.getenv "HMEM_APPLY_SEEDS" or #FAULTS) do
     local fault = FAULTS[seed % #FAULTS + 1]
     it(("names it and never uses it, by its %s, with seed %d"):format(fault.name, seed), function()
@@ -91,10 +97,8 @@ describe("hmem apply of a change that is wrong on one launch", function()
       for i = 1, math.random(8, 30) do
         launches[i] = random_launch()
       end
-      local right = script_of(launches)
-      -- The replay must not be what finds the fault, so the capture lacks that launch.
-      local app = Application.capture(SOURCE, SETUP, right)
-      app:edit("k.cl", "(int)b;", ("(int)b + (%s);"):format(fault.condition))
+      local app =
+        captured:copy():edit("k.cl", "(int)b;", ("(int)b + (%s);"):format(fault.condition))
       local wrong, place = random_launch(), math.random(#launches + 1)
       fault.single_out(wrong)
       table.insert(launches, place, wrong)

@@ -5,8 +5,8 @@
  * below 1000 part OBJECT OFFSET BYTES, host OFFSET BYTES, image WIDTH HEIGHT, svm BYTES SEED poke
  * OBJECT INDEX VALUE  sets one word gate                     the next launch waits for a user event
  *   launch GLOBAL GROUP ARGUMENT...   sizes such as 64x8, 16+4 with an offset, or auto; arguments
- *                            such as m0, s0+8 into SVM, i-5, f0.5, l256 for local bytes
- *   show OBJECT              prints a hash of its contents
+ *                            such as m0, s0+8 into SVM, i-5, f0.5, l256 for local bytes, v7 for (1,
+ * 2, 3, 7) show OBJECT              prints a hash of its contents
  */
 #include "../capture/harness.h"
 
@@ -152,6 +152,8 @@ static void set_argument(cl_uint index, const char *word) {
                                        objects[whole].address + strtol(end, NULL, 10)));
     else if (*word == 'l')
         CHECK(clSetKernelArg(kernel, index, (size_t)whole, NULL));
+    else if (*word == 'v')
+        SET(kernel, index, ((cl_int4){{1, 2, 3, whole}}));
     else if (*word == 'f')
         SET(kernel, index, real);
     else

@@ -226,7 +226,7 @@ function edited_plan.of(directory, options)
   end
   local found = find(directory, options)
   found.options, found.circumstances = chosen, circumstances
-  plan.save(directory, FILE, found)
+  errors.try(plan.save, directory, FILE, found) -- A failure only makes the next start slower.
   return found
 end
 

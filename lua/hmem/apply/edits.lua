@@ -110,7 +110,7 @@ end
 ---@param reach hmem.Reach
 ---@return string? code
 local function unrepeatable(reach)
-  if reach.unknown and reach.repeatable then
+  if reach.repeatable then
     return nil
   elseif reach.unknown then
     return "unreadable"

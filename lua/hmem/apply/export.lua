@@ -30,7 +30,8 @@ if [ $# = 0 ]; then
     echo "usage: $0 APP [ARG...]" >&2
     exit 2
 fi
-here=$(dirname -- "$(readlink -f -- "$0")")
+here=$(readlink -f -- "$0")
+here=${here%%/*}
 library=$here/libhmem-changes.so
 case $here in
 *[:\;\$]*)

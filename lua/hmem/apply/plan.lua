@@ -53,6 +53,7 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 ---@field memory? boolean it is a pointer to global or constant memory, or an image
 ---@field written? boolean the kernel may write to that memory
 ---@field order? "signed"|"unsigned"|"real" if it is one number
+---@field mask? string for a value with padding, in hexadecimal: "00" for each byte of padding, else "ff"
 ---@field layout? hmem.TypeLayout the type in which its memory is compared; by default, bytes
 ---@field rule? hmem.Rule how it is compared
 ---@field is_ignored? boolean it is not compared
@@ -117,15 +118,29 @@ function plan.keep_code(directory, code)
   return name
 end
 
----@param element? hmem.Type
+---@param element hmem.Type
 ---@return "signed"|"unsigned"|"real"|nil
 local function order_of(element)
-  if not element or not element.scalar or element.lanes > 1 then
+  if not element.scalar or element.lanes > 1 then
     return nil
   elseif REALS[element.scalar] then
     return "real"
   end
   return element.scalar:sub(1, 1) == "u" and "unsigned" or "signed"
+end
+
+---Padding holds whatever the application's stack did, so it must not tell launches apart.
+---@param element hmem.Type
+---@return string? # nil if it has no padding
+local function mask_of(element)
+  local mask = ""
+  for _, run in ipairs(core.type_runs(element)) do
+    local past = run.offset + run.count * assert(core.builtin_type(run.scalar)).size
+    mask = mask .. ("00"):rep(run.offset - #mask // 2)
+    mask = mask .. ("ff"):rep(past - #mask // 2)
+  end
+  mask = mask .. ("00"):rep(element.size - #mask // 2)
+  return mask:find "0" and mask or nil
 end
 
 ---A kernel may cast `const` away, so only what the language makes read-only counts as not written.
@@ -140,8 +155,8 @@ function plan.parameters(kernel)
       parameters[place].memory = true
       parameters[place].written = declared.space ~= "constant" and declared.access ~= "read_only"
       parameters[place].layout = element and element.layout
-    elseif declared.kind == "value" then
-      parameters[place].order = order_of(element)
+    elseif declared.kind == "value" and element then
+      parameters[place].order, parameters[place].mask = order_of(element), mask_of(element)
     end
   end
   return parameters
@@ -232,8 +247,12 @@ function plan.encode(changes, how)
       listed[i][field] = change[field]
     end
     for place, parameter in ipairs(change.parameters) do
-      listed[i].parameters[place] =
-        { memory = parameter.memory, written = parameter.written, order = parameter.order }
+      listed[i].parameters[place] = {
+        memory = parameter.memory,
+        written = parameter.written,
+        order = parameter.order,
+        mask = parameter.mask,
+      }
     end
     if not change.proven then
       listed[i].passed = change.id .. ".passed"

@@ -79,8 +79,10 @@ local function add_run(entries, changes, run)
       entry.is_new_failure = entry.is_new_failure or use.failure ~= nil
       entry.left = {}
       for code, count in pairs(use.counts) do
-        if code == "replaced" or code == "passed" then
-          entry[code] = entry[code] + count
+        if code == "replaced" then
+          entry.replaced = entry.replaced + count
+        elseif code == "passed" then
+          entry.passed = math.max(entry.passed, count)
         elseif is_last_resort[change] then
           entry.left[code] = count
         end

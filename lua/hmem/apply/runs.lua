@@ -134,15 +134,16 @@ local function keep_findings(directory, run, referee, checking, processes)
   for change in pairs(checking) do
     local use = run.uses[change]
     use.failure, use.difference = referee.failures[change.id], referee.differences[change.id]
+    -- Another hmem, as for another rank of a parallel program, may have failed it meanwhile.
+    local state = plan.state(directory, change).state
+    local is_open = state ~= "failed" and not run.is_unfinished
     if use.failure then
       plan.set_state(directory, change, { state = "failed", failure = use.failure })
-    elseif not run.is_unfinished and was_met(use.counts) then
+    elseif is_open and was_met(use.counts) then
       keep_passed(directory, change, referee.changes, processes)
       plan.set_state(directory, change, { state = "checked", switches = run.switches })
-    elseif not run.is_unfinished and run.launches > 0 then
-      if plan.state(directory, change).state == "new" then
-        plan.set_state(directory, change, { state = "unmet" })
-      end
+    elseif is_open and state == "new" and run.launches > 0 then
+      plan.set_state(directory, change, { state = "unmet" })
     end
   end
 end
