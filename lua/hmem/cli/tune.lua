@@ -75,12 +75,16 @@ local function say_outcome(document, say)
     all_won = all_won and search.values ~= nil
     any_stored = any_stored or search.values ~= nil and not search.is_default
   end
-  if not all_won then
-    say(shard and "Some problems have no winner in this shard." or "Some problems have no winner.")
+  if not all_won and shard then
+    say "Some problems have no winner in this shard."
+  elseif not all_won then
+    say "Some problems have no winner."
   end
-  if any_stored and document.tuning_file then
-    local lead = shard and "The best of the shards that have ended is in " or "The winners are in "
-    say(lead .. document.tuning_file)
+  local file = any_stored and document.tuning_file
+  if file and shard then
+    say("The best of the shards that have ended is in " .. file)
+  elseif file then
+    say("The winners are in " .. file)
   end
   return all_won or shard ~= nil
 end

@@ -22,14 +22,20 @@ local MATTERS = 1.1
 ---@param key hmem.TuningKey
 ---@return string
 function leaderboard.title(key)
-  return key.name .. (key.size == "" and "" or " at " .. key.size)
+  if key.size == "" then
+    return key.name
+  end
+  return key.name .. " at " .. key.size
 end
 
 ---The number of a search's candidates, such as "28" or "at least 40960".
 ---@param search { total: integer, more_unlisted?: boolean }
 ---@return string
 function leaderboard.total(search)
-  return (search.more_unlisted and "at least %d" or "%d"):format(search.total)
+  if search.more_unlisted then
+    return ("at least %d"):format(search.total)
+  end
+  return ("%d"):format(search.total)
 end
 
 ---A column for each tunable, then the time. They fit finalists and attempts alike.
@@ -78,10 +84,15 @@ end
 function leaderboard.verdict(search)
   local winner = search.finalists[1]
   local missing = search.shards and shards.missing(search.shards)
-  if not winner then
-    return missing and ("No candidate works so far: %s."):format(missing) or "No candidate works."
+  if not winner and missing then
+    return ("No candidate works so far: %s."):format(missing)
+  elseif not winner then
+    return "No candidate works."
   end
-  local lead = missing and ("The best so far (%s) is"):format(missing) or "The winner is"
+  local lead = "The winner is"
+  if missing then
+    lead = ("The best so far (%s) is"):format(missing)
+  end
   local versus, gain = winner.vs_default, ", where the default fails"
   if winner.is_default and #search.attempts - #attempts_by_status(search).skipped == 1 then
     gain = ", the default, as nothing could be tried beside it"
@@ -90,8 +101,10 @@ function leaderboard.verdict(search)
   elseif versus then
     gain = (", %s the default's time (%s)"):format(units.ratio(versus.ratio), versus.verdict)
   end
-  local doubt = winner.verified and "" or "; unverified"
-  return ("%s %s: %s%s%s."):format(lead, winner.label, units.time(winner.time), gain, doubt)
+  if not winner.verified then
+    gain = gain .. "; unverified"
+  end
+  return ("%s %s: %s%s."):format(lead, winner.label, units.time(winner.time), gain)
 end
 
 ---@param search hmem.Search
@@ -140,13 +153,15 @@ function leaderboard.remarks(search)
       add("%s is %s: %s", lead, attempt.label, reason)
     end
   end
-  local shard_count = #(search.shards or {})
+  local duration = units.time(search.seconds * 1e9)
+  if search.shards and search.shards[2] then
+    duration = ("%s over %d shards"):format(duration, #search.shards)
+  end
   add(
-    "Tried %d of %s in %s%s: %d wrong, %d failed to build or run.",
+    "Tried %d of %s in %s: %d wrong, %d failed to build or run.",
     #search.attempts - #attempts.skipped,
     leaderboard.total(search),
-    units.time(search.seconds * 1e9),
-    shard_count > 1 and (" over %d shards"):format(shard_count) or "",
+    duration,
     search.wrong,
     search.failed
   )

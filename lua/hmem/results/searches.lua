@@ -93,8 +93,10 @@ function searches.rank(finalists)
   local function cost(finalist)
     if not by_ratio then
       return finalist.time
+    elseif finalist.is_default then
+      return 1
     end
-    return finalist.is_default and 1 or finalist.vs_default.ratio
+    return finalist.vs_default.ratio
   end
   table.sort(finalists, function(a, b)
     if tier(a) ~= tier(b) then

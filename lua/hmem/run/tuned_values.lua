@@ -145,7 +145,10 @@ function tuning.values(case, spec)
   end
   local stored = find_winner(session.winners, keys, case.device, space)
   local problem = { key = keys[1], id = TuningFile.id(keys[1]), space = space, stored = stored }
-  local values = case.search and case.search.choose(problem, case) or stored or space:default()
+  local values = stored or space:default()
+  if case.search then
+    values = case.search.choose(problem, case) or values
+  end
   ---@cast values hmem.Tunables
   case.tuned_values = case.tuned_values or values == stored
   case.tuning = case.tuning or json.object {}

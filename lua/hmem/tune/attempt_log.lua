@@ -50,9 +50,10 @@ function AttemptLog:remember(record)
   self.progress[record.problem] = progress
   if record.kind == "attempt" then
     local attempt, earlier = record.attempt, progress.attempts[record.attempt.label]
-    progress.seconds = progress.seconds
-      + attempt.seconds
-      - (earlier and earlier.attempt.seconds or 0)
+    progress.seconds = progress.seconds + attempt.seconds
+    if earlier then
+      progress.seconds = progress.seconds - earlier.attempt.seconds
+    end
     progress.attempts[attempt.label] = record
   elseif record.kind == "tuned" and not progress.finished then
     progress.attempts, progress.finished = {}, true

@@ -87,7 +87,9 @@ function Builders:hear(builder)
       return false
     elseif builder.build then
       builder.build.request, builder.build.seconds = nil, record.seconds
-      self.built = self.built + (record.built and 1 or 0)
+      if record.built then
+        self.built = self.built + 1
+      end
     end
     builder.ready, builder.build = true, nil
   end

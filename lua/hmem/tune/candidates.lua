@@ -207,7 +207,11 @@ function Candidates.new(space, draw, shard, deadline)
       end
     end
     self.choices[i], self.position_of[i] = distinct, position_of
-    self.format = self.format .. (#distinct < 256 and "I1" or "I4")
+    if #distinct < 256 then
+      self.format = self.format .. "I1"
+    else
+      self.format = self.format .. "I4"
+    end
   end
   self.default = self:of_code(self:code(self:positions_of(assert(space:default()))))
   self:list(shard, deadline)

@@ -21,8 +21,10 @@ local SAMPLING = { part = 1 / 100, least_seconds = 0.05, most_seconds = 0.25 }
 ---@return number seconds
 local function sampling_seconds(search)
   local seconds = math.max(SAMPLING.part * search.budget, SAMPLING.least_seconds)
-  local run = search.best < math.huge and search.best * 1e-9 or 0
-  seconds = math.max(math.min(seconds, SAMPLING.most_seconds), 2 * stats.MIN_ROUNDS * run)
+  seconds = math.min(seconds, SAMPLING.most_seconds)
+  if search.best < math.huge then
+    seconds = math.max(seconds, 2 * stats.MIN_ROUNDS * search.best * 1e-9)
+  end
   return math.min(seconds, search.session.options.timeout / 5)
 end
 
@@ -69,10 +71,15 @@ local function race(search, entrants)
         time = results.time(row),
         verified = row.verified,
         is_default = candidate == default,
-        vs_default = entrants[1] == default and row.vs_baseline or nil,
+        vs_default = row.vs_baseline,
       })
     else
       search:settle(candidate, nil, trial.problem)
+    end
+  end
+  if entrants[1] ~= default then -- the baseline was another candidate
+    for _, finalist in ipairs(finalists) do
+      finalist.vs_default = nil
     end
   end
   search.session.emit { kind = "idle" }
@@ -107,7 +114,10 @@ function finals.hold(search)
       table.insert(entrants, table.remove(contenders, 1))
     end
     finalists, winner = race(search, entrants)
-    local time_to_beat = winner and finalists[1].time or math.huge
+    local time_to_beat = math.huge
+    if winner then
+      time_to_beat = finalists[1].time
+    end
     local overtime = search.budget / 2 -- after a failure, the winner may have had no real rival
     if #finalists == #entrants then
       whole_races, time_to_beat, overtime = whole_races + 1, time_to_beat / CHALLENGE, 0

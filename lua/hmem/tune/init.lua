@@ -53,7 +53,10 @@ local function job_of(script, options)
   for _, name in ipairs { "axes", "set", "arguments" } do
     for key, value in pairs(options[name] or {}) do -- the worker gets them as JSON
       local what = ("%s in `%s` of hmem.tune"):format(key, name)
-      for _, each in pairs(type(value) == "table" and value or { value }) do
+      if type(value) ~= "table" then
+        value = { value }
+      end
+      for _, each in pairs(value) do
         validate.type(each, "string|number|boolean", what)
       end
     end
@@ -162,9 +165,10 @@ end
 ---@param script string as the caller named it
 function Tuning:check_ending(status, message, script)
   local document = self.collector.results
-  if status == 130 then
-    local hint = self.log.path and "; the same command goes on from here" or ""
-    core.raise("cancelled", message .. hint)
+  if status == 130 and self.log.path then
+    core.raise("cancelled", "interrupted; the same command goes on from here")
+  elseif status == 130 then
+    core.raise("cancelled", "interrupted")
   elseif status == 2 then
     errors.input("%s", message)
   elseif status ~= 0 then

@@ -37,8 +37,9 @@ Predictor.__index = Predictor
 local function correlation(a, b)
   local distance = 0
   for i, position in ipairs(a) do
-    -- Any change counts for something, as some tunables have no order.
-    distance = distance + (position == b[i] and 0 or 0.4 + 0.6 * math.abs(position - b[i]))
+    if position ~= b[i] then -- any change counts for something, as some tunables have no order
+      distance = distance + 0.4 + 0.6 * math.abs(position - b[i])
+    end
   end
   return math.exp(-DECAY * distance)
 end
@@ -108,7 +109,7 @@ end
 function Predictor:observe(candidate, time)
   local observation = self:take(candidate)
   -- The model is of speeds. In a model of times, the very slow candidates would outweigh the rest.
-  observation.speed = time and 1 / time or 0
+  observation.speed = 1 / (time or math.huge)
   if observation.speed > self.fastest then
     self.fastest = observation.speed
     for _, neighbour in ipairs(self.candidates:neighbours(candidate)) do

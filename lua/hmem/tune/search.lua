@@ -207,12 +207,14 @@ return function(openings, planned, problem, plan)
     budget = plan.seconds,
     started = plan.started,
     candidates = candidates,
-    predictor = plan.seconds < math.huge and Predictor.new(candidates) or nil,
     tried = {},
     best = math.huge,
     settled_at = plan.started,
     check_seconds = 0,
   }, Searcher)
+  if plan.seconds < math.huge then
+    self.predictor = Predictor.new(candidates)
+  end
   session.done, session.budget = 0, math.min(SCREENING.part * plan.seconds, SCREENING.most_seconds)
   session.patience = math.min(session.patience, PATIENCE_PART * plan.seconds)
   session.emit {

@@ -9,7 +9,10 @@ local winners = {}
 ---@return table<string, hmem.Finalist> # the stored winners of a search with that many shards, by name
 local function shard_winners(stored, count)
   local found = {}
-  for name, each in pairs(stored and type(stored.shards) == "table" and stored.shards or {}) do
+  if not stored or type(stored.shards) ~= "table" then
+    return found
+  end
+  for name, each in pairs(stored.shards) do
     local is_whole = type(each) == "table" and each.values and each.time and each.label
     if is_whole and shards.count(name) == count then
       found[name] = each
