@@ -40,7 +40,7 @@ static bool with_bytes(const Array *first, Access access, const Array *second, B
 }
 
 static void compare_bytes(void *same, const Array *array, char *first, const char *second) {
-    *(bool *)same = memcmp(first, second, bytes_of(array)) == 0;
+    *(bool *)same = second && memcmp(first, second, bytes_of(array)) == 0;
 }
 
 bool arrays_have_same_bits(const Array *a, const Array *b, bool *same, Error *error) {
