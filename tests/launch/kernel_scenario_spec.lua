@@ -360,9 +360,16 @@ describe("a kernel scenario", function()
       negative.arrays = { x = { random = true } }
       local results = run(with_inputs(negative), { BIAS = "0 * x[i],(x[i] < 0)" })
       local row = results.benchmarks[2]
-      assert.same({ true, 1 }, { row.verified, row.checks.further_inputs })
+      assert.same({ true, 2 }, { row.verified, row.checks.further_inputs })
       local reason = "on negative values: y: element .*`hmem new %-%-range x=0,1` rules it out"
       assert.matches(reason, results.failed[1].reason)
+    end)
+
+    it("fails a variant that is right only from poisoned outputs", function()
+      local lucky = SCALE:gsub("= (factor.-);", "= fmax(y[i], %1);")
+      local path = support.write(directory .. "/lucky.cl", lucky)
+      local results = run(with_inputs { name = "an odd size", n = 37 }, { source = path })
+      assert.matches("on outputs that start as .* is 60000 where", results.failed[1].reason)
     end)
 
     it("guards the arrays there too", function()
@@ -384,7 +391,7 @@ describe("a kernel scenario", function()
         require("hmem.launch.further_inputs").unfit(original, support.device())
       )
       local row = run(spec, { ITEMS = 2 }).benchmarks[2]
-      assert.same({ true, 1 }, { row.verified, row.checks.further_inputs })
+      assert.same({ true, 2 }, { row.verified, row.checks.further_inputs })
       assert.matches("not checked on a short x: the original reads outside x", notes(row))
     end)
   end)

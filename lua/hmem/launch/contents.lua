@@ -1,5 +1,6 @@
 -- The first contents of arrays and the files of expected ones, and a cache that keeps them for all
 -- the variants of a scenario.
+local REALS = require "hmem.device.reals"
 local array_files = require "hmem.device.array_files"
 local checks = require "hmem.run.check"
 local core = require "hmem.core"
@@ -52,7 +53,7 @@ function contents.load(device, path, element)
     return device:load(path, { type = element or "uchar", memory = "host" })
   end
   local flat = element and flat_type(path, element)
-  if not flat then
+  if not (element and flat) then
     return device:load(path, { type = element, memory = "host" })
   end
   local values <close> = device:load(path, { type = flat, memory = "host" })
@@ -97,6 +98,20 @@ local function write_ramp(array, step)
       block[i] = (first + i - 2) * step
     end
     array:write(block, first)
+  end
+end
+
+---Fills an output with values that are neutral for neither a minimum nor a maximum. The reals have
+---one size, so that those which stay unwritten do not set the scale of the comparison.
+---@param array hmem.Array
+---@param seed integer
+local function scramble(array, seed)
+  if REALS[array.element.scalar] then
+    array:random(seed, { min = 60000, max = 60000, signed = true }) -- a half can hold it
+  elseif array.element.scalar then
+    array:random(seed)
+  else
+    checks.poison(array)
   end
 end
 
@@ -259,6 +274,8 @@ function Cache:generated(array, element, shape, variables)
     local made, values = self.device:array(element, shape, "host"), array.values
     if array.random then
       made:random(array.seed, random_options(array.random, variables))
+    elseif array.is_scrambled then
+      scramble(made, array.seed)
     elseif array.ramp then
       write_ramp(made, expression.resolve(array.ramp, variables))
     elseif array.fill then

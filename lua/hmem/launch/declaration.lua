@@ -128,7 +128,7 @@ local function declare_macros(defines, undefined, tune)
     add(name, declaration.UNDEFINED)
   end
   for _, tunable in ipairs(tune) do
-    local name, values = next(tunable)
+    local name, values = validate.named(tunable, "`tune`")
     if name ~= "group" and name ~= "source" then
       add(name, values[1])
     end

@@ -73,32 +73,51 @@ local RULED_OUT = "; if the kernel never meets that input, `hmem new %s` rules i
 ---@field failure? string
 ---@field doubt? hmem.CheckDoubt
 
+---Adds how a variant does on one input to the result.
+---@param result hmem.FurtherResult
+---@param variant hmem.Variant on that input
+---@param reference hmem.Reference that of the input
+---@param input hmem.FurtherInput
+local function try_input(result, variant, reference, input)
+  local unfitness = find_unfitness(reference)
+  if unfitness then
+    errors.unsupported("the original %s", unfitness)
+  end
+  local right, why, undecided = run_once(variant, reference)
+  if right then
+    result.agreed = result.agreed + 1
+  elseif undecided ~= "undecided" then
+    local advice = input.flag and RULED_OUT:format(input.flag) or ""
+    result.failure = ("on %s: %s%s"):format(input.name, why, advice)
+  elseif type(why) ~= "table" or why.cause ~= "blind" then
+    result.doubt = result.doubt or why
+  end
+end
+
+---Tries each input, and then one that it could take again, with its outputs scrambled.
 ---@param variant hmem.Variant
 ---@param reference hmem.Reference that of the scenario's own input
 ---@return hmem.FurtherResult
 function further_inputs.check(variant, reference)
-  local result = { agreed = 0, left_out = {} }
-  for _, input in ipairs(variant.workload.also_check) do
-    local ok, right, why, undecided = errors.try(function()
-      local unfitness = find_unfitness(reference:on(input))
-      if unfitness then
-        errors.unsupported("the original %s", unfitness)
-      end
-      return run_once(variant:on(input), reference:on(input))
-    end)
-    if not ok and right.kind ~= "unsupported" then
-      errors.rethrow(right)
-    elseif not ok then
-      table.insert(result.left_out, { input = input.name, reason = right.cause })
-    elseif right then
-      result.agreed = result.agreed + 1
-    elseif undecided ~= "undecided" then
-      local advice = input.flag and RULED_OUT:format(input.flag) or ""
-      result.failure = ("on %s: %s%s"):format(input.name, why, advice)
-      break
-    elseif type(why) ~= "table" or why.cause ~= "blind" then
-      result.doubt = result.doubt or why
+  local result, scrambled = { agreed = 0, left_out = {} }, nil
+  local function try(input)
+    local ok, problem = errors.try(try_input, result, variant:on(input), reference:on(input), input)
+    if ok then
+      scrambled = scrambled or input.scrambled
+    elseif problem.kind == "unsupported" then
+      table.insert(result.left_out, { input = input.name, reason = problem.cause })
+    else
+      errors.rethrow(problem)
     end
+  end
+  for _, input in ipairs(variant.workload.also_check) do
+    try(input)
+    if result.failure then
+      return result
+    end
+  end
+  if scrambled then
+    try(scrambled)
   end
   return result
 end

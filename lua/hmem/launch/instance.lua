@@ -228,7 +228,7 @@ function Instance:lay_out(slot)
   end
   ---@cast element hmem.Type
   -- An array with no contents is poisoned in place. An image gets its poison as contents.
-  if not slot.start and (workloads.contents_of(array) or array.image) then
+  if not slot.start and (workloads.contents_of(array) or array.image or array.is_scrambled) then
     slot.start = self.cache:generated(array, element, shape, variables)
   end
   return element, shape

@@ -125,7 +125,9 @@ local function comment_of(item, place)
     return nil
   end
   local entry = place.entries[item] and item or select(2, next(item))
-  return place.entries[entry] and entry.comment
+  if place.entries[entry] then
+    return entry.comment
+  end
 end
 
 ---A line for each named field. Short list items, such as a launch's arguments, share lines.

@@ -94,7 +94,7 @@ end
 ---Why no variant that agrees with the reference is thereby known to be right.
 ---@return hmem.CheckDoubt?
 function Check:weakness()
-  local has_effect = self.instance.variant.workload.verify
+  local has_effect = self.instance.variant.workload.verify ~= nil
   for _, each in ipairs(self.compared) do
     local weakness = each.expectation:weakness()
     if weakness == "mostly_nan" then

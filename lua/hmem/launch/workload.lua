@@ -23,6 +23,7 @@ local workloads = {}
 ---@field values? any[]|fun(p: hmem.Variables): any[]
 ---@field expect? string
 ---@field shape_file? string a file that gives only the shape
+---@field is_scrambled? boolean an output that starts from extreme values, and not from poison
 ---@field check? boolean
 ---@field compare? string
 ---@field tolerance? number
@@ -60,6 +61,7 @@ local workloads = {}
 ---@field name string
 ---@field flag? string the option of `hmem new` that rules it out
 ---@field workload hmem.Workload
+---@field scrambled? hmem.FurtherInput the same with its outputs scrambled, if it has any
 
 local FORMULA, FORMULAS = "number|string|function|nil", "number|string|function|table|nil"
 
@@ -267,6 +269,25 @@ local function change_array(array, changes, directory)
   return changed
 end
 
+---A variant that reads an output before it writes it can be right by the luck of the poison.
+---@param workload hmem.Workload
+---@return hmem.FurtherInput?
+local function scramble_outputs(workload)
+  local scrambled, has_outputs = lists.merged(workload, { arrays = {}, by_name = {} }), false
+  for i, array in ipairs(workload.arrays) do
+    -- A sum leaves out only what is still poison.
+    if
+      not (workloads.contents_of(array) or array.view or array.image or array.compare == "sum")
+    then
+      array, has_outputs = lists.merged(array, { is_scrambled = true }), true
+    end
+    scrambled.arrays[i], scrambled.by_name[array.name] = array, array
+  end
+  if has_outputs then
+    return { name = "outputs that start as ±60000 or as random integers", workload = scrambled }
+  end
+end
+
 ---@param workload hmem.Workload
 ---@param input table an entry of `also_check`
 ---@param directory string
@@ -291,7 +312,12 @@ local function declare_further_input(workload, input, directory)
     changed.arrays[i] = change_array(array, changes[array.name] or {}, directory)
     changed.by_name[array.name] = changed.arrays[i]
   end
-  return { name = input.name, flag = input.flag, workload = changed }
+  return {
+    name = input.name,
+    flag = input.flag,
+    workload = changed,
+    scrambled = scramble_outputs(changed),
+  }
 end
 
 ---@param fields table those of workloads.FIELDS, among others
