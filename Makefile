@@ -1,7 +1,7 @@
 # Given make, `make setup run` and `make setup test` are all that a fresh Debian 12 needs.
 
 # The build uses every core and prints only its problems. V=1 shows each command.
-MAKEFLAGS += --jobs=$(shell nproc) $(if $(V),,--silent)
+MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),--jobs=$(shell nproc)) $(if $(V),,--silent)
 
 BUILD ?= build
 CFLAGS ?= -O3 -g

@@ -69,6 +69,9 @@ end
 ---@param words string[]
 ---@return integer?
 function commands.first_operand(words)
+  if words[1] and not words[1]:match "^%-." then -- this spares loading all that a run needs
+    return 1
+  end
   local flags, i = {}, 1
   for _, option in ipairs(commands.parser()._options) do
     if option._maxargs == 0 then

@@ -2,7 +2,6 @@
 local axis = require "hmem.run.axis"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
-local output = require "hmem.output"
 local shards = require "hmem.results.shards"
 local text = require "hmem.base.text"
 
@@ -99,7 +98,8 @@ end
 ---@param parser table
 ---@param names? string[] the formats to offer; by default, all
 function options.outputs(parser, names)
-  for _, format in ipairs(output.formats) do
+  -- It is loaded late, as `hmem apply` has no outputs and must start quickly.
+  for _, format in ipairs(require("hmem.output").formats) do
     if not names or lists.find(names, format.name) then
       parser:option("--" .. format.name, format.help):argname "F"
     end
