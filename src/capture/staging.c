@@ -17,18 +17,24 @@
 #define STAGING_THREADS 8
 #endif
 #ifndef STAGING_CHUNK
-#define STAGING_CHUNK (2 << 20)
+#define STAGING_CHUNK (4 << 20)
 #endif
-enum { MAX_THREADS = STAGING_THREADS, CHUNK_BYTES = STAGING_CHUNK };
+/* A chunk is one command of the driver's, and the threads copy it in pieces. The slots hold the
+ * chunks that are under way. */
+enum {
+    MAX_THREADS = STAGING_THREADS,
+    SLOTS = 4,
+    CHUNK_BYTES = STAGING_CHUNK,
+    PIECE_BYTES = 256 << 10
+};
 
-/* One chunk for each thread. Pinning is slow, so they are kept for the context that last used them.
- */
+/* Pinning is slow, so the slots are kept for the context that last used them. */
 static struct {
     pthread_mutex_t mutex;
     cl_context context;
     cl_command_queue queue; /* on which the buffer is mapped */
     cl_mem buffer;
-    char *chunks;
+    char *slots;
 } pinned = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
 /* Every mapping so far has lain between these. */
@@ -67,117 +73,161 @@ static bool suits(const Transfer *transfer, const Queue *queue, bool wants_event
            !(flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR)) && is_pageable(transfer->host);
 }
 
-static void release_chunks(void) {
-    if (pinned.chunks)
-        REAL(clEnqueueUnmapMemObject)(pinned.queue, pinned.buffer, pinned.chunks, 0, NULL, NULL);
+static void release_slots(void) {
+    if (pinned.slots)
+        REAL(clEnqueueUnmapMemObject)(pinned.queue, pinned.buffer, pinned.slots, 0, NULL, NULL);
     if (pinned.buffer)
         REAL(clReleaseMemObject)(pinned.buffer);
     if (pinned.queue)
         REAL(clReleaseCommandQueue)(pinned.queue);
     pinned.queue = NULL;
     pinned.buffer = NULL;
-    pinned.chunks = NULL;
+    pinned.slots = NULL;
 }
 
-static bool pin_chunks(const Queue *queue) {
-    if (pinned.context == queue->context && pinned.chunks)
+static bool pin_slots(const Queue *queue) {
+    if (pinned.context == queue->context && pinned.slots)
         return true;
-    release_chunks();
-    size_t bytes = (size_t)MAX_THREADS * CHUNK_BYTES;
+    release_slots();
+    size_t bytes = (size_t)SLOTS * CHUNK_BYTES;
     pinned.context = queue->context;
     pinned.queue = REAL(clCreateCommandQueue)(queue->context, queue->device_id, 0, NULL);
     pinned.buffer = REAL(clCreateBuffer)(queue->context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL, NULL);
     if (pinned.queue && pinned.buffer)
-        pinned.chunks =
+        pinned.slots =
             REAL(clEnqueueMapBuffer)(pinned.queue, pinned.buffer, CL_TRUE,
                                      CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL, NULL, NULL);
-    return pinned.chunks != NULL;
+    return pinned.slots != NULL;
 }
 
+/* One thread talks to the driver, and the others copy between the slots and the application's
+ * memory. */
 typedef struct {
     const Transfer *transfer;
-    _Atomic size_t *next; /* the first byte that no thread has taken */
-    char *chunk;
-    cl_event last; /* of the latest chunk that this thread has moved */
-    bool failed;
-} Mover;
+    size_t chunks;
+    _Atomic size_t next;          /* the first byte that no thread has taken */
+    _Atomic size_t allowed;       /* how many chunks the threads may copy by now */
+    _Atomic size_t copied[SLOTS]; /* the bytes of each slot's chunk that they have copied */
+    _Atomic bool failed;
+    cl_event events[SLOTS]; /* of each slot's latest command */
+} Pipeline;
 
-static bool move_chunk(Mover *mover, size_t start, size_t bytes) {
-    const Transfer *transfer = mover->transfer;
-    size_t offset = transfer->offset + start;
-    cl_event event = NULL;
-    if (transfer->is_upload) {
-        memcpy(mover->chunk, transfer->host + start, bytes);
-        REAL(clEnqueueWriteBuffer)
-        (transfer->queue, transfer->buffer, CL_FALSE, offset, bytes, mover->chunk, 0, NULL, &event);
-    } else {
-        REAL(clEnqueueReadBuffer)
-        (transfer->queue, transfer->buffer, CL_FALSE, offset, bytes, mover->chunk, 0, NULL, &event);
-    }
-    if (!event)
-        return false;
-    if (mover->last)
-        REAL(clReleaseEvent)(mover->last);
-    mover->last = event;
-    if (REAL(clWaitForEvents)(1, &event) != CL_SUCCESS)
-        return false;
-    if (!transfer->is_upload)
-        memcpy(transfer->host + start, mover->chunk, bytes);
-    return true;
+static char *slot_of(size_t chunk) {
+    return pinned.slots + chunk % SLOTS * CHUNK_BYTES;
 }
 
-static void *move_chunks(void *data) {
-    Mover *mover = data;
-    size_t size = mover->transfer->size;
-    while (!mover->failed) {
-        size_t start = atomic_fetch_add(mover->next, CHUNK_BYTES);
-        if (start >= size)
-            break;
-        size_t bytes = size - start < CHUNK_BYTES ? size - start : CHUNK_BYTES;
-        mover->failed = !move_chunk(mover, start, bytes);
+static size_t bytes_from(const Pipeline *pipeline, size_t start, size_t most) {
+    size_t left = pipeline->transfer->size - start;
+    return left < most ? left : most;
+}
+
+static void *copy_pieces(void *data) {
+    Pipeline *pipeline = data;
+    const Transfer *transfer = pipeline->transfer;
+    size_t start;
+    while ((start = atomic_fetch_add(&pipeline->next, PIECE_BYTES)) < transfer->size) {
+        size_t chunk = start / CHUNK_BYTES, bytes = bytes_from(pipeline, start, PIECE_BYTES);
+        while (chunk >= pipeline->allowed) {
+            if (pipeline->failed)
+                return NULL;
+            sched_yield();
+        }
+        char *staged = slot_of(chunk) + start % CHUNK_BYTES;
+        if (transfer->is_upload)
+            memcpy(staged, transfer->host + start, bytes);
+        else
+            memcpy(transfer->host + start, staged, bytes);
+        pipeline->copied[chunk % SLOTS] += bytes;
     }
     return NULL;
 }
 
-static size_t thread_count(void) {
-    cpu_set_t cpus;
-    int usable = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-    return usable < MAX_THREADS ? (size_t)usable : MAX_THREADS;
+static void await_copy(Pipeline *pipeline, size_t chunk) {
+    while (pipeline->copied[chunk % SLOTS] < bytes_from(pipeline, chunk * CHUNK_BYTES, CHUNK_BYTES))
+        sched_yield();
+    pipeline->copied[chunk % SLOTS] = 0;
 }
 
-/* Gives the event of one of the chunks, all of which are complete, or NULL after a failure. */
-static cl_event move_all(const Transfer *transfer) {
-    _Atomic size_t next = 0;
-    Mover movers[MAX_THREADS];
-    pthread_t threads[MAX_THREADS];
-    for (size_t i = 0; i < MAX_THREADS; i++)
-        movers[i] = (Mover){transfer, &next, pinned.chunks + i * CHUNK_BYTES, NULL, false};
+static bool enqueue(Pipeline *pipeline, size_t chunk) {
+    const Transfer *transfer = pipeline->transfer;
+    cl_command_queue queue = transfer->queue;
+    size_t offset = transfer->offset + chunk * CHUNK_BYTES;
+    size_t bytes = bytes_from(pipeline, chunk * CHUNK_BYTES, CHUNK_BYTES);
+    cl_event *event = &pipeline->events[chunk % SLOTS];
+    if (*event)
+        REAL(clReleaseEvent)(*event);
+    *event = NULL;
+    cl_int status = transfer->is_upload
+                        ? REAL(clEnqueueWriteBuffer)(queue, transfer->buffer, CL_FALSE, offset,
+                                                     bytes, slot_of(chunk), 0, NULL, event)
+                        : REAL(clEnqueueReadBuffer)(queue, transfer->buffer, CL_FALSE, offset,
+                                                    bytes, slot_of(chunk), 0, NULL, event);
+    return status == CL_SUCCESS && REAL(clFlush)(queue) == CL_SUCCESS;
+}
 
-    /* The application's signal handlers must not run on threads that it does not know. */
+static bool await_command(Pipeline *pipeline, size_t chunk) {
+    return REAL(clWaitForEvents)(1, &pipeline->events[chunk % SLOTS]) == CL_SUCCESS;
+}
+
+/* Each wait is for the chunk before the latest, so that the bus always has one to go on with. */
+static bool upload(Pipeline *pipeline) {
+    pipeline->allowed = SLOTS;
+    for (size_t chunk = 0; chunk < pipeline->chunks; chunk++) {
+        await_copy(pipeline, chunk);
+        if (!enqueue(pipeline, chunk) || (chunk > 0 && !await_command(pipeline, chunk - 1)))
+            return false;
+        pipeline->allowed = chunk + SLOTS;
+    }
+    return await_command(pipeline, pipeline->chunks - 1);
+}
+
+static bool download(Pipeline *pipeline) {
+    size_t enqueued = 0;
+    for (size_t chunk = 0; chunk < pipeline->chunks; chunk++) {
+        if (chunk > 1)
+            await_copy(pipeline, chunk - 2);
+        /* The chunk before this one may still be in its slot. */
+        while (enqueued < pipeline->chunks && enqueued < chunk + SLOTS - 1)
+            if (!enqueue(pipeline, enqueued++))
+                return false;
+        if (!await_command(pipeline, chunk))
+            return false;
+        pipeline->allowed = chunk + 1;
+    }
+    return true;
+}
+
+/* Gives how many it started. The application's signal handlers must not run on these threads. */
+static size_t start_threads(pthread_t threads[MAX_THREADS], Pipeline *pipeline) {
+    cpu_set_t cpus;
+    size_t started = 0, spare = 1;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1)
+        spare = (size_t)CPU_COUNT(&cpus) - 1;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    size_t started = 1, wanted = thread_count();
-    while (started < wanted &&
-           pthread_create(&threads[started], NULL, move_chunks, &movers[started]) == 0)
+    while (started < spare && started < MAX_THREADS &&
+           pthread_create(&threads[started], NULL, copy_pieces, pipeline) == 0)
         started++;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
 
-    move_chunks(&movers[0]);
-    cl_event kept = NULL;
-    bool failed = false;
-    for (size_t i = 0; i < started; i++) {
-        if (i > 0)
-            pthread_join(threads[i], NULL);
-        failed = failed || movers[i].failed;
-        if (!kept)
-            kept = movers[i].last;
-        else if (movers[i].last)
-            REAL(clReleaseEvent)(movers[i].last);
-    }
-    if (failed && kept)
-        REAL(clReleaseEvent)(kept);
-    return failed ? NULL : kept;
+/* Gives the event of the last chunk, or NULL after a failure. */
+static cl_event move_all(const Transfer *transfer) {
+    Pipeline pipeline = {.transfer = transfer, .chunks = (transfer->size - 1) / CHUNK_BYTES + 1};
+    pthread_t threads[MAX_THREADS];
+    size_t started = start_threads(threads, &pipeline);
+    pipeline.failed = started == 0 || !(transfer->is_upload ? upload : download)(&pipeline);
+    for (size_t i = 0; i < started; i++)
+        pthread_join(threads[i], NULL);
+    if (pipeline.failed) /* no command may be left to use the slots */
+        REAL(clFinish)(transfer->queue);
+    cl_event last = pipeline.failed ? NULL : pipeline.events[(pipeline.chunks - 1) % SLOTS];
+    for (size_t slot = 0; slot < SLOTS; slot++)
+        if (pipeline.events[slot] && pipeline.events[slot] != last)
+            REAL(clReleaseEvent)(pipeline.events[slot]);
+    return last;
 }
 
 /* An earlier command may still be filling the host's memory, or reading it. */
@@ -207,7 +257,7 @@ bool staging_try(const Transfer *transfer, EVENTS) {
         pthread_mutex_trylock(&pinned.mutex) != 0)
         return false;
     uint64_t started = now();
-    cl_event done = pin_chunks(queue) ? move_all(transfer) : NULL;
+    cl_event done = pin_slots(queue) ? move_all(transfer) : NULL;
     pthread_mutex_unlock(&pinned.mutex);
     if (!done)
         return false;

@@ -84,7 +84,7 @@ describe("a rewrite's proof", function()
 end)
 
 describe("a winner's source", function()
-  local CHOICES = { no_alias = true, constants = "integers", unroll = 8 }
+  local CHOICES = { no_alias = true, constants = "integers", unroll = { turns = 8 } }
   local BODY = "for (int j = 0; j < n; j++) // each one\n        y[get_global_id(0)] += AT(j);"
 
   it("is the author's own text with the edits, where that compiles to the same", function()

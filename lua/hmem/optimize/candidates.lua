@@ -28,7 +28,7 @@ local POLL_MILLISECONDS = 5
 ---@field real hmem.Input
 ---@field random? hmem.Input|false made when first needed; false if there are no reals
 ---@field known table<string, hmem.RewriteCandidate> by their choices
----@field requested table<string, true> the sources that the builders have been given
+---@field requested table<string, true> the builds that have been asked for
 ---@field original hmem.RewriteCandidate
 local Candidates = {}
 Candidates.__index = Candidates
@@ -81,9 +81,9 @@ end
 ---@param deadline number
 function Candidates:build(list, deadline)
   local new = lists.filter(list, function(candidate)
-    local source = candidate.spec.source
-    if source and not self.requested[source] then
-      self.requested[source] = true
+    local build = candidate.spec.source and candidate.spec.options .. "\0" .. candidate.spec.source
+    if build and not self.requested[build] then
+      self.requested[build] = true
       return true
     end
   end)

@@ -3,7 +3,10 @@
 -- has no condition.
 local unroll = { id = "unroll" }
 
-local FIRST_CHOICES, MOST_TURNS = { 8, 32 }, 256
+local MOST_TURNS = 256
+-- NVIDIA's assembler keeps to about 32 registers unless it is given a limit, and each load in flight
+-- needs one.
+local ALL_REGISTERS = "-cl-nv-maxrregcount=255"
 local DEPTH = { ["("] = 1, ["{"] = 1, [")"] = -1, ["}"] = -1 }
 
 ---Whether the statement that starts with the `for` at a place holds no other loop.
@@ -56,33 +59,52 @@ function unroll.obstacle(subject)
   end
 end
 
----@param _ hmem.Subject
+---@alias hmem.Unrolling { turns: integer, option?: string }
+
+---@param subject hmem.Subject
 ---@param choices hmem.Choices
----@return integer[]
-function unroll.choices(_, choices)
-  local turns = choices.unroll
-  if not turns then
-    return FIRST_CHOICES
+---@return hmem.Unrolling[]
+function unroll.choices(subject, choices)
+  local current = choices.unroll
+  if current then
+    return {
+      { turns = math.min(2 * current.turns, MOST_TURNS), option = current.option },
+      { turns = math.max(current.turns // 2, 2), option = current.option },
+    }
+  elseif subject.device.compute_capability then
+    return {
+      { turns = 16 },
+      { turns = 16, option = ALL_REGISTERS },
+      { turns = 64, option = ALL_REGISTERS },
+    }
   end
-  return { math.min(2 * turns, MOST_TURNS), math.max(turns // 2, 2) }
+  return { { turns = 8 }, { turns = 32 } }
 end
 
 ---@param draft hmem.Draft
----@param turns integer
-function unroll.apply(draft, turns)
+---@param unrolling hmem.Unrolling
+function unroll.apply(draft, unrolling)
+  local starts, hint = draft.found.starts, ("#pragma unroll %d\n"):format(unrolling.turns)
   for _, place in ipairs(loops_of(draft.text, draft.found, draft.subject.name)) do
-    local starts = draft.found.starts
     local indent = draft.text:sub(starts[place - 1], starts[place] - 1):match "\n([ \t]*)$"
-    local hint = ("#pragma unroll %d\n"):format(turns)
-    draft:insert_before(place, indent and hint .. indent or "\n" .. hint)
+    if indent then
+      draft:insert_before(place, hint .. indent)
+    else
+      draft:insert_before(place, "\n" .. hint)
+    end
   end
+  draft.options[#draft.options + 1] = unrolling.option
 end
 
 ---@param _ hmem.Subject
----@param turns integer
+---@param unrolling hmem.Unrolling
 ---@return string
-function unroll.describe(_, turns)
-  return ("inner loops unrolled %d times"):format(turns)
+function unroll.describe(_, unrolling)
+  local words = ("inner loops unrolled %d times"):format(unrolling.turns)
+  if unrolling.option then
+    return ("%s, built with %s"):format(words, unrolling.option)
+  end
+  return words
 end
 
 return unroll
