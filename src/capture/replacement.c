@@ -30,14 +30,16 @@ static bool fit_dimension(Replacement *made, const Launch *launch, cl_uint d) {
     if (from >= launch->dimensions || divisor == 0)
         return false;
     size_t side = 1;
-    if (made->has_group)
-        side = shape->group.count ? shape->group.of[d] : launch->group[from];
+    if (shape->group.count)
+        side = shape->group.of[d];
+    else if (launch->group && !shape->group.is_auto)
+        side = launch->group[from];
     size_t scaled = launch->global[from] * item_or(&shape->multiply, d, 1);
     if (side == 0 || (!shape->round_up && scaled % (divisor * side) != 0))
         return false;
     made->global[d] = divide_up(scaled, divisor * side) * side;
     made->group[d] = side;
-    made->offset[d] = made->has_offset ? launch->offset[from] : 0;
+    made->offset[d] = launch->offset ? launch->offset[from] : 0;
     return true;
 }
 
