@@ -98,16 +98,15 @@ static bool read_value(char **next, Json *value, int depth) {
 }
 
 const Json *json_read(const char *path) {
-    size_t size = 0;
-    char *text = read_file(path, &size), *next = text;
-    Json *file = text ? calloc(2, sizeof *file) : NULL;
-    if (!file) {
-        free(text);
+    static Json *files; /* each one's text, and its value as its first member */
+    Json *file = calloc(2, sizeof *file);
+    if (!file)
         return NULL;
-    }
-    /* Every string points into the text, which lives as long as they do. */
-    file[1].text = text;
-    return read_value(&next, file, 0) ? file : NULL; /* NOLINT(clang-analyzer-unix.Malloc) */
+    size_t size = 0;
+    char *text = read_file(path, &size);
+    *file = (Json){.text = text, .first = file + 1, .next = files};
+    files = file;
+    return text && read_value(&text, file->first, 0) ? file->first : NULL;
 }
 
 const Json *json_member(const Json *object, const char *key) {

@@ -15,7 +15,8 @@ typedef struct Json {
     size_t count;              /* its members or items */
 } Json;
 
-/* NULL if the file is missing or damaged. The value is kept until the process ends. */
+/* NULL if the file is missing or damaged. The value is kept until the process ends. One thread at a
+ * time may call this. */
 const Json *json_read(const char *path);
 
 /* These take NULL for an object with no members. A missing member gives NULL or 0. */

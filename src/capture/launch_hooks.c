@@ -28,9 +28,8 @@ static cl_int launch_timed(const Launch *launch, cl_event *event) {
     return timing_end(&timing, status);
 }
 
-/* PoCL puts a prefix on a kernel that is named like a built-in function, such as `dot`. */
 static const char *as_written(const char *name) {
-    return strncmp(name, "_cl_", strlen("_cl_")) == 0 ? name + strlen("_cl_") : name;
+    return strncmp(name, POCL_PREFIX, strlen(POCL_PREFIX)) == 0 ? name + strlen(POCL_PREFIX) : name;
 }
 
 /* Fills in the launch, and says whether it is one that the library can follow. */

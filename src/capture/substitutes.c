@@ -26,6 +26,16 @@ static cl_program create_program(const Build *build, cl_context context) {
     return program;
 }
 
+static cl_kernel create_kernel(cl_program program, const char *name) {
+    cl_kernel kernel = REAL(clCreateKernel)(program, name, NULL);
+    char *prefixed = NULL;
+    if (!kernel && asprintf(&prefixed, POCL_PREFIX "%s", name) >= 0) {
+        kernel = REAL(clCreateKernel)(program, prefixed, NULL);
+        free(prefixed);
+    }
+    return kernel;
+}
+
 static cl_kernel build_kernel(const Build *build, cl_context context, cl_device_id device) {
     uint64_t started = now();
     cl_program program = create_program(build, context);
@@ -33,7 +43,7 @@ static cl_kernel build_kernel(const Build *build, cl_context context, cl_device_
         return NULL;
     cl_kernel kernel = NULL;
     if (REAL(clBuildProgram)(program, 1, &device, build->options, NULL, NULL) == CL_SUCCESS)
-        kernel = REAL(clCreateKernel)(program, build->kernel, NULL);
+        kernel = create_kernel(program, build->kernel);
     REAL(clReleaseProgram)(program);
     journal_span("build", started, "hmem");
     return kernel;

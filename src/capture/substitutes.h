@@ -8,6 +8,10 @@
 #include <pthread.h>
 #include <stdint.h>
 
+/* PoCL puts this before the name of a kernel that is named like a built-in function, such as `dot`.
+ */
+#define POCL_PREFIX "_cl_"
+
 /* What to build. Its address identifies the substitute. */
 typedef struct {
     const char *path;   /* of a source or of SPIR-V */

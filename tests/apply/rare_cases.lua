@@ -1,6 +1,7 @@
 -- Specs that take too long for the suite. .ci/checks/apply runs them.
 local Application = require "tests.apply.support"
 local captures = require "tests.capture.support"
+local json = require "hmem.base.json"
 local paths = require "hmem.base.paths"
 local quote = require("hmem.base.text").shell_quote
 local sums = require "tests.apply.sums"
@@ -159,6 +160,26 @@ describe("hmem apply", function()
     assert(os.execute("rm " .. binary))
     assert.matches("passed on 1 launch", report())
     assert.matches("replaced 1 launch", report())
+  end)
+
+  it("gives each launch the change of the scenario that is nearest in size", function()
+    local app = captured:copy():edit("k.lua", "group = 16", "group = 32")
+    -- Which sizes get a scenario depends on their times, so a second one is made here.
+    local path = app.directory .. "/profile.json"
+    local profile = json.decode(support.read(path))
+    local small = json.decode(json.encode(profile.kernels[1].captured))
+    small.global = "16"
+    table.insert(profile.kernels[1].sizes, { scenario = "small.lua", captured = small })
+    support.write(path, json.encode(profile))
+    local script = support.read(app.directory .. "/k.lua"):gsub(', expect = "[^"]*"', "")
+    support.write(app.directory .. "/small.lua", script)
+    app
+      :edit("small.lua", "global = 256", "global = 16")
+      :edit("small.lua", "group = 32", "group = 8")
+    local sizes =
+      "launch 32 16 m0 m1 i1 i1 launch 64 16 m0 m1 i1 i1 launch 96 16 m0 m1 i1 i1 show 0"
+    app:expect(sizes, 0, "checking run")
+    app:expect(sizes, 0, "small: 2 launches with group=8.*k: 1 launch with group=32")
   end)
 
   for _, scene in ipairs { "arguments", "images", "svm", "threads", "linked" } do

@@ -275,7 +275,7 @@ local function changes_of(row, tolerance)
   for _, field in ipairs { "code", "macros", "options", "scratch" } do
     if now[field] ~= captured[field] and not change.build then
       local file = plan.keep_code(row.directory, code_of(row, program))
-      change.build = { file = file, options = row.spec.options or "", kernel = kernel.name }
+      change.build = { file = file, options = row.spec.options or "", kernel = entry.name }
     end
   end
   local changes = {}

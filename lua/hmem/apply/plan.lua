@@ -23,7 +23,7 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 ---@field parameters hmem.ChangeParameter[] those of the application's kernel
 ---@field when hmem.ChangeConditions
 ---@field launch hmem.ChangeLaunch
----@field build? { file: string, options: string, kernel: string } nil to launch the application's own kernel. `file` is from plan.keep_code, and `kernel` is the driver's name for it.
+---@field build? { file: string, options: string, kernel: string } nil to launch the application's own kernel. `file` is from plan.keep_code.
 ---@field proven? boolean it is used wherever `when` holds, and not only on launches like those that passed
 ---@field exact? boolean a checking run demands the same bits
 ---@field tolerance? number otherwise it compares with this, in place of each parameter's own

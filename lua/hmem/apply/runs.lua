@@ -156,14 +156,16 @@ end
 ---@return hmem.ApplyRun
 local function run_with(directory, command, changes, checking, how)
   local spool <close> = Spool.create()
-  local settings, watch = { spool = spool.path }, { output = how.output }
+  ---@type table<string, string|integer>
+  local settings = { spool = spool.path }
+  local watch = { output = how.output }
   for name, value in pairs(how.settings or {}) do
     settings[name] = value
   end
   if changes[1] then
-    settings.plan = spool.path .. "/plan"
-    local folder = assert(core.real_path(directory))
-    local file <close> = assert(io.open(settings.plan, "wb"))
+    local path, folder = spool.path .. "/plan", assert(core.real_path(directory))
+    local file <close> = assert(io.open(path, "wb"))
+    settings.plan = path
     local where = { folder = plan.path(folder), timeout = how.timeout, checking = checking }
     assert(file:write(plan.encode(changes, where)))
   end

@@ -44,8 +44,8 @@ local FAILURES = {
   faults = "failed on",
   hangs = "hung on",
   overruns = "writes outside its memory on",
-  pointers = "is not proven, as the kernel's memory holds pointers",
-  varies = "is not proven, as the original's own result varies on",
+  pointers = "loses its proof, because the kernel's memory holds pointers",
+  varies = "loses its proof, because the original's own result varies on",
 }
 
 local MISSED = {
