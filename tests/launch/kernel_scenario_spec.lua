@@ -47,6 +47,11 @@ kernel void drain(global char *todo, global float *y) {
     y[get_global_id(0)] += todo[get_global_id(0)] != 0;
     todo[get_global_id(0)] = 0;
 }
+kernel void fixed_point(global int *fixed, global float *real) {
+    fixed[get_global_id(0)] = 65536 + ERROR;
+    if (real)
+        real[get_global_id(0)] = 1;
+}
 kernel void nothing(global float *y) {}
 kernel void partial(global float *sums) { sums[get_group_id(0)] = get_local_size(0); }
 typedef struct { int count; float2 step; } Settings;
@@ -408,6 +413,21 @@ describe("a kernel scenario", function()
     assert.is_true(second_row(1).verified)
     assert.matches("one value in all of y", notes(second_row(1)))
     assert.not_matches("one value", notes(run(scale(), { group = 4 }).benchmarks[2]))
+  end)
+
+  it("applies a tolerance to integers only where it can be meant for them", function()
+    local arrays = { { fixed = { shape = 4 } }, { real = { shape = 4 } } }
+    local spec = other(arrays, { kernel = "fixed_point", "fixed", "real", global = 4 })
+    spec.macros = { "ERROR" }
+    local function failure(tolerance)
+      return run(spec, { ERROR = "1" }, { tolerance = tolerance }).failed[1]
+    end
+    assert.matches("integers must be equal, unless", failure(1e-3).reason)
+    arrays[1].fixed.tolerance = 1e-3
+    assert.is_nil(failure())
+    arrays[1].fixed.tolerance, spec.launches[1][2] = nil, false
+    assert.is_nil(failure(1e-3))
+    assert.is_not_nil(failure())
   end)
 
   it("leaves undecided a half that is some percent off", function()

@@ -51,9 +51,9 @@ function Check.new(instance, reference)
     if slot.declared.check ~= false then
       self:add(slot)
       -- A variant that changes what the original leaves alone fails, so that needs no restoring.
-      slot.stays = reference.outcomes
-        and slot.start
-        and (not outcome or outcome.survey.changed == 0)
+      if reference.outcomes and slot.start then
+        slot.stays = not outcome or outcome.survey.changed == 0
+      end
     end
   end
   return self

@@ -47,8 +47,12 @@ function checks.poison(array)
   if pattern:find "\xa5" and pattern:find "\xff" then
     return repeat_element(array, pattern)
   end
-  local alias <close> = array:as(bytes % 4 == 0 and "uint" or "uchar")
-  alias:fill(pattern:byte() * (bytes % 4 == 0 and 0x01010101 or 1))
+  local unit, value = "uchar", pattern:byte()
+  if bytes % 4 == 0 then
+    unit, value = "uint", value * 0x01010101
+  end
+  local alias <close> = array:as(unit)
+  alias:fill(value)
 end
 
 ---For each device that is being watched, whether its new arrays get guard zones.
