@@ -416,7 +416,7 @@ describe("a kernel scenario", function()
   end)
 
   it("applies a tolerance to integers only where it can be meant for them", function()
-    local arrays = { { fixed = { shape = 4 } }, { real = { shape = 4 } } }
+    local arrays = { { fixed = { shape = 4 } }, { real = { type = "float", shape = 4 } } }
     local spec = other(arrays, { kernel = "fixed_point", "fixed", "real", global = 4 })
     spec.macros = { "ERROR" }
     local function failure(tolerance)
