@@ -175,6 +175,17 @@ describe("the runner", function()
     assert.same({ "unclear", 1 }, versus(30, 90))
   end)
 
+  it("settles a large gap to the quickest case too, though that is not the baseline", function()
+    local seconds = { a = 1, b = 0.9 }
+    local function rounds(seconds_c)
+      seconds.c = seconds_c
+      return simulated(function(variant)
+        return seconds[variant]
+      end, { axes = { variant = "a,b,c" } }).iterations
+    end
+    assert.same({ 1, 5, 1 }, { rounds(0.8), rounds(0.3), rounds(0.01) })
+  end)
+
   it("samples a long run in parts, and checks it whole if that is affordable", function()
     local function run(seconds_an_item, wrong_count)
       local counts, last = {}, nil

@@ -77,6 +77,7 @@ local function hand_out(helpers, count, seconds)
       if records and not records[1] then
         return true -- it is still at work
       elseif not records or records[1].kind ~= "ready" or sent == count then
+        helper.process:close() -- this takes a while, so it is best done while others still build
         return false
       end
       sent = sent + 1

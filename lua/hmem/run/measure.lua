@@ -204,6 +204,25 @@ function Group:pairing(trial)
   return Pairing.new(trial, assert(self.baseline), self.schedule.fresh)
 end
 
+---Findings set every case beside the quickest, so a large gap to that one needs a verdict too.
+---@param going table<hmem.Trial, boolean> receives the cases that need another round for it
+function Group:settle_gaps_to_quickest(going)
+  local quickest, least = nil, math.huge
+  for _, trial in ipairs(self:live()) do
+    local time = trial.runs[1] and stats.median(trial:times())
+    if time and time < least then
+      quickest, least = trial, time
+    end
+  end
+  for _, trial in ipairs(self:live()) do
+    if quickest and not (going[trial] and going[quickest]) then
+      if Pairing.new(trial, quickest, self.schedule.fresh):has_open_gap() then
+        going[trial], going[quickest], going[self.baseline] = true, true, true
+      end
+    end
+  end
+end
+
 ---The cases that take part in the round after this one.
 ---@param round integer
 ---@param may_settle boolean this is one of the rounds after which settled comparisons stop
@@ -234,6 +253,9 @@ function Group:going_on(round, may_settle)
         going[trial], going[baseline] = true, true
       end
     end
+  end
+  if round < stats.MIN_ROUNDS then
+    self:settle_gaps_to_quickest(going)
   end
   return going
 end

@@ -5,8 +5,8 @@ local schedules = require "hmem.run.schedule"
 local stats = require "hmem.stats"
 
 -- A ratio beyond this, either way, is too large to leave unclear. Both cases then go on past their
--- plan, for up to this many rounds and budgets.
-local STRIKING, MOST_ROUNDS, MOST_BUDGETS = 1.5, 60, 20
+-- plan, for up to this many rounds, and this many budgets or seconds, whichever is longer.
+local STRIKING, MOST_ROUNDS, MOST_BUDGETS, MOST_SECONDS = 1.5, 60, 20, 10
 
 ---@class hmem.Pairing
 ---@field trial hmem.Trial
@@ -88,8 +88,8 @@ end
 ---@return boolean
 local function can_go_on(trial)
   local session, seconds = trial.session, trial.seconds
-  local allowed =
-    math.min(MOST_BUDGETS * session.budget, (session.options.timeout or math.huge) / 2)
+  local allowed = math.max(MOST_BUDGETS * session.budget, MOST_SECONDS)
+  allowed = math.min(allowed, (session.options.timeout or math.huge) / 2)
   local rounds_left = math.max(stats.MIN_ROUNDS - #trial.rounds, 1)
   local needed = rounds_left * (schedules.reopening(trial) + seconds.run)
   return #trial.rounds < MOST_ROUNDS and seconds.spent + needed <= allowed
