@@ -7,15 +7,19 @@ local references = require "lib.references"
 
 local FILE = "bandwidth.cl"
 local OPS, LOADS = { "read", "write", "copy" }, { "plain", "restrict", "bypass" }
+local ARRAYS_MOVED = { read = 1, write = 1, copy = 2 }
+local LARGEST = { cpu = 1 << 28, gpu = 1 << 30 }
 
 ---From the first cache to far past the last, within the device's memory.
 local function default_sizes(dev)
-  local cpu = dev.type == "cpu"
-  local largest = cpu and 1 << 28 or 1 << 30
+  local largest = LARGEST[dev.type] or LARGEST.gpu
   while largest > math.min(dev.max_allocation, dev.global_bytes // 8) do
     largest = largest // 2
   end
-  return cpu and { 1 << 15, 1 << 20, largest } or { 1 << 15, 1 << 24, largest // 4, largest }
+  if dev.type == "cpu" then
+    return { 1 << 15, 1 << 20, largest }
+  end
+  return { 1 << 15, 1 << 24, largest // 4, largest }
 end
 
 ---Such as "Topic: read 3.1 TB/s ±0.2%, write 3.0 TB/s ±0.3%.", each by its best form of access.
@@ -25,13 +29,15 @@ local function best_rates(topic, rows)
     local best, highest = nil, 0
     for _, row in ipairs(findings.where(rows, { op = op })) do
       local better = not best or row.bytes_per_second > best.bytes_per_second
-      best = better and findings.uncertainty(row) and row or best
+      if better and findings.uncertainty(row) then
+        best = row
+      end
       highest = math.max(highest, row.bytes_per_second)
     end
-    if best then
-      -- A row with too few samples for an interval may have been quicker.
-      local at_least = highest > best.bytes_per_second and " at least" or ""
-      parts[#parts + 1] = ("%s%s %s"):format(op, at_least, findings.rate(best))
+    if best and highest > best.bytes_per_second then -- a row with no interval measured quicker
+      table.insert(parts, ("%s at least %s"):format(op, findings.rate(best)))
+    elseif best then
+      table.insert(parts, ("%s %s"):format(op, findings.rate(best)))
     end
   end
   return { parts[1] and ("%s: %s."):format(topic, table.concat(parts, ", ")) }
@@ -79,8 +85,14 @@ return hmem.scenario {
       STREAMS = walk.streams,
     }
     local kernel = dev:program({ file = FILE, defines = defines }):kernel("bandwidth_" .. p.op)
-    local output = dev:array("uint", p.op == "read" and walk.global or p.size // 4)
-    local input = p.op ~= "write" and references.random_words(dev, p.size // 4) or nil
+    local output_words, input = p.size // 4, nil
+    if p.op == "read" then
+      output_words = walk.global -- a sum for each work-item
+    end
+    if p.op ~= "write" then
+      input = references.random_words(dev, p.size // 4)
+    end
+    local output = dev:array("uint", output_words)
     kernel:bind(output, input or output, walk.span, walk.slices, walk.steps)
     local range = { global = walk.global, group = walk.group }
     local expected = {
@@ -89,7 +101,7 @@ return hmem.scenario {
       copy = { "copied", input },
     }
     case:measure {
-      bytes = walk.bytes * (p.op == "copy" and 2 or 1),
+      bytes = walk.bytes * ARRAYS_MOVED[p.op],
       inputs = { input },
       outputs = { output },
       launch = function()
@@ -107,9 +119,13 @@ return hmem.scenario {
       largest[1].params.size, --[[@as integer]]
       hmem.units.bytes
     -- A cache still serves a good part of a working set that is only a little larger.
-    local peak = size > 2 * dev:last_cache_bytes() and "Measured peak of device memory, over "
-      or "Bandwidth, which a cache may help, over "
-    local small = smallest < size and findings.where(rows, { size = smallest }) or {}
+    local peak, small = "Bandwidth, which a cache may help, over ", {}
+    if size > 2 * dev:last_cache_bytes() then
+      peak = "Measured peak of device memory, over "
+    end
+    if smallest < size then
+      small = findings.where(rows, { size = smallest })
+    end
     local options = { topic = "Fastest width over " .. bytes(size), best_of = "load" }
     return findings.join(
       best_rates(peak .. bytes(size), largest),

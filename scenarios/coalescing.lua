@@ -6,6 +6,7 @@ local references = require "lib.references"
 local FILE = "coalescing.cl"
 -- The kernels' words a work-item, a record's fields, and a row's words.
 local GROUP, WORDS, FIELDS, WIDTH = 256, 4, 8, 255
+local PITCHES = { padded = GROUP, tight = WIDTH }
 
 -- Each experiment gives its bound `kernel`, `output`, work-items as `global`, `bytes` and `verify`.
 local set_up = {}
@@ -47,7 +48,7 @@ function set_up.layout(program, n, layout)
 end
 
 function set_up.pitch(program, n, variant)
-  local dev, rows, pitch = program.device, n // GROUP, variant == "padded" and GROUP or WIDTH
+  local dev, rows, pitch = program.device, n // GROUP, PITCHES[variant]
   local words = references.random_words(dev, { rows, WIDTH })
   local output = dev:array("uint", { rows, pitch })
   local input = dev:array("uint", { rows, pitch }):copy_rect(words)
@@ -68,8 +69,8 @@ return experiments {
   experiments = {
     { stride = { 1, 2, 4, 8, 16, 32, 64, max = 1 << 20, topic = "Strides, in words" } },
     { offset = { 0, 1, 8, 32, min = 0, max = 1 << 20, topic = "Misaligned starts, in words" } },
-    { layout = { "soa", "aos", topic = "Two of a record's eight fields" } },
-    { pitch = { "padded", "tight", topic = "Rows of 255 words" } },
+    { layout = { "soa", "aos", topic = "Reading two of a record's eight fields" } },
+    { pitch = { "padded", "tight", topic = "Padding rows of 255 words to 256" } },
   },
   n = { 1 << 26, cpu = { 1 << 22 }, accept = hmem.powers_of_two(13, 30), help = "words of input" },
   run = function(case, p)

@@ -31,10 +31,17 @@ return hmem.scenario {
     local words = coefficients:read()
     local defines = { SPREAD = spread, COEFFICIENTS = table.concat(words, "U,") .. "U" }
     local spec, name = { file = FILE, defines = defines }, "from_" .. p.space
-    local kernel = p.space == "program_global"
-        and optional_kernel(case, spec, name, "program-scope variables in global memory")
-      or dev:program(spec):kernel(name)
-    kernel:bind(output, p.space == "by_value" and { words = words } or coefficients, TERMS)
+    local kernel
+    if p.space == "program_global" then
+      kernel = optional_kernel(case, spec, name, "program-scope variables in global memory")
+    else
+      kernel = dev:program(spec):kernel(name)
+    end
+    if p.space == "by_value" then
+      kernel:bind(output, { words = words }, TERMS)
+    else
+      kernel:bind(output, coefficients, TERMS)
+    end
     local range = { global = p.n, group = GROUP }
     case:measure {
       items = p.n * TERMS,

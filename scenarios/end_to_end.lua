@@ -28,22 +28,32 @@ return hmem.scenario {
     local output = dev:array("uint", count, "host")
     local kernel = dev:program({ file = "increment.cl" }):kernel "increment"
     local launches = hmem.sequence { { kernel = kernel, global = hmem.round_up(count, 256) } }
+    local function write_input(array)
+      array:map("discard"):copy(input):close()
+    end
+    local function run_kernels(x)
+      kernel:bind(x, count)
+      launches:run(p.launches)
+    end
+    local function read_output(array)
+      local view <close> = array:map("r", 1, count)
+      output:copy(view)
+    end
     local row = case:measure {
       bytes = input.bytes + 2 * p.launches * output.bytes,
       outputs = { output },
       launch = function()
         local x <close> = dev:array("uint", p.n, p.memory)
-        local staging <close> = COPIED[p.memory] and dev:array("uint", p.n, "host") or nil
-        local written = (staging or x):map "discard"
-        written:copy(input):close()
-        if staging then
-          x:copy(staging)
+        if COPIED[p.memory] then
+          local staging <close> = dev:array("uint", p.n, "host")
+          write_input(staging)
+          run_kernels(x:copy(staging))
+          read_output(staging:copy(x, { count = count }))
+        else
+          write_input(x)
+          run_kernels(x)
+          read_output(x)
         end
-        kernel:bind(x, count)
-        launches:run(p.launches)
-        local results = staging and staging:copy(x, { count = count }) or x
-        local read <close> = results:map("r", 1, count)
-        output:copy(read)
       end,
       verify = function()
         return output:matches(input:slice(1, count), { offset = p.launches })

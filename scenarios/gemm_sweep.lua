@@ -20,7 +20,7 @@ return hmem.scenario {
   columns = { { error = "%.1e" } },
   baseline = { memory = "buffer" },
   build_ahead = true,
-  time = 0.2,
+  time = 0.18,
   run = function(case, p)
     local c, a, b, transposes = gemm.operands(case, p)
     local plan = gemm.plan(p.kernel, c, a, b, case, transposes)

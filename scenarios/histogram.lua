@@ -19,7 +19,10 @@ end
 ---A function that clears the bins and counts the samples.
 local function prepare(case, p, samples, counts)
   local dev, bins = case.device, histogram_samples.reachable_bins(p)
-  local kernel = p.kernel == "tuned" and plans.tuned_kernel(dev) or p.kernel
+  local kernel = p.kernel
+  if kernel == "tuned" then
+    kernel = plans.tuned_kernel(dev)
+  end
   local job = { case = case, file = FILES[kernel], n = p.n, bins = bins, type = p.type }
   return plans.first_accepted(kernel, job, function(plan)
     local defines = plan.defines
@@ -73,15 +76,20 @@ return hmem.scenario {
     elseif out then
       hmem.check_output(out, { data })
     end
-    local wide = p.n >= 1 << 32
-    if wide then
+    local counter = "uint"
+    if p.n >= 1 << 32 then
       dev:require "cl_khr_int64_base_atomics"
+      counter = "ulong"
     end
-    local samples = data and histogram_samples.load(dev, p, data)
-      or histogram_samples.generate(dev, p)
-    -- The kernels trust their samples, so a file's are checked before any of them runs.
-    local expected = data and count_on_host(samples, p.bins, data)
-    local counts = dev:array(wide and "ulong" or "uint", p.bins, p.memory)
+    local samples, expected
+    if data then
+      samples = histogram_samples.load(dev, p, data)
+      -- The kernels trust their samples, so a file's are checked before any of them runs.
+      expected = count_on_host(samples, p.bins, data)
+    else
+      samples = histogram_samples.generate(dev, p)
+    end
+    local counts = dev:array(counter, p.bins, p.memory)
     case:measure {
       bytes = samples.bytes,
       items = p.n,

@@ -10,6 +10,11 @@ local TASKS = {
   rotate = { reference = "rotation", topic = "A rotation" },
   interpolate = { reference = "interpolation", topic = "A rotation with interpolation" },
 }
+local SAMPLING = {
+  buffer = { error = 1e-6 },
+  image = { filter = "nearest", error = 1e-6 },
+  image_linear = { filter = "linear", error = 2 ^ -7 }, -- a GPU keeps 8 bits of each weight
+}
 
 return hmem.scenario {
   name = "images",
@@ -25,18 +30,17 @@ return hmem.scenario {
     return p.source ~= "image_linear" or p.task == "interpolate"
   end,
   run = function(case, p)
-    local dev, shape, linear = case.device, { p.n, p.n }, p.source == "image_linear"
+    local dev, shape, sampling = case.device, { p.n, p.n }, SAMPLING[p.source]
     local pixels = references.random_reals(dev, shape)
     local output, source = dev:array("float", shape), { pixels }
-    if p.source ~= "buffer" then
-      local sampler = hmem.sampler { filter = linear and "linear" or "nearest" }
+    if sampling.filter then
+      local sampler = hmem.sampler { filter = sampling.filter }
       source = { dev:image("float", shape):copy(pixels), sampler }
     end
     local kernel = dev:program({ file = FILE }):kernel(p.task .. "_" .. p.source)
     kernel:bind(output, p.n, table.unpack(source))
     local range = { global = shape, group = { 16, 16 } }
-    -- A GPU's sampler keeps 8 bits of each weight.
-    local within = { absolute = linear and 2 ^ -7 or 1e-6 }
+    local within = { absolute = sampling.error }
     case:measure {
       items = #output,
       outputs = { output },
@@ -52,8 +56,10 @@ return hmem.scenario {
     end
     -- A linear sampler gains some of its speed by being less exact.
     local function label(row, axes)
-      local coarse = row.params.source == "image_linear"
-      return findings.label(row, axes) .. (coarse and " (checked to 7 bits)" or "")
+      if row.params.source == "image_linear" then
+        return findings.label(row, axes) .. " (checked to 7 bits)"
+      end
+      return findings.label(row, axes)
     end
     return findings.contrasts(rows, topic, label)
   end,

@@ -8,8 +8,14 @@ local FILE, GROUP = "latency.cl", 256
 ---A chase's first lap may miss: a GPU empties L1 between kernels, and a CPU may change cores. So a
 ---small set gets many laps. An odd count keeps the chase from ending where it began.
 local function enough_loads(device, size)
-  local cpu = device.type == "cpu"
-  return (size <= 1 << 19 and 1 << 17 or 1 << 14) * (cpu and 4 or 1) + 1
+  local loads = 1 << 14
+  if size <= 1 << 19 then
+    loads = 8 * loads
+  end
+  if device.type == "cpu" then
+    loads = 4 * loads
+  end
+  return loads + 1
 end
 
 return hmem.scenario {

@@ -51,13 +51,12 @@ return hmem.scenario {
   end,
   findings = function(rows)
     local memory, times = rows[1].params.memory, {}
-    for _, row in ipairs(findings.where(rows, { memory = memory })) do
-      local time = findings.rate(row)
-      times[#times + 1] = time and ("%s at %s"):format(time, findings.label(row, { "arguments" }))
+    for i, row in ipairs(findings.where(rows, { memory = memory })) do
+      times[i] = ("%s with %d"):format(hmem.units.time(row.cpu_time), row.params.arguments)
     end
-    local sentence = "A launch and the wait for it, in %s memory: %s."
+    local sentence = "A launch and the wait for it, by the number of %s arguments: %s."
     return findings.join(
-      { times[1] and sentence:format(memory, table.concat(times, ", ")) },
+      { sentence:format(memory, table.concat(times, ", ")) },
       findings.effect(rows, "memory", "arguments' memory kind")
     )
   end,

@@ -80,9 +80,9 @@ return experiments {
   experiments = {
     { reduce = { "global", "local", "sub_group", "warp", topic = "A reduction" } },
     { transpose = { "padded", "conflicts", "direct", topic = "A transpose" } },
-    { conflict = { 1, 2, 4, 8, 16, 32, topic = "Words between the lanes' local reads" } },
-    { barrier = { "none", "each_step", topic = "Barriers among steps of three operations" } },
-    { local_kib = { 1, 8, 16, 32, 40, max = 1 << 20, topic = "KiB of local memory a group" } },
+    { conflict = { 1, 2, 4, 8, 16, 32, topic = "Bank conflicts" } },
+    { barrier = { "none", "each_step", topic = "A barrier after every three operations" } },
+    { local_kib = { 1, 8, 16, 32, 40, max = 1 << 20, topic = "Local memory for each work-group" } },
   },
   n = { 1 << 25, cpu = { 1 << 19 }, accept = hmem.powers_of_two(15, 30), help = "words of input" },
   columns = { { occupancy = "%.0f%%" } },
@@ -91,10 +91,15 @@ return experiments {
     local work = set_up[p.experiment](case, p.variant, input)
     local output = case.device:array("uint", work.count)
     local kernel = work.kernel:bind(table.unpack { output, input, work.argument })
-    local range = { global = work.on_chip and work.count or p.n // TILE * GROUP, group = GROUP }
+    local range, bytes, items = { group = GROUP }, nil, nil
+    if work.on_chip then
+      range.global, items = work.count, work.count * ROUNDS
+    else
+      range.global, bytes = p.n // TILE * GROUP, input.bytes + output.bytes
+    end
     case:measure {
-      bytes = not work.on_chip and input.bytes + output.bytes or nil,
-      items = work.on_chip and work.count * ROUNDS or nil,
+      bytes = bytes,
+      items = items,
       outputs = { output },
       launch = function()
         kernel:launch(range)

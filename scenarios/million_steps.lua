@@ -29,72 +29,77 @@ local LONG_RUN, PART, OTHER_PARTS = 100000, 5000, { finish_each = 1000, folded =
 local function shape_of(grid)
   local shape = {}
   for side in (tostring(grid):lower() .. "x"):gmatch "([^x]*)x" do
-    shape[#shape + 1] = side:match "^[1-9]%d*$" and math.tointeger(side) or 0
+    table.insert(shape, math.tointeger(side:match "^[1-9]%d*$" or 0) or 0)
   end
   shape[2] = shape[2] or shape[1]
   local valid = #shape <= 3 and math.min(table.unpack(shape)) > 0
   return valid and shape, "a square's side, such as 256, or sides such as 64x64x64"
 end
 
----What the best fold gains over the in-order queue, given the rows of one model, grid and length.
-local function folding(rows, plain, setting)
-  local folded = findings.where(rows, { strategy = "folded" })
+---The first fold, unless another is clearly faster.
+local function best_fold(folded)
   local best = folded[1]
-  for _, row in ipairs(folded) do
-    local versus = row ~= best and findings.compare(row, best)
+  for i = 2, #folded do
+    local versus = findings.compare(folded[i], best)
     if versus and versus.verdict == "faster" then
-      best = row
+      best = folded[i]
     end
   end
-  if not best then
-    return nil
-  end
-  local gain = ("Folding%s: folded %s."):format(setting, findings.versus(best, plain, "in_order"))
-  local detail = "With fold=%s, %d steps a launch, the %d steps take %s instead of %s."
+  return best
+end
+
+local function folding_gain(best, plain, setting)
   local p, time = best.params, hmem.units.time
-  return gain
-    .. " "
-    .. detail:format(
-      p.fold,
-      best.figures.folded,
-      p.steps,
-      time(best.cpu_time),
-      time(plain.cpu_time)
-    )
+  local gain = ("Folding for %s: folded %s."):format(
+    setting,
+    findings.versus(best, plain, "in_order")
+  )
+  local fold = ("With fold=%s, %d steps a launch,"):format(p.fold, best.figures.folded)
+  local times = ("take %s instead of %s."):format(time(best.cpu_time), time(plain.cpu_time))
+  return ("%s %s the %d steps %s"):format(gain, fold, p.steps, times)
 end
 
 ---Folding's gain for each model, then the cost of waiting, then the other ways to launch each step.
 local function conclude(rows)
-  local baselines, gains, waits, others =
-    findings.where(rows, { strategy = "in_order" }), {}, {}, {}
+  local baselines = findings.where(rows, { strategy = "in_order" })
+  local sentences, waits, others = {}, {}, {}
   for _, plain in ipairs(baselines) do
-    local p = plain.params
-    local alike = findings.where(rows, { model = p.model, grid = p.grid, steps = p.steps })
-    local setting = " for " .. p.model
-    if findings.where(baselines, { model = p.model })[2] then
-      setting = " for " .. findings.label(plain, { "model", "grid", "steps" })
+    local p, setting = plain.params, plain.params.model
+    if #findings.where(baselines, { model = p.model }) > 1 then
+      setting = findings.label(plain, { "model", "grid", "steps" })
     end
-    gains[#gains + 1] = folding(alike, plain, setting)
+    local alike = findings.where(rows, { model = p.model, grid = p.grid, steps = p.steps })
+    local best = best_fold(findings.where(alike, { strategy = "folded" }))
+    if best then
+      table.insert(sentences, folding_gain(best, plain, setting))
+    end
     for _, row in ipairs(alike) do
       local strategy = row.params.strategy
-      if strategy ~= "in_order" and strategy ~= "folded" then
-        local clause = ("%s %s%s"):format(
-          strategy,
-          findings.versus(row, plain, "in_order"),
-          setting
-        )
-        table.insert(strategy == "finish_each" and waits or others, clause)
+      local clause = ("for %s, %s %s"):format(
+        setting,
+        strategy,
+        findings.versus(row, plain, "in_order")
+      )
+      if strategy == "finish_each" then
+        table.insert(waits, clause)
+      elseif strategy ~= "in_order" and strategy ~= "folded" then
+        table.insert(others, clause)
       end
     end
   end
-  if not (gains[1] or waits[1] or others[1]) then
-    return findings.fastest(rows, { "strategy", "fold" })
+  if waits[1] then
+    table.insert(sentences, ("Waiting after each step: %s."):format(table.concat(waits, "; ")))
   end
-  return findings.join(
-    gains,
-    { waits[1] and ("Waiting after each step: %s."):format(table.concat(waits, "; ")) },
-    { others[1] and ("Other ways to launch each step: %s."):format(table.concat(others, "; ")) }
-  )
+  if others[1] then
+    table.insert(
+      sentences,
+      ("Other ways to launch each step: %s."):format(table.concat(others, "; "))
+    )
+  end
+  if not sentences[1] then
+    return findings.fastest(rows, "strategy", { best_of = "fold" })
+  end
+  return sentences
 end
 
 return hmem.scenario {

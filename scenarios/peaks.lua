@@ -3,6 +3,8 @@ local findings = require "hmem.findings"
 local hmem = require "hmem"
 
 local CHAINS, STEPS = 12, 1024
+-- Bytes in each array, far more than a cache holds.
+local STREAMED = { cpu = 1 << 28, gpu = 1 << 30 }
 
 return hmem.scenario {
   name = "peaks",
@@ -11,19 +13,30 @@ return hmem.scenario {
   time = 1.5,
   run = function(case, p)
     local dev = case.device
-    local lanes = dev.type == "cpu" and math.max(dev.float_width, 4) or 4
+    local lanes = 4
+    if dev.type == "cpu" then
+      lanes = math.max(dev.float_width, lanes)
+    end
     local defines = { VECTOR = "float" .. lanes, CHAINS = CHAINS }
     local program = dev:program { file = "peaks.cl", defines = defines }
-    local streaming = p.limit == "memory"
-    local bytes = math.min(dev.type == "cpu" and 1 << 28 or 1 << 30, dev.max_allocation // 4)
-    local count = streaming and bytes // (4 * lanes * 1024) * 1024 or dev.compute_units * 8192
+    local count = dev.compute_units * 8192
+    if p.limit == "memory" then
+      local bytes = math.min(STREAMED[dev.type] or STREAMED.gpu, dev.max_allocation // 4)
+      count = bytes // (4 * lanes * 1024) * 1024
+    end
     local x = dev:array("float", count * lanes):random(1)
     local y = dev:array("float", count * lanes)
-    local kernel = streaming and program:kernel("stream"):bind(y, x)
-      or program:kernel("compute"):bind(y, x, 1, STEPS)
+    local kernel, bytes, flops, expected
+    if p.limit == "memory" then
+      kernel, bytes = program:kernel("stream"):bind(y, x), 3 * x.bytes
+      expected = { scale = 1, tolerance = 0 }
+    else
+      kernel, flops = program:kernel("compute"):bind(y, x, 1, STEPS), 2 * CHAINS * STEPS * #x
+      expected = { scale = CHAINS * (STEPS + (CHAINS - 1) / 2), tolerance = STEPS * 2 ^ -24 }
+    end
     case:measure {
-      bytes = streaming and 3 * x.bytes or nil,
-      flops = not streaming and 2 * CHAINS * STEPS * #x or nil,
+      bytes = bytes,
+      flops = flops,
       reset = function()
         y:fill(0)
       end,
@@ -31,8 +44,7 @@ return hmem.scenario {
         kernel:launch { global = count }
       end,
       verify = function()
-        local scale = streaming and 1 or CHAINS * (STEPS + (CHAINS - 1) / 2)
-        return y:matches(x, { scale = scale, tolerance = streaming and 0 or STEPS * 2 ^ -24 })
+        return y:matches(x, expected)
       end,
     }
   end,

@@ -52,6 +52,12 @@ local function sums_on_host(host_nodes, structure, queries)
   return sums
 end
 
+local SPANS = { walk = "Walking", handover = "Handing over and walking" }
+
+local function topic(p)
+  return ("%s a %s of %d nodes"):format(SPANS[p.span], p.structure, p.n)
+end
+
 ---A kind of memory also decides the kind of link, so a finding names both.
 local function label(row, axes)
   return ("%s with %s"):format(findings.label(row, axes), row.figures.links)
@@ -96,6 +102,10 @@ return hmem.scenario {
       hand_over()
     end
 
+    if p.span == "walk" then
+      edit = nil
+    end
+
     local queries = dev:array("uint", p.walks):random(1, { min = 0, max = p.n - 1 })
     local sums = dev:array("uint", p.walks)
     local walk = program:kernel("walk_" .. p.structure):bind(sums, nodes, queries, p.walks, STEPS)
@@ -104,7 +114,7 @@ return hmem.scenario {
     case:measure {
       items = p.walks,
       outputs = { sums },
-      reset = p.span == "handover" and edit or nil,
+      reset = edit,
       launch = function()
         if p.span == "handover" then
           hand_over()
@@ -122,6 +132,6 @@ return hmem.scenario {
     end
   end,
   findings = function(rows)
-    return findings.contrasts(findings.at_largest(rows, "n"), "With the most nodes", label)
+    return findings.contrasts(findings.at_largest(rows, "n"), topic, label)
   end,
 }

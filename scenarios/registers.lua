@@ -17,7 +17,15 @@ return experiments {
     { values = { 32, 64, 128, 256, 512, min = 2, max = 1024, topic = "Words in a private array" } },
     { indexing = { "static", "dynamic", topic = "Indexing 32 private words" } },
     {
-      cap = { "none", 32, 64, 128, min = 16, max = 255, topic = "Registers allowed for 96 words" },
+      cap = {
+        "none",
+        32,
+        64,
+        128,
+        min = 16,
+        max = 255,
+        topic = "Capping the registers, with 96 private words",
+      },
     },
     {
       required_group = {
@@ -25,7 +33,7 @@ return experiments {
         256,
         512,
         1024,
-        topic = "Larger, required work-groups beside those of 128, with 96 words",
+        topic = "Requiring a work-group larger than 128, with 96 private words",
       },
     },
   },
@@ -41,6 +49,10 @@ return experiments {
       case:skip "the work-group is larger than n"
     end
     local values = VALUES[p.experiment] or p.variant
+    local options
+    if cap then
+      options = "-cl-nv-maxrregcount=" .. cap
+    end
     local program = dev:program {
       file = FILE,
       defines = {
@@ -48,7 +60,7 @@ return experiments {
         DYNAMIC = p.variant == "dynamic",
         REQUIRED_GROUP = required_group or 0,
       },
-      options = cap and "-cl-nv-maxrregcount=" .. cap or nil,
+      options = options,
     }
     -- Filling the array and summing it cost about as much as one more sweep over it.
     local sweeps = UPDATES // values - 1

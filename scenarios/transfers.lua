@@ -10,6 +10,9 @@ local routes = require "lib.transfer_routes"
 
 local FILE = "relay.cl"
 
+-- Where the data starts.
+local SOURCES = { upload = "host", download = "buffer" }
+
 -- These kinds may move a page only when it is touched.
 local ON_DEMAND = { svm_fine = true, svm_system = true, usm_shared = true }
 
@@ -20,7 +23,7 @@ end
 local function run(case, p)
   local dev, n, uploading = case.device, p.bytes // 4, p.direction == "upload"
   local route = routes.open(dev, p.memory, n)
-  local data = dev:array("uint", n, uploading and "host" or "buffer"):random(1)
+  local data = dev:array("uint", n, SOURCES[p.direction]):random(1)
   -- The kernel copies between the route's array and this one, which stays on the device.
   local resident = dev:array("uint", n):copy(data)
   local relay = dev:program({ file = FILE }):kernel "relay"
@@ -62,11 +65,15 @@ local function run(case, p)
     end
   end
 
+  local launch, output = download, route.array
+  if uploading then
+    launch, output = upload, resident
+  end
   local row = case:measure {
     bytes = p.bytes,
-    outputs = uploading and { resident } or { route.array },
+    outputs = { output },
     reset = reset,
-    launch = uploading and upload or download,
+    launch = launch,
     verify = function()
       if uploading then
         return resident:matches(data)

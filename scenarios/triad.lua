@@ -12,15 +12,18 @@ local INPUT_RANGES = { int = { min = -1 << 28, max = 1 << 28 } }
 ---The vector width and the work-group of the tuned kernel: what `hmem tune` found, or a good guess.
 local function tuned_shape(case, array)
   local dev = case.device
-  local width = math.min((dev.type == "cpu" and 64 or 16) // array.element.size, 16)
-  -- On a GPU the largest groups stream best, once every compute unit has many of them.
-  local long = dev.type ~= "cpu" and #array // width >= 16 * 1024 * dev.compute_units
+  local width, group = 16 // array.element.size, 256
+  if dev.type == "cpu" then
+    width = math.min(4 * width, 16)
+  elseif #array // width >= 16 * 1024 * dev.compute_units then
+    group = 1024 -- the largest groups stream best, once every compute unit has many of them
+  end
   return case:tuned {
     name = "triad/" .. array.type,
     file = FILE,
     size = #array,
     space = { { WIDTH = { 2, 4, 8, 16 } }, { group = { 64, 128, 256, 512, 1024 } } },
-    default = { WIDTH = width, group = math.min(long and 1024 or 256, dev.max_group) },
+    default = { WIDTH = width, group = math.min(group, dev.max_group) },
     where = function(shape)
       return shape.group <= dev.max_group
     end,
@@ -47,10 +50,12 @@ return hmem.scenario {
     local b = dev:array(p.type, p.n, p.memory):random(1, INPUT_RANGES[p.type])
     local c = dev:array(p.type, p.n, p.memory):random(2, INPUT_RANGES[p.type])
 
-    local tuned = p.kernel == "tuned"
-    local shape = tuned and tuned_shape(case, a) or { group = math.min(256, dev.max_group) }
+    local name, shape = "triad_scalar", { group = math.min(256, dev.max_group) }
+    if p.kernel == "tuned" then
+      name, shape = "triad_vectors", tuned_shape(case, a)
+    end
     local program = dev:program { file = FILE, defines = { REAL = p.type, WIDTH = shape.WIDTH } }
-    local kernel = program:kernel(tuned and "triad_vectors" or "triad_scalar")
+    local kernel = program:kernel(name)
     kernel:bind(a, b, c, SCALE, p.n)
     local items = hmem.divide_up(p.n, shape.WIDTH or 1)
     local range = { global = hmem.round_up(items, shape.group), group = shape.group }

@@ -36,7 +36,10 @@ function bundled.measurement(name, case, p)
   local thread = coroutine.create(bundled.scenario(name).run)
   local function resume(...)
     local ok, result = coroutine.resume(thread, ...)
-    return not ok and error(result, 0) or result
+    if not ok then
+      error(result, 0)
+    end
+    return result
   end
   return resume(stand_in, p), function()
     resume {}

@@ -12,8 +12,7 @@ local FLAT, WIDE, STEP = 1.35, 2.5, 1.7
 
 ---@class lib.Level
 ---@field latency number
----@field low number the typical interval of its points
----@field high number
+---@field factor number by which a typical point of it may be off
 ---@field size? number where the curve is half-way to the next level; the last has none
 ---@field reach number the largest size that was seen at this level
 
@@ -68,23 +67,22 @@ local function crossing(curve, latencies, from, latency)
   while latencies[i + 1] < latency do
     i = i + 1
   end
-  local part = latencies[i] < latency
-      and (latency - latencies[i]) / (latencies[i + 1] - latencies[i])
-    or 0
+  if latencies[i] >= latency then
+    return curve[i].size
+  end
+  local part = (latency - latencies[i]) / (latencies[i + 1] - latencies[i])
   return curve[i].size * (curve[i + 1].size / curve[i].size) ^ part
 end
 
 ---@param curve lib.LatencyPoint[]
----@param latencies number[]
 ---@param plateau { first: integer, last: integer, latency: number }
 ---@return lib.Level
-local function level_of(curve, latencies, plateau)
-  local lows, highs = {}, {}
+local function level_of(curve, plateau)
+  local factors = {}
   for i = plateau.first, plateau.last do
-    local factor = curve[i].factor or 1
-    lows[#lows + 1], highs[#highs + 1] = latencies[i] / factor, latencies[i] * factor
+    table.insert(factors, curve[i].factor or 1)
   end
-  return { latency = plateau.latency, low = hmem.median(lows), high = hmem.median(highs) }
+  return { latency = plateau.latency, factor = hmem.median(factors) }
 end
 
 ---@param curve lib.LatencyPoint[] by rising size
@@ -98,7 +96,7 @@ function levels.find(curve)
       if level then
         level.size = crossing(curve, latencies, start, (level.latency + plateau.latency) / 2)
       end
-      level, start = level_of(curve, latencies, plateau), plateau.first
+      level, start = level_of(curve, plateau), plateau.first
       found[#found + 1] = level
     end
     level.reach = curve[plateau.last].size
@@ -127,8 +125,9 @@ function levels.finding(rows, device)
   local curve, parts = {}, {}
   for _, row in ipairs(rows) do
     local factor = findings.uncertainty(row)
-    curve[#curve + 1] = factor
-      and { size = row.params.size, latency = row.time_per_item, factor = factor }
+    if factor then
+      table.insert(curve, { size = row.params.size, latency = row.time_per_item, factor = factor })
+    end
   end
   if not curve[1] then
     return "Load latency: too few samples to tell; raise --time or --samples."
@@ -139,8 +138,11 @@ function levels.finding(rows, device)
   local from_first_cache = curve[1].size <= 16 << 10
   local last, time, bytes = curve[#curve], hmem.units.time, hmem.units.bytes
   for i, level in ipairs(levels.find(curve)) do
-    local latency = ("%s (%s to %s)"):format(time(level.latency), time(level.low), time(level.high))
-    local cache = from_first_cache and "L" .. i or "a cache"
+    local percent = math.ceil(100 * (level.factor - 1))
+    local latency, cache = ("%s (±%d%%)"):format(time(level.latency), percent), "a cache"
+    if from_first_cache then
+      cache = "L" .. i
+    end
     if level.size then
       parts[i] = ("%s takes %s, up to about %s"):format(cache, latency, bytes(level.size))
     elseif level.reach > 2 * device:last_cache_bytes() then
@@ -152,8 +154,10 @@ function levels.finding(rows, device)
       parts[i] = "the last level reached takes " .. latency
     end
   end
-  return parts[1] and ("Load latency: %s."):format(table.concat(parts, "; "))
-    or "The curve has no flat stretch; sweep more sizes to find the caches."
+  if not parts[1] then
+    return "The curve has no flat stretch; sweep more sizes to find the caches."
+  end
+  return ("Load latency: %s."):format(table.concat(parts, "; "))
 end
 
 return levels

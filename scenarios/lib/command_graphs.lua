@@ -52,7 +52,9 @@ local function allocator(dev, memory)
   if memory == "mixed" then
     kinds = {}
     for _, kind in ipairs { "buffer", "svm", "accessor", "usm_device", "usm_shared" } do
-      kinds[#kinds + 1] = dev:supports(kind) and kind or nil
+      if dev:supports(kind) then
+        table.insert(kinds, kind)
+      end
     end
   end
   return function(n)
@@ -130,7 +132,11 @@ function graphs.stream(program, p)
       stage(program, y, x, x, p.rounds),
       copy(sink, y, { to = first, count = count }),
     } do
-      graph[#graph + 1] = { lane = lane, after = { lane > 1 and #graph or nil }, enqueue = enqueue }
+      local after = {}
+      if lane > 1 then
+        after = { #graph }
+      end
+      table.insert(graph, { lane = lane, after = after, enqueue = enqueue })
     end
     table.insert(graph.outputs, x)
     table.insert(graph.outputs, y)

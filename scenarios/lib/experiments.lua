@@ -45,8 +45,13 @@ local function all_variants(experiments)
   local words, numbers = {}, {}
   for _, experiment in ipairs(experiments) do
     for _, variant in ipairs(experiment) do
-      local list = type(variant) == "number" and numbers or words
-      list[#list + 1] = not has(list, variant) and variant or nil
+      local list = words
+      if type(variant) == "number" then
+        list = numbers
+      end
+      if not has(list, variant) then
+        table.insert(list, variant)
+      end
     end
   end
   table.sort(numbers)

@@ -77,6 +77,11 @@ end
 
 function planners.gpu(job, limits)
   local window, windows, copies = fit_local_memory(job.bins, limits)
+  local default = { GROUP = 512, LOADS = 4, groups_per_unit = 2 }
+  if windows > 1 then -- they read each sample from the cache, where more items in flight pay
+    default.GROUP, default.LOADS = 1024, 2
+  end
+  default.GROUP = math.min(default.GROUP, limits.group)
   local shape = job.case:tuned {
     name = ("histogram/%s/%d"):format(job.type, job.bins),
     file = job.file,
@@ -86,12 +91,7 @@ function planners.gpu(job, limits)
       { LOADS = { 1, 2, 4, 8 } },
       { groups_per_unit = { 1, 2, 4, 8 } },
     },
-    -- Several windows read each sample from the cache, where more items in flight pay.
-    default = {
-      GROUP = math.min(windows > 1 and 1024 or 512, limits.group),
-      LOADS = windows > 1 and 2 or 4,
-      groups_per_unit = 2,
-    },
+    default = default,
     where = function(values)
       return values.GROUP <= limits.group
     end,

@@ -11,7 +11,10 @@ local SKEW_FILE = "skew.cl"
 ---@param p lib.HistogramParams
 ---@return integer
 function samples.reachable_bins(p)
-  return p.type == "uchar" and math.min(p.bins, 256) or p.bins
+  if p.type == "uchar" then
+    return math.min(p.bins, 256)
+  end
+  return p.bins
 end
 
 ---The default of the axis `n`, `type` or `input`: what `--set data=FILE` holds, else `values`.
@@ -21,8 +24,10 @@ end
 ---@return fun(device: hmem.Device, set: table<string, string>): hmem.Value[]
 function samples.default(axis, values, on_cpu)
   return function(device, set)
-    if not set.data then
-      return device.type == "cpu" and on_cpu or values
+    if not set.data and device.type == "cpu" then
+      return on_cpu or values
+    elseif not set.data then
+      return values
     end
     local file, n = hmem.inspect(set.data), 1
     for _, size in ipairs(file.shape) do

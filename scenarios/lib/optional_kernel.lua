@@ -9,9 +9,11 @@
 return function(case, spec, name, feature)
   local dev = case.device
   -- Without an option, a compiler takes OpenCL C 1.2.
-  spec.options = dev.opencl >= 300 and "-cl-std=CL3.0"
-    or dev.opencl >= 200 and "-cl-std=CL2.0"
-    or nil
+  if dev.opencl >= 300 then
+    spec.options = "-cl-std=CL3.0"
+  elseif dev.opencl >= 200 then
+    spec.options = "-cl-std=CL2.0"
+  end
   local program <close> = dev:program(spec)
   local declared = false
   for _, kernel in ipairs(program:kernels()) do

@@ -25,7 +25,10 @@ function take_steps.stencil(program, grid, spare, global, steps)
   local there = { kernel = program:kernel("stencil"):bind(grid, spare), global = global }
   local back = { kernel = program:kernel("stencil"):bind(spare, grid), global = global }
   hmem.sequence({ there, back }):run(steps)
-  return steps % 2 == 0 and grid or spare
+  if steps % 2 == 0 then
+    return grid
+  end
+  return spare
 end
 
 ---Takes the grid through `steps` steps, in place.

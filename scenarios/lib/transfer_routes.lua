@@ -34,7 +34,10 @@ Route.__index = Route
 ---@param n integer words
 ---@return lib.Route
 function routes.open(dev, name, n)
-  local ends = COPIED[name] or { device = name == "mapped" and "buffer" or name }
+  local ends = COPIED[name] or { device = name }
+  if name == "mapped" then
+    ends.device = "buffer"
+  end
   local staging = ends.host and dev:array("uint", n, ends.host)
   local array = dev:array("uint", n, ends.device)
   local view = staging and staging:map "rw"

@@ -65,7 +65,7 @@ describe("cache levels", function()
       return levels.finding(rows, DEVICE)
     end
     assert.matches(
-      "^Load latency: L1 takes 2.00 ns %(2.00 ns to 2.00 ns%), up to about 41.2 KiB; L2 takes 10.0 ns .* 1.2%d MiB; DRAM takes 100 ns",
+      "^Load latency: L1 takes 2.00 ns %(±1%%%), up to about 41.2 KiB; L2 takes 10.0 ns .* 1.2%d MiB; DRAM takes 100 ns",
       finding(1, #curve)
     )
     assert.matches("^Load latency: a cache takes .* about 1.2%d MiB", finding(11, #curve))
@@ -96,7 +96,7 @@ describe("a contrast", function()
 
   it("names the rows that stand out, of many only the extremes, and bounds the rest", function()
     assert.equal(
-      "S: stride=2 is within 12% of stride=1; stride=4 takes 3.00× as long as stride=1 (±4%).",
+      "S: stride=4 takes 3.00× as long as stride=1 (±4%); stride=2 is too noisy to tell from stride=1 (within 12%).",
       sentence { 1, 3 }
     )
     assert.equal(
@@ -234,7 +234,7 @@ describe("the fastest variant", function()
     local skipped =
       { { params = { n = 1, kernel = "naive", memory = "svm" }, expected_time = 12e3 } }
     assert.matches(
-      "tuned%. It runs at 1.00 GB/s%. Going by smaller sizes, naive would take 120× as long",
+      "tuned%. It runs at 1.00 GB/s%. Not run: going by smaller sizes, naive would take about 120× as long",
       findings.fastest(rows, "kernel", { best_of = "memory", skipped = skipped })[1]
     )
   end)
@@ -258,7 +258,7 @@ describe("the fastest variant", function()
     )
     assert.matches("makes little or no difference: .* within 2.0%%", effect { tiled1 = 1.015 })
     assert.matches(
-      "no clear difference, but noise is high: .* within 30%%",
+      "no clear difference: .* noise could hide up to 30%%",
       effect(nil, { high = 1.3, verdict = "unclear" })
     )
   end)
@@ -301,11 +301,11 @@ describe("the findings on memory kinds", function()
   it("rank them in each setting, or by their best", function()
     local rows = sweep { [1] = 0.5, [10] = 2 }
     assert.same({
-      "R at n=1: svm 2.00 GB/s ±0.2%, buffer 1.00 GB/s ±0.2%.",
-      "R at n=10: buffer 1.00 GB/s ±0.2%, svm 500 MB/s ±0.2%.",
+      "R at n=1: svm at 2.00 GB/s ±0.2%, buffer at 1.00 GB/s ±0.2%.",
+      "R at n=10: buffer at 1.00 GB/s ±0.2%, svm at 500 MB/s ±0.2%.",
     }, findings.ranking(rows, "R", "memory"))
     assert.same(
-      { "R: svm 2.00 GB/s ±0.2%, buffer 1.00 GB/s ±0.2%." },
+      { "R: svm at 2.00 GB/s ±0.2%, buffer at 1.00 GB/s ±0.2%." },
       findings.ranking(rows, "R", "memory", "n")
     )
   end)
@@ -422,7 +422,7 @@ describe("the findings of", function()
     local text = text_of("constant", rows)
     assert.matches("In global memory: divergent takes 2.60× as long as broadcast", text)
     assert.matches(
-      "With divergent reads: constant is within .*; by_value takes 10.0× as long as global",
+      "With divergent reads: by_value takes 10.0× as long as global .*; constant is within",
       text
     )
     assert.matches("a constant or a global pointer does not matter", text)

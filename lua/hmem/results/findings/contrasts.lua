@@ -34,16 +34,10 @@ local function describe(compared, label)
   local clauses = lists.map(different, function(row)
     return ("%s %s"):format(label(row, axes), words.versus(row, baseline, name))
   end)
-  if close[1] then
-    local verb = close[2] and "are" or "is"
-    local clause = ("%s %s within %s of %s"):format(
-      words.list(close),
-      verb,
-      words.bound(bound),
-      name
-    )
-    local gains = different[1] and evidence.time(different[1]) < evidence.time(baseline)
-    table.insert(clauses, gains and #clauses + 1 or 1, clause)
+  if close[2] then
+    table.insert(clauses, ("%s are %s"):format(words.list(close), words.near(bound, name)))
+  elseif close[1] then
+    table.insert(clauses, ("%s is %s"):format(close[1], words.near(bound, name)))
   end
   if unmeasured[1] then
     table.insert(clauses, "there are too few samples of " .. words.list(unmeasured))
@@ -58,7 +52,10 @@ end
 ---@return string[]
 return function(rows, topic, label)
   local by_topic = results.group(sweep.comparisons(rows), function(compared)
-    return type(topic) == "string" and topic or topic(compared.baseline.params)
+    if type(topic) == "string" then
+      return topic
+    end
+    return topic(compared.baseline.params)
   end)
   local sentences = {}
   for _, alike in ipairs(by_topic) do
@@ -68,10 +65,8 @@ return function(rows, topic, label)
     end))
     for _, compared in ipairs(alike) do
       local setting = sweep.label(compared.baseline, axes)
-      table.insert(
-        sentences,
-        words.sentence(alike.key, setting, describe(compared, label or sweep.label))
-      )
+      local body = describe(compared, label or sweep.label)
+      table.insert(sentences, words.sentence(alike.key, setting, body))
     end
   end
   return sentences

@@ -5,9 +5,6 @@ local sweep = require "hmem.results.findings.sweep"
 local validate = require "hmem.base.validate"
 local words = require "hmem.results.findings.words"
 
--- A difference within this factor is a small one.
-local SMALL = 1.1
-
 ---Each row beside the one that differs from it only on this axis. A user's --baseline may have paired
 ---rows that differ in something else, for which the axis must not be blamed.
 ---@param rows hmem.Row[]
@@ -18,7 +15,10 @@ local function pairs_along(rows, axis)
     return row.is_baseline
   end)
   local base = baselines[1] or rows[1]
-  return base and sweep.pairs(sweep.against(rows, { [axis] = base.params[axis] })) or {}
+  if not base then
+    return {}
+  end
+  return sweep.pairs(sweep.against(rows, { [axis] = base.params[axis] }))
 end
 
 ---The largest gain and the largest loss, such as "svm takes 1.30× as long as buffer (±1%) at n=8".
@@ -35,8 +35,7 @@ local function extremes(differing, rows, axis)
   local function add(pair)
     local setting = sweep.assignments(pair.row, sweep.varying(rows, { axis }))
     local versus = words.versus(pair.row, pair.baseline, sweep.label(pair.baseline, { axis }))
-    local clause = ("%s %s"):format(sweep.label(pair.row, { axis }), versus)
-    table.insert(clauses, setting == "" and clause or ("%s %s"):format(clause, words.at(setting)))
+    table.insert(clauses, sweep.label(pair.row, { axis }) .. " " .. versus .. words.at(setting))
   end
   if gain.versus.ratio < 1 then
     add(gain)
@@ -44,12 +43,13 @@ local function extremes(differing, rows, axis)
   if loss.versus.ratio > 1 then
     add(loss)
   end
-  local prefix = #differing > #clauses and "at the extreme, " or ""
-  return prefix .. table.concat(clauses, ", and "),
-    math.max(loss.versus.ratio, 1 / gain.versus.ratio)
+  if #differing > #clauses then
+    clauses[1] = "at the extreme, " .. clauses[1]
+  end
+  return table.concat(clauses, ", and "), math.max(loss.versus.ratio, 1 / gain.versus.ratio)
 end
 
----Such as "The memory kind does not matter: the times are within 1.0% in all 16 comparisons."
+---Such as "The memory kind does not matter: in all 16 comparisons the times are within 1.0%."
 ---@param rows hmem.Row[]
 ---@param axis string
 ---@param subject? string the axis in words, such as "memory kind"
@@ -75,23 +75,27 @@ return function(rows, axis, subject)
   if total == 0 then
     return { all[1] and ("Whether the %s matters: %s."):format(subject, words.NO_EVIDENCE) }
   end
-  local scope = words.all(total, "comparison")
+  local scope, within = words.all(total, "comparison"), words.bound(bound)
   if not differing[1] then
-    local format =
-      "The %s makes no clear difference, but noise is high: in %s the times are within %s."
+    local format = "The %s makes no clear difference: across %s, noise could hide up to %s."
     if all_same then
       format = "The %s does not matter: in %s the times are within %s."
-    elseif bound <= SMALL then
+    elseif bound <= words.SMALL then
       format = "The %s makes little or no difference: in %s the times are within %s."
     end
-    return { format:format(subject, scope, words.bound(bound)) }
+    return { format:format(subject, scope, within) }
+  elseif alike > 0 then
+    scope = ("%d of %d comparisons"):format(#differing, total)
   end
   local extreme, factor = extremes(differing, rows, axis)
-  local rest = ""
-  if alike > 0 then
-    scope = ("%d of %d comparisons"):format(#differing, total)
-    rest = (" Elsewhere the times are within %s."):format(words.bound(bound))
+  local format = "The %s matters in %s: %s."
+  if factor <= words.SMALL then
+    format = "The %s matters a little in %s: %s."
   end
-  local verdict = factor <= SMALL and "matters a little" or "matters"
-  return { ("The %s %s in %s: %s.%s"):format(subject, verdict, scope, extreme, rest) }
+  if bound > words.SMALL then
+    format = format .. " Elsewhere noise could hide up to %s."
+  elseif alike > 0 then
+    format = format .. " Elsewhere the times are within %s."
+  end
+  return { format:format(subject, scope, extreme, within) }
 end

@@ -1,6 +1,7 @@
 -- Which variant is fastest, by how much, and where that changes.
 local evidence = require "hmem.stats.evidence"
 local lists = require "hmem.base.lists"
+local results = require "hmem.results"
 local sweep = require "hmem.results.findings.sweep"
 local units = require "hmem.base.units"
 local validate = require "hmem.base.validate"
@@ -26,15 +27,17 @@ local OPTIONS = {
   skipped = "table|nil",
 }
 
----A variant in one setting. Its `name` adds its value of `best_of`, where that counts.
----@alias hmem.Entrant { variant: string, name: string, row: hmem.Row }
+---A variant in one setting. Its `name` adds its value of `best_of`, where that counts. It is behind if
+---the quickest is clearly ahead of it, or far ahead.
+---@alias hmem.Entrant { variant: string, name: string, row: hmem.Row, is_behind?: boolean }
 
----The variants in one setting of the other axes.
+---The variants in one setting of the other axes. Each list has the quickest first.
 ---@class hmem.Contest
 ---@field setting hmem.Setting
 ---@field by_variant table<string, hmem.Entrant>
----@field front hmem.Entrant[] the quickest, then those that it is not clearly ahead of
----@field behind hmem.Entrant[] the others, the quickest first
+---@field ranked hmem.Entrant[]
+---@field front hmem.Entrant[] those that are not behind
+---@field behind hmem.Entrant[]
 
 ---A variant's first row stands for it unless another is clearly faster, so that noise picks nothing.
 ---@param rows hmem.Setting
@@ -54,33 +57,30 @@ end
 ---@param options hmem.FastestOptions
 ---@return hmem.Contest
 local function new_contest(setting, axes, options)
-  local rows, entrants, by_variant = {}, {}, {}
+  local contest = { setting = setting, by_variant = {}, ranked = {}, front = {}, behind = {} }
+  local rows, by_row = {}, {}
   for i, variant in ipairs(sweep.group_by(setting, axes, options.label)) do
     local entrant = new_entrant(variant, options)
-    rows[i], entrants[entrant.row], by_variant[variant.key] = entrant.row, entrant, entrant
+    rows[i], by_row[entrant.row], contest.by_variant[variant.key] = entrant.row, entrant, entrant
   end
   rows = evidence.by_time(rows)
-  local contest =
-    { setting = setting, by_variant = by_variant, front = { entrants[rows[1]] }, behind = {} }
-  for i = 2, #rows do
-    local is_behind = evidence.is_clear(evidence.compare(rows[i], rows[1]))
-      or words.are_far_apart(rows[i], rows[1])
-    table.insert(is_behind and contest.behind or contest.front, entrants[rows[i]])
+  for place, row in ipairs(rows) do
+    local entrant = by_row[row]
+    contest.ranked[place] = entrant
+    local is_beaten = place > 1 and evidence.is_clear(evidence.compare(row, rows[1]))
+    entrant.is_behind = is_beaten or words.are_far_apart(row, rows[1])
+    if entrant.is_behind then
+      table.insert(contest.behind, entrant)
+    else
+      table.insert(contest.front, entrant)
+    end
   end
   return contest
 end
 
----@param entrants hmem.Entrant[]
----@return string[]
-local function names_of(entrants)
-  return lists.map(entrants, function(entrant)
-    return entrant.name
-  end)
-end
-
 ---@param other hmem.Entrant
 ---@param entrant hmem.Entrant
----@return boolean # true if the other is the entrant's baseline
+---@return boolean
 local function is_baseline_of(other, entrant)
   return (entrant.row.vs_baseline or {}).baseline == other.row.name
 end
@@ -98,82 +98,88 @@ local function performance(winner, contest)
       table.insert(gains, words.gain(row, rival.row, rival.name))
     end
   end
-  local verb = units.shown_rate(row) and not row.per and "runs at" or "takes"
-  local speed = ("%s %s%s"):format(verb, words.speed(row), words.caveats(row))
-  return gains[1] and ("%s, %s"):format(speed, words.list(gains)) or speed
+  local verb = "runs at "
+  if row.per or not units.shown_rate(row) then
+    verb = "takes "
+  end
+  return table.concat({ verb .. words.speed(row) .. words.caveats(row), words.list(gains) }, ", ")
 end
 
----How close the quickest variants are, such as "which measure the same".
----@param contests hmem.Contest[] each with a tie
+---Such as "tuned or tiled, which measure the same".
+---@param contests hmem.Contest[] whose quickest variants tie
 ---@return string
-local function closeness(contests)
-  local bound, all_same = 1, true
+local function tie(contests)
+  local names, named, bound, all_same, all_measured = {}, {}, 1, true, true
   for _, contest in ipairs(contests) do
-    for place = 2, #contest.front do
-      local versus = evidence.compare(contest.front[place].row, contest.front[1].row)
-      if not versus then
-        return "as there are " .. words.NO_EVIDENCE
+    for place, entrant in ipairs(contest.front) do
+      if not named[entrant.variant] then
+        names[#names + 1], named[entrant.variant] = entrant.name, true
       end
-      bound = math.max(bound, evidence.bound(versus))
-      all_same = all_same and versus.verdict == "same"
+      local versus = place > 1 and evidence.compare(entrant.row, contest.front[1].row)
+      if versus then
+        bound = math.max(bound, evidence.bound(versus))
+        all_same = all_same and versus.verdict == "same"
+      elseif place > 1 then
+        all_measured = false
+      end
     end
   end
-  return all_same and "which measure the same"
-    or ("too close to call (within %s)"):format(words.bound(bound))
-end
-
----Such as ". Going by smaller sizes, naive would take 120× as long or more, and was not run".
----@param contest hmem.Contest
----@param skipped hmem.Setting[] the variants that were over budget in its setting
----@return string
-local function forecast(contest, skipped)
-  local names, least = {}, math.huge
-  for _, variant in ipairs(skipped) do
-    if not contest.by_variant[variant.key] then
-      table.insert(names, variant.key)
-      least = math.min(least, variant[1].expected_time / evidence.time(contest.front[1].row))
-    end
+  local listed = words.list(names, "or")
+  if not all_measured then
+    return ("%s, as there are %s"):format(listed, words.NO_EVIDENCE)
+  elseif all_same then
+    return listed .. ", which measure the same"
   end
-  if not names[1] then
-    return ""
-  end
-  local format = ". Going by smaller sizes, %s would take %s as long or more, and %s not run"
-  return format:format(words.list(names), units.ratio(least), names[2] and "were" or "was")
+  return ("%s, too close to call (within %s)"):format(listed, words.bound(bound))
 end
 
 ---@param contest hmem.Contest
 ---@return string
 local function result(contest)
-  local front, winner = contest.front, contest.front[1]
-  if not front[2] then
-    local rival = contest.behind[1]
-    local is_sure = not rival or evidence.is_clear(evidence.compare(rival.row, winner.row))
-    local format = is_sure and "%s. It %s" or "probably %s. It %s"
-    return format:format(winner.name, performance(winner, contest))
+  local winner, rival = contest.ranked[1], contest.ranked[2]
+  if contest.front[2] then
+    return ("%s. %s %s"):format(tie { contest }, winner.name, performance(winner, contest))
+  elseif rival and not evidence.is_clear(evidence.compare(rival.row, winner.row)) then
+    return ("probably %s. It %s"):format(winner.name, performance(winner, contest))
   end
-  local names = words.list(names_of(front), "or")
-  return ("%s, %s. %s %s"):format(
-    names,
-    closeness { contest },
-    winner.name,
-    performance(winner, contest)
-  )
+  return ("%s. It %s"):format(winner.name, performance(winner, contest))
 end
 
----Takes out the contests of the variant that is among the quickest in most of them. Between equals,
----the one that the scenario lists first is taken.
+---Such as "Not run: going by smaller sizes, naive would take about 120× as long".
+---@param contest hmem.Contest
+---@param skipped hmem.Setting[] the variants that were over budget in its setting
+---@return string?
+local function forecast(contest, skipped)
+  local clauses = {}
+  for _, variant in ipairs(skipped) do
+    if not contest.by_variant[variant.key] then
+      local ratio = variant[1].expected_time / results.time(contest.ranked[1].row)
+      table.insert(
+        clauses,
+        ("%s would take about %s as long"):format(variant.key, units.ratio(ratio))
+      )
+    end
+  end
+  return clauses[1] and "Not run: going by smaller sizes, " .. words.list(clauses)
+end
+
+---Finds the variant that is in front in most contests. Between equals, it takes the first.
 ---@param contests hmem.Contest[]
 ---@param variants hmem.Setting[] in the scenario's order
 ---@return string variant
 ---@return hmem.Contest[] won
 ---@return hmem.Contest[] rest
-local function take_most_won(contests, variants)
+local function most_often_in_front(contests, variants)
   local best, most, rest = "", {}, {}
   for _, variant in ipairs(variants) do
     local won, lost = {}, {}
     for _, contest in ipairs(contests) do
-      local is_in_front = lists.find(contest.front, contest.by_variant[variant.key])
-      table.insert(is_in_front and won or lost, contest)
+      local entrant = contest.by_variant[variant.key]
+      if entrant and not entrant.is_behind then
+        table.insert(won, contest)
+      else
+        table.insert(lost, contest)
+      end
     end
     if #won > #most then
       best, most, rest = variant.key, won, lost
@@ -182,33 +188,26 @@ local function take_most_won(contests, variants)
   return best, most, rest
 end
 
----@param contests hmem.Contest[]
----@return hmem.Row[] # one of each, to name their settings by
-local function settings_of(contests)
-  return lists.map(contests, function(contest)
-    return contest.setting[1]
-  end)
-end
-
 ---What a variant gains in one contest: over its baseline if that took part, else over the next best.
 ---@param entrant hmem.Entrant
 ---@param contest hmem.Contest
----@return number? ratio nil if it gains nothing for certain
+---@return number? least the ratio that is certain; nil if the two tie
 local function gain_of(entrant, contest)
   local rival
-  for _, other in ipairs(lists.append(lists.append({}, contest.front), contest.behind)) do
+  for _, other in ipairs(contest.ranked) do
     if other ~= entrant and (not rival or is_baseline_of(other, entrant)) then
       rival = other
     end
   end
-  if not rival then
+  local versus = rival and evidence.compare(rival.row, entrant.row)
+  if versus and versus.verdict == "slower" and rival.is_behind then
+    return versus.low
+  elseif not contest.front[2] then
     return 1
-  elseif lists.find(contest.behind, rival) then
-    return evidence.time(rival.row) / evidence.time(entrant.row)
   end
 end
 
----What a variant gains in several settings, in none of which it is clearly beaten.
+---What a variant gains in several settings, in none of which it is behind.
 ---@param variant string
 ---@param contests hmem.Contest[]
 ---@param place_of fun(contests: hmem.Contest[]): string
@@ -226,29 +225,35 @@ local function shared_result(variant, contests, place_of)
   local example = best or contests[#contests]
   local place, speed = place_of { example }, performance(example.by_variant[variant], example)
   if not best then
-    local names = { variant }
-    for _, contest in ipairs(contests) do
-      for _, entrant in ipairs(contest.front) do
-        lists.add_once(names, entrant.variant)
-      end
-    end
-    local tie = ("%s, %s"):format(words.list(names, "or"), closeness(contests))
-    return ("%s. %s, %s %s"):format(tie, place:gsub("^a", "A"), variant, speed)
+    return ("%s. For example, %s %s %s"):format(tie(contests), place, variant, speed)
   end
-  local rest = level[1] and ". It has no clear gain " .. place_of(level) or ""
-  return ("%s. It gains most %s, where it %s%s"):format(variant, place, speed, rest)
+  local body = ("%s. It gains most %s, where it %s"):format(variant, place, speed)
+  if level[1] then
+    return ("%s. It has no clear gain %s"):format(body, place_of(level))
+  end
+  return body
+end
+
+---@param contests hmem.Contest[]
+---@return hmem.Row[] # one of each, to name their settings by
+local function settings_of(contests)
+  return lists.map(contests, function(contest)
+    return contest.setting[1]
+  end)
 end
 
 ---Such as "Fastest kernel at n=512: tuned. It runs at 120 GFLOP/s, 3.41× as fast as tiled (±2%)."
 ---@param rows hmem.Row[]
----@param axis string|string[] what the variants differ in
+---@param axes string|string[] what the variants differ in
 ---@param options? hmem.FastestOptions
 ---@return string[]
-return function(rows, axis, options)
+return function(rows, axes, options)
   options = options or {}
-  validate.type(axis, "string|table", "the axis")
+  validate.type(axes, "string|table", "the axis")
   validate.fields(options, OPTIONS, "findings.fastest")
-  local axes = type(axis) == "table" and axis or { axis }
+  if type(axes) == "string" then
+    axes = { axes }
+  end
   local topic = options.topic or ("Fastest " .. table.concat(axes, " and "))
   local other_axes = sweep.varying(rows, lists.append({ options.best_of }, axes))
   local all = lists.map(sweep.group_by(rows, other_axes, options.label), function(setting)
@@ -258,12 +263,16 @@ return function(rows, axis, options)
     local over_budget = lists.filter(options.skipped or {}, function(case)
       return case.expected_time and sweep.agree(case, contest.setting[1], other_axes)
     end)
-    local skipped = forecast(contest, sweep.group_by(over_budget, axes, options.label))
-    if skipped == "" and not contest.front[2] and not contest.behind[1] then
-      local only = contest.front[1]
-      return words.sentence(only.name, contest.setting.key, "it " .. performance(only, contest))
+    local not_run = forecast(contest, sweep.group_by(over_budget, axes, options.label))
+    if not_run or contest.ranked[2] then
+      return words.sentence(
+        topic,
+        contest.setting.key,
+        table.concat({ result(contest), not_run }, ". ")
+      )
     end
-    return words.sentence(topic, contest.setting.key, result(contest) .. skipped)
+    local only = contest.ranked[1]
+    return words.sentence(only.name, contest.setting.key, "it " .. performance(only, contest))
   end
   if #all <= MOST_SETTINGS and not options.merge then
     return lists.map(all, own_finding)
@@ -274,10 +283,10 @@ return function(rows, axis, options)
   local sentences, rest, variants = {}, all, sweep.group_by(rows, axes, options.label)
   while rest[1] do
     local variant, won
-    variant, won, rest = take_most_won(rest, variants)
+    variant, won, rest = most_often_in_front(rest, variants)
     if won[2] then
       local body = shared_result(variant, won, place_of)
-      table.insert(sentences, words.sentence(topic .. " " .. place_of(won), "", body))
+      table.insert(sentences, ("%s %s: %s."):format(topic, place_of(won), body))
     else
       table.insert(sentences, own_finding(won[1]))
     end

@@ -21,7 +21,7 @@ local findings = {
   versus = words.versus,
 }
 
----Lists an axis's values by their rates: "Rates for uint: tuned 2.9 GB/s ±1%, local 0.4 GB/s ±3%."
+---Lists an axis's values by their rates: "Rates for uint: tuned at 2.9 GB/s ±1%, local at 0.4 GB/s ±3%."
 ---@param rows hmem.Row[]
 ---@param topic string
 ---@param axis string
@@ -31,7 +31,7 @@ function findings.ranking(rows, topic, axis, best_of)
   return lists.map(sweep.settings(rows, { axis, best_of }), function(setting)
     local rates = lists.map(sweep.group_by(evidence.by_time(setting), { axis }), function(alike)
       local best = lists.filter(alike, evidence.uncertainty)[1] or alike[1]
-      return ("%s %s"):format(alike.key, words.rate_or_guess(best))
+      return ("%s at %s"):format(alike.key, words.rate_or_guess(best))
     end)
     return words.sentence(topic, setting.key, table.concat(rates, ", "))
   end)
@@ -44,8 +44,7 @@ end
 function findings.leaders(rows, axis)
   local sentences = {}
   for _, setting in ipairs(sweep.settings(rows, { axis, "memory" })) do
-    local topic = setting.key == "" and "Fastest memory"
-      or "Fastest memory " .. words.at(setting.key)
+    local topic = "Fastest memory" .. words.at(setting.key)
     lists.append(sentences, findings.fastest(setting, "memory", { topic = topic, merge = true }))
   end
   return sentences
@@ -62,19 +61,20 @@ local function range(rows)
   local function shown(row)
     return units.shown_rate(row) or evidence.time(row)
   end
-  local least, most = alike[1], alike[1]
-  for _, row in ipairs(alike) do
-    least = shown(row) < shown(least) and row or least
-    most = shown(row) > shown(most) and row or most
-  end
+  table.sort(alike, function(a, b)
+    return shown(a) < shown(b)
+  end)
   local function describe(row)
-    return words.rate_or_guess(row) .. (axes[1] and " at " .. sweep.assignments(row, axes) or "")
+    return words.rate_or_guess(row) .. words.at(sweep.assignments(row, axes))
   end
-  local topic = unit and not least.per and "Speed" or "Time"
-  if least == most then
-    return words.sentence(topic, "", describe(least))
+  local topic, body = "Speed", describe(alike[1])
+  if not unit or rows[1].per then
+    topic = "Time"
   end
-  return words.sentence(topic, "", ("from %s to %s"):format(describe(least), describe(most)))
+  if #alike > 1 then
+    body = ("from %s to %s"):format(body, describe(alike[#alike]))
+  end
+  return words.sentence(topic, "", body)
 end
 
 ---The findings of a scenario that has none of its own. Only a baseline says which rows do the same

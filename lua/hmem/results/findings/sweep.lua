@@ -50,7 +50,10 @@ end
 ---@return string[]
 function sweep.varying(rows, except)
   local axes, first = {}, rows[1]
-  for axis in (first and first.name or ""):gmatch "/([^/:]+):" do
+  if not first then
+    return axes
+  end
+  for axis in first.name:gmatch "/([^/:]+):" do
     local alike = sweep.where(rows, { [axis] = first.params[axis] })
     if #alike < #rows and not lists.find(except or {}, axis) then
       table.insert(axes, axis)
@@ -67,8 +70,11 @@ function sweep.label(row, axes)
   local parts = {}
   for i, axis in ipairs(axes) do
     local value = row.params[axis]
-    local is_word = type(value) == "string" and value ~= ""
-    parts[i] = is_word and value or sweep.assignments(row, { axis })
+    if type(value) == "string" and value ~= "" then
+      parts[i] = value
+    else
+      parts[i] = sweep.assignments(row, { axis })
+    end
   end
   return table.concat(parts, " ")
 end
@@ -78,7 +84,10 @@ end
 function sweep.assignments(row, axes)
   local parts = {}
   for i, axis in ipairs(axes) do
-    parts[i] = ("%s=%s"):format(axis, row.params[axis] == "" and '""' or row.params[axis])
+    parts[i] = ("%s=%s"):format(axis, row.params[axis])
+    if row.params[axis] == "" then
+      parts[i] = axis .. '=""'
+    end
   end
   return table.concat(parts, " ")
 end
@@ -90,6 +99,9 @@ local function values_of(rows, axis)
   local values, all_numbers = {}, true
   for i, group in ipairs(sweep.group_by(rows, { axis })) do
     values[i] = group[1].params[axis]
+    if values[i] == nil then -- a kernel scenario's cases may lack an axis
+      values[i] = "nil"
+    end
     all_numbers = all_numbers and type(values[i]) == "number"
   end
   if all_numbers then
@@ -126,8 +138,12 @@ function sweep.place(some, all, axes)
     local own, every = values_of(some, axis), values_of(all, axis)
     if #own < #every then
       table.insert(ranges, name_values(axis, own, every))
+      local is_own = {}
+      for _, value in ipairs(own) do
+        is_own[tostring(value)] = true
+      end
       covered = lists.filter(covered, function(row)
-        return lists.find(own, row.params[axis])
+        return is_own[tostring(row.params[axis])]
       end)
     end
   end
@@ -191,6 +207,12 @@ function sweep.comparisons(rows)
   end)
 end
 
+---@param compared hmem.Compared
+---@return string[] axes on which some row differs from the baseline
+function sweep.compared_axes(compared)
+  return sweep.varying(lists.append({ compared.baseline }, compared))
+end
+
 ---A row and its baseline. `versus` is absent if they have too few samples.
 ---@alias hmem.Pair { row: hmem.Row, baseline: hmem.Row, versus?: hmem.Comparison }
 
@@ -207,6 +229,24 @@ function sweep.pairs(rows)
   return list
 end
 
+---@param row hmem.Row
+---@param base hmem.Row
+---@return hmem.Row # a copy that has `base` for its baseline
+local function compared_with(row, base)
+  local copy = {}
+  for field, value in pairs(row) do
+    copy[field] = value
+  end
+  if row == base then
+    copy.is_baseline, copy.vs_baseline = true, nil
+  else
+    local ratio = evidence.time(row) / evidence.time(base)
+    copy.is_baseline, copy.vs_baseline = nil, evidence.compare(row, base) or { ratio = ratio }
+    copy.vs_baseline.baseline = base.name
+  end
+  return copy
+end
+
 ---Copies of the rows, compared as if the scenario had another baseline. Use it to hold every other
 ---axis still, so that a difference is not blamed on the wrong one.
 ---@param rows hmem.Row[]
@@ -216,28 +256,13 @@ function sweep.against(rows, baseline)
   local copies = {}
   for _, setting in ipairs(sweep.settings(rows, lists.sorted_keys(baseline))) do
     local base = sweep.where(setting, baseline)[1]
-    for _, row in ipairs(base and setting or {}) do
-      local copy = {}
-      for field, value in pairs(row) do
-        copy[field] = value
+    if base then
+      for _, row in ipairs(setting) do
+        table.insert(copies, compared_with(row, base))
       end
-      if row == base then
-        copy.is_baseline, copy.vs_baseline = true, nil
-      else
-        local versus = evidence.compare(row, base)
-          or { ratio = evidence.time(row) / evidence.time(base) }
-        copy.is_baseline, copy.vs_baseline, versus.baseline = nil, versus, base.name
-      end
-      table.insert(copies, copy)
     end
   end
   return copies
-end
-
----@param compared hmem.Compared
----@return string[] axes on which some row differs from the baseline
-function sweep.compared_axes(compared)
-  return sweep.varying(table.move(compared, 1, #compared, 2, { compared.baseline }))
 end
 
 return sweep

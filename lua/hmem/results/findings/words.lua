@@ -9,6 +9,9 @@ local MOST_LISTED = 4
 -- From this factor on, a percentage would mislead: it is not the same upward and downward.
 local LARGE = 1.5
 
+---A difference within this factor is a small one. A wider bound says more of the noise than of the rows.
+words.SMALL = 1.1
+
 ---The whole body of a finding that has nothing to rest on.
 words.NO_EVIDENCE = "too few samples to tell; raise --time or --samples"
 
@@ -35,8 +38,10 @@ end
 function words.all(count, noun)
   if count == 1 then
     return "the one " .. noun
+  elseif count == 2 then
+    return ("both %ss"):format(noun)
   end
-  return ("%s %ss"):format(count == 2 and "both" or "all " .. count, noun)
+  return ("all %d %ss"):format(count, noun)
 end
 
 ---A bound such as "0.4%", "12%" or "2.50×". A percentage is rounded up, so that it stays a bound.
@@ -57,7 +62,10 @@ end
 ---@return string
 function words.speed(row)
   local rate = units.row_rate(row)
-  return rate ~= "" and rate or units.time(evidence.time(row))
+  if rate == "" then
+    return units.time(evidence.time(row))
+  end
+  return rate
 end
 
 ---Such as "3.06 TB/s ±0.2%".
@@ -67,9 +75,10 @@ function words.rate(row)
   local factor = evidence.uncertainty(row)
   if not factor then
     return nil
+  elseif factor < LARGE then
+    return ("%s ±%s"):format(words.speed(row), words.bound(factor))
   end
-  local format = factor < LARGE and "%s ±%s" or "%s (within %s)"
-  return format:format(words.speed(row), words.bound(factor))
+  return ("%s (within %s)"):format(words.speed(row), words.bound(factor))
 end
 
 ---Such as " (unverified)": what a reader must know before trusting a row's rate.
@@ -83,7 +92,10 @@ function words.caveats(row)
   end
   -- The wall clock also times transfers and the host, which no cache of the device speeds up.
   local counts_device_bytes = row.clock ~= "wall" and select(2, units.shown_rate(row)) == "B"
-  return row.fits_in_cache and counts_device_bytes and " (from the cache)" or ""
+  if row.fits_in_cache and counts_device_bytes then
+    return " (from the cache)"
+  end
+  return ""
 end
 
 ---A row's rate and caveats, such as "3.06 TB/s ±0.2%", or "about 3.06 TB/s" if it has no interval.
@@ -98,9 +110,10 @@ end
 ---@return string
 function words.certainty(versus)
   local reach = evidence.bound(versus, versus.ratio)
-  if versus.basis == "gap" then
-    local samples = versus.samples == 1 and "one sample" or versus.samples .. " samples"
-    return ("at least %s, from %s"):format(units.ratio(versus.low), samples)
+  if versus.basis == "gap" and versus.samples == 1 then
+    return ("at least %s, from one sample"):format(units.ratio(versus.low))
+  elseif versus.basis == "gap" then
+    return ("at least %s, from %s samples"):format(units.ratio(versus.low), versus.samples)
   elseif reach < LARGE and reach < versus.ratio then
     return "±" .. words.bound(reach)
   end
@@ -125,6 +138,17 @@ function words.gain(row, other, name)
   return ("about %s as fast as %s (unconfirmed)"):format(units.ratio(ratio), name)
 end
 
+---Such as "within 4% of tiled".
+---@param bound number the largest factor that is possible either way
+---@param name string
+---@return string
+function words.near(bound, name)
+  if bound <= words.SMALL then
+    return ("within %s of %s"):format(words.bound(bound), name)
+  end
+  return ("too noisy to tell from %s (within %s)"):format(name, words.bound(bound))
+end
+
 ---What follows a row's name: "is 3.41× as fast as tiled (±2%)", "takes 1.30× as long as tiled (±1%)"
 ---or "is within 4% of tiled".
 ---@param row hmem.Row
@@ -135,12 +159,12 @@ function words.versus(row, other, name)
   local versus, ratio = evidence.compare(row, other), evidence.time(row) / evidence.time(other)
   if versus and versus.verdict == "slower" then
     return ("takes %s as long as %s (%s)"):format(units.ratio(ratio), name, words.certainty(versus))
-  elseif 1 / ratio >= LARGE or versus and versus.verdict == "faster" then
+  elseif evidence.is_clear(versus) or 1 / ratio >= LARGE then
     return "is " .. words.gain(row, other, name)
   elseif ratio >= LARGE then
     return ("takes about %s as long as %s (unconfirmed)"):format(units.ratio(ratio), name)
   elseif versus then
-    return ("is within %s of %s"):format(words.bound(evidence.bound(versus)), name)
+    return "is " .. words.near(evidence.bound(versus), name)
   end
   return "has too few samples to tell it from " .. name
 end
@@ -153,11 +177,16 @@ function words.are_far_apart(row, other)
   return math.abs(math.log(evidence.time(row) / evidence.time(other))) >= math.log(LARGE)
 end
 
----Such as "at n=8" or "for uint".
+---Such as " at n=8" or " for uint"; empty if the setting is.
 ---@param setting string
 ---@return string
 function words.at(setting)
-  return (setting:find "^[%w_]+=" and "at " or "for ") .. setting
+  if setting == "" then
+    return ""
+  elseif setting:find "^[%w_]+=" then
+    return " at " .. setting
+  end
+  return " for " .. setting
 end
 
 ---Such as "Topic at n=8: body."
@@ -166,10 +195,7 @@ end
 ---@param body string
 ---@return string
 function words.sentence(topic, setting, body)
-  if setting ~= "" then
-    topic = topic .. " " .. words.at(setting)
-  end
-  return ("%s: %s."):format(topic, body)
+  return ("%s%s: %s."):format(topic, words.at(setting), body)
 end
 
 return words
