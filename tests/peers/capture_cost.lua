@@ -22,33 +22,50 @@ local WORKLOADS = {
   },
 }
 
----@return number seconds
+---Runs a command, and adds its seconds to the lists `wall` and `processor`.
 ---@return string output
-local function timed(command)
+local function timed(command, times)
   local started = hmem.now()
-  local pipe = assert(io.popen(command .. " 2>/dev/null"))
-  local printed = pipe:read "a"
+  local pipe = assert(io.popen(command .. " 2>/dev/null && times"))
+  local printed, of_children = pipe:read("a"):match "^(.*\n)[^\n]*\n([^\n]*)\n$"
   assert(pipe:close(), command)
-  return hmem.now() - started, printed
+  table.insert(times.wall, hmem.now() - started)
+  local processor = 0
+  for minutes, seconds in of_children:gmatch "(%d+)m([%d.]+)s" do
+    processor = processor + 60 * minutes + seconds
+  end
+  table.insert(times.processor, processor)
+  return printed
+end
+
+local function no_times()
+  return { wall = {}, processor = {} }
+end
+
+---The first round fills the driver's cache, and does not count.
+local function typical(times)
+  return stats.median { table.unpack(times, 2) }
 end
 
 for _, workload in ipairs(WORKLOADS) do
-  local plain, captured = {}, lists.map(builds, function()
-    return {}
-  end)
-  for round = 0, rounds do -- The first fills the driver's cache, and does not count.
-    local expected
-    plain[round], expected = timed(workload.command)
+  local plain, captured = no_times(), lists.map(builds, no_times)
+  for _ = 0, rounds do
+    local expected = timed(workload.command, plain)
     for i, build in ipairs(builds) do
       local folder <close> = tree.temporary()
-      local printed
-      captured[i][round], printed =
-        timed(("%s capture -o %s -- %s"):format(quote(build), quote(folder.path), workload.command))
-      assert(printed == expected, "capture changed the output")
+      local command = ("%s capture -o %s -- %s"):format(
+        quote(build),
+        quote(folder.path),
+        workload.command
+      )
+      assert(timed(command, captured[i]) == expected, "capture changed the output")
     end
   end
-  print(("%s: %.2f s alone"):format(workload.name, stats.median(plain)))
+  local wall, processor = typical(plain.wall), typical(plain.processor)
+  print(("%s: %.2f s alone, and %.2f s of processor time"):format(workload.name, wall, processor))
   for i, build in ipairs(builds) do
-    print(("  %.2f s more under %s"):format(stats.median(captured[i]) - stats.median(plain), build))
+    local more_wall, more_processor =
+      typical(captured[i].wall) - wall, typical(captured[i].processor) - processor
+    print(("  %.2f s and %.2f s more under %s"):format(more_wall, more_processor, build))
   end
 end

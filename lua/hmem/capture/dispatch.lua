@@ -7,7 +7,7 @@ local supervisor = require "hmem.process.supervisor"
 local dispatch = {}
 
 -- Opening a device takes as long as a few builds, and some of its memory.
-local PROGRAMS_PER_WORKER, MAX_WORKERS = 4, 4
+local PROGRAMS_PER_WORKER, MAX_WORKERS = 3, 8
 
 ---@class hmem.ScenarioWorkers
 ---@field directory hmem.CaptureDirectory

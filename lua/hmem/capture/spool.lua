@@ -1,7 +1,6 @@
 -- The folder in which the application's processes record what they do (src/capture/spool.h). It
 -- lasts for one run, so its layout is no stored format.
 local core = require "hmem.core"
-local files = require "hmem.base.files"
 local json_lines = require "hmem.base.json_lines"
 local paths = require "hmem.base.paths"
 local tree = require "hmem.capture.tree"
@@ -64,7 +63,7 @@ function Spool.create(path)
   tree.make_private(path)
   local self = setmetatable({ path = assert(core.real_path(path)) }, Spool)
   -- On a disk that is already full, the application still runs.
-  pcall(files.replace, self.path .. "/shared", ("\0"):rep(8 * #SHARED))
+  pcall(tree.write, self.path .. "/shared", ("\0"):rep(8 * #SHARED))
   return self
 end
 

@@ -32,6 +32,25 @@ function tree.make_private(path)
   tree.restrict(path)
 end
 
+---Writes a file of a draft. Unlike files.replace, it does not wait for the disk, which may have
+---gigabytes of snapshots to write first.
+---@param path string
+---@param content string
+function tree.write(path, content)
+  local file <close>, reason = io.open(path, "wb")
+  local is_written = false
+  if file then
+    is_written, reason = file:write(content)
+  end
+  if is_written then
+    is_written, reason = file:flush()
+  end
+  if not is_written then
+    os.remove(path)
+    errors.runtime("cannot write %s: %s", path, reason)
+  end
+end
+
 ---@param from string
 ---@param to string
 function tree.move(from, to)

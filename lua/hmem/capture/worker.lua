@@ -12,6 +12,7 @@ local script = require "hmem.launch.script"
 local sites = require "hmem.capture.sites"
 local standalone = require "hmem.capture.standalone"
 local stored_launch = require "hmem.capture.stored_launch"
+local tree = require "hmem.capture.tree"
 
 local worker = {}
 
@@ -88,7 +89,7 @@ function Writer:write_source(order)
   self.programs[order.program] = program
   files.make_directories(self.directory .. "/" .. order.stem)
   for _, name in ipairs { order.stem, order.stem .. "/original" } do
-    files.replace(("%s/%s%s"):format(self.directory, name, program.extension), program.code)
+    tree.write(("%s/%s%s"):format(self.directory, name, program.extension), program.code)
   end
   return program
 end
@@ -145,7 +146,7 @@ function Writer:write_scenario(order, launch)
       bytes = false,
     },
   }
-  files.replace(scenario.path, script.render(scenario.declaration, scenario.heading))
+  tree.write(scenario.path, script.render(scenario.declaration, scenario.heading))
   local captured = stored_launch.of(spec, described.launch, kernel) --[[@as table]]
   captured.launch, captured.device, captured.device_time =
     snapshot.launch, launch.device, snapshot.time
