@@ -195,11 +195,12 @@ HOOK cl_int clEnqueueNativeKernel(cl_command_queue queue, void(CL_CALLBACK *func
                                   void *arguments, size_t size, cl_uint count,
                                   const cl_mem *buffers, const void **places, EVENTS) {
     cl_event own_event = NULL;
-    if (!event && settings()->pauses)
+    bool is_followed = settings()->pauses;
+    if (is_followed && !event)
         event = &own_event;
     cl_int status = REAL(clEnqueueNativeKernel)(queue, function, arguments, size, count, buffers,
                                                 places, wait_count, waits, event);
-    if (status == CL_SUCCESS && settings()->pauses) {
+    if (is_followed && status == CL_SUCCESS) {
         host_tasks++;
         REAL(clSetEventCallback)(*event, CL_COMPLETE, end_host_task, NULL);
     }
