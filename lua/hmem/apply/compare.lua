@@ -12,6 +12,8 @@ local compare = {}
 local MARGIN = 0.03
 local BUDGET_NANOSECONDS = 20e9
 compare.MAX_ROUNDS = 15
+-- In this order, a drift favours neither side.
+local TURNS = { "with", "without", "without", "with" }
 local CHUNK_BYTES = 1 << 20
 
 ---@class hmem.CompareHow: hmem.RunHow
@@ -114,7 +116,10 @@ local function conclude(sides, warm_up, count_builds)
   return {
     rounds = #sides.with,
     wall_time = compare_times(sides, function(run)
-      return math.max(run.to - run.from - (count_builds and 0 or run.build_time), 1)
+      if count_builds then
+        return run.to - run.from
+      end
+      return math.max(run.to - run.from - run.build_time, 1)
     end),
     kernel_time = compare_times(sides, function(run)
       local time = 0
@@ -141,10 +146,10 @@ local function stop_after(run, side)
       return { stopped = { code = "failure" } }
     end
   end
-  if run.status ~= 0 or run.interrupted then
-    return {
-      stopped = { code = "status", side = side, status = run.status ~= 0 and run.status or 130 },
-    }
+  if run.status ~= 0 then
+    return { stopped = { code = "status", side = side, status = run.status } }
+  elseif run.interrupted then
+    return { stopped = { code = "status", side = side, status = 130 } }
   end
 end
 
@@ -177,8 +182,9 @@ function compare.run(directory, command, changes, how)
   local checked, last
   if how.check then
     checked = runs.check(directory, command, changes, how)
-    if stop_after(checked, "with") then
-      return assert(stop_after(checked, "with")), nil, checked
+    local refused = stop_after(checked, "with")
+    if refused then
+      return refused, nil, checked
     end
   end
   local warm_up = run_on "without"
@@ -190,8 +196,7 @@ function compare.run(directory, command, changes, how)
     if stopped then
       break
     end
-    -- With, without; without, with; and so on, so that a drift favours neither side.
-    local side = turn % 4 < 2 and "with" or "without"
+    local side = TURNS[(turn - 1) % #TURNS + 1]
     local run = run_on(side)
     table.insert(sides[side], run)
     stopped = stop_after(run, side)

@@ -100,8 +100,10 @@ local function add_kernel(entries, found, result)
       return entry == main or not in_main[each.summary]
     end
     found[entry].changes = lists.filter(found[entry].changes, is_wanted)
-    for _, change in ipairs(entry ~= main and found[entry].changes or {}) do
-      change.when.items = nearest_items(entry, entries)
+    if entry ~= main then
+      for _, change in ipairs(found[entry].changes) do
+        change.when.items = nearest_items(entry, entries)
+      end
     end
     lists.append(result.changes, found[entry].changes)
     lists.append(result.left_out, lists.filter(found[entry].left_out, is_wanted))
@@ -128,9 +130,11 @@ local function find_edits(directory, entries, options)
     end
   end, true)
   errors.stop_if_cancelled()
-  if status ~= 0 or count < #entries then
-    local raise = status == 2 and errors.input or errors.runtime
-    raise("%s\nThe program was not started.", message or "the worker failed")
+  local complaint = (message or "the worker failed") .. "\nThe program was not started."
+  if status == 2 then
+    errors.input("%s", complaint)
+  elseif status ~= 0 or count < #entries then
+    errors.runtime("%s", complaint)
   end
   return found
 end
@@ -170,7 +174,9 @@ local function find(directory, options)
       result.inputs[path] = inputs.hash(path)
       return paths.is_file(path)
     end)
-    kernels[#kernels + 1] = present[1] and present
+    if present[1] then
+      kernels[#kernels + 1] = present
+    end
     lists.append(entries, present)
   end
   local found = find_edits(directory, entries, options)

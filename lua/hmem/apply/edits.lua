@@ -61,7 +61,10 @@ local function summarise(captured, now)
   for _, field in ipairs { "macros", "options" } do
     if now[field] ~= captured[field] then
       local words = new_words(captured[field], now[field])
-      found[#found + 1] = words ~= "" and words or "other " .. field
+      if words == "" then
+        words = "other " .. field
+      end
+      found[#found + 1] = words
     end
   end
   for _, field in ipairs { "global", "group", "offset", "scratch" } do
@@ -125,8 +128,10 @@ end
 ---@return table? # the array of that name, or the one that it is a view of
 local function declared_array(declared, name)
   for _, entry in ipairs(declared.arrays or {}) do
-    if entry[name] then
-      return entry[name].view and declared_array(declared, entry[name].view) or entry[name]
+    if entry[name] and entry[name].view then
+      return declared_array(declared, entry[name].view)
+    elseif entry[name] then
+      return entry[name]
     end
   end
 end
@@ -160,7 +165,10 @@ end
 ---@param b integer
 ---@return integer
 local function common_divisor(a, b)
-  return b == 0 and a or common_divisor(b, a % b)
+  while b ~= 0 do
+    a, b = b, a % b
+  end
+  return a
 end
 
 ---Launches of other sizes get the same work-group, and a global size in the same proportion. A
@@ -204,21 +212,48 @@ local function code_of(row, program)
   return file:read "a"
 end
 
+---@param fields table
+---@return table
+local function copy_of(fields)
+  local copy = {}
+  for name, value in pairs(fields) do
+    copy[name] = value
+  end
+  return copy
+end
+
+---A kernel that cannot observe its work-group gives the same result with any, unless its arguments
+---overlap. Where they do, a work-group that the user asked for can still be checked.
 ---@param change table
----@param more table
----@return hmem.Change
-local function variant_of(change, more)
-  local variant = { when = { disjoint = true } }
-  for field, value in pairs(change) do
-    variant[field] = variant[field] or value
+---@param is_group_free boolean
+---@param is_asked boolean
+---@return hmem.Change[]
+local function with_proof(change, is_group_free, is_asked)
+  local is_proven = is_group_free and not change.build and not change.launch.divide
+  local changes = {}
+  if is_proven or not is_asked then
+    local disjoint = copy_of(change)
+    disjoint.when = copy_of(change.when)
+    disjoint.when.disjoint, disjoint.proven = true, is_proven
+    disjoint.exact = is_proven and not change.tolerance
+    changes[1] = plan.change(disjoint)
   end
-  for field, value in pairs(change.when) do
-    variant.when[field] = value
+  if is_asked then
+    changes[#changes + 1] = plan.change(change)
   end
-  for field, value in pairs(more) do
-    variant[field] = value
+  return changes
+end
+
+---@param row hmem.EditedRow
+---@param reach hmem.Reach of the changed kernel
+---@return string? code why no change of the kernel can be used
+local function obstacle_to(row, reach)
+  for path, checksum in pairs(row.entry.captured.headers or {}) do
+    if files.checksum(path) ~= checksum then
+      return "header"
+    end
   end
-  return plan.change(variant)
+  return unrepeatable(programs.reach(original_program(row), row.entry.name)) or unrepeatable(reach)
 end
 
 ---@param row hmem.EditedRow
@@ -227,10 +262,9 @@ end
 ---@return hmem.LeftOut?
 local function changes_of(row, tolerance)
   local entry, captured = row.entry, row.entry.captured
-  if
-    summarise(captured, stored_launch.outline(row.spec, row.launch)) == ""
-    and captured.scratch == ""
-  then
+  -- Most scenarios are unedited, and need no build. Only a build tells which arguments are local.
+  local outline = stored_launch.outline(row.spec, row.launch)
+  if summarise(captured, outline) == "" and captured.scratch == "" then
     return {}
   end
   local program = row.device:program(row.spec)
@@ -246,13 +280,7 @@ local function changes_of(row, tolerance)
   local is_group_free = not (reach.observes_group or reach.atomics or reach.volatile)
   -- With no `tune` in the script, the work-group is hmem's own pick, and must need no check.
   local is_asked = row.params.tuned ~= "yes" or row.declared.tune ~= nil
-  local obstacle = unrepeatable(programs.reach(original_program(row), entry.name))
-    or unrepeatable(reach)
-  for path, checksum in pairs(captured.headers or {}) do
-    if files.checksum(path) ~= checksum then
-      obstacle = "header"
-    end
-  end
+  local obstacle = obstacle_to(row, reach)
   if not obstacle and not is_asked and not is_group_free then
     obstacle = "unasked"
   end
@@ -278,16 +306,7 @@ local function changes_of(row, tolerance)
       change.build = { file = file, options = row.spec.options or "", kernel = entry.name }
     end
   end
-  local changes = {}
-  if is_group_free and not change.build and not change.launch.divide then
-    changes[1] = variant_of(change, { proven = true, exact = not tolerance })
-  elseif not is_asked then
-    changes[1] = variant_of(change, {})
-  end
-  if is_asked then
-    changes[#changes + 1] = plan.change(change)
-  end
-  return changes
+  return with_proof(change, is_group_free, is_asked)
 end
 
 ---@param entry hmem.CapturedScenario
@@ -295,8 +314,11 @@ end
 ---@param job hmem.EditsJob
 ---@return hmem.EditedRow[] # the plain source, then any winner
 local function rows_of(entry, scenario, job)
-  local is_chosen = job.options.device or os.getenv "HMEM_DEVICE"
-  local device = device_named(not is_chosen and entry.captured.device or nil)
+  local device_name = entry.captured.device
+  if job.options.device or os.getenv "HMEM_DEVICE" then
+    device_name = nil
+  end
+  local device = device_named(device_name)
   local rows, declared = {}, scenario.launch_table
   local asked = { memory = { declared.memory or "buffer" } }
   for _, params in ipairs(scenario.sweep(asked, device, job.options)) do
@@ -305,7 +327,11 @@ local function rows_of(entry, scenario, job)
       if resolved.launches[2] or resolved.launches[1].kernel ~= entry.name then
         errors.runtime("%s: `apply` needs it to make one launch, of %s", entry.scenario, entry.name)
       end
-      table.insert(rows, params.tuned == "yes" and #rows + 1 or 1, {
+      local place = 1
+      if params.tuned == "yes" then
+        place = #rows + 1
+      end
+      table.insert(rows, place, {
         entry = entry,
         directory = job.directory,
         declared = declared,

@@ -97,10 +97,13 @@ end
 ---@param folder string
 local function copy_binary_names(changes, folder)
   local wanted, known = {}, binaries.folder()
+  if not known then
+    return
+  end
   for _, change in ipairs(changes) do
     wanted[change.program] = true
   end
-  for _, path in ipairs(known and paths.glob(known, "binary-*") or {}) do
+  for _, path in ipairs(paths.glob(known, "binary-*")) do
     if wanted[files.read_text(path, IDENTITY_BYTES)] then
       copy(path, folder)
     end

@@ -60,7 +60,10 @@ end
 ---@param options hmem.ApplyOptions
 ---@return hmem.RunOptions
 local function replay_options(directory, options)
-  local chosen = options.export and edited_plan.last_options(directory) or {}
+  local chosen = {}
+  if options.export then
+    chosen = edited_plan.last_options(directory)
+  end
   for _, name in ipairs { "device", "tolerance", "tuning", "timeout" } do
     chosen[name] = options[name] or chosen[name]
   end

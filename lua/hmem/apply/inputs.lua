@@ -11,7 +11,10 @@ local MISSING, CHANGING = "missing", "changing"
 ---@param path string
 ---@return string?
 local function content_of(path)
-  local file <close> = paths.is_file(path) and io.open(path, "rb") or nil
+  if not paths.is_file(path) then
+    return nil
+  end
+  local file <close> = io.open(path, "rb")
   return file and file:read "a"
 end
 
@@ -19,7 +22,10 @@ end
 ---@return string
 function inputs.hash(path)
   local content = content_of(path)
-  return content and text.hash(content) or MISSING
+  if not content then
+    return MISSING
+  end
+  return text.hash(content)
 end
 
 ---The same, but one that matches nothing if the file was saved again after it had been read.

@@ -73,7 +73,7 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 ---@param name? string
 ---@return string # the plan's folder, or a file in it
 function plan.path(directory, name)
-  return directory .. "/.apply" .. (name and "/" .. name or "")
+  return table.concat({ directory, ".apply", name }, "/")
 end
 
 ---@param directory string
@@ -125,8 +125,10 @@ local function order_of(element)
     return nil
   elseif REALS[element.scalar] then
     return "real"
+  elseif element.scalar:sub(1, 1) == "u" then
+    return "unsigned"
   end
-  return element.scalar:sub(1, 1) == "u" and "unsigned" or "signed"
+  return "signed"
 end
 
 ---Padding holds whatever the application's stack did, so it must not tell launches apart.
@@ -140,7 +142,9 @@ local function mask_of(element)
     mask = mask .. ("ff"):rep(past - #mask // 2)
   end
   mask = mask .. ("00"):rep(element.size - #mask // 2)
-  return mask:find "0" and mask or nil
+  if mask:find "0" then
+    return mask
+  end
 end
 
 ---A kernel may cast `const` away, so only what the language makes read-only counts as not written.
@@ -168,8 +172,10 @@ end
 function plan.change(change)
   change.when, change.launch = change.when or {}, change.launch or {}
   for _, launch in ipairs { change.when, change.launch } do
-    for place = 1, launch.arguments and #change.parameters or 0 do
-      launch.arguments[place] = launch.arguments[place] or {}
+    if launch.arguments then
+      for place in ipairs(change.parameters) do
+        launch.arguments[place] = launch.arguments[place] or {}
+      end
     end
   end
   local identity = { version = core.version }

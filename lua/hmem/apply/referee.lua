@@ -61,7 +61,8 @@ local function number_of(argument, parameter)
     local format = ({ [4] = "f", [8] = "d" })[#bytes]
     return format and ("%.9g"):format((format:unpack(bytes)))
   end
-  return tostring((string.unpack((parameter.order == "signed" and "i" or "I") .. #bytes, bytes)))
+  local format = ({ signed = "i", unsigned = "I" })[parameter.order] .. #bytes
+  return tostring((format:unpack(bytes)))
 end
 
 ---@param exchange hmem.Exchange
@@ -141,8 +142,11 @@ function Referee:charge_deaths(ended)
   for _, exchange in ipairs(self:exchanges()) do
     if exchange.state >= RUNNING then
       local change, launch = self:check_in_hand(exchange)
-      local is_overdue = exchange.deadline > 0 and ended >= exchange.deadline
-      self:reject(change, { code = is_overdue and "hangs" or "crashes", launch = launch })
+      local code = "crashes"
+      if exchange.deadline > 0 and ended >= exchange.deadline then
+        code = "hangs"
+      end
+      self:reject(change, { code = code, launch = launch })
       has_died = true
     end
   end

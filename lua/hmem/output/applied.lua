@@ -68,17 +68,21 @@ local function failure_text(failure)
     return FAILURES[failure.code]
   end
   local facts = { "global=" .. text.join(launch.global, "x") }
-  facts[2] = "group=" .. (launch.group and text.join(launch.group, "x") or "auto")
-  facts[3] = launch.offset and "offset=" .. text.join(launch.offset, "x")
+  facts[2] = "group=" .. text.join(launch.group or { "auto" }, "x")
+  if launch.offset and math.max(table.unpack(launch.offset)) > 0 then
+    facts[3] = "offset=" .. text.join(launch.offset, "x")
+  end
   for _, argument in ipairs(launch.arguments) do
-    facts[#facts + 1] = argument.value and ("%s=%s"):format(argument.name, argument.value)
+    if argument.value then
+      facts[#facts + 1] = ("%s=%s"):format(argument.name, argument.value)
+    end
   end
   local named = ("%s launch %d (%s)"):format(
     FAILURES[failure.code],
     launch.launch,
     text.join(facts)
   )
-  return failure.detail and named .. ": " .. failure.detail or named
+  return table.concat({ named, failure.detail }, ": ")
 end
 
 ---@param change hmem.ReportedChange
@@ -117,14 +121,13 @@ end
 ---@param lines string[] grows
 local function describe_export(document, lines)
   for _, change in ipairs(document.changes) do
-    local verb = change.state == "checked" and "exported" or "did not export"
-    local why = ""
+    local line = "exported " .. change.summary
     if change.failure then
-      why = ", as it " .. failure_text(change.failure)
+      line = ("did not export %s, as it %s"):format(change.summary, failure_text(change.failure))
     elseif change.state == "unmet" then
-      why = ", as no checking run launched it"
+      line = ("did not export %s, as no checking run launched it"):format(change.summary)
     end
-    lines[#lines + 1] = ("%s: %s %s%s"):format(change.name, verb, change.summary, why)
+    lines[#lines + 1] = ("%s: %s"):format(change.name, line)
   end
   lines[#lines + 1] = ("to run a program with them: %s APP [ARG...]"):format(
     text.shell_quote(document.export .. "/run")
