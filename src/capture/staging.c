@@ -13,20 +13,9 @@
 #include <signal.h>
 #include <string.h>
 
-#ifndef STAGING_THREADS
-#define STAGING_THREADS 8
-#endif
-#ifndef STAGING_CHUNK
-#define STAGING_CHUNK (4 << 20)
-#endif
 /* A chunk is one command of the driver's, and the threads copy it in pieces. The slots hold the
  * chunks that are under way. */
-enum {
-    MAX_THREADS = STAGING_THREADS,
-    SLOTS = 4,
-    CHUNK_BYTES = STAGING_CHUNK,
-    PIECE_BYTES = 256 << 10
-};
+enum { MAX_THREADS = 8, SLOTS = 4, CHUNK_BYTES = 8 << 20, PIECE_BYTES = 256 << 10 };
 
 /* Pinning is slow, so the slots are kept for the context that last used them. */
 static struct {

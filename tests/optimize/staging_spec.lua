@@ -5,7 +5,7 @@ describe("a staged transfer", function()
   it("keeps its bytes, its order, its event and its errors", function()
     local directory = support.directory()
     local command, printed =
-      { support.built "transfers", tostring((29 << 20) + 123) }, directory .. "/printed"
+      { support.built "transfers", tostring((45 << 20) + 123) }, directory .. "/printed"
     local function staged_count(settings)
       local run = runs.replace(
         directory,
@@ -18,6 +18,6 @@ describe("a staged transfer", function()
     end
     assert.equal(0, staged_count {})
     assert.equal(3, staged_count { staging = 8 << 20 })
-    assert.equal(0, staged_count { staging = 32 << 20 })
+    assert.equal(0, staged_count { staging = 64 << 20 })
   end)
 end)

@@ -92,7 +92,7 @@ end
 local commands = options.commands
 if not commands[1] then
   commands = { text.shell_quote(options.programs .. "/ripple") .. " examples/optimize/ripple.cl" }
-  for _, bytes in ipairs { 64 << 10, 8 << 20, 256 << 20 } do
+  for _, bytes in ipairs { 64 << 10, 16 << 20, 256 << 20 } do
     compare_transfers(bytes)
   end
 end

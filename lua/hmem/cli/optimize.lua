@@ -87,7 +87,7 @@ function command.main(arguments, invocation)
   local file = is_script and io.stdout or io.stderr
   file:write(is_script and "" or "\n")
   terminal.print(file, wording.terminal(report, words))
-  if core.cancelled() then
+  if report.interrupted or core.cancelled() then
     return 130
   end
   return report.status or 0

@@ -4,7 +4,6 @@ local changes_of = require "hmem.optimize.changes"
 local confirm = require "hmem.optimize.confirm"
 local core = require "hmem.core"
 local document = require "hmem.optimize.document"
-local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
@@ -16,7 +15,7 @@ local application = {}
 -- Launches with less of the kernels' time than this are not worth a search.
 local LEAST_SHARE = 0.01
 -- Starting the threads of a staged transfer pays from this size.
-application.STAGED_BYTES = 8 << 20
+application.STAGED_BYTES = 16 << 20
 -- Pinning their memory pays once the program moves this much.
 local STAGED_TOTAL_BYTES = 128 << 20
 
@@ -110,7 +109,9 @@ function application.optimize(command, options)
   local rewind_input = input_rewinder()
   options.observe { kind = "stage", stage = "capturing" }
   local profile, path = capture(command, { output = options.output, observe = options.observe })
-  errors.stop_if_cancelled()
+  if profile.interrupted or profile.status == 130 then
+    core.raise("cancelled", "interrupted")
+  end
   local report, total = document.new(), 0
   report.status, report.time_spent = profile.status, profile.time_spent
   if not path or profile.status ~= 0 then
@@ -146,7 +147,6 @@ function application.optimize(command, options)
     settings = staging_for(profile),
     rewind_input = rewind_input,
   }
-  report.interrupted = core.cancelled() or nil
   write_files(report, targets)
   return report
 end

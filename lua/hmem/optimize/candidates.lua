@@ -8,7 +8,8 @@ local lists = require "hmem.base.lists"
 local programs = require "hmem.program"
 local rewrites = require "hmem.optimize.rewrites"
 
-local MOST_SAMPLES, SAMPLING_SECONDS = 9, 0.02
+local MOST_SAMPLES, SAMPLING_SECONDS = 25, 0.02
+local LONG_SECONDS = 0.1
 -- No disturbance explains a launch that takes this many times as long as the best.
 local HOPELESS = 2
 local POLL_MILLISECONDS = 5
@@ -144,8 +145,9 @@ function Candidates:sample(candidate, best)
     self.real:rewind()
     local seconds = seconds_of(kernel, candidate.rewritten.launch, self.subject.device)
     least, spent = math.min(least, seconds), spent + seconds
-    -- A runtime may count its own preparations in a kernel's first launch.
-    if count > 1 and (spent > SAMPLING_SECONDS or least > HOPELESS * best) then
+    -- A first launch loads the kernel, which the device's clock shows little of, and the wall clock all.
+    local is_trusted = count > 1 or self.subject.device.clock_works and seconds > LONG_SECONDS
+    if is_trusted and (spent > SAMPLING_SECONDS or least > HOPELESS * best) then
       break
     end
   end

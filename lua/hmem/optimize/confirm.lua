@@ -69,7 +69,11 @@ function Confirmation:check()
       end
     end)
   until not (has_dropped and run.is_unfinished and self.contenders[1]) or run.interrupted
-  self.report.status = has_dropped and 0 or run.status
+  if run.interrupted then
+    self.report.interrupted = true
+  elseif not has_dropped then
+    self.report.status = run.status
+  end
   return not run.interrupted and self.report.status == 0
 end
 
@@ -144,6 +148,7 @@ function Confirmation:compare()
       observe = self.options.observe,
     })
     if comparison.stopped and comparison.stopped.status == 130 then
+      self.report.interrupted = true
       return
     elseif comparison.stopped then
       self.settings = nil
