@@ -284,6 +284,8 @@
 ---@field run_application fun(arguments: string[], environment: string[], output: string?, tick: function?): integer?, any, string?
 ---@field hash fun(bytes: string): integer
 ---@field make_link fun(target: string, path: string): boolean?, string?
+---@field file_stamp fun(path: string): string?, string?
+---@field change_directory fun(path: string): boolean?, string?
 ---@field supervisor fun(): hmem.Process
 ---@field end_on_closed_pipe fun()
 ---@field sleep fun(milliseconds: integer)

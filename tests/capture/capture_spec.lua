@@ -51,7 +51,7 @@ describe("hmem capture", function()
   it("writes a page and a trace, without the program's arguments", function()
     assert.matches(">scale.lua</td>", support.read(page), 1, true)
     assert.not_matches("hunter2", support.read(page) .. support.read(trace), 1, true)
-    assert.matches("Worth working on.*tune.*%.lua", support.read(page))
+    assert.matches("Worth working on.*The kernel %a+ takes.*optimize", support.read(page))
     local document, counts = dkjson.decode(support.read(trace)), {}
     for _, event in ipairs(document.traceEvents) do
       counts[event.name] = (counts[event.name] or 0) + 1

@@ -40,7 +40,7 @@ local function find_library()
 end
 
 ---The variables that hmem was started with, without those that it has set for itself since.
----@return table<string, string>
+---@return table<string, string?>
 local function user_environment()
   local file <close> = files.open "/proc/self/environ"
   local variables = {}

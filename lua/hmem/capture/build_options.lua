@@ -12,7 +12,7 @@ function build_options.split(options)
   end)
   local words = {}
   for start, stop in protected:gmatch "()%S+()" do
-    local word = (options --[[@as string]]):sub(start, stop - 1)
+    local word = (options --[[@as string]]):sub(start --[[@as integer]], stop - 1)
     if words[#words] == "-D" or words[#words] == "-U" then
       words[#words] = words[#words] .. word
     else

@@ -137,7 +137,7 @@ function findings.of(profile)
   local found = {}
   for _, rule in ipairs(RULES) do
     local sentence, time = rule.find(profile)
-    if sentence then
+    if sentence and time then
       table.insert(found, { id = rule.id, text = sentence, time = math.floor(time) })
     end
   end

@@ -59,10 +59,10 @@ end
 ---@return string
 function Headers.read_saved(unit, hash)
   local file <close> = io.open(("%s/text-%s"):format(unit.folder, hash), "rb")
-  if not file then
-    errors.unsupported "there was no room on the disk for its source"
+  if file then
+    return file:read "a"
   end
-  return file:read "a"
+  return errors.unsupported "there was no room on the disk for its source"
 end
 
 ---@param device hmem.Device

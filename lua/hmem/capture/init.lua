@@ -78,7 +78,7 @@ local function choices_of(options)
     launch = math.tointeger(options.launch),
     limit = bytes_of(options.limit or "4G"),
     observe = options.observe or function() end,
-  }, { __index = options })
+  }, { __index = options }) --[[@as hmem.CaptureChoices]]
 end
 
 ---@param command string[]

@@ -69,7 +69,9 @@ function Description:common_type(region, users)
   local first = self.kernel:type(users[1])
   for _, place in ipairs(users) do
     local element = self.kernel:type(place)
-    if not element or (element.scalar or element.name) ~= (first.scalar or first.name) then
+    if
+      not (first and element) or (element.scalar or element.name) ~= (first.scalar or first.name)
+    then
       return nil
     elseif
       region.bytes % element.size ~= 0
@@ -90,10 +92,11 @@ end
 function Description:array_layout(region, users)
   local element = self:common_type(region, users)
   if not (element and element.scalar) then
-    local is_named = element
-      and element.fields
-      and pcall(self.program.type, self.program, element.name)
-    return { type = is_named and element.name or "uchar" }, "uchar", { region.bytes }
+    local name = "uchar"
+    if element and element.fields and pcall(self.program.type, self.program, element.name) then
+      name = element.name
+    end
+    return { type = name }, "uchar", { region.bytes }
   end
   local fields, shape = { type = element.scalar }, { region.bytes // element.size }
   local lanes = element.size // self.program:type(element.scalar).size

@@ -34,11 +34,6 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 ---@field round_trip_time integer
 ---@field sizes hmem.ProfiledSize[] a capture of an earlier hmem has none
 
----@class hmem.TransferTotal
----@field count integer
----@field bytes integer
----@field time integer
-
 ---@class hmem.Profile
 ---@field hmem_capture_format integer
 ---@field hmem_version string

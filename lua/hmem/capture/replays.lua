@@ -86,7 +86,7 @@ end
 ---@param taken table<string, boolean>
 ---@return hmem.ReplayOrder
 local function order_for(site, sizes, choices, taken)
-  local process = (sizes[1] or site).process
+  local process = (sizes[1] or site).process --[[@as hmem.ProcessRecord]]
   local parts = standalone.parts_of(process.programs, site.program)
   if not sizes[1] then
     errors.unsupported("%s", why_no_snapshot(site, choices))

@@ -29,7 +29,7 @@ local SHARED = { "snapshot_bytes", "lost_records" }
 ---A build, as src/capture/programs.c and includes.c describe it.
 ---@class hmem.ProgramRecord
 ---@field form string
----@field folder string where its texts are
+---@field folder? string where its texts are
 ---@field text? string the hash of its source or SPIR-V
 ---@field options? string
 ---@field includes? table[]

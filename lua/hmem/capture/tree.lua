@@ -38,14 +38,11 @@ end
 ---@param content string
 function tree.write(path, content)
   local file <close>, reason = io.open(path, "wb")
-  local is_written = false
   if file then
-    is_written, reason = file:write(content)
+    file:setvbuf "no"
+    reason = select(2, file:write(content))
   end
-  if is_written then
-    is_written, reason = file:flush()
-  end
-  if not is_written then
+  if reason then
     os.remove(path)
     errors.runtime("cannot write %s: %s", path, reason)
   end
