@@ -166,6 +166,31 @@ describe("hmem optimize, for a scenario,", function()
     assert.same({ 2, "// mine\n" }, { run.status, support.read(kernel.file) })
   end)
 
+  it("leaves alone a kernel whose result depends on the order of its work-items", function()
+    local script =
+      scenario_of(kernel_with "int i = get_global_id(0); y[i] = i ? y[i - 1] + x[i] : n;")
+    local instance <close> = Instance.open(dofile(script).original(), support.device())
+    local subject = new_subject(instance, instance.launches[1], {})
+    local candidates =
+      require("hmem.optimize.candidates").new(subject, instance, instance.launches[1])
+    -- Which work-group is fastest, and whether a race shows, are the device's affair.
+    function candidates.build() end
+    function candidates.time(_, candidate)
+      candidate.seconds = candidate.choices.group and 1 or 2
+    end
+    function candidates.check(_, candidate)
+      return candidate.choices.group and "different" or "identical"
+    end
+    function candidates.real.compare()
+      return "identical"
+    end
+    local _, fault = require "hmem.optimize.search"(
+      candidates,
+      { deadline = hmem.now() + 60, report = function() end }
+    )
+    assert.equal("race", fault)
+  end)
+
   it("leaves alone a kernel that prints", function()
     local run = support.hmem("optimize", (scenario_of(kernel_with 'if (n < 0) printf("%d", n);')))
     assert.equal(0, run.status, run.stderr)

@@ -48,7 +48,7 @@ function errors.problem(thrown)
   local kind, cause, position, status = core.classify(thrown)
   local message = tostring(thrown)
   if kind == "input" or kind == "cancelled" then -- the script's line is not to blame for these
-    message = cause
+    message = cause --[[@as string]]
   end
   if position == "" then
     position = nil

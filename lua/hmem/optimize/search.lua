@@ -61,17 +61,19 @@ function Search:is_faster(candidate, rival)
   return candidate.seconds <= (1 - self.gain) * rival.seconds
 end
 
----A kernel that gives another result in another work-group has a race, and every proof assumes none.
+---A kernel that gives another result when its work-items run in another order has a race, and every proof assumes none.
 ---@param candidate hmem.RewriteCandidate
 ---@return boolean
 function Search:is_right(candidate)
   if self.candidates:check(candidate) ~= "different" then
     return true
   end
-  local in_best_group =
-    self.candidates:get(with(candidate.choices, "group", self.best.choices.group))
-  if in_best_group == self.best and not candidate.rewritten.is_checked then
-    self.is_racy = true
+  for _, id in ipairs { "group", "order" } do
+    local differs_only_so = self.candidates:get(with(candidate.choices, id, self.best.choices[id]))
+      == self.best
+    if differs_only_so and not candidate.rewritten.is_checked then
+      self.is_racy = true
+    end
   end
   return false
 end

@@ -62,8 +62,9 @@ end
 ---@return number first
 ---@return number past_last
 local function extent_of(array)
-  if array.view and type(array.offset) == "number" and type(array.bytes) == "number" then
-    return array.offset, array.offset + array.bytes
+  local offset, bytes = array.offset, array.bytes
+  if array.view and type(offset) == "number" and type(bytes) == "number" then
+    return offset, offset + bytes
   end
   return 0, math.huge
 end
@@ -141,7 +142,12 @@ return function(instance, launch, varying, tolerance)
     overlaps = has_overlap(instance, launch),
     tolerance = tolerance,
   }
-  local macros = probe.user_macros { code = "", options = subject.spec.options or "" }
+  local macros = probe.user_macros {
+    device = subject.device,
+    name = subject.name,
+    code = "",
+    options = subject.spec.options or "",
+  }
   subject.undefines = table.concat(lists.map(lists.sorted_keys(macros), function(name)
     return ("#undef %s\n"):format(name)
   end))

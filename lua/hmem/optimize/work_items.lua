@@ -164,7 +164,7 @@ end
 local function item_statements(draft, call)
   local subject, is_fixed = draft.subject, draft.conditions.sizes
   local _, is_padded = work_items.global(draft)
-  local statements, tests, ids, sizes, offsets = {}, {}, { 0, 0, 0 }, {}, {}
+  local statements, tests, ids, sizes, offsets = {}, {}, { "0", "0", "0" }, {}, {}
   for d, lane in ipairs { "x", "y", "z" } do
     if is_fixed then
       sizes[d], offsets[d] = subject.global[d] or 1, subject.offset[d] or 0

@@ -50,7 +50,8 @@ end
 ---@field builders hmem.Builders
 ---@field deadline number
 ---@field hint? hmem.Choices
----@field report fun(outcome: hmem.RewriteOutcome)
+---@field number? integer of the launch, among those of the target
+---@field report fun(number: integer, outcome: hmem.RewriteOutcome)
 
 ---Leaves the memory as the original launch does, for the next launch of a chain.
 ---@param instance hmem.Instance
@@ -60,20 +61,24 @@ local function optimize_launch(instance, launch, task)
   local subject = new_subject(instance, launch, task.target.varying, task.job.tolerance)
   local reason = reason_to_leave(subject)
   if reason then
-    task.report { kernel = subject.name, reason = reason, detail = subject.reach.unknown }
+    task.report(
+      task.number,
+      { kernel = subject.name, reason = reason, detail = subject.reach.unknown }
+    )
   else
     local candidates = Candidates.new(subject, instance, launch, task.builders)
     local found, fault = search(candidates, {
       deadline = task.deadline,
       hint = task.hint,
       report = function(so_far)
-        task.report(outcomes.so_far(so_far))
+        task.report(task.number, outcomes.so_far(so_far))
       end,
     })
-    task.report(
-      fault and { kernel = subject.name, reason = fault }
-        or outcomes.final(found, task.job.needs_verdicts)
-    )
+    if fault then
+      task.report(task.number, { kernel = subject.name, reason = fault })
+    else
+      task.report(task.number, outcomes.final(found, task.job.needs_verdicts))
+    end
     candidates.real:load()
   end
   if launch ~= instance.launches[#instance.launches] then
@@ -82,25 +87,25 @@ local function optimize_launch(instance, launch, task)
 end
 
 ---@param target hmem.OptimizeTarget
----@param device hmem.Device
----@return hmem.Instance # ready for its first launch
-local function open(target, device)
-  local script <close> = scripts.run_file(target.script)
-  local scenario = script.value
+---@param scenario any what its script returned
+---@return hmem.Variant[] # the original of each of its kernels
+local function originals_of(target, scenario)
   if type(scenario) ~= "table" or not scenario.original then
     errors.input(
       "%s is no kernel scenario; `hmem new` and `hmem capture` write those",
       target.script
     )
   end
-  local sizes = scenario.launch_table.n
-  local n = target.n
-  if not n and type(sizes) == "table" then
-    n = sizes[#sizes]
-  end
-  return Instance.open(scenario.original(n), device)
+  return lists.map(scenario.original().declaration.workloads, function(workload)
+    local n = target.n
+    if not n and type(workload.n) == "table" then
+      n = workload.n[#workload.n]
+    end
+    return scenario.variant({ kernel = workload.name, n = n }):original()
+  end)
 end
 
+---The time that is left goes to the targets that are left, by their weights.
 ---@param job hmem.OptimizeJob
 ---@param number integer of the target
 ---@return number seconds
@@ -110,6 +115,24 @@ local function budget_of(job, number)
     weights = weights + job.targets[i].weight
   end
   return (job.deadline - core.now()) * job.targets[number].weight / weights
+end
+
+---@param task hmem.LaunchTask its deadline is that of the whole target
+---@param device hmem.Device
+local function optimize_target(task, device)
+  local script <close> = scripts.run_file(task.target.script)
+  local originals, count, done = originals_of(task.target, script.value), 0, 0
+  for _, original in ipairs(originals) do
+    count = count + #original.workload.launches
+  end
+  for _, original in ipairs(originals) do
+    local instance <close> = Instance.open(original, device)
+    for _, launch in ipairs(instance.launches) do
+      local deadline = core.now() + (task.deadline - core.now()) / (count - done)
+      done = done + 1
+      optimize_launch(instance, launch, lists.merged(task, { deadline = deadline, number = done }))
+    end
+  end
 end
 
 ---@param job hmem.OptimizeJob
@@ -122,24 +145,18 @@ function worker.work(job, emit)
     emit { kind = "begin", case = case }
     local device = runner.open_devices({ device = target.device })[1]
     pools[device] = pools[device] or Builders.new(device, nil, job.options.timeout)
-    local ok, problem = errors.try(function()
-      local instance <close> = open(target, device)
-      local deadline = core.now() + budget_of(job, number)
-      for i, launch in ipairs(instance.launches) do
-        optimize_launch(instance, launch, {
-          job = job,
-          target = target,
-          builders = pools[device],
-          deadline = core.now() + (deadline - core.now()) / (#instance.launches - i + 1),
-          hint = winners[target.family],
-          report = function(outcome)
-            winners[target.family or number] = outcome.choices
-            emit { kind = "begin", case = case, afresh = true } -- each candidate has its own time-out
-            emit { kind = "outcome", target = number, launch = i, outcome = outcome }
-          end,
-        })
-      end
-    end)
+    local ok, problem = errors.try(optimize_target, {
+      job = job,
+      target = target,
+      builders = pools[device],
+      deadline = core.now() + budget_of(job, number),
+      hint = winners[target.family],
+      report = function(launch, outcome)
+        winners[target.family or number] = outcome.choices
+        emit { kind = "begin", case = case, afresh = true } -- each candidate has its own time-out
+        emit { kind = "outcome", target = number, launch = launch, outcome = outcome }
+      end,
+    }, device)
     if not ok and (problem.kind == "cancelled" or job.needs_verdicts) then
       errors.rethrow(problem)
     elseif not ok then

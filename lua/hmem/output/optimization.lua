@@ -279,7 +279,7 @@ local KEY =
 
 ---@param report hmem.Optimization
 ---@param command? string[]
----@return hmem.View
+---@return hmem.OutputView
 function optimization.terminal(report, command)
   local shown =
     { change_table(report.kernels), kernel_table(notable(report)), view.list(findings_of(report)) }
@@ -291,7 +291,7 @@ end
 
 ---A page may be passed on, so it leaves out the program's arguments.
 ---@param report hmem.Optimization
----@return hmem.View
+---@return hmem.OutputView
 function optimization.page(report)
   local page = { title = "hmem optimize" }
   page[1] = view.section(

@@ -5,7 +5,7 @@ local supervisor = require "hmem.process.supervisor"
 
 ---@class hmem.Series
 ---@field facts hmem.DeviceFacts
----@field command? string the command line that the documents record
+---@field command string the command line that the documents record
 ---@field observe? fun(record: hmem.Record)
 ---@field whole hmem.Collector
 local Series = {}
@@ -16,6 +16,7 @@ Series.__index = Series
 ---@param observe? fun(record: hmem.Record)
 ---@return hmem.Series
 function Series.new(facts, command, observe)
+  command = command or "hmem"
   local whole = results.collector { command = command }
   return setmetatable(
     { facts = facts, command = command, observe = observe, whole = whole },
