@@ -3,6 +3,7 @@
 #include "capture/allocations.h"
 #include "capture/conditions.h"
 #include "capture/hash.h"
+#include "capture/pool.h"
 #include "capture/quiet.h"
 #include "capture/referee.h"
 #include "capture/replacement.h"
@@ -82,8 +83,7 @@ static const char *copy_before(Check *check, const Change *change) {
         return obstacle;
     if (!quiet_drain(launch->queue->context, launch->wait_count, launch->waits))
         return "waiting";
-    copier->queue =
-        REAL(clCreateCommandQueue)(launch->queue->context, launch->queue->device_id, 0, NULL);
+    copier->queue = pool_open(launch->queue);
     check->before = new_copies(check);
     bool copied = copier->queue && check->before;
     for (size_t k = 0; copied && k < copier->count; k++)
@@ -315,8 +315,6 @@ cl_int checking_launch(Change *first, const Launch *launch, cl_event *event) {
     if (own_event)
         REAL(clReleaseEvent)(own_event);
     release_copies(&check, check.before);
-    if (check.copier.queue)
-        REAL(clReleaseCommandQueue)(check.copier.queue);
     free(check.copier.regions);
     return status;
 }

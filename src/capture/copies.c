@@ -1,5 +1,7 @@
 #include "capture/copies.h"
 
+#include "capture/pool.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,14 +28,13 @@ static bool allocate(const Copier *copier, Copy *copy, size_t bytes, bool is_add
     if (is_address)
         copy->address = REAL(clSVMAlloc)(context, CL_MEM_READ_WRITE, whole_size(copy), 0);
     else
-        copy->buffer =
-            REAL(clCreateBuffer)(context, CL_MEM_READ_WRITE, whole_size(copy), NULL, NULL);
+        copy->buffer = pool_take(whole_size(copy));
     return copy->address || copy->buffer;
 }
 
 void copy_release(const Copier *copier, Copy *copy) {
     if (copy->buffer)
-        REAL(clReleaseMemObject)(copy->buffer);
+        pool_give_back(copy->buffer, whole_size(copy));
     if (copy->address) {
         REAL(clFinish)(copier->queue); /* clSVMFree does not wait for commands that use it. */
         REAL(clSVMFree)(copier->launch->queue->context, copy->address);
@@ -117,16 +118,17 @@ Likeness copies_compare(const Copier *copier, const Copy *a, const Copy *b) {
     const Substitute *differ = substitute_for(&launch->kernel->program->substitutes, &comparer,
                                               launch->queue->context, launch->queue->device_id, 0);
     cl_int found = 0;
-    Copy flag = {.buffer = REAL(clCreateBuffer)(launch->queue->context, CL_MEM_COPY_HOST_PTR,
-                                                sizeof found, &found, NULL)};
+    Copy flag = {.buffer = pool_take(sizeof found)};
     size_t global = whole_size(a) / ITEM_BYTES, group = GROUP_ITEMS;
-    bool compared = differ && flag.buffer && pass_copy(differ->kernel, 0, a) &&
-                    pass_copy(differ->kernel, 1, b) && pass_copy(differ->kernel, 2, &flag) &&
+    bool compared = differ && flag.buffer && fill(copier, &flag, 0, sizeof found, 0) &&
+                    pass_copy(differ->kernel, 0, a) && pass_copy(differ->kernel, 1, b) &&
+                    pass_copy(differ->kernel, 2, &flag) &&
                     REAL(clEnqueueNDRangeKernel)(copier->queue, differ->kernel, 1, NULL, &global,
                                                  &group, 0, NULL, NULL) == CL_SUCCESS &&
                     REAL(clEnqueueReadBuffer)(copier->queue, flag.buffer, CL_TRUE, 0, sizeof found,
                                               &found, 0, NULL, NULL) == CL_SUCCESS;
-    copy_release(copier, &flag);
+    if (flag.buffer)
+        pool_give_back(flag.buffer, sizeof found);
     if (!compared)
         return NOT_COMPARED;
     return found ? DIFFERENT : SAME;

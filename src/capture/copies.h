@@ -19,7 +19,7 @@ typedef struct {
     const Launch *launch; /* the application's */
     Region *regions;
     size_t count;
-    cl_command_queue queue;
+    cl_command_queue queue; /* the pool's */
 } Copier;
 
 /* Both make a new copy: of what a region holds now, or of another copy. A copy must be released
