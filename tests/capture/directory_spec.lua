@@ -100,9 +100,10 @@ describe("the folder of a capture", function()
     return run, moved
   end
 
-  it("has the profile after Ctrl-C among the scenarios, and the status says so", function()
+  it("stays after Ctrl-C among the scenarios, with the new profile beside it", function()
     local run, moved = signalled "INT"
-    local profile = dkjson.decode(support.read(moved .. "/profile.json"))
+    assert.same(basic.profile, dkjson.decode(support.read(moved .. "/profile.json")))
+    local profile = dkjson.decode(support.read(moved .. "-2/profile.json"))
     assert.same({ 130, true }, { run.status, profile.interrupted })
     assert.equal("its scenario was not written: interrupted", profile.kernels[1].reason)
   end)

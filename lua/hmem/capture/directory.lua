@@ -175,25 +175,28 @@ function Directory:list_files(document, folder, entries)
   for _, entry in ipairs(entries) do
     local file = folder .. "/" .. entry
     tree.restrict(file)
-    document.files[entry] = self.checksums[entry] or checksum(file)
+    document.files[entry] = self.checksums[entry] or checksum(file) or "unknown" -- after Ctrl-C
     document.file_stamps[entry] = core.file_stamp(file)
   end
 end
 
----Writes the profile where only the user can see it, and then moves it to its place.
+---Writes the profile where only the user can see it, ready to be moved to its place.
 ---@param document hmem.Profile
----@param path string
-function Directory:write_profile(document, path)
-  local draft = self.spool.path .. "/" .. profile.FILE
-  files.replace(draft, profile.encode(document))
-  tree.restrict(draft)
-  tree.move(draft, path)
+---@return string path
+function Directory:draft_profile(document)
+  local path = self.spool.path .. "/" .. profile.FILE
+  files.replace(path, profile.encode(document))
+  tree.restrict(path)
+  return path
 end
 
----Chooses the folder that the capture goes to. If the user's own was changed meanwhile, it stays as
----it is, and the capture goes to a new one beside it.
-function Directory:settle()
-  if self.keeps_earlier or not users_part(self.path) then
+---Chooses the folder that the capture goes to. That is a new one beside the user's, if theirs was
+---changed meanwhile, or has scenarios that an interrupted capture would not make up for.
+---@param is_interrupted boolean
+function Directory:settle(is_interrupted)
+  if self.keeps_earlier then
+    return
+  elseif not users_part(self.path) and not (is_interrupted and has_scenarios(self.path)) then
     return
   end
   local stem, number = assert(core.real_path(self.path)), 2
@@ -210,15 +213,16 @@ end
 ---@return string path of the profile
 function Directory:install(document)
   document.files, document.file_stamps = json.object {}, json.object {}
+  self:list_files(document, self.draft, entries_of(self.draft))
+  local drafted = self:draft_profile(document)
   if self.keeps_earlier then
-    self:write_profile(document, self.path .. "/" .. SIDE_PROFILE)
+    tree.move(drafted, self.path .. "/" .. SIDE_PROFILE)
     return self.path .. "/" .. SIDE_PROFILE
   end
-  self:list_files(document, self.draft, entries_of(self.draft))
   for _, entry in ipairs(lists.append(entries_of(self.path), DERIVED)) do
     tree.remove(self.path .. "/" .. entry)
   end
-  self:write_profile(document, self.path .. "/" .. profile.FILE)
+  tree.move(drafted, self.path .. "/" .. profile.FILE)
   for _, name in ipairs(tree.names_in(self.draft)) do
     tree.move(self.draft .. "/" .. name, self.path .. "/" .. name)
   end
@@ -233,7 +237,7 @@ function Directory:adopt(document, path)
     not self.keeps_earlier and core.real_path(paths.directory(path)) == core.real_path(self.path)
   then
     self:list_files(document, self.path, { paths.base(path) })
-    self:write_profile(document, self.path .. "/" .. profile.FILE)
+    tree.move(self:draft_profile(document), self.path .. "/" .. profile.FILE)
   end
 end
 

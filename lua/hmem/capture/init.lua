@@ -111,7 +111,7 @@ end
 ---@param command string[] the program and its arguments
 ---@param options? hmem.CaptureOptions
 ---@return hmem.Profile
----@return string? path of the profile; nil if the program used no OpenCL, and an earlier capture stays
+---@return string? path of the profile; nil if nothing was saved, and an earlier capture stays
 return function(command, options)
   validate.type(command, "table", "the command, a list of words,")
   for i = 1, math.max(#command, 1) do
@@ -141,19 +141,24 @@ return function(command, options)
     return document, nil
   end
 
-  directory:settle()
+  directory:settle(document.interrupted)
   if processes[1] then
     document.advice = advice.of(document, directory.path)
   end
   trace = choices.trace and timeline(run, processes)
   directory.spool:remove_processes() -- On a full disk, their room is needed now.
-  local path = directory:install(document)
+  local is_installed, installed = errors.try(directory.install, directory, document)
   local problems = outputs:write(document)
+  if not is_installed then -- The run may have been long, so its profile is still given.
+    table.insert(document.notes, ("The capture was not saved: %s."):format(installed.cause))
+    document.unwritten = "capture"
+    return document, nil
+  end
   for _, format in ipairs { "html", "trace" } do
     if choices[format] and not problems[format] then
       directory:adopt(document, choices[format])
     end
   end
   document.unwritten = next(problems)
-  return document, path
+  return document, installed
 end

@@ -57,7 +57,7 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 ---@field notes string[]
 ---@field signal? string
 ---@field interrupted? boolean
----@field unwritten? string the format of an output that could not be written; it is not stored
+---@field unwritten? string "capture", "html" or "trace", if that could not be written; it is not stored
 ---@field files? table<string, string>
 ---@field file_stamps? table<string, string>
 

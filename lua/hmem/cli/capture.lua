@@ -32,7 +32,7 @@ end
 ---@return string
 local function whereabouts(document, path)
   if not path then
-    return "The earlier capture stays."
+    return "Any earlier capture stays."
   end
   for _, kernel in ipairs(document.kernels) do
     if kernel.scenario then
