@@ -16,6 +16,7 @@ typedef struct {
 struct Device {
     Device *next;
     cl_device_id id;
+    cl_device_type type;
     char name[256], driver[256];
     size_t max_group;
     Tally *busy;
@@ -30,6 +31,7 @@ static void describe(Device *device) {
     REAL(clGetDeviceInfo)
     (device->id, CL_DRIVER_VERSION, sizeof device->driver - 1, device->driver, NULL);
     (void)QUERY(clGetDeviceInfo, device->id, CL_DEVICE_MAX_WORK_GROUP_SIZE, device->max_group);
+    (void)QUERY(clGetDeviceInfo, device->id, CL_DEVICE_TYPE, device->type);
     Record record;
     record_begin(&record, "device");
     record_text(&record, "name", device->name);
@@ -63,6 +65,10 @@ const char *device_driver(const Device *device) {
 
 size_t device_max_group(const Device *device) {
     return device->max_group;
+}
+
+bool device_is_cpu(const Device *device) {
+    return device->type & CL_DEVICE_TYPE_CPU;
 }
 
 uint64_t device_number(const Device *device) {

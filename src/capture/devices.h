@@ -14,6 +14,8 @@ const char *device_name(const Device *device);
 const char *device_driver(const Device *device); /* its version */
 size_t device_max_group(const Device *device);
 
+bool device_is_cpu(const Device *device);
+
 /* What the journal calls it. */
 uint64_t device_number(const Device *device);
 

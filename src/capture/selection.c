@@ -10,8 +10,9 @@
 
 /* How often each rule for a trial applies, and how often a launch may be out of reach. */
 enum { MAX_TRIALS = 3, MAX_POSTPONEMENTS = 100 };
-/* A launch is much longer than another at this many times its time, plus a margin for jitter. */
-enum { LONGER_FACTOR = 3, LONGER_NANOSECONDS = 20000 };
+/* A launch is much longer than another at this many times its time, plus the nanoseconds by which
+ * times jitter. On a CPU, another process may take a whole turn in the middle of a launch. */
+enum { LONGER_FACTOR = 3, JITTER = 20000, CPU_JITTER = 2000000 };
 /* A snapshot of at most CHEAP_BYTES is always worth taking. A kernel may spend ALLOWANCE_BYTES on
  * further sizes before each has to show that it is worth its cost. */
 enum { CHEAP_BYTES = 1 << 20, ALLOWANCE_BYTES = 32 << 20 };
@@ -45,8 +46,9 @@ static bool is_wanted(const Launch *launch) {
     return !names;
 }
 
-static bool much_longer(uint64_t time, uint64_t than) {
-    return time > LONGER_FACTOR * than + LONGER_NANOSECONDS;
+static bool much_longer(const Launch *launch, uint64_t time, uint64_t than) {
+    return time >
+           LONGER_FACTOR * than + (device_is_cpu(launch->queue->device) ? CPU_JITTER : JITTER);
 }
 
 /* Times come in late when an application enqueues far ahead, so work-items count too. A work-item,
@@ -103,7 +105,7 @@ static Motive choose(Selection *selection, const Attempt *attempt, const Launch 
     }
     bool is_affordable = attempt->bytes <= CHEAP_BYTES || work_of(tally) >= attempt->bytes;
     if (size->trials_of_time < MAX_TRIALS && is_affordable && tally->timed &&
-        much_longer(tally->time / tally->timed, size->kept.time)) {
+        much_longer(launch, tally->time / tally->timed, size->kept.time)) {
         size->trials_of_time++;
         return TRIAL;
     }
@@ -200,7 +202,7 @@ static bool complete_if_better(Attempt *attempt, const Launch *launch, cl_event 
     Snapshot *snapshot = &attempt->snapshot;
     if (!attempt->obstacle)
         attempt->obstacle = snapshot_wait(snapshot, launch, event);
-    bool wins = attempt->motive == REPLACEMENT || much_longer(snapshot->time, kept->time);
+    bool wins = attempt->motive == REPLACEMENT || much_longer(launch, snapshot->time, kept->time);
     if (attempt->obstacle || (!wins && kept->changed))
         return false;
     attempt->obstacle = snapshot_after(snapshot, launch);
