@@ -26,11 +26,12 @@ struct _cl_mem;
 /* A Lua state with hmem in it. Calls from several threads take turns; two hosts are independent. */
 typedef struct hmem_host hmem_host;
 
-/* Also the command's exit statuses. */
+/* But for HMEM_INCOMPLETE, also the command's exit statuses. */
 typedef enum {
     HMEM_OK = 0,
-    HMEM_FAILED = 1,    /* a failed case, a script error or a regression */
-    HMEM_BAD_INPUT = 2, /* wrong usage, an unreadable input or no device */
+    HMEM_FAILED = 1,     /* a failed case, a script error or a regression */
+    HMEM_BAD_INPUT = 2,  /* wrong usage, an unreadable input or no device */
+    HMEM_INCOMPLETE = 3, /* a matrix product failed after part of it may have been enqueued */
     HMEM_INTERRUPTED = 130
 } hmem_status;
 

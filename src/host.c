@@ -427,9 +427,11 @@ static hmem_status enqueue_product(hmem_host *host, Manner manner, cl_command_qu
     hmem_status status = find_plan(host, queue, &facts, &call.request, &plan, &lane);
     if (status != HMEM_OK)
         return status;
-    bool ok = manner == AS_REHEARSAL ? plan_rehearse(plan, lane, event, error)
-                                     : plan_enqueue(plan, lane, &call, buffers, event, error);
-    return ok ? HMEM_OK : product_failure();
+    if (manner == AS_REHEARSAL)
+        return plan_rehearse(plan, lane, event, error) ? HMEM_OK : product_failure();
+    if (plan_enqueue(plan, lane, &call, buffers, event, error))
+        return HMEM_OK;
+    return plan->launch_count > 1 ? HMEM_INCOMPLETE : HMEM_FAILED;
 }
 
 static hmem_status multiply(hmem_host *host, Manner manner, cl_command_queue queue,

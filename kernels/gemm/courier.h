@@ -36,12 +36,12 @@ INLINE void SIDE(start)(SIDE(Courier) * courier, Lines lines, uint first, uint p
 #if ALONG_TERMS
     UNROLLED(i, ROWS) {
         const uint line = min(first + ROW(i), lines.count - 1);
-        courier->from[i] = term_of(lines, true, line, (long)COLUMN(0) - padding);
+        courier->from[i] = term_of(lines, line, (long)COLUMN(0) - padding);
     }
 #else
     UNROLLED(j, RUNS) {
         const uint line = min(first + COLUMN(j), lines.count - VECTOR);
-        courier->from[j] = term_of(lines, false, line, (long)ROW(0) - padding);
+        courier->from[j] = term_of(lines, line, (long)ROW(0) - padding);
     }
 #endif
 }

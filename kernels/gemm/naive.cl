@@ -10,6 +10,6 @@ kernel void multiply(PRODUCT_PARAMETERS) {
         return;
     real sum = 0;
     for (size_t term = 0; term < k; term++)
-        sum += *term_of(p.a, A_ALONG_TERMS, row, term) * *term_of(p.b, B_ALONG_TERMS, column, term);
+        sum += *term_of(p.a, row, term) * *term_of(p.b, column, term);
     write_inside(&p, row, column, sum);
 }

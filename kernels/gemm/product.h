@@ -11,8 +11,19 @@
 #ifndef TRANS_B
 #define TRANS_B 0
 #endif
+#ifndef ANY_LAYOUT
+#define ANY_LAYOUT                                                                                 \
+    0 // 1 if each launch says which arrays are transposed, so that one build serves all
+#endif
+#ifndef ANY_ALIGNMENT
+#define ANY_ALIGNMENT 0 // 1 if each launch says whether VECTOR could be 4
+#endif
 #ifndef VECTOR
 #define VECTOR 1 // 4 if every row of every array starts and ends at a multiple of 4 elements
+#endif
+
+#ifndef WGMMA
+#define WGMMA 0 // 1 in a kernel for Hopper's tensor cores
 #endif
 
 // How many steps before it reads them a GPU kernel asks the cache for terms, if at all.
@@ -23,7 +34,8 @@
 // The first nine change from call to call, and src/gemm/plans.c sets them by position. Each `_at`
 // is an offset, the distance between rows and that between products, all in elements.
 // The last two are part of the plan. A launch computes a piece of the batch: `corner` is its first
-// row, column and product, and `size` is its m, n, k and number of products.
+// row, column and product, and `size` is its m, n, k and number of products. The bits of
+// corner.w say whether A is transposed, whether B is, and whether all is aligned.
 #define PRODUCT_PARAMETERS                                                                         \
     global real *restrict c, global const real *restrict a, global const real *restrict b,         \
         global uchar *restrict workspace, ulong4 c_at, ulong4 a_at, ulong4 b_at, real alpha,       \
@@ -43,11 +55,16 @@ typedef union {
 typedef struct {
     global const real *data;
     uint pitch, count; // the distance between the array's rows, and the number of lines
+    bool along_terms;  // a line's terms are neighbours in memory; if not, neighbouring lines are
 } Lines;
 
-// Whether a line's terms are neighbours in memory. If not, the same terms of its neighbours are.
+#if ANY_LAYOUT
+#define A_ALONG_TERMS (!(corner.w & 1))
+#define B_ALONG_TERMS (corner.w & 2)
+#else
 #define A_ALONG_TERMS (!TRANS_A)
 #define B_ALONG_TERMS (TRANS_B)
+#endif
 
 typedef struct {
     Lines a, b;
@@ -55,10 +72,16 @@ typedef struct {
     global real *c;
     uint c_pitch;
     real alpha, beta;
+    bool is_aligned;
 } Product;
 
-INLINE global const real *term_of(Lines lines, bool along_terms, long line, long term) {
-    return lines.data + (along_terms ? line * lines.pitch + term : term * lines.pitch + line);
+INLINE global const real *term_of(Lines lines, long line, long term) {
+    return lines.data + (lines.along_terms ? line * lines.pitch + term : term * lines.pitch + line);
+}
+
+// The distance from one term of a line to the next.
+INLINE size_t term_step(Lines lines) {
+    return lines.along_terms ? 1 : lines.pitch;
 }
 
 INLINE void ask_cache(global const real *element) {
@@ -71,8 +94,8 @@ INLINE void ask_cache(global const real *element) {
 
 INLINE Lines lines_of(global const real *data, ulong4 at, bool along_terms, ulong product,
                       uint first, uint count) {
-    Lines lines = {data + at.x + product * at.z, (uint)at.y, count};
-    lines.data = term_of(lines, along_terms, first, 0);
+    Lines lines = {data + at.x + product * at.z, (uint)at.y, count, along_terms};
+    lines.data = term_of(lines, first, 0);
     return lines;
 }
 
@@ -81,7 +104,7 @@ INLINE Lines lines_of(global const real *data, ulong4 at, bool along_terms, ulon
     ((Product){lines_of(a, a_at, A_ALONG_TERMS, corner.z + (index), corner.x, size.x),             \
                lines_of(b, b_at, B_ALONG_TERMS, corner.z + (index), corner.y, size.y), size.z,     \
                c + c_at.x + (corner.z + (index)) * c_at.z + corner.x * c_at.y + corner.y,          \
-               (uint)c_at.y, alpha, beta})
+               (uint)c_at.y, alpha, beta, ANY_ALIGNMENT ? corner.w & 4 : VECTOR == 4})
 
 // C is read only if beta is not zero.
 INLINE void write_inside(const Product *p, size_t row, size_t column, real sum) {
@@ -144,14 +167,19 @@ INLINE Product into_workspace(Product p, global uchar *workspace, size_t matrix)
     return p;
 }
 
-// One part of a product's sums. If there are several, each goes to an m×n matrix of its own in the
-// workspace, and add_parts.cl adds them up.
+// The same product, with the terms of one part alone.
+INLINE Product terms_of_part(Product p, Place place, uint4 grid) {
+    const uint first = place.part * grid.w;
+    p.a.data = term_of(p.a, 0, first);
+    p.b.data = term_of(p.b, 0, first);
+    p.k = min(grid.w, p.k - first);
+    return p;
+}
+
+// If there are several parts, each goes to a matrix of its own, and add_parts.cl adds them up.
 INLINE Product part_of(Product p, Place place, uint4 grid, global uchar *workspace) {
     if (grid.z == 1)
         return p;
-    const uint first = place.part * grid.w;
-    p.a.data = term_of(p.a, A_ALONG_TERMS, 0, first);
-    p.b.data = term_of(p.b, B_ALONG_TERMS, 0, first);
-    p.k = min(grid.w, p.k - first);
-    return into_workspace(p, workspace, (size_t)place.product * grid.z + place.part);
+    const size_t matrix = (size_t)place.product * grid.z + place.part;
+    return into_workspace(terms_of_part(p, place, grid), workspace, matrix);
 }

@@ -1,46 +1,92 @@
-// How `tensor` holds its inputs: what tensor_pack.cl writes and tensor.cl reads.
+// How `tensor` holds its inputs: what tensor_pack.cl and tensor_widen.h write, and tensor.cl reads.
 //
-// Each line, a row of A or a column of B, is scaled by a power of two that puts its largest
-// magnitude in [2^14, 2^15), and each element is split into two halves, high + low, which together
-// keep 23 bits. Lines and terms past the edge are zeros.
+// Each line, a row of A or a column of B, is scaled by a power of two, and each element is split
+// into parts of 16 bits. Lines and terms past the edge are zeros. There are two forms:
+//
+//     narrow   two halves, which keep 23 bits; the line's largest magnitude is in [2^14, 2^15)
+//     wide     three bfloat16 parts, which keep all 24; its largest magnitude is in [2^47, 2^48)
 //
 //               terms  0-7    8-15   0-7    8-15     A unit is 8 lines by 16 terms, stored as the
-//                    +------+------+------+------+   four 8×8 matrices that tensor cores read, with
-//            8 lines | high | high | low  | low  |   a uint4 for each line of each. A slab is the
-//                    +------+------+------+------+   units of all lines for 16 terms: B's, then
+//                    +------+------+------+------+   8×8 matrices that tensor cores read, with a
+//            8 lines | high | high | low  | low  |   uint4 for each line of each. A slab is the
+//            units
+//                    +------+------+------+------+   of all lines for 16 terms: first B's, then
 //                    A's.
 
-#define LINE_SIZE 4     // uint4 that a line takes in a slab
-#define UNIT_SIZE 32    // uint4 in a unit
-#define LOW_PARTS 16    // where a unit's low parts start
-#define TOP_EXPONENT 14 // of a scaled line's largest magnitude
-#define SMALL 0x1p7f    // a scaled magnitude under this adds little to |A|·|B|
-#define LOSSY 0x1p-2f   // under this the low part is subnormal, and up to 2^-25 is lost
-#define MIN_TERMS 32    // a shorter sum in fp32 rounds so little that the split would show
+#define NARROW_PARTS 2
+#define WIDE_PARTS 3
+#define PART_SIZE 16        // uint4 that one part takes in a unit
+#define NARROW_TOP 14       // the exponent of a scaled line's largest magnitude
+#define MIN_EXPONENT (-126) // keeps a scale finite
+#define SMALL 0x1p7f        // a narrow magnitude under this adds little to |A|·|B|
+#define LOSSY 0x1p-2f       // under this the low half is subnormal, and up to 2^-25 is lost
+#define MIN_TERMS 32        // a shorter sum in fp32 rounds so little that the split would show
 
 typedef struct __attribute__((aligned(16))) {
-    int exponent; // the line was divided by 2^exponent
+    int exponent; // the narrow form is the line divided by 2^exponent
     uint small;   // how many elements are under SMALL
     uint lossy;   // how many of those are under LOSSY and not zero; more than k for Inf or NaN
 } Line;
 
-// Whether splitting keeps an element of C at fp32 accuracy, given the counts of its row and column
-// added together. The lossy terms cost at most lossy × 2^-25 × 2^15, and the k - small terms with
-// two large factors put at least 2^14 each into |A|·|B|: the loss is then under 2^-24 of it.
+// How far the wide form of a tile's rows, or of its columns, has got. Packing sets it to zeros.
+typedef struct __attribute__((aligned(16))) {
+    uint claimed, finished; // pieces
+    uint may_underflow;     // 1 if a product with one of these elements may
+} Progress;
+
+#define PROGRESS_LINES 64 // which divides the sides of every tile
+
+// Whether the narrow form keeps an element of C at fp32 accuracy, given the counts of its row and
+// column added together. The lossy terms cost at most lossy × 2^-25 × 2^15, and the k - small terms
+// with two large factors put at least 2^14 each into |A|·|B|: the loss is then under 2^-24 of it.
 INLINE bool splits_accurately(ulong small_plus_lossy, bool any_lossy, uint k) {
     return k >= MIN_TERMS && (!any_lossy || small_plus_lossy <= k);
 }
 
-// The workspace holds the slabs, then a Line for each line, then a flag for each tile of C.
-// `packing` is the padded numbers of B's lines and of A's, and the number of slabs.
-INLINE size_t slab_size(uint4 packing) {
-    return (size_t)(packing.x + packing.y) * LINE_SIZE;
+// What the workspace holds after its counters, in this order.
+typedef struct {
+    global uint4 *narrow, *wide;
+    global Line *records;
+    global Progress *progress;
+    global uchar *flags; // for each tile of C, whether it took the wide form
+    global uchar *rest;
+    uint lines; // of both operands
+} Packed;
+
+// `packing` is the padded numbers of B's lines and of A's, the number of slabs, and the flags'
+// bytes.
+INLINE Packed packed_in(global uchar *workspace, uint4 packing) {
+    Packed packed;
+    packed.lines = packing.x + packing.y;
+    const size_t one_part = (size_t)packing.z * packed.lines * (PART_SIZE / 8);
+    packed.narrow = (global uint4 *)after_counters(workspace);
+    packed.wide = packed.narrow + NARROW_PARTS * one_part;
+    packed.records = (global Line *)(packed.wide + WIDE_PARTS * one_part);
+    packed.progress = (global Progress *)(packed.records + packed.lines);
+    packed.flags = (global uchar *)(packed.progress + packed.lines / PROGRESS_LINES);
+    packed.rest = packed.flags + packing.w;
+    return packed;
 }
 
-INLINE global Line *line_records(global uchar *workspace, uint4 packing) {
-    return (global Line *)((global uint4 *)workspace + packing.z * slab_size(packing));
+// A run is 8 terms of a line. This is where the first of a run's parts lies in a form.
+INLINE size_t place_of_run(uint parts, uint lines, uint line, uint run) {
+    return ((size_t)(run / 2) * (lines / 8) + line / 8) * parts * PART_SIZE + run % 2 * 8 +
+           line % 8;
 }
 
-INLINE global uchar *tile_flags(global uchar *workspace, uint4 packing) {
-    return (global uchar *)(line_records(workspace, packing) + packing.x + packing.y);
+// What lies past the last line or the last term reads as zeros. `by_vectors` is a constant, so that
+// no branch comes between the reads, and needs aligned lines that lie along their terms.
+INLINE float8 read_run(Lines lines, bool by_vectors, uint line, uint k, uint run) {
+    lines.along_terms |= by_vectors;
+    global const float *from = term_of(lines, line, 8 * (long)run);
+    const int left = line < lines.count ? (int)(k - 8 * run) : 0;
+    if (by_vectors)
+        return (float8)(left > 0 ? ((global const float4 *)from)[0] : (float4)0,
+                        left > 4 ? ((global const float4 *)from)[1] : (float4)0);
+    float terms[8];
+    UNROLLED(i, 8) {
+        terms[i] = i < left ? *from : 0;
+        from += term_step(lines);
+    }
+    return (float8)(terms[0], terms[1], terms[2], terms[3], terms[4], terms[5], terms[6], terms[7]);
 }

@@ -1,4 +1,4 @@
-// fp32 GEMM on fp16 tensor cores, at fp32 accuracy, from the halves that tensor_pack.cl wrote.
+// fp32 GEMM on 16-bit tensor cores, at fp32 accuracy, from the halves that tensor_pack.cl wrote.
 //
 //     a·b ≈ a.low·b.high + a.high·b.low + a.high·b.high        (low·low is under 2^-22 of it)
 //
@@ -8,18 +8,18 @@
 //                  TILE_N
 //              +------------+
 //              |   warp 0   | 16 rows     Each step's slabs pass through a ring of STAGES stages
-//      block 0 |   warp 1   |             in local memory. tensor_wgmma.h does that on Hopper, and
-//              |    ...     |             tensor_mma.h on other GPUs since Ampere.
-//              +------------+
-//              |   warp 0   |             A tile whose lines do not split accurately is computed
-//      block 1 |    ...     |             from the original matrices by direct.h instead.
+//      block 0 |   warp 1   |             in local memory, which tensor_ring.h runs.
+//              |    ...     |
+//              +------------+             If a tile's lines span too wide a range for two halves,
+//              |   warp 0   |             tensor_widen.h packs them again as three bfloat16 parts,
+//      block 1 |    ...     |             and the tile takes six products of those.
 //              +------------+
 
 #ifndef WARPS
 #define WARPS 4 // warps in a work-group; 4 or 8
 #endif
 #ifndef BLOCKS
-#define BLOCKS 2 // blocks of 16 rows for a warp; 1 or 2
+#define BLOCKS 1 // blocks of 16 rows for a warp; 1 or 2
 #endif
 #ifndef TILE_N
 #define TILE_N 128 // columns for a work-group; 64 or 128
@@ -28,26 +28,29 @@
 #define DEPTH 1 // slabs of 16 terms in a step
 #endif
 #ifndef STAGES
-#define STAGES 2 // steps in local memory
+#define STAGES 3 // steps in local memory
 #endif
 
 #define TILE_M (16 * WARPS * BLOCKS)
-// Tiles run down bands of this many, so that those in flight share lines.
-#define BAND_TILES (TILE_M > 128 ? 4u : 8u)
+#define GROUP (32 * WARPS)
+#define TILE_ROWS TILE_M
+#define TILE_COLUMNS TILE_N
 
-#include "direct.h"
+#include "product.h"
 
 #include "split.h"
+#include "tensor_cores.h"
+#include "tensor_tile.h"
 
-// In a stage, each slab has the tile's columns and then its rows. Sizes count uint4.
-#define COLUMNS_SIZE (TILE_N * LINE_SIZE)
-#define ROWS_SIZE (TILE_M * LINE_SIZE)
-#define SLAB_SIZE (COLUMNS_SIZE + ROWS_SIZE)
-#define STAGE_SIZE (DEPTH * SLAB_SIZE)
-#define ROW_PITCH (TILE_N + 8) // floats between rows of sums on their way out
-#define SCRATCH_SIZE MAX(MAX(STAGE_SIZE *STAGES, DIRECT_SCRATCH), WARPS * 8 * ROW_PITCH / 4)
+#include "tensor_widen.h"
 
-// Where a tile's lines start in the packed inputs.
+// The wide form has twice the products, so half the slabs make a step as long. Sizes count uint4.
+#define STEP_SIZE(parts, depth) ((depth) * (TILE_N + TILE_M) / 8 * (parts)*PART_SIZE)
+#define RING_SIZE (STAGES * STEP_SIZE(NARROW_PARTS, DEPTH))
+#define WIDE_DEPTH ((DEPTH + 1) / 2)
+#define WIDE_STAGES (RING_SIZE / STEP_SIZE(WIDE_PARTS, WIDE_DEPTH))
+
+// Where a tile's lines start in one form of the packed inputs.
 typedef struct {
     global const uint4 *columns, *rows;
     size_t slab_size;
@@ -56,11 +59,19 @@ typedef struct {
 
 typedef float4 Sums[BLOCKS][TILE_N / 8]; // as tensor_cores.h lays them out
 
-#if WGMMA
-#include "tensor_wgmma.h"
-#else
-#include "tensor_mma.h"
-#endif
+#define RING(name) narrow_##name
+#define PARTS NARROW_PARTS
+#define PART_TYPE f16
+#define RING_DEPTH DEPTH
+#define RING_STAGES STAGES
+#include "tensor_ring.h"
+
+#define RING(name) wide_##name
+#define PARTS WIDE_PARTS
+#define PART_TYPE bf16
+#define RING_DEPTH WIDE_DEPTH
+#define RING_STAGES WIDE_STAGES
+#include "tensor_ring.h"
 
 // One atomic for the warp, as those of its lanes would wait for each other.
 INLINE void raise_to_largest(local uint *largest, uint mine) {
@@ -83,124 +94,89 @@ INLINE bool survey_lines(local int *exponents, local uint worst[2][2], global co
     return splits_accurately((ulong)worst[0][0] + worst[1][0], worst[0][1] || worst[1][1], k);
 }
 
-// The compiler would turn `if` into a branch around the reads too, and wait for each in turn.
-INLINE void store_if(bool condition, global Vector *to, Vector value) {
-#define IF_WANTED "{ .reg .pred wanted; setp.ne.u32 wanted, %0, 0; @wanted "
-#if VECTOR == 4
-    __asm__ volatile(IF_WANTED "st.global.v4.f32 [%1], {%2, %3, %4, %5}; }"
-                     :
-                     : "r"((uint)condition), "l"(to), "f"(value.x), "f"(value.y), "f"(value.z),
-                       "f"(value.w));
-#else
-    __asm__ volatile(IF_WANTED "st.global.f32 [%1], %2; }"
-                     :
-                     : "r"((uint)condition), "l"(to), "f"(value));
-#endif
+INLINE void clear_sums(Sums sums) {
+    UNROLLED(block, BLOCKS) UNROLLED(j, TILE_N / 8) {
+        sums[block][j] = 0;
+    }
 }
 
-INLINE void warp_barrier(void) {
-    __asm__ volatile("bar.warp.sync -1;" ::: "memory");
-}
-
-// On the way out a warp's lanes form a grid, ACROSS vectors wide, and each takes RUNS from a row.
-#define ACROSS MIN(32, TILE_N / VECTOR)
-#define DOWN (32 / ACROSS)
-#define RUNS (TILE_N / VECTOR / ACROSS)
-#define COLUMN(j) (((uint)get_local_id(0) % ACROSS + (j)*ACROSS) * VECTOR)
-
-// Each warp passes 8 rows at a time through local memory, so that its stores cover whole cache
-// lines however the rows of C are aligned.
-INLINE void write_sums(const Product *p, uint top, uint left, Sums sums, local const int *exponents,
-                       local float *scratch, bool adds_to_c) {
-    const uint height = p->a.count - top, width = p->b.count - left;
-    global float *corner = p->c + (size_t)top * p->c_pitch + left;
+// Undoes the lines' scales, and leaves the sums in local memory.
+INLINE void store_sums(local float *tile, Sums sums, local const int *exponents) {
     const uint warp = get_local_id(0) / 32, lane = get_local_id(0) % 32;
-    local float *rows = scratch + warp * 8 * ROW_PITCH;
-    int column_exponents[RUNS][VECTOR];
-    UNROLLED(j, RUNS) UNROLLED(e, VECTOR) {
-        column_exponents[j][e] = exponents[COLUMN(j) + e];
-    }
-    barrier(CLK_LOCAL_MEM_FENCE); // another warp may still be reading the stages
+    float2 of_rows[BLOCKS][2];
+#define ROW (16 * (block * WARPS + warp) + 8 * lower + lane / 4)
     UNROLLED(block, BLOCKS) UNROLLED(lower, 2) {
-        local float2 *pairs = (local float2 *)(rows + lane / 4 * ROW_PITCH) + lane % 4;
-        UNROLLED(j, TILE_N / 8) {
-            pairs[4 * j] = lower ? sums[block][j].hi : sums[block][j].lo;
+        of_rows[block][lower] = factors_of(exponents[TILE_N + ROW]);
+    }
+    UNROLLED(j, TILE_N / 8) {
+        const uint column = 8 * j + lane % 4 * 2;
+        const int2 of_pair = *(local const int2 *)(exponents + column);
+        const float2 of_even = factors_of(of_pair.x), of_odd = factors_of(of_pair.y);
+        UNROLLED(block, BLOCKS) UNROLLED(lower, 2) {
+            const float2 pair = lower ? sums[block][j].hi : sums[block][j].lo;
+            const float2 even = of_rows[block][lower] * of_even,
+                         odd = of_rows[block][lower] * of_odd;
+            *(local float2 *)(tile + ROW * TILE_PITCH + column) =
+                (float2)(pair.x * even.x * even.y, pair.y * odd.x * odd.y);
         }
-        warp_barrier();
-        UNROLLED(i, 8 / DOWN) {
-            const uint row = i * DOWN + lane / ACROSS;
-            const uint y = 16 * (block * WARPS + warp) + 8 * lower + row;
-            global Vector *to = (global Vector *)(corner + (size_t)y * p->c_pitch + COLUMN(0));
-            Fetched runs[RUNS];
-            UNROLLED(j, RUNS) {
-                runs[j].whole = *(local const Vector *)(rows + row * ROW_PITCH + COLUMN(j));
-                UNROLLED(e, VECTOR) {
-                    const int exponent = column_exponents[j][e] + exponents[TILE_N + y];
-                    runs[j].at[e] = p->alpha * scale_back(runs[j].at[e], exponent);
-                }
-            }
-            if (adds_to_c && y < height) {
-                UNROLLED(j, RUNS) {
-                    runs[j].whole += COLUMN(j) < width ? p->beta * to[j * ACROSS] : (Vector)0;
-                }
-            }
-            UNROLLED(j, RUNS) {
-                store_if(y < height && COLUMN(j) < width, to + j * ACROSS, runs[j].whole);
-            }
-        }
-        warp_barrier();
     }
 }
 
-// One work-group for each tile. DEPTH divides the number of slabs. A tile's flag says whether it
-// took the wide-range path.
+// DEPTH divides the number of slabs, and those of each part.
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_PARAMETERS,
-                                                                        uint4 packing) {
-    local uint4 stages[SCRATCH_SIZE] __attribute__((aligned(128)));
-    local ulong signals[2 * STAGES];
-    local int exponents[TILE_N + TILE_M];
+                                                                        uint4 grid, uint4 packing) {
+    local uint4 stages[MAX(RING_SIZE, TILE_BYTES / 16)] __attribute__((aligned(128)));
+    local ulong narrow_signals[2 * STAGES], wide_signals[2 * WIDE_STAGES];
+    local int exponents[TILE_N + TILE_M] __attribute__((aligned(8)));
     local uint worst[2][2];
     DECLARE_PRODUCT_REGISTERS();
+    skip_first_assembly();
 
-    const Product p = PRODUCT(0);
-    const uint id = get_local_id(0), tile = get_group_id(0);
-    const uint b_lines = packing.x, a_lines = packing.y;
-    global const uint4 *packed = (global const uint4 *)workspace;
-    const uint band_size = BAND_TILES * (b_lines / TILE_N),
-               band_top = tile / band_size * BAND_TILES;
-    const uint band_height = min(BAND_TILES, a_lines / TILE_M - band_top);
-    const uint top = (band_top + tile % band_size % band_height) * TILE_M;
-    const uint left = tile % band_size / band_height * TILE_N;
-    const Source source = {packed + (size_t)left * LINE_SIZE,
-                           packed + (size_t)(b_lines + top) * LINE_SIZE, slab_size(packing),
-                           packing.z / DEPTH};
-    open_ring(signals);
+    const Product whole = PRODUCT(0);
+    const Job job = job_at(whole, place_in_bands(grid), grid);
+    const Packed packed = packed_in(workspace, packing);
+    const uint id = get_local_id(0), first_row = packing.x + job.top;
+    const uint first = job.part * (grid.w / 16), end = min(first + grid.w / 16, packing.z);
+    const Source narrow =
+        narrow_source(packed.narrow, packed.lines, job.left, first_row, first, end);
+    narrow_open(narrow_signals);
+    wide_open(wide_signals);
     if (id < 4)
         worst[id / 2][id % 2] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    start_ring(stages, signals, &source);
+    narrow_start(stages, narrow_signals, &narrow);
 
-    global const Line *records = line_records(workspace, packing);
-    const bool is_accurate =
-        survey_lines(exponents, worst, records + left, records + b_lines + top, p.k);
+    const bool is_narrow = survey_lines(exponents, worst, packed.records + job.left,
+                                        packed.records + first_row, whole.k);
+    announce_result(&job);
     if (id == 0)
-        tile_flags(workspace, packing)[tile] = !is_accurate;
-    if (is_accurate) {
-        Sums sums;
-        UNROLLED(block, BLOCKS) UNROLLED(j, TILE_N / 8) {
-            sums[block][j] = 0;
-        }
-        add_products(sums, stages, signals, &source);
-        // Two copies, as a branch in each row would keep the usual one's reads from overlapping.
-        if (beta == 0)
-            write_sums(&p, top, left, sums, exponents, (local float *)stages, false);
-        else
-            write_sums(&p, top, left, sums, exponents, (local float *)stages, true);
+        packed.flags[job.number] = !is_narrow;
+    Sums sums;
+    bool needs_mending = false;
+    if (is_narrow) {
+        clear_sums(sums);
+        narrow_add_products(sums, stages, narrow_signals, &narrow);
     } else {
-        drain_ring(signals, &source);
-        barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll 1
-        for (uint row = top; row < min(top + TILE_M, p.a.count); row += 16 * WARPS)
-            multiply_directly(&p, row, left, stages);
+        narrow_drain(narrow_signals, &narrow);
+        const bool may_underflow =
+            widen_tile(&packed, &whole, job.top, job.left, packing, exponents);
+        const Source wide = wide_source(packed.wide, packed.lines, job.left, first_row, first, end);
+        wide_start(stages, wide_signals, &wide);
+        clear_sums(sums);
+        wide_add_products(sums, stages, wide_signals, &wide);
+        const float least = may_underflow ? job.p.k * CLEAR_OF_UNDERFLOW : 0;
+        UNROLLED(block, BLOCKS) {
+            UNROLLED(j, TILE_N / 8) {
+                sums[block][j] = distrust_under(sums[block][j], least);
+            }
+            needs_mending |= !are_finite(sums[block]);
+        }
     }
+
+    local float *const tile = (local float *)stages;
+    barrier(CLK_LOCAL_MEM_FENCE); // another warp may still be reading the stages
+    store_sums(tile, sums, exponents);
+    if (any_in_group(needs_mending))
+        mend_tile(&job, tile);
+    deliver_tile(&job, tile, workspace, packed.rest);
 }

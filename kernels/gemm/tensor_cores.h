@@ -4,26 +4,53 @@
 // Either way, a warp's sums of 16 rows by 8 columns are a float4 in each lane. Lane 4g + t holds
 // columns 2t and 2t + 1 of row g, and then of row g + 8.
 
-#ifndef WGMMA
-#define WGMMA 0 // 1 on Hopper
-#endif
-
 INLINE uint local_address(local const void *pointer) {
     return (uint)(size_t)pointer;
 }
 
-// Read from lane 0, so that the compiler keeps what follows from it in uniform registers.
-INLINE uint warp_index(void) {
-    uint warp;
-    __asm__("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(warp) : "r"((uint)get_local_id(0) / 32));
-    return warp;
+INLINE uint from_first_lane(uint value) {
+    uint first;
+    __asm__ volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(first) : "r"(value));
+    return first;
 }
 
-// sum·2^exponent. Two factors reach every exponent that two scales add up to, and NVIDIA's ldexp is
-// far slower.
-INLINE float scale_back(float sum, int exponent) {
+// Taken from one lane, so that the compiler keeps what follows from it in uniform registers.
+INLINE uint warp_index(void) {
+    return from_first_lane((uint)get_local_id(0) / 32);
+}
+
+// With the largest magnitudes under 2^48, no sum of 2^30 terms overflows.
+#define SAFE_EXPONENT 47
+// Such a scale may cost each term 2^-85, which does not show in a sum of this size for each term.
+#define CLEAR_OF_UNDERFLOW 0x1p-60f
+
+// NaN in place of each sum that is under `least`, so that mend_tile computes it again.
+INLINE float4 distrust_under(float4 sums, float least) {
+    return select(sums, (float4)NAN, fabs(sums) < least);
+}
+
+INLINE bool are_finite(const float4 *sums) {
+    float4 zeros = 0; // or NaN
+    UNROLLED(j, TILE_N / 8) {
+        zeros = fma(sums[j], (float4)0, zeros);
+    }
+    return zeros.x + zeros.y + zeros.z + zeros.w == 0;
+}
+
+// Returns a pair as bfloat16, and leaves what that rounds away. It is volatile so that the compiler
+// does not move it in among the wgmma instructions, which would then wait for each other.
+INLINE uint take_part(float2 *pair) {
+    uint part;
+    __asm__ volatile("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(part) : "f"(pair->x), "f"(pair->y));
+    *pair -= (float2)(as_float(part << 16), as_float(part & 0xffff0000u));
+    return part;
+}
+
+// Two floats whose product is 2^exponent, which may itself be beyond a float's range. NVIDIA's
+// ldexp is far slower than multiplying by both.
+INLINE float2 factors_of(int exponent) {
     const int first = exponent >> 1;
-    return sum * as_float((127 + first) << 23) * as_float((127 + exponent - first) << 23);
+    return (float2)(as_float((127 + first) << 23), as_float((127 + exponent - first) << 23));
 }
 
 #if !WGMMA
@@ -41,14 +68,24 @@ INLINE float scale_back(float sum, int exponent) {
                   "r"(columns.y));                                                                 \
         return (float4)(x, y, z, w);                                                               \
     }
-DEFINE_MMA(mma_half, "f16")
-DEFINE_MMA(mma_bfloat, "bf16")
+DEFINE_MMA(mma_f16, "f16")
+DEFINE_MMA(mma_bf16, "bf16")
+
+// Lanes 8i to 8i+7 name the lines of matrix i. Each lane gets its pair of parts from all four.
+INLINE uint4 load_matrices(local const uint4 *line) {
+    uint x, y, z, w;
+    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+                     : "r"(local_address(line)));
+    return (uint4)(x, y, z, w);
+}
 
 #else
 
 // wgmma needs the target sm_90a, and NVIDIA's OpenCL compiler only emits sm_90. So those
 // instructions are written as PTX comments; the host takes the program's PTX, changes its target,
-// uncomments them and builds it again. That target also allows 227 KiB of local memory.
+// uncomments them and builds it again. From driver 580, that target also allows a kernel
+// 227 KiB of local memory.
 #define SM_90A "//sm_90a "
 
 // A product lives in the PTX registers p0, p1 and so on: wgmma writes them long after it is issued,
@@ -58,21 +95,33 @@ DEFINE_MMA(mma_bfloat, "bf16")
 #define TEN(p) p "0," p "1," p "2," p "3," p "4," p "5," p "6," p "7," p "8," p "9,"
 #define REGISTERS_16 "p0,p1,p2,p3,p4,p5,p6,p7"
 #define REGISTERS_32 TEN("p") "p10,p11,p12,p13,p14,p15"
-#define REGISTERS_48 TEN("p") TEN("p1") "p20,p21,p22,p23"
 #define REGISTERS_64 TEN("p") TEN("p1") TEN("p2") "p30,p31"
 #define REGISTERS_128 TEN("p") TEN("p1") TEN("p2") TEN("p3") TEN("p4") TEN("p5") "p60,p61,p62,p63"
 #define QUOTE(text) #text
-#define DIGITS(number) QUOTE(number)
+#define TEXT_OF(macro) QUOTE(macro)
 
 // The start of an instruction that adds 16 terms to the product. Its operands follow.
 #define WGMMA_OF(type)                                                                             \
-    SM_90A "wgmma.mma_async.sync.aligned.m64n" DIGITS(TILE_N) "k16.f32." type "." type             \
-                                                              " {" JOIN(REGISTERS_, TILE_N) "}, "
+    SM_90A "wgmma.mma_async.sync.aligned.m64n" TEXT_OF(TILE_N) "k16.f32." type "." type            \
+                                                               " {" JOIN(REGISTERS_, TILE_N) "}, "
 
 // Tells wgmma where its 8×8 matrices are in local memory. That of the next 8 terms follows at once,
 // and that of the next 8 lines is `pitch` uint4 away. Adding to the result moves it on by uint4.
 INLINE ulong describe(local const uint4 *first, uint pitch) {
     return (local_address(first) / 16 & 0x3fff) | 8UL << 16 | (ulong)pitch << 32;
+}
+
+// Waits until an mbarrier signal has fired for the given lap of its ring.
+INLINE void await(uint signal, uint lap) {
+    uint has_fired;
+    do {
+        __asm__ volatile(
+            "{ .reg .pred fired; mbarrier.try_wait.parity.shared.b64 fired, [%1], %2;\n"
+            "selp.u32 %0, 1, 0, fired; }"
+            : "=r"(has_fired)
+            : "r"(signal), "r"(lap % 2)
+            : "memory");
+    } while (!has_fired);
 }
 
 INLINE void open_product(void) {
@@ -103,8 +152,6 @@ INLINE void add_product(float4 *sums) {
 #endif
 #if TILE_N > 32
     ADD_EIGHT(sums, 4);
-#endif
-#if TILE_N > 48
     ADD_EIGHT(sums, 6);
 #endif
 #if TILE_N > 64

@@ -1,5 +1,6 @@
 // Double precision on Hopper's tensor cores, whose mma.sync m16n8k8 issues twice as many
-// multiply-adds as fma does, and rounds each as fma would.
+// multiply-adds as fma does, and rounds each as fma would. It serves small products of floats too,
+// for which widening an element costs far less than splitting it.
 //
 //             TILE_N
 //     +--------+--------+              Each step's TILE_K terms are copied, in the layout that they
@@ -8,8 +9,6 @@
 //     | warp 2 | warp 3 | WARP_M
 //     +--------+--------+              Lane 4g + t holds terms t and t + 4 of lines g and g + 8,
 //                WARP_N                and the sums of those rows in columns 2t and 2t + 1.
-
-#include "product.h"
 
 #ifndef TILE_M
 #define TILE_M 64 // rows of C for a work-group
@@ -27,18 +26,25 @@
 #define WARP_N 32 // columns for a warp
 #endif
 #ifndef STAGES
-#define STAGES 3 // steps in local memory
+#define STAGES 2 // steps in local memory
 #endif
 
 #define GROUP (32 * (TILE_M / WARP_M) * (TILE_N / WARP_N))
-#define RUN (VECTOR == 4 ? 2 : 1) // elements in one copy
+#define TILE_ROWS TILE_M
+#define TILE_COLUMNS TILE_N
 
-// Sizes in local memory, in elements. The padding gives each of 16 lanes banks of its own.
-#define PITCH(lines, along_terms) (((along_terms) ? TILE_K : (lines)) + 4)
-#define SIDE_SIZE(lines, along_terms)                                                              \
-    (((along_terms) ? (lines) : TILE_K) * PITCH(lines, along_terms))
-#define A_SIZE SIDE_SIZE(TILE_M, A_ALONG_TERMS)
-#define STAGE (A_SIZE + SIDE_SIZE(TILE_N, B_ALONG_TERMS))
+#include "product.h"
+
+#include "tensor_tile.h"
+
+#define RUN (VECTOR == 4 ? CHUNK : 1) // elements in one copy
+
+// Sizes in local memory, in elements. The padding gives the lanes that read together banks of their
+// own. An operand has room for the larger of its two layouts.
+#define PITCH(lines, along_terms) ((along_terms) ? TILE_K + 4 : (lines) + 2 * CHUNK)
+#define SIDE_SIZE(lines) MAX((lines)*PITCH(lines, true), TILE_K *PITCH(lines, false))
+#define A_SIZE SIDE_SIZE(TILE_M)
+#define STAGE (A_SIZE + SIDE_SIZE(TILE_N))
 
 // How many copies an item makes in a step, and the multiplications among which they are spread. In
 // one burst they would fill the queue that reads of local memory share, and leave the cores idle.
@@ -48,22 +54,24 @@
 
 // An item's share of one operand's copies for one step. The work-group forms a grid over the array.
 typedef struct {
-    global const double *from;
+    global const real *from;
     size_t from_step;
     uint to, to_step, down;
     int rows_left;
 } Copier;
 
-INLINE Copier aim(local double *side, Lines lines, bool along_terms, uint count, uint first,
-                  uint first_term, uint k) {
-    const uint across = (along_terms ? TILE_K : count) / RUN, down = GROUP / across;
-    const int x = (uint)get_local_id(0) % across * RUN, y = (uint)get_local_id(0) / across;
+INLINE Copier aim(local real *side, Lines lines, uint count, uint first, uint first_term, uint k) {
+    const bool along_terms = lines.along_terms;
+    const uint id = get_local_id(0),
+               down = along_terms ? GROUP * RUN / TILE_K : GROUP * RUN / count;
+    const int x = along_terms ? id * RUN % TILE_K : id * RUN % count;
+    const int y = along_terms ? id * RUN / TILE_K : id * RUN / count;
     const int lines_left = lines.count - first, terms_left = k - first_term;
     const bool is_inside = x < (along_terms ? terms_left : lines_left);
-    return (Copier){term_of(lines, along_terms, first, first_term) + (size_t)y * lines.pitch + x,
+    return (Copier){term_of(lines, first, first_term) + (size_t)y * lines.pitch + x,
                     (size_t)down * lines.pitch,
                     (uint)(size_t)(side + y * PITCH(count, along_terms) + x),
-                    8 * down * PITCH(count, along_terms),
+                    sizeof(real) * down * PITCH(count, along_terms),
                     down,
                     is_inside ? (along_terms ? lines_left : terms_left) - y : 0};
 }
@@ -71,14 +79,14 @@ INLINE Copier aim(local double *side, Lines lines, bool along_terms, uint count,
 // Starts copy number `i`, which must be the next. What lies past an edge becomes zeros.
 INLINE void copy(Copier *copier, int i) {
     __asm__ volatile("{ .reg .pred outside; setp.le.s32 outside, %2, %3;\n"
-#if RUN == 2
-                     "cp.async.cg.shared.global [%0], [%1], 16, outside; }"
+#if VECTOR == 4
+                     "cp.async.cg.shared.global [%0], [%1], %4, outside; }"
 #else
-                     "cp.async.ca.shared.global [%0], [%1], 8, outside; }"
+                     "cp.async.ca.shared.global [%0], [%1], %4, outside; }"
 #endif
                      :
                      : "r"(copier->to + i * copier->to_step), "l"(copier->from),
-                       "r"(copier->rows_left), "r"(i * copier->down));
+                       "r"(copier->rows_left), "r"(i * copier->down), "n"(RUN * sizeof(real)));
     copier->from += copier->from_step;
 }
 
@@ -86,10 +94,10 @@ typedef struct {
     Copier a, b;
 } Copiers;
 
-INLINE Copiers aim_at_step(local double *stages, const Product *p, uint top, uint left, uint step) {
-    local double *stage = stages + step % STAGES * STAGE;
-    return (Copiers){aim(stage, p->a, A_ALONG_TERMS, TILE_M, top, step * TILE_K, p->k),
-                     aim(stage + A_SIZE, p->b, B_ALONG_TERMS, TILE_N, left, step * TILE_K, p->k)};
+INLINE Copiers aim_at_step(local real *stages, const Product *p, uint top, uint left, uint step) {
+    local real *stage = stages + step % STAGES * STAGE;
+    return (Copiers){aim(stage, p->a, TILE_M, top, step * TILE_K, p->k),
+                     aim(stage + A_SIZE, p->b, TILE_N, left, step * TILE_K, p->k)};
 }
 
 // Starts the copies that fall to one of `turns` turns.
@@ -105,12 +113,12 @@ INLINE void copy_share(Copiers *copiers, int turn, int turns) {
 }
 
 // A lane's two terms of the 8 lines from `first` on.
-INLINE double2 read_terms(local const double *side, bool along_terms, uint count, uint first,
+INLINE double2 read_terms(local const real *side, Lines lines, uint count, uint first,
                           uint first_term) {
-    const uint lane = get_local_id(0) % 32, pitch = PITCH(count, along_terms);
+    const uint lane = get_local_id(0) % 32, pitch = PITCH(count, lines.along_terms);
     const uint line = first + lane / 4, term = first_term + lane % 4;
-    local const double *from = side + (along_terms ? line * pitch + term : term * pitch + line);
-    return (double2)(from[0], from[along_terms ? 4 : 4 * pitch]);
+    local const real *from = side + (lines.along_terms ? line * pitch + term : term * pitch + line);
+    return (double2)((double)from[0], (double)from[lines.along_terms ? 4 : 4 * pitch]);
 }
 
 // What a lane multiplies for 8 terms.
@@ -119,13 +127,13 @@ typedef struct {
 } Operands;
 
 // (y, x) is the corner of the warp's part of the tile.
-INLINE void read_operands(Operands *operands, local const double *stage, uint y, uint x,
-                          uint term) {
+INLINE void read_operands(Operands *operands, const Product *p, local const real *stage, uint y,
+                          uint x, uint term) {
     UNROLLED(j, WARP_N / 8) {
-        operands->columns[j] = read_terms(stage + A_SIZE, B_ALONG_TERMS, TILE_N, x + 8 * j, term);
+        operands->columns[j] = read_terms(stage + A_SIZE, p->b, TILE_N, x + 8 * j, term);
     }
     UNROLLED(i, WARP_M / 8) {
-        operands->rows[i] = read_terms(stage, A_ALONG_TERMS, TILE_M, y + 8 * i, term);
+        operands->rows[i] = read_terms(stage, p->a, TILE_M, y + 8 * i, term);
     }
 }
 
@@ -145,39 +153,23 @@ INLINE double4 mma(double2 upper, double2 lower, double2 columns, double4 sum) {
     return (double4)(x, y, z, w);
 }
 
-INLINE void write_two(const Product *p, uint row, uint column, double2 sums) {
-#if VECTOR == 4
-    if (row >= p->a.count || column >= p->b.count)
-        return;
-    global double2 *to = (global double2 *)(p->c + (size_t)row * p->c_pitch + column);
-    *to = p->beta == 0 ? p->alpha * sums : p->alpha * sums + p->beta * *to;
-#else
-    write_one(p, row, column, sums.x);
-    write_one(p, row, column + 1, sums.y);
-#endif
-}
+typedef double4 Sums[WARP_M / 16][WARP_N / 8];
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_PARAMETERS,
-                                                                        uint4 grid) {
-    local double stages[STAGES * STAGE] __attribute__((aligned(128)));
-    const Place place = place_in(grid);
-    const Product p = part_of(PRODUCT(place.product), place, grid, workspace);
-    const uint top = place.down * TILE_M, left = place.across * TILE_N;
-    const uint warp = get_local_id(0) / 32, lane = get_local_id(0) % 32;
-    const uint y = warp / (TILE_N / WARP_N) * WARP_M, x = warp % (TILE_N / WARP_N) * WARP_N;
+// The corner of a warp's part of the tile.
+#define WARP_Y ((uint)get_local_id(0) / 32 / (TILE_N / WARP_N) * WARP_M)
+#define WARP_X ((uint)get_local_id(0) / 32 % (TILE_N / WARP_N) * WARP_N)
 
-    UNROLLED(step, STAGES - 1) {
-        Copiers copiers = aim_at_step(stages, &p, top, left, step);
-        copy_share(&copiers, 0, 1);
-    }
-    double4 sums[WARP_M / 16][WARP_N / 8];
-    UNROLLED(i, WARP_M / 16) UNROLLED(j, WARP_N / 8) {
-        sums[i][j] = 0;
-    }
+// The layouts are constants, so that the distances in local memory are too.
+INLINE void add_products(Sums sums, const Job *job, bool a_along_terms, bool b_along_terms,
+                         local real *stages) {
+    Product p = job->p;
+    p.a.along_terms = a_along_terms;
+    p.b.along_terms = b_along_terms;
+    const uint top = job->top, left = job->left, y = WARP_Y, x = WARP_X;
     // The next 8 terms are read while these are multiplied, across the barrier too.
     Operands operands[2];
     await_step();
-    read_operands(&operands[0], stages, y, x, 0);
+    read_operands(&operands[0], &p, stages, y, x, 0);
 #pragma unroll 1
     for (uint step = 0; step * TILE_K < p.k; step++) {
         Copiers copiers = aim_at_step(stages, &p, top, left, step + STAGES - 1);
@@ -189,7 +181,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_
                 if (i == WARP_M / 32 && j == 0) {
                     if (is_last)
                         await_step();
-                    read_operands(&operands[1 - eight % 2],
+                    read_operands(&operands[1 - eight % 2], &p,
                                   stages + (step + is_last) % STAGES * STAGE, y, x,
                                   is_last ? 0 : 8 * (eight + 1));
                 }
@@ -199,10 +191,47 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_
             }
         }
     }
-    __asm__ volatile("cp.async.wait_all;"); // the zeros for steps past the end
+}
+
+INLINE void store_sums(local real *tile, Sums sums) {
+    const uint lane = get_local_id(0) % 32;
+    local real *const own = tile + (WARP_Y + lane / 4) * TILE_PITCH + WARP_X + lane % 4 * 2;
     UNROLLED(i, WARP_M / 16) UNROLLED(j, WARP_N / 8) {
-        const uint row = top + y + 16 * i + lane / 4, column = left + x + 8 * j + lane % 4 * 2;
-        write_two(&p, row, column, sums[i][j].lo);
-        write_two(&p, row + 8, column, sums[i][j].hi);
+        const real4 four = JOIN(JOIN(convert_, REAL), 4)(sums[i][j]);
+        *(local JOIN(REAL, 2) *)(own + 16 * i * TILE_PITCH + 8 * j) = four.lo;
+        *(local JOIN(REAL, 2) *)(own + (16 * i + 8) * TILE_PITCH + 8 * j) = four.hi;
     }
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_PARAMETERS,
+                                                                        uint4 grid) {
+    local real stages[MAX(STAGES * STAGE, TILE_ROWS * TILE_PITCH)] __attribute__((aligned(128)));
+    skip_first_assembly();
+    const Place place = place_in_bands(grid);
+    const Job job = job_at(PRODUCT(place.product), place, grid);
+#pragma unroll 1
+    for (uint step = 0; step < STAGES - 1; step++) {
+        Copiers copiers = aim_at_step(stages, &job.p, job.top, job.left, step);
+        copy_share(&copiers, 0, 1);
+    }
+    announce_result(&job);
+
+    Sums sums;
+    UNROLLED(i, WARP_M / 16) UNROLLED(j, WARP_N / 8) {
+        sums[i][j] = 0;
+    }
+    if (A_ALONG_TERMS && B_ALONG_TERMS)
+        add_products(sums, &job, true, true, stages);
+    else if (A_ALONG_TERMS)
+        add_products(sums, &job, true, false, stages);
+    else if (B_ALONG_TERMS)
+        add_products(sums, &job, false, true, stages);
+    else
+        add_products(sums, &job, false, false, stages);
+
+    __asm__ volatile("cp.async.wait_all;" ::: "memory"); // the zeros for steps past the end
+    barrier(CLK_LOCAL_MEM_FENCE);
+    store_sums(stages, sums);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    deliver_tile(&job, stages, workspace, after_counters(workspace));
 }

@@ -1,11 +1,11 @@
-// The main loop of tensor.cl for compute capability 8.0 and later: cp.async, ldmatrix and mma.sync.
-// A step costs one barrier, so this ring needs no signals.
+// tensor_ring.h for compute capability 8.0 and later: cp.async, ldmatrix and mma.sync. A step costs
+// one barrier, so this ring needs no signals.
 
 // Starts this item's share of a step's copies, as one batch.
-INLINE void fill_stage(local uint4 *stages, const Source *source, uint step) {
-    local uint4 *stage = stages + step % STAGES * STAGE_SIZE + get_local_id(0);
+INLINE void RING(fill)(local uint4 *stages, const Source *source, uint step) {
+    local uint4 *stage = stages + step % RING_STAGES * STAGE_SIZE + get_local_id(0);
     if (step < source->steps) {
-        UNROLLED(slab, DEPTH) UNROLLED(i, SLAB_SIZE / GROUP) {
+        UNROLLED(slab, RING_DEPTH) UNROLLED(i, SLAB_SIZE / GROUP) {
             const int at = i * GROUP;
             global const uint4 *from =
                 at < COLUMNS_SIZE ? source->columns + at : source->rows + (at - COLUMNS_SIZE);
@@ -13,72 +13,61 @@ INLINE void fill_stage(local uint4 *stages, const Source *source, uint step) {
                 "cp.async.cg.shared.global [%0], [%1], 16;"
                 :
                 : "r"(local_address(stage + slab * SLAB_SIZE + at)),
-                  "l"(from + (step * DEPTH + slab) * source->slab_size + get_local_id(0))
+                  "l"(from + (step * RING_DEPTH + slab) * source->slab_size + get_local_id(0))
                 : "memory");
         }
     }
     __asm__ volatile("cp.async.commit_group;" ::: "memory");
 }
 
-INLINE void open_ring(local ulong *signals) {}
+INLINE void RING(open)(local ulong *signals) {}
 
-INLINE void start_ring(local uint4 *stages, local ulong *signals, const Source *source) {
-    UNROLLED(step, STAGES - 1) {
-        fill_stage(stages, source, step);
+INLINE void RING(start)(local uint4 *stages, local ulong *signals, const Source *source) {
+    UNROLLED(step, RING_STAGES - 1) {
+        RING(fill)(stages, source, step);
     }
 }
 
-INLINE void drain_ring(local ulong *signals, const Source *source) {
+INLINE void RING(drain)(local ulong *signals, const Source *source) {
     __asm__ volatile("cp.async.wait_all;" ::: "memory");
 }
 
-// Lanes 8i to 8i+7 name the lines of matrix i. Each lane gets its pair of halves from all four.
-INLINE uint4 load_matrices(local const uint4 *line) {
-    uint x, y, z, w;
-    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
-                     : "r"(local_address(line)));
-    return (uint4)(x, y, z, w);
-}
-
-INLINE void add_step(Sums sums, local const uint4 *stage) {
+INLINE void RING(add_step)(Sums sums, local const uint4 *stage) {
     const uint warp = get_local_id(0) / 32, lane = get_local_id(0) % 32;
     // mma wants the first 8 terms of both units of rows, then the last 8.
     local const uint4 *my_row =
         stage + COLUMNS_SIZE + (2 * warp + lane / 8 % 2) * UNIT_SIZE + lane / 16 * 8 + lane % 8;
-    uint4 high[BLOCKS][DEPTH], low[BLOCKS][DEPTH];
-    UNROLLED(block, BLOCKS) UNROLLED(d, DEPTH) {
-        local const uint4 *row = my_row + d * SLAB_SIZE + block * (ROWS_SIZE / BLOCKS);
-        high[block][d] = load_matrices(row);
-        low[block][d] = load_matrices(row + LOW_PARTS);
+    local const uint4 *my_column = stage + lane / 16 * UNIT_SIZE + lane % 16;
+    uint4 rows[BLOCKS][RING_DEPTH][PARTS];
+    UNROLLED(block, BLOCKS) UNROLLED(d, RING_DEPTH) UNROLLED(part, PARTS) {
+        rows[block][d][part] =
+            load_matrices(my_row + d * SLAB_SIZE + block * (ROWS_SIZE / BLOCKS) + part * PART_SIZE);
     }
-    UNROLLED(j, TILE_N / 8) {
-        uint4 b[DEPTH]; // high parts in .xy and low parts in .zw
-        UNROLLED(d, DEPTH) {
-            b[d] = load_matrices(stage + d * SLAB_SIZE + j * UNIT_SIZE + lane);
+    UNROLLED(pair, TILE_N / 16) {
+        uint4 columns[RING_DEPTH][PARTS]; // one unit in .xy, and the next in .zw
+        UNROLLED(d, RING_DEPTH) UNROLLED(part, PARTS) {
+            columns[d][part] =
+                load_matrices(my_column + d * SLAB_SIZE + 2 * pair * UNIT_SIZE + part * PART_SIZE);
         }
         UNROLLED(block, BLOCKS) {
-            float4 product = 0;
-            UNROLLED(d, DEPTH) {
-                product = mma_half(low[block][d], b[d].xy, product);
+            float4 first = 0, second = 0;
+            EACH_PRODUCT {
+                const uint4 row = rows[block][d][ROW_PART], column = columns[d][column_part];
+                first = JOIN(mma_, PART_TYPE)(row, column.xy, first);
+                second = JOIN(mma_, PART_TYPE)(row, column.zw, second);
             }
-            UNROLLED(d, DEPTH) {
-                product = mma_half(high[block][d], b[d].zw, product);
-            }
-            UNROLLED(d, DEPTH) {
-                product = mma_half(high[block][d], b[d].xy, product);
-            }
-            sums[block][j] += product;
+            sums[block][2 * pair] += first;
+            sums[block][2 * pair + 1] += second;
         }
     }
 }
 
-INLINE void add_products(Sums sums, local uint4 *stages, local ulong *signals,
-                         const Source *source) {
+INLINE void RING(add_products)(Sums sums, local uint4 *stages, local ulong *signals,
+                               const Source *source) {
     for (uint step = 0; step < source->steps; step++) {
-        __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
+        __asm__ volatile("cp.async.wait_group %0;" ::"n"(RING_STAGES - 2) : "memory");
         barrier(CLK_LOCAL_MEM_FENCE);
-        fill_stage(stages, source, step + STAGES - 1);
-        add_step(sums, stages + step % STAGES * STAGE_SIZE);
+        RING(fill)(stages, source, step + RING_STAGES - 1);
+        RING(add_step)(sums, stages + step % RING_STAGES * STAGE_SIZE);
     }
 }

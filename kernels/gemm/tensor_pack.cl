@@ -1,45 +1,23 @@
 // Scales, splits and packs A and B for tensor.cl, in the layout that split.h describes.
 //
-// A work-group takes LINES whole lines, and an item takes runs of 8 terms from one of them. The
-// lines are read forwards to find their largest magnitudes, and then split backwards, starting
+// A work-group of any size takes 8 whole lines, and an item takes runs of 8 terms from one of them.
+// The lines are read forwards to find their largest magnitudes, and then split backwards, starting
 // with the BATCH runs that are still in registers and going on with those still in the cache.
 
 #include "product.h"
 
 #include "split.h"
 
-#ifndef GROUP
-#define GROUP 512 // items in a work-group
-#endif
-#ifndef LINES
-#define LINES 8 // lines for a work-group; 8, 16 or 32
-#endif
 #ifndef BATCH
 #define BATCH 4 // runs that an item fetches at once
 #endif
 
 #define INFINITY_BITS 0x7f800000u
-#define MIN_EXPONENT (-126) // keeps the scale finite
+#define LINES 8
 
 typedef struct {
     uint largest, large, lossy;
 } Tally;
-
-// Terms 8 × run and on, of a line of `length` terms that lie `stride` apart.
-INLINE float8 read_run(global const float *line, bool along_terms, size_t stride, uint length,
-                       uint run) {
-    global const float *from = line + 8 * stride * run;
-    const int left = (int)(length - 8 * run);
-    if (VECTOR == 4 && along_terms)
-        return (float8)(left > 0 ? ((global const float4 *)from)[0] : (float4)0,
-                        left > 4 ? ((global const float4 *)from)[1] : (float4)0);
-    float terms[8];
-    UNROLLED(i, 8) {
-        terms[i] = i < left ? *from : 0;
-        from += stride;
-    }
-    return (float8)(terms[0], terms[1], terms[2], terms[3], terms[4], terms[5], terms[6], terms[7]);
-}
 
 // As integers, magnitudes keep their order, and Inf and NaN come last.
 INLINE uint largest_bits(float8 terms) {
@@ -66,20 +44,18 @@ INLINE uint2 split_pair(float2 pair) {
     return (uint2)(high, low);
 }
 
-// Packs this item's runs of a line to `packed`, and returns the line's exponent.
-INLINE int pack_line(global uint4 *packed, uint4 packing, Lines lines, bool along_terms, uint index,
-                     uint k, local Tally *tally) {
-    global const float *line = term_of(lines, along_terms, index, 0);
-    const size_t stride = along_terms ? 1 : lines.pitch;
-    const uint length = index < lines.count ? k : 0, slabs = packing.z;
-    const uint first = get_local_id(0) / LINES, apart = GROUP / LINES;
+// Packs this item's runs of a line, and returns the line's exponent. The line is number `index` of
+// its operand, and number `line` of those that are packed.
+INLINE int pack_line(const Packed *packed, uint slabs, Lines lines, bool by_vectors, uint index,
+                     uint line, uint k, local Tally *tally) {
+    const uint first = get_local_id(0) / LINES, apart = get_local_size(0) / LINES;
     const uint rounds = (2 * slabs + BATCH * apart - 1) / (BATCH * apart);
 #define RUN(i) ((round * BATCH + (i)) * apart + first)
     float8 runs[BATCH];
     uint largest = 0;
     for (uint round = 0; round < rounds; round++) {
         UNROLLED(i, BATCH) {
-            runs[i] = read_run(line, along_terms, stride, length, RUN(i));
+            runs[i] = read_run(lines, by_vectors, index, k, RUN(i));
         }
         UNROLLED(i, BATCH) {
             largest = max(largest, largest_bits(runs[i]));
@@ -88,25 +64,28 @@ INLINE int pack_line(global uint4 *packed, uint4 packing, Lines lines, bool alon
     atomic_max(&tally->largest, largest);
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    const int exponent = max((int)(tally->largest >> 23) - 127 - TOP_EXPONENT, MIN_EXPONENT);
+    const int exponent = max((int)(tally->largest >> 23) - 127 - NARROW_TOP, MIN_EXPONENT);
     const float scale = as_float((127 - exponent) << 23);
     uint large = 0, lossy = 0;
     for (uint round = rounds; round-- > 0;) {
         if (round != rounds - 1) {
             UNROLLED(i, BATCH) {
-                runs[i] = read_run(line, along_terms, stride, length, RUN(i));
+                runs[i] = read_run(lines, by_vectors, index, k, RUN(i));
             }
         }
         UNROLLED(i, BATCH) {
             const float8 scaled = runs[i] * scale;
             large += count_true(fabs(scaled) >= SMALL);
             lossy += count_true((fabs(scaled) < LOSSY) & (runs[i] != 0));
+            // Or the compiler puts the counting off, and spills the runs to do so.
+            __asm__ volatile("" : "+r"(large), "+r"(lossy));
             const uint8 parts = (uint8)(split_pair(scaled.s01), split_pair(scaled.s23),
                                         split_pair(scaled.s45), split_pair(scaled.s67));
             if (RUN(i) / 2 < slabs) {
-                global uint4 *to = packed + RUN(i) / 2 * slab_size(packing) + RUN(i) % 2 * 8;
+                global uint4 *to =
+                    packed->narrow + place_of_run(NARROW_PARTS, packed->lines, line, RUN(i));
                 to[0] = parts.even;
-                to[LOW_PARTS] = parts.odd;
+                to[PART_SIZE] = parts.odd;
             }
         }
     }
@@ -117,8 +96,7 @@ INLINE int pack_line(global uint4 *packed, uint4 packing, Lines lines, bool alon
 }
 
 // The launch covers B's lines and then A's; both are padded to whole tiles.
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pack(PRODUCT_PARAMETERS,
-                                                                    uint4 packing) {
+kernel void pack(PRODUCT_PARAMETERS, uint4 packing) {
     local Tally tallies[LINES];
     const uint id = get_local_id(0), line = get_group_id(0) * LINES + id % LINES;
     local Tally *tally = &tallies[id % LINES];
@@ -128,14 +106,22 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pack(PRODUCT_PARA
 
     const Product p = PRODUCT(0);
     const uint k = p.k, b_lines = packing.x;
-    global uint4 *to = (global uint4 *)workspace + (size_t)(line / 8) * UNIT_SIZE + line % 8;
-    const int exponent = get_group_id(0) * LINES < b_lines
-                             ? pack_line(to, packing, p.b, B_ALONG_TERMS, line, k, tally)
-                             : pack_line(to, packing, p.a, A_ALONG_TERMS, line - b_lines, k, tally);
+    const Packed packed = packed_in(workspace, packing);
+    Lines lines = p.b;
+    uint index = line;
+    if (get_group_id(0) * LINES >= b_lines) {
+        lines = p.a;
+        index -= b_lines;
+    }
+    const int exponent = p.is_aligned && lines.along_terms
+                             ? pack_line(&packed, packing.z, lines, true, index, line, k, tally)
+                             : pack_line(&packed, packing.z, lines, false, index, line, k, tally);
     if (id < LINES) {
         // A line of zeros gives exact zeros, whatever it meets.
         const uint small = tally->largest == 0 ? 0 : k - tally->large;
         const uint lossy = tally->largest >= INFINITY_BITS ? k + 1 : tally->lossy;
-        line_records(workspace, packing)[line] = (Line){exponent, small, lossy};
+        packed.records[line] = (Line){exponent, small, lossy};
+        if (line % PROGRESS_LINES == 0)
+            packed.progress[line / PROGRESS_LINES] = (Progress){0, 0, 0};
     }
 }

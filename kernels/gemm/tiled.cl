@@ -25,8 +25,8 @@ kernel __attribute__((reqd_work_group_size(TILE, TILE, 1))) void multiply(PRODUC
     for (size_t first = 0; first < p.k; first += TILE) {
         const bool in_a = row < p.a.count && first + x < p.k;
         const bool in_b = column < p.b.count && first + y < p.k;
-        a_tile[y][x] = in_a ? *term_of(p.a, A_ALONG_TERMS, row, first + x) : 0;
-        b_tile[y][x] = in_b ? *term_of(p.b, B_ALONG_TERMS, column, first + y) : 0;
+        a_tile[y][x] = in_a ? *term_of(p.a, row, first + x) : 0;
+        b_tile[y][x] = in_b ? *term_of(p.b, column, first + y) : 0;
         barrier(CLK_LOCAL_MEM_FENCE);
         UNROLLED(term, TILE) {
             sum += a_tile[y][term] * b_tile[term][x];

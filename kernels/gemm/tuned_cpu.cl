@@ -211,9 +211,9 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1))) void multiply(PRODUCT_PARA
 
     for (size_t first = 0; first < p.k; first += BLOCK_K) {
         const uint depth = min((size_t)BLOCK_K, p.k - first);
-        pack_b(panels, term_of(p.b, B_ALONG_TERMS, left, first), p.b.pitch, width, depth);
+        pack_b(panels, term_of(p.b, left, first), p.b.pitch, width, depth);
         for (size_t row = top, strip = 0; row < bottom; row += ROWS, strip = (strip + 1) % STRIPS) {
-            global const real *rows = term_of(p.a, A_ALONG_TERMS, row, first);
+            global const real *rows = term_of(p.a, row, first);
             if (strip == 0)
                 copy_a(strips, rows, pitch, bottom - row, depth);
             for (uint panel = 0; panel * PANEL < width; panel++) {

@@ -38,7 +38,7 @@ INLINE real add_every(local const real *first, uint apart, uint count) {
 
 // The small operand's factors for one vector of the large one.
 INLINE Vector factors(Lines small, uint line, uint term) {
-    global const real *from = term_of(small, SMALL_ALONG_TERMS, min(line, small.count - 1), term);
+    global const real *from = term_of(small, min(line, small.count - 1), term);
 #if OWN_TERMS == 1
     return *from;
 #elif SMALL_ALONG_TERMS
@@ -70,8 +70,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_
 #define READABLE(j) (TERM(j) < p.k ? TERM(j) : 0)
         Vector terms[BATCH];
         UNROLLED(j, BATCH) {
-            terms[j] =
-                *(global const Vector *)term_of(large, LARGE_ALONG_TERMS, source, READABLE(j));
+            terms[j] = *(global const Vector *)term_of(large, source, READABLE(j));
         }
         // Without this, NVIDIA's compiler saves registers by making the reads two at a time.
         if (BATCH > 2)

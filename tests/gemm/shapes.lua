@@ -51,7 +51,13 @@ end
 
 -- m, n, k, the batch and the parts of a sum. An odd k keeps every layout unaligned.
 local SIZES = {
-  [true] = { { 4, 4, 4 }, { 260, 132, 76 }, { 36, 68, 452, 1, 3 }, { 20, 72, 132, 3, 2 } },
+  [true] = {
+    { 4, 4, 4 },
+    { 260, 132, 76 },
+    { 36, 68, 452, 1, 3 },
+    { 20, 72, 132, 3, 2 },
+    { 12, 132, 2112, 1, 33 },
+  },
   [false] = { { 1, 1, 1 }, { 131, 259, 67 }, { 7, 67, 1031, 1, 4 }, { 65, 3, 129, 3, 2 } },
 }
 local THIN_SIZES = {
@@ -74,7 +80,7 @@ function shapes.check(device, type, family, model, layout)
       assert(right, ("%s, %s %s %s: %s"):format(name, type, p.n, p.transpose, why))
       return error
     end
-    if family.fits(shapes.problem(c, a, b, transposes), shape) then
+    if tiles.fits(shapes.problem(c, a, b, transposes), family, shape) then
       local _, launch = shapes.multiply(family, shape, c, a, b, transposes)
       largest = math.max(largest or 0, check())
       launch(0.5, 0.5)

@@ -8,7 +8,7 @@ gemm_cublas_FLAGS = $(CUDA_INCLUDE) -L$(CUDA_HOME)/lib64 -Wl,-rpath,$(CUDA_HOME)
 GEMM_PEERS := $(if $(shell pkg-config --exists openblas && echo yes),$(PEERS)/gemm_openblas.so) \
               $(if $(call has_header,clblast_c.h),$(PEERS)/gemm_clblast.so) \
               $(if $(call has_header,cublas_v2.h,$(CUDA_INCLUDE)),$(PEERS)/gemm_cublas.so)
-BENCHES += gemm gemm-cold gemm-call gemm-error
+BENCHES += clblast gemm gemm-drawn gemm-cold gemm-call gemm-error
 
 $(PEERS)/gemm_%.so: tests/peers/gemm_%.c tests/peers/gemm_peer.c tests/peers/gemm_peer.h
 	@mkdir -p $(@D)
@@ -39,3 +39,23 @@ $(PEERS)/gemm_call: tests/peers/gemm_call.c $(BUILD)/libhmem.a
 
 bench-gemm-call: $(PEERS)/gemm_call
 	$<
+
+$(PEERS)/gemm_drawn: tests/peers/gemm_drawn.c $(BUILD)/libhmem.a
+	@mkdir -p $(@D)
+	$(LINK_TEST) $(gemm_cublas_FLAGS)
+
+# An empty CUDA_CACHE_PATH makes the first calls those of a new machine.
+SEED ?= 1
+bench-gemm-drawn: $(if $(filter %cublas.so,$(GEMM_PEERS)),$(PEERS)/gemm_drawn)
+	$(if $<,rm -rf $(PEERS)/cache; CUDA_CACHE_PATH=$(abspath $(PEERS))/cache $< $(SEED) $(BENCH_FLAGS),\
+	        echo 'gemm-drawn is skipped: it needs cuBLAS')
+
+$(PEERS)/clblast_client: tests/peers/clblast_client.c
+	@mkdir -p $(@D)
+	$(COMPILE) $< -lclblast -lOpenCL -o $@
+
+CLBLAST_SIZES ?= 16 64 256 1024 4096
+bench-clblast: all $(if $(filter %clblast.so,$(GEMM_PEERS)),$(PEERS)/clblast_client)
+	$(if $(word 2,$^),for preload in '' $(abspath $(BUILD))/libhmem_clblast.so; do \
+	    echo "LD_PRELOAD=$$preload"; LD_PRELOAD=$$preload $(word 2,$^) $(CLBLAST_SIZES) || exit; done,\
+	    echo 'clblast is skipped: it needs CLBlast')

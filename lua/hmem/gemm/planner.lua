@@ -13,6 +13,8 @@ local vendors = require "hmem.device.vendors"
 
 local planner = { KERNELS = { "naive", "tiled", "tuned", "tensor", "auto" } }
 
+local SMALLEST_TENSOR_TILE = 32
+
 ---@alias hmem.GemmPlanner fun(problem: hmem.GemmProblem): hmem.GemmSchedule
 
 ---@param problem hmem.GemmProblem
@@ -70,15 +72,31 @@ function PLANNERS.tensor(problem)
   return tiles.plan(problem, families --[[@as hmem.GemmFamily[] ]], gpu.FAMILIES)
 end
 
----@type hmem.GemmPlanner
-local function tuned_or_tensor(problem)
+---The families of kernels that `auto` chooses among on a GPU with fast tensor cores.
+---@param problem hmem.GemmProblem
+---@return hmem.GemmFamily[]? # nil on other devices
+function planner.fastest_families(problem)
   local device = problem.device
   local architecture = vendors.NVIDIA[device.compute_capability]
   local families = tensor.families(device, problem.type)
   if not (families and architecture and architecture.fast_tensor_cores) then
-    return PLANNERS.tuned(problem)
+    return nil
   end
-  return tiles.plan(problem, lists.append({ table.unpack(gpu.FAMILIES) }, families), gpu.FAMILIES)
+  -- Hopper has tensor tiles for small products too, and each portable shape would be one more build.
+  local fills_a_tile = math.min(problem.m, problem.n) >= SMALLEST_TENSOR_TILE
+  if device.compute_capability == 90 and problem.count == 1 and fills_a_tile then
+    return families
+  end
+  return lists.append({ table.unpack(gpu.FAMILIES) }, families)
+end
+
+---@type hmem.GemmPlanner
+local function fastest(problem)
+  local families = planner.fastest_families(problem)
+  if not families then
+    errors.unsupported "the device has no fast tensor cores"
+  end
+  return tiles.plan(problem, families --[[@as hmem.GemmFamily[] ]], gpu.FAMILIES)
 end
 
 function PLANNERS.auto(problem)
@@ -87,11 +105,13 @@ function PLANNERS.auto(problem)
     schedule:add_parts(problem, 0)
     return schedule
   elseif not vendors.loop_limit(problem.device) then
-    local ok, result = errors.try(tuned_or_tensor, problem)
-    if ok then
-      return result
-    elseif result.kind ~= "unsupported" then
-      errors.rethrow(result)
+    for _, plan in ipairs { fastest, PLANNERS.tuned } do
+      local ok, result = errors.try(plan, problem)
+      if ok then
+        return result
+      elseif result.kind ~= "unsupported" then
+        errors.rethrow(result)
+      end
     end
   end
   return item_for_each_element(problem, NAIVE)

@@ -96,21 +96,26 @@ function problems.tuned(problem, kernel, spec)
   return problem.case:tuned(spec)
 end
 
+---@class hmem.GemmBuild
+---@field options? string for the compiler
+---@field edit? fun(binary: string): string makes the binary that is built in the end
+
 ---Builds a file of kernels/gemm for the problem's type and layout.
 ---@param problem hmem.GemmProblem
 ---@param file string
----@param defines table<string, any> more of them
----@param finish? fun(program: hmem.Program): hmem.Program makes the one to keep
+---@param defines table<string, any> more of them; ANY_LAYOUT and ANY_ALIGNMENT are as in product.h
+---@param how? hmem.GemmBuild which must follow from the file and the defines
 ---@return hmem.Program
-function problems.program(problem, file, defines, finish)
+function problems.program(problem, file, defines, how)
   local device = problem.device
-  local all = {
-    REAL = problem.type,
-    TRANS_A = problem.transpose_a,
-    TRANS_B = problem.transpose_b,
-    VECTOR = problem.vector,
-    NVIDIA = device.compute_capability,
-  }
+  how = how or {}
+  local all = { REAL = problem.type, VECTOR = problem.vector, NVIDIA = device.compute_capability }
+  if not defines.ANY_LAYOUT then
+    all.TRANS_A, all.TRANS_B = problem.transpose_a, problem.transpose_b
+  end
+  if defines.ANY_ALIGNMENT then
+    all.VECTOR = 1
+  end
   for name, value in pairs(defines) do
     all[name] = value
   end
@@ -121,10 +126,10 @@ function problems.program(problem, file, defines, finish)
     key = ("%s %s=%s"):format(key, name, all[name])
   end
   return programs.cached(device, key, function()
-    local program = device:program { file = file, defines = all }
-    if finish then
-      local unfinished <close> = program
-      program = finish(unfinished)
+    local program = device:program { file = file, defines = all, options = how.options }
+    if how.edit then
+      local unedited <close> = program
+      program = programs.edit_binary(unedited, "edited", how.edit)
     end
     core.leave_scope(program)
     return program

@@ -5,7 +5,6 @@ local paths = require "hmem.base.paths"
 local problems = require "hmem.gemm.problem"
 
 local PRODUCT_PARAMETERS = 11
-local COUNTER_BYTES = 16384 -- at the start of every workspace
 local PARTS_AT_ONCE = 8 -- that an item of add_parts reads
 
 ---@class hmem.GemmSchedule
@@ -17,6 +16,8 @@ Schedule.__index = Schedule
 
 ---ROCm refuses a launch of 2^32 items.
 Schedule.MAX_ITEMS = 1 << 31
+---Every workspace starts with these, as product.h describes.
+Schedule.COUNTER_BYTES = 16384
 
 ---@return hmem.GemmSchedule
 function Schedule.new()
@@ -27,7 +28,13 @@ end
 ---@param launch hmem.SequenceLaunch
 ---@param ... any the kernel's own arguments
 function Schedule:add(piece, launch, ...)
-  launch.kernel:set("corner", { piece.top, piece.left, piece.first, 0 })
+  local layout = 0
+  for bit, name in ipairs { "transpose_a", "transpose_b", "aligned" } do
+    if piece[name] then
+      layout = layout | 1 << bit - 1
+    end
+  end
+  launch.kernel:set("corner", { piece.top, piece.left, piece.first, layout })
   launch.kernel:set("size", { piece.m, piece.n, piece.k, piece.count })
   for i, argument in ipairs { ... } do
     launch.kernel:set(PRODUCT_PARAMETERS + i, argument)
@@ -65,7 +72,7 @@ function Schedule:add_parts(piece, parts)
   local program <close> = problems.program(
     piece,
     paths.bundled_kernel "gemm/add_parts.cl",
-    { GROUP = group, TRANS_A = false, TRANS_B = false }
+    { GROUP = group, ANY_LAYOUT = true }
   )
   self:reserve(parts * piece.count * piece.m * piece.n * piece.element_size)
   local global = hmem.round_up(math.tointeger(vectors) * lanes, group)
@@ -81,7 +88,10 @@ end
 ---@param device hmem.Device
 ---@return hmem.Array
 function Schedule:new_workspace(device)
-  return device:array("uchar", COUNTER_BYTES + self.workspace_bytes):fill(0)
+  local workspace = device:array("uchar", Schedule.COUNTER_BYTES + self.workspace_bytes)
+  local counters <close> = workspace:slice(1, Schedule.COUNTER_BYTES)
+  counters:fill(0)
+  return workspace
 end
 
 ---Gives every launch the arguments of a plain product of whole arrays.

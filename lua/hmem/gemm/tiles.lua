@@ -5,6 +5,7 @@
 local Schedule = require "hmem.gemm.schedule"
 local errors = require "hmem.base.errors"
 local hmem = require "hmem.api"
+local lists = require "hmem.base.lists"
 local problems = require "hmem.gemm.problem"
 
 local tiles = {}
@@ -12,8 +13,9 @@ local tiles = {}
 ---@alias hmem.GemmShape table<string, integer> a family's tunables, and PARTS
 
 ---@class hmem.GemmModel the values of a family's tunables, in their order
----@field speed number of a full compute unit
----@field alone number of one that holds a single work-group
+---@field alone number the speed of a work-group that has a compute unit to itself
+---@field residents? integer how many work-groups a compute unit holds at once, where that is known
+---@field speed? number with `residents`, the speed of each after the first; without, that of a full unit
 ---@field start number starting and ending a tile takes as long as this many terms
 ---@field only? fun(problem: hmem.GemmProblem): boolean where it is a default
 
@@ -27,8 +29,14 @@ local tiles = {}
 ---@field group fun(shape: hmem.GemmShape): integer
 ---@field build fun(problem: hmem.GemmProblem, shape: hmem.GemmShape): hmem.Program
 ---@field path? string a sentence for plan:path
----@field extra_cost? fun(problem: hmem.GemmProblem): number
----@field launch? fun(schedule: hmem.GemmSchedule, piece: hmem.GemmProblem, shape: hmem.GemmShape) in place of one launch over a grid of tiles; it splits no sums
+---@field unaligned? number how many times as long an unaligned product takes
+---@field gathers_parts? boolean its kernel adds up the parts of a split sum itself
+---@field packing? hmem.GemmPacking
+
+---@class hmem.GemmPacking a launch that prepares a family's operands in the workspace
+---@field cost fun(piece: hmem.GemmProblem): number
+---@field bytes fun(piece: hmem.GemmProblem, shape: hmem.GemmShape): integer
+---@field launch fun(schedule: hmem.GemmSchedule, piece: hmem.GemmProblem, shape: hmem.GemmShape): any gives the tiles' kernel its last argument
 
 ---@class hmem.GemmChoice
 ---@field family hmem.GemmFamily
@@ -40,9 +48,13 @@ local tiles = {}
 
 tiles.LAUNCH_COST = 7e5 -- of one more kernel
 local PART_COST = 20 -- of writing and reading one partial sum
+-- Where a kernel gathers its parts, as tensor_tile.h does: the cost of a meeting of up to MEETING
+-- parts, of each byte that its last work-group reads, and of each that any writes.
+local MEETING, MEETING_COST, GATHERED_COST, LEFT_COST = 16, 2.8e5, 2, 5.8
 local STREAM_COST = 32 -- of reading one element from memory
 local MIN_SPAN, SPAN_MULTIPLE = 64, 64 -- terms in a part of a split sum
-local PARTS = { 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256 }
+local PARTS = { 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256 }
+local MAX_UNIT_SUMS = 1 << 16 -- partial sums for each compute unit; past that, it is full anyway
 local MAX_FRINGE = 32
 
 ---@param family hmem.GemmFamily
@@ -63,25 +75,10 @@ end
 ---@return table<string, any>
 function tiles.defines(shape, more)
   for name, value in pairs(shape) do
-    more[name] = name ~= "PARTS" and value or nil
+    more[name] = value
   end
+  more.PARTS = nil
   return more
-end
-
----The numbers of parts that a piece's sums may be split into.
----@param piece hmem.GemmProblem
----@param family hmem.GemmFamily
----@return integer[]
-function tiles.splits(piece, family)
-  -- Past this many partial sums, the device is full anyway.
-  local plenty = piece.device.compute_units << 15
-  local room = math.min(plenty, piece.workspace_limit // piece.element_size)
-  local most = math.min(piece.k // MIN_SPAN, room / piece.count / piece.m / piece.n)
-  local list = { 1 }
-  while not family.launch and (PARTS[#list + 1] or math.huge) <= most do
-    list[#list + 1] = PARTS[#list + 1]
-  end
-  return list
 end
 
 ---@param piece hmem.GemmProblem
@@ -97,6 +94,66 @@ local function grid_of(piece, family, shape)
   return math.ceil(piece.n / width), math.ceil(piece.m / height), math.ceil(piece.k / span), span
 end
 
+---How many partial sums a shape keeps in the workspace.
+---@param piece hmem.GemmProblem
+---@param family hmem.GemmFamily
+---@param shape hmem.GemmShape
+---@return number
+local function partial_sums(piece, family, shape)
+  local across, down, parts = grid_of(piece, family, shape)
+  if parts == 1 then
+    return 0
+  elseif not family.gathers_parts then
+    return 1.0 * parts * piece.count * piece.m * piece.n
+  end
+  local height, width = family.tile(piece, shape)
+  return 1.0 * parts * piece.count * down * height * across * width
+end
+
+---@param piece hmem.GemmProblem
+---@param family hmem.GemmFamily
+---@param shape hmem.GemmShape
+---@return number
+local function workspace_bytes(piece, family, shape)
+  local packed = family.packing and family.packing.bytes(piece, shape) or 0
+  return packed + partial_sums(piece, family, shape) * piece.element_size
+end
+
+---Whether a piece can be computed with a shape, and split its sums as that says.
+---@param piece hmem.GemmProblem
+---@param family hmem.GemmFamily
+---@param shape hmem.GemmShape
+---@return boolean
+function tiles.fits(piece, family, shape)
+  local across, down, parts = grid_of(piece, family, shape)
+  local counters = 1.0 * across * down * parts * piece.count
+  return family.fits(piece, shape)
+    and workspace_bytes(piece, family, shape) <= piece.workspace_limit
+    and partial_sums(piece, family, shape) <= MAX_UNIT_SUMS * piece.device.compute_units
+    and (parts == 1 or not family.gathers_parts or counters <= Schedule.COUNTER_BYTES // 4)
+end
+
+---The numbers of parts that a piece's sums are long enough for.
+---@param piece hmem.GemmProblem
+---@return integer[]
+local function splits(piece)
+  return lists.filter(PARTS, function(parts)
+    return parts == 1 or parts * MIN_SPAN <= piece.k
+  end)
+end
+
+---How long a compute unit takes for some work-groups, for each multiply-add of one of them.
+---@param model hmem.GemmModel
+---@param groups integer
+---@return number
+local function pace_of(model, groups)
+  if not model.residents then
+    return math.max(1 / model.alone, groups / model.speed)
+  end
+  local rounds = math.ceil(groups / model.residents)
+  return rounds / model.alone + (groups - rounds) / (model.speed or model.alone)
+end
+
 ---@param piece hmem.GemmProblem
 ---@param family hmem.GemmFamily
 ---@param model hmem.GemmModel
@@ -106,15 +163,26 @@ local function estimate(piece, family, model, shape)
   local height, width = family.tile(piece, shape)
   local across, down, parts, span = grid_of(piece, family, shape)
   local units = piece.device.compute_units
-  local waves = math.ceil(1.0 * across * down * parts * piece.count / units)
+  local groups = math.ceil(1.0 * across * down * parts * piece.count / units) -- in the busiest unit
   local work = 1.0 * height * width * (math.min(span, piece.k) + model.start)
-  -- The portable shapes' speeds are those of floats.
-  work = family.kernel == "tuned" and work * piece.element_size / 4 or work
-  local cost = tiles.LAUNCH_COST + work * math.max(1 / model.alone, waves / model.speed)
-  if parts > 1 then
+  if family.kernel == "tuned" then
+    work = work * piece.element_size / 4 -- the portable shapes' speeds are those of floats
+  elseif not piece.aligned then
+    work = work * (family.unaligned or 1)
+  end
+  local cost = tiles.LAUNCH_COST + work * pace_of(model, groups)
+  if parts > 1 and family.gathers_parts then
+    local meetings = parts > MEETING and 2 or 1
+    local gathered = math.min(parts, MEETING) + parts // MEETING
+    local byte_cost = GATHERED_COST * gathered + LEFT_COST * groups
+    cost = cost + meetings * MEETING_COST + height * width * piece.element_size * byte_cost
+  elseif parts > 1 then
     cost = cost + tiles.LAUNCH_COST + PART_COST * parts / units * piece.count * piece.m * piece.n
   end
-  return cost + (family.extra_cost and family.extra_cost(piece) or 0)
+  if family.packing then
+    cost = cost + family.packing.cost(piece)
+  end
+  return cost
 end
 
 ---Each default shape that fits, with each number of parts, the cheapest first.
@@ -124,15 +192,21 @@ end
 ---@return hmem.GemmChoice[]
 function tiles.rank(piece, families, may_trim)
   local choices, place = {}, {}
+  local function add(family, model)
+    for _, parts in ipairs(splits(piece)) do
+      local shape = tiles.shape(family, model, parts)
+      if not tiles.fits(piece, family, shape) then
+        return -- more parts would need still more room
+      end
+      local choice = tiles.cover(piece, family, model, shape, may_trim)
+      table.insert(choices, choice)
+      place[choice] = #choices
+    end
+  end
   for _, family in ipairs(families) do
-    local splits = tiles.splits(piece, family)
     for _, model in ipairs(family.models) do
-      local usable = family.fits(piece, tiles.shape(family, model, 1))
-        and (not model.only or model.only(piece))
-      for _, parts in ipairs(usable and splits or {}) do
-        local choice =
-          tiles.cover(piece, family, model, tiles.shape(family, model, parts), may_trim)
-        choices[#choices + 1], place[choice] = choice, #choices
+      if not model.only or model.only(piece) then
+        add(family, model)
       end
     end
   end
@@ -166,7 +240,10 @@ function tiles.cover(piece, family, model, shape, may_trim)
     return choice
   end
   local function spare(side, tile)
-    return side > tile and side % tile <= MAX_FRINGE and side % tile or 0
+    if side > tile and side % tile <= MAX_FRINGE then
+      return side % tile
+    end
+    return 0
   end
   local height, width = family.tile(piece, shape)
   local rows, columns = spare(piece.m, height), spare(piece.n, width)
@@ -194,9 +271,6 @@ end
 ---@param family hmem.GemmFamily
 ---@param shape hmem.GemmShape
 function tiles.launch(schedule, piece, family, shape)
-  if family.launch then
-    return family.launch(schedule, piece, shape)
-  end
   local across, down, parts, span = grid_of(piece, family, shape)
   local group = family.group(shape)
   if 1.0 * across * down * parts * piece.count * group > Schedule.MAX_ITEMS then
@@ -208,8 +282,10 @@ function tiles.launch(schedule, piece, family, shape)
   local program <close> = family.build(piece, shape)
   local global = across * down * parts * piece.count * group
   local launch = { kernel = program:kernel "multiply", global = global, group = group }
-  schedule:add(piece, launch, { across, down, parts, span })
-  if parts > 1 then
+  local packing = family.packing and family.packing.launch(schedule, piece, shape)
+  schedule:add(piece, launch, { across, down, parts, span }, packing)
+  schedule:reserve(math.tointeger(workspace_bytes(piece, family, shape)) --[[@as integer]])
+  if parts > 1 and not family.gathers_parts then
     schedule:add_parts(piece, parts)
   end
 end
@@ -285,12 +361,12 @@ function tiles.plan(problem, families, fringe_families)
   local default = choose(problem, families, true)
   local family = default.family
   local space = table.move(family.space, 1, #family.space, 1, {})
-  space[#space + 1] = { PARTS = tiles.splits(problem, family) }
+  space[#space + 1] = { PARTS = splits(problem) }
   local shape = problems.tuned(problem, family.kernel, {
     file = family.file,
     space = space,
     where = function(candidate)
-      return family.fits(problem, candidate)
+      return tiles.fits(problem, family, candidate)
     end,
     default = default.shape,
   })

@@ -1,0 +1,39 @@
+// The main loop of tensor.cl for one form of split.h. It is included once for each, with:
+//
+//     RING(name)     the prefix of what it defines
+//     PARTS          how many parts an element has, and PART_TYPE their type in PTX
+//     RING_DEPTH     slabs in a step
+//     RING_STAGES    steps in local memory
+
+// In a stage, each slab has the tile's columns and then its rows. Sizes count uint4.
+#define UNIT_SIZE (PARTS * PART_SIZE)
+#define COLUMNS_SIZE (TILE_N / 8 * UNIT_SIZE)
+#define ROWS_SIZE (TILE_M / 8 * UNIT_SIZE)
+#define SLAB_SIZE (COLUMNS_SIZE + ROWS_SIZE)
+#define STAGE_SIZE (RING_DEPTH * SLAB_SIZE)
+
+// The products of parts that matter, the smallest first. Part 0 is the highest.
+#define EACH_PRODUCT                                                                               \
+    UNROLLED(turn, PARTS) UNROLLED(column_part, PARTS) UNROLLED(d, RING_DEPTH) if (ROW_PART >= 0)
+#define ROW_PART (PARTS - 1 - turn - column_part)
+#define IS_FIRST_PRODUCT (turn + column_part + d == 0)
+
+// The slabs from `first` up to `end` of a tile's lines.
+INLINE Source RING(source)(global const uint4 *form, uint lines, uint first_column, uint first_row,
+                           uint first, uint end) {
+    return (Source){form + place_of_run(PARTS, lines, first_column, 2 * first),
+                    form + place_of_run(PARTS, lines, first_row, 2 * first),
+                    (size_t)(lines / 8) * UNIT_SIZE, (end - first) / RING_DEPTH};
+}
+
+#if WGMMA
+#include "tensor_wgmma.h"
+#else
+#include "tensor_mma.h"
+#endif
+
+#undef RING
+#undef PARTS
+#undef PART_TYPE
+#undef RING_DEPTH
+#undef RING_STAGES
