@@ -84,6 +84,6 @@ print-flags:
 clean:
 	rm -rf $(BUILD)
 
-include src/capture/capture.mk install.mk tests/tests.mk $(addprefix tests/,capture/capture.mk apply/apply.mk optimize/optimize.mk)
+include src/capture/capture.mk src/clblast/clblast.mk install.mk tests/tests.mk $(addprefix tests/,capture/capture.mk apply/apply.mk optimize/optimize.mk)
 -include tests/peers/peers.mk
 -include $(wildcard $(BUILD)/objects/*.d $(BUILD)/objects/*/*.d)

@@ -15,6 +15,7 @@ $(call $1,644,$(BUILD)/lib/hmem/core.so,$(LUA_MODULEDIR)/hmem/core.so)
 $(call $1,644,$(CAPTURE_LIBRARY),$(LUA_MODULEDIR)/hmem/capture.so)
 $(call $1,644,$(BUILD)/installed/$(SONAME),$(LIBDIR)/$(SONAME))
 $(call $1,644,$(BUILD)/installed/libhmem.a,$(LIBDIR)/libhmem.a)
+$(call $1,644,$(BUILD)/installed/libhmem_clblast.so,$(LIBDIR)/libhmem_clblast.so)
 $(call $1,644,$(BUILD)/installed/hmem.pc,$(LIBDIR)/pkgconfig/hmem.pc)
 $(call $1,644,src/hmem.h,$(INCLUDEDIR)/hmem.h)
 $(call $1,644,docs/hmem.1,$(DATADIR)/man/man1/hmem.1)
@@ -42,7 +43,7 @@ $(BUILD)/installed/hmem.pc: always
 	    'Version: $(VERSION)' 'Requires: $(LUA_PACKAGE)' 'Cflags: -I$${includedir}' \
 	    'Libs: -L$${libdir} -lhmem $(LIBS)' > $@
 
-install: all $(addprefix $(BUILD)/installed/,hmem $(SONAME) libhmem.a hmem.pc)
+install: all $(addprefix $(BUILD)/installed/,hmem $(SONAME) libhmem.a libhmem_clblast.so hmem.pc)
 	$(call FILES,put)
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libhmem.so'
 	rm -rf '$(DESTDIR)$(LUADIR)/hmem'
