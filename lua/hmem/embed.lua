@@ -255,7 +255,7 @@ function Host:read(form, path)
   elseif form == "number" and kind == "number" then
     return value
   elseif form == "number" and kind == "boolean" then
-    return value and 1 or 0
+    return ({ [true] = 1, [false] = 0 })[value]
   elseif form == "text" and kind == "string" then
     return self:lend(value)
   elseif form == "text" and value ~= nil then

@@ -121,7 +121,7 @@ static void check_exactly(Checker *self, size_t row, size_t first, size_t count)
         judge(self, row, first + j, j);
 }
 
-/* Squares that overflow or underflow only send their group to the exact check. */
+/* A square may overflow or underflow here. That does no harm: it only has its group recomputed. */
 static void fold(const Checker *self, const Matrix *matrix, size_t row, double *sums,
                  double *norms) {
     load(matrix, row, 0, self->n, self->values);
@@ -162,7 +162,7 @@ static void screen_row(Checker *self, size_t row) {
     }
 }
 
-/* The exact rows come first, as they set the screen's level. */
+/* The exact rows come first, because their error decides what the screening lets pass. */
 static void check_rows(Checker *self, size_t exact_rows) {
     /* An odd stride meets every position in a tile. The last row is always exact. */
     size_t stride = exact_rows < self->m ? (self->m / exact_rows - 1) | 1 : 1;
@@ -184,7 +184,7 @@ static void check_rows(Checker *self, size_t exact_rows) {
     }
 }
 
-/* One matrix of a batch. Given room, it is transposed into that. */
+/* One matrix of a batch. If `room` is not NULL, it is transposed into that. */
 static Matrix matrix_of(const Array *array, const char *data, size_t product, char *room) {
     enum { BLOCK = 16 };
     size_t rows = array->shape[array->rank - 2], columns = array->shape[array->rank - 1];

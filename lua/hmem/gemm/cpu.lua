@@ -95,9 +95,11 @@ function cpu.plan(problem)
   local widest = math.max(cache // 2 // (shape.BLOCK_K * size * panel), 1) * panel
   local height, width = choose_block(problem, shape.ROWS, panel, widest)
 
-  local in_workspace = problem.write_only and problem.k > shape.BLOCK_K
-  local result_bytes = 1.0 * problem.count * problem.m * problem.n * size
-  if in_workspace and result_bytes > problem.workspace_limit then
+  local copies = 0 -- of c, in the workspace
+  if problem.write_only and problem.k > shape.BLOCK_K then
+    copies = 1
+  end
+  if 1.0 * copies * problem.count * problem.m * problem.n * size > problem.workspace_limit then
     errors.unsupported "c is write-only, and the device has no room for a copy of it"
   end
   local defines = { LANES = lanes, VECTOR = 1 }
@@ -109,9 +111,9 @@ function cpu.plan(problem)
   local launch = { kernel = program:kernel "multiply", global = global, group = { 1, 1, 1 } }
   local panels = hmem.scratch(width * (shape.BLOCK_K + 1) * size)
   local schedule = Schedule.new()
-  schedule:add(problem, launch, height, width, in_workspace and 1 or 0, panels)
-  if in_workspace then
-    schedule:add_parts(problem, 1)
+  schedule:add(problem, launch, height, width, copies, panels)
+  if copies > 0 then
+    schedule:add_parts(problem, copies)
   end
   return schedule
 end

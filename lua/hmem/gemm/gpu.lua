@@ -3,7 +3,9 @@ local paths = require "hmem.base.paths"
 local problems = require "hmem.gemm.problem"
 local tiles = require "hmem.gemm.tiles"
 
----Elsewhere, 8×8 sums and their operands take nearly all of an item's registers, or spill.
+local PADDING = 4 -- lines, for an operand that is transposed on its way into local memory
+
+---On other GPUs, 8×8 sums and their operands take nearly all of an item's registers, or spill.
 ---@param problem hmem.GemmProblem
 ---@return boolean
 local function on_nvidia(problem)
@@ -62,16 +64,24 @@ end
 
 function blocked.fits(problem, shape)
   local group, device = blocked.group(shape), problem.device
-  local padding = (problem.transpose_a and 0 or 4) + (problem.transpose_b and 4 or 0)
-  local stages = 2 * shape.TILE_K * (shape.TILE_M + shape.TILE_N + padding)
-  local partial_sums = shape.SLICES > 1 and 4 * group * shape.ITEM_N or 0
+  local lines = shape.TILE_M + shape.TILE_N
+  if not problem.transpose_a then
+    lines = lines + PADDING
+  end
+  if problem.transpose_b then
+    lines = lines + PADDING
+  end
+  local elements = 2 * shape.TILE_K * lines
+  if shape.SLICES > 1 then
+    elements = math.max(elements, 4 * group * shape.ITEM_N) -- the teams' sums meet there
+  end
   return shape.TILE_M >= 2 * shape.ITEM_M
     and shape.TILE_K >= 2 * shape.SLICES
     and shape.TILE_K * math.min(shape.TILE_M, shape.TILE_N) >= group * problem.vector
     and group >= 64
     and group <= math.min(device.max_group, 256)
     and shape.ITEM_M * shape.ITEM_N * problem.element_size <= 512
-    and math.max(stages, partial_sums) * problem.element_size <= device.local_bytes
+    and elements * problem.element_size <= device.local_bytes
 end
 
 function blocked.build(problem, shape)
@@ -114,8 +124,10 @@ function thin.fits(problem, shape)
 end
 
 function thin.build(problem, shape)
-  local is_vector = math.min(problem.m, problem.n) == 1
-  local defines = { THIN = is_vector and 1 or MAX_THIN, SWAP = problem.n < problem.m }
+  local defines = { THIN = MAX_THIN, SWAP = problem.n < problem.m }
+  if math.min(problem.m, problem.n) == 1 then
+    defines.THIN = 1
+  end
   return problems.program(problem, thin.file, tiles.defines(shape, defines))
 end
 

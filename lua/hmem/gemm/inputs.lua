@@ -30,14 +30,17 @@ local inputs = { NAMES = lists.sorted_keys(RECIPES) }
 local function reshape(array, kernel_name, along_terms)
   local device, shape = array.device, array.shape
   local rows, columns = shape[#shape - 1], shape[#shape]
-  local lines, terms = along_terms and rows or columns, along_terms and columns or rows
+  local lines, terms, steps = columns, rows, { 1, columns }
+  if along_terms then
+    lines, terms, steps = rows, columns, { columns, 1 }
+  end
   local program <close> =
     device:program { file = paths.bundled_kernel "gemm/inputs.cl", defines = { REAL = array.type } }
   local points <close> = device:array(array.type, { math.max(lines, terms), 3 }):random(3, NORMAL)
   -- The array may be of a kind that no kernel can reach.
   local copy <close> = device:array(array.type, shape):copy(array)
   local kernel <close> = program:kernel(kernel_name)
-  kernel:bind(copy, points, terms, along_terms and { columns, 1 } or { 1, columns })
+  kernel:bind(copy, points, terms, steps)
   kernel:launch { global = { lines, #array // (rows * columns) } }
   array:copy(copy)
 end

@@ -11,6 +11,7 @@ local text = require "hmem.base.text"
 local operands = {}
 
 local MAX_SIDE = 1 << 30 -- the kernels count rows, columns and terms in 32 bits
+local QUICK_WORK = { cpu = 2 ^ 28, gpu = 2 ^ 36 } -- multiplications
 local SIZES = "a size such as 1024, or MxNxK such as 16x500x64, with sides from 1 to 2^30"
 
 ---@param size hmem.Value such as 256 or "16x500x64"
@@ -18,8 +19,10 @@ local SIZES = "a size such as 1024, or MxNxK such as 16x500x64, with sides from 
 ---@return integer n
 ---@return integer k
 local function parse_size(size)
-  local spelled = math.type(size) == "integer" and ("%dx%dx%d"):format(size, size, size)
-    or tostring(size):lower():gsub("×", "x")
+  local spelled = tostring(size):lower():gsub("×", "x")
+  if math.type(size) == "integer" then
+    spelled = ("%dx%dx%d"):format(size, size, size)
+  end
   local sides = { spelled:match "^(%d+) *x *(%d+) *x *(%d+)$" }
   for i = 1, 3 do
     sides[i] = math.tointeger(tonumber(sides[i] or 0)) or 0
@@ -76,9 +79,16 @@ local function describe_files(set)
     local why = "the shapes do not match: %s is %dx%d, so %s needs %d rows, but it is %dx%d"
     errors.input(why, set.a, m, k, set.b, k, rows, n)
   end
+  ---@type integer|string
+  local size = ("%dx%dx%d"):format(m, n, k)
+  if m == n and n == k then
+    size = n
+  end
   local narrow = { half = true, float = true }
-  return m == n and n == k and n or ("%dx%dx%d"):format(m, n, k),
-    narrow[a.type] and narrow[b.type] and "float" or "double"
+  if narrow[a.type] and narrow[b.type] then
+    return size, "float"
+  end
+  return size, "double"
 end
 
 ---An axis's default: `usual`, or result number `position` of describe_files.
@@ -94,7 +104,10 @@ local function unless_files(usual, position)
     if not value then
       local why =
         "%s is not a .npy file; for raw binary, give -a n=MxNxK and -a type=float or double"
-      errors.input(why, inspect(set.a) and set.b or set.a)
+      if inspect(set.a) then
+        errors.input(why, set.b)
+      end
+      errors.input(why, set.a)
     end
     return { value }
   end
@@ -105,10 +118,16 @@ end
 ---@param set table<string, string>
 ---@return string[]
 local function default_kernels(device, set)
-  local m, n, k = parse_size(has_files(set) and describe_files(set) or 1)
-  local is_quick = 1.0 * m * n * k <= (device.type == "cpu" and 2 ^ 28 or 2 ^ 36)
-  local kernels = is_quick and { "naive", "tiled", "tuned" } or { "tuned" }
-  kernels[#kernels + 1] = tensor.families(device, "float") and "tensor" or nil
+  local kernels = { "naive", "tiled", "tuned" }
+  if has_files(set) then
+    local m, n, k = parse_size(describe_files(set) or 1)
+    if 1.0 * m * n * k > (QUICK_WORK[device.type] or QUICK_WORK.gpu) then
+      kernels = { "tuned" }
+    end
+  end
+  if tensor.families(device, "float") then
+    table.insert(kernels, "tensor")
+  end
   return kernels
 end
 
@@ -133,7 +152,10 @@ operands.axes = {
   },
   input = {
     default = function(_, set)
-      return { has_files(set) and "files" or "uniform" }
+      if has_files(set) then
+        return { "files" }
+      end
+      return { "uniform" }
     end,
     choices = inputs.NAMES,
     help = "how random inputs are distributed; uniform by default",
@@ -174,8 +196,13 @@ function operands.create(case, p)
     device:require "double"
   end
   local function shape(rows, columns, is_transposed)
-    local sides = is_transposed and { columns, rows } or { rows, columns }
-    return batch > 1 and { batch, table.unpack(sides) } or sides
+    if is_transposed then
+      rows, columns = columns, rows
+    end
+    if batch > 1 then
+      return { batch, rows, columns }
+    end
+    return { rows, columns }
   end
   local transposes =
     { transpose_a = transpose:sub(1, 1) == "t", transpose_b = transpose:sub(2, 2) == "t" }

@@ -41,7 +41,10 @@ local NAIVE, TILED = paths.bundled_kernel "gemm/naive.cl", paths.bundled_kernel 
 ---@param device hmem.Device
 ---@return integer
 local function square_side(device)
-  return device.max_group >= 256 and 16 or 8
+  if device.max_group < 256 then
+    return 8
+  end
+  return 16
 end
 
 ---@type table<string, hmem.GemmPlanner>

@@ -5,6 +5,8 @@ local programs = require "hmem.program"
 
 local problems = {}
 
+local ELEMENT_SIZES = { float = 4, double = 8 }
+
 ---@class hmem.GemmRequest what src/gemm/plans.c tells plans apart by: c (m×n) = a (m×k) · b (k×n)
 ---@field type "float"|"double"
 ---@field m integer
@@ -31,11 +33,15 @@ local problems = {}
 ---@param case? hmem.Case takes part in tuning, and its row records the shape
 ---@return hmem.GemmProblem
 function problems.new(device, request, case)
+  local vector = 1
+  if request.aligned then
+    vector = 4
+  end
   return problems.piece(request --[[@as hmem.GemmProblem]], {
     device = device,
     case = case,
-    element_size = request.type == "double" and 8 or 4,
-    vector = request.aligned and 4 or 1,
+    element_size = ELEMENT_SIZES[request.type],
+    vector = vector,
     top = 0,
     left = 0,
     first = 0,
@@ -55,7 +61,8 @@ function problems.piece(problem, changes)
   return changes
 end
 
----Cuts the longest of the batch, the rows and the columns in two, where any tile would end.
+---Cuts a problem in two along its longest side, which may be the batch. The cut is at a multiple of
+---256, so that it splits no tile.
 ---@param problem hmem.GemmProblem
 ---@return hmem.GemmProblem[]
 function problems.halves(problem)

@@ -17,6 +17,9 @@ local RECORD_BYTES, PROGRESS_LINES, PACKED_LINES = 16, 64, 8
 local MIN_TERMS = 32 -- with fewer, every tile would take the wide form
 -- What packing costs, in the units of tiles.lua: for each element, and for each term of one line.
 local ELEMENT_COST, ALIGNED_ELEMENT_COST, TERM_COST = 95, 80, 93
+-- The values of two tunables. Only a build for Hopper can be told to keep to fewer registers.
+local RESIDENTS = { wgmma = { 0, 2, 3, 4 }, mma = { 0 } }
+local DIRECT_SLABS = { wgmma = { 1, 2, 4 }, mma = { 1 } }
 local PACKER = paths.bundled_kernel "gemm/tensor_pack.cl"
 
 ---How much local memory a kernel may declare. For Hopper, CUDA 12's assembler allows no more than for
@@ -104,7 +107,7 @@ local function lay_out(problem, shape)
   local lines, count = a_lines + b_lines, a_lines // height * (b_lines // width)
   local slabs = hmem.round_up(math.ceil(problem.k / SLAB_TERMS), shape.DEPTH)
   local line_bytes = slabs * (NARROW_PARTS + WIDE_PARTS) * PART_BYTES + RECORD_BYTES
-  local flags_at = math.floor(1.0 * lines * line_bytes) + lines // PROGRESS_LINES * RECORD_BYTES
+  local flags_at = lines * line_bytes + lines // PROGRESS_LINES * RECORD_BYTES
   return { b_lines, a_lines, slabs, hmem.round_up(flags_at + count, 128) - flags_at },
     count,
     flags_at
@@ -117,7 +120,10 @@ local function describe_tiles(flags)
   if wide == 0 then
     return "ran on tensor cores, as 3 fp16 products"
   end
-  local which = wide == #flags and "every tile" or ("%d of %d tiles"):format(wide, #flags)
+  local which = ("%d of %d tiles"):format(wide, #flags)
+  if wide == #flags then
+    which = "every tile"
+  end
   return ("ran on tensor cores; for the input's range, %s as 6 bfloat16 products"):format(which)
 end
 
@@ -128,7 +134,10 @@ local packing = {
     if problem.k < MIN_TERMS then
       return math.huge
     end
-    local element_cost = problem.aligned and ALIGNED_ELEMENT_COST or ELEMENT_COST
+    local element_cost = ELEMENT_COST
+    if problem.aligned then
+      element_cost = ALIGNED_ELEMENT_COST
+    end
     return tiles.LAUNCH_COST + element_cost * elements + TERM_COST * problem.k
   end,
 
@@ -142,7 +151,10 @@ local packing = {
   launch = function(schedule, piece, shape)
     local argument, count, flags_at = lay_out(piece, shape)
     local terms = argument[3] * SLAB_TERMS -- also the runs of 8 terms in a work-group's 8 lines
-    local batch = terms <= 256 and 1 or 4
+    local batch = 4
+    if terms <= 256 then
+      batch = 1
+    end
     local group = hmem.round_up(math.ceil(terms / math.ceil(terms / 4096) / batch), 32)
     local program <close> = problems.program(
       piece,
@@ -173,7 +185,7 @@ local function packed_family(instructions, models)
       { TILE_N = { 64, 128 } },
       { DEPTH = { 1, 2, 4 } },
       { STAGES = { 2, 3, 4, 6 } },
-      { RESIDENTS = instructions == "wgmma" and { 0, 2, 3 } or { 0 } },
+      { RESIDENTS = RESIDENTS[instructions] },
     },
     models = models,
     tile = packed_tile,
@@ -217,10 +229,10 @@ local function direct_family(instructions, models)
     space = {
       { WARPS = { 4, 8 } },
       { TILE_N = { 16, 32, 64, 128 } },
-      { SLABS = instructions == "wgmma" and { 1, 2, 4 } or { 1 } },
+      { SLABS = DIRECT_SLABS[instructions] },
       { AHEAD = { 0, 2, 4 } },
       { SWAP = { 0, 1 } },
-      { RESIDENTS = instructions == "wgmma" and { 0, 2, 3, 4 } or { 0 } },
+      { RESIDENTS = RESIDENTS[instructions] },
     },
     models = models,
     group = items_of_warps,
@@ -237,8 +249,10 @@ local function direct_family(instructions, models)
   end
 
   function family.fits(problem, shape)
-    local takes_turns = instructions == "wgmma" and shape.WARPS == 8
-    local ring = (takes_turns and 4 or 2) * shape.SLABS * WIDE_PARTS * shape.TILE_N * PART_BYTES
+    local ring = 2 * shape.SLABS * WIDE_PARTS * shape.TILE_N * PART_BYTES
+    if instructions == "wgmma" and shape.WARPS == 8 then
+      ring = 2 * ring -- two warpgroups take turns, and split their columns further ahead
+    end
     return shape.SLABS * shape.TILE_N <= 256
       and fits_locally(problem, ring, 0, family.tile(problem, shape))
   end
@@ -265,7 +279,7 @@ local function double_family(models)
       { WARP_M = { 16, 32, 64 } },
       { WARP_N = { 16, 32, 64 } },
       { STAGES = { 2, 3, 4 } },
-      { RESIDENTS = { 0, 2, 3, 4 } },
+      { RESIDENTS = RESIDENTS.wgmma },
     },
     models = models,
     gathers_parts = true,

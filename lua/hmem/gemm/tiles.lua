@@ -69,7 +69,7 @@ function tiles.shape(family, model, parts)
   return shape
 end
 
----A shape's values but PARTS, which needs no build of its own, and some more.
+---Adds a shape's values to some defines. PARTS is left out, as it needs no build of its own.
 ---@param shape hmem.GemmShape
 ---@param more table<string, any>
 ---@return table<string, any>
@@ -115,8 +115,11 @@ end
 ---@param shape hmem.GemmShape
 ---@return number
 local function workspace_bytes(piece, family, shape)
-  local packed = family.packing and family.packing.bytes(piece, shape) or 0
-  return packed + partial_sums(piece, family, shape) * piece.element_size
+  local bytes = partial_sums(piece, family, shape) * piece.element_size
+  if family.packing then
+    return bytes + family.packing.bytes(piece, shape)
+  end
+  return bytes
 end
 
 ---Whether a piece can be computed with a shape, and split its sums as that says.
@@ -172,7 +175,7 @@ local function estimate(piece, family, model, shape)
   end
   local cost = tiles.LAUNCH_COST + work * pace_of(model, groups)
   if parts > 1 and family.gathers_parts then
-    local meetings = parts > MEETING and 2 or 1
+    local meetings = math.ceil(math.log(parts, 2) / math.log(MEETING, 2))
     local gathered = math.min(parts, MEETING) + parts // MEETING
     local byte_cost = GATHERED_COST * gathered + LEFT_COST * groups
     cost = cost + meetings * MEETING_COST + height * width * piece.element_size * byte_cost
@@ -216,7 +219,7 @@ function tiles.rank(piece, families, may_trim)
   return choices
 end
 
----About what a fringe costs: it streams the other operand, and its launch splits its sums.
+---A fringe's rough cost: it reads the whole of its large operand, and its split sums take two launches.
 ---@param fringe hmem.GemmProblem
 ---@return number
 local function fringe_cost(fringe)
@@ -319,8 +322,11 @@ end
 local function refusal_of(piece, choice)
   local known = refusals[piece.device] or {}
   refusals[piece.device] = known
-  -- The thin kernel is built for whichever side is shorter, so that one stays so.
-  local m, n = math.min(piece.m, piece.n < piece.m and 8 or 4), math.min(piece.n, 4)
+  -- The thin kernel is built for the shorter side, so the tiny product must have the same one.
+  local m, n = math.min(piece.m, 4), math.min(piece.n, 4)
+  if piece.n < piece.m then
+    m = math.min(piece.m, 8)
+  end
   local traits =
     { choice.model, piece.type, piece.vector, piece.transpose_a, piece.transpose_b, m, n }
   local key = ("%s "):rep(#traits):format(table.unpack(traits))
@@ -372,13 +378,15 @@ function tiles.plan(problem, families, fringe_families)
   })
   local choice = tiles.cover(problem, family, default.model, shape, true)
   local schedule = Schedule.new()
-  -- The body comes last, so that what it leaves in the workspace can be read.
+  -- The body comes last, because `describe` reads what it leaves in the workspace.
   for _, fringe in ipairs(choice.fringes) do
     local own = choose(fringe, fringe_families)
     tiles.launch(schedule, fringe, own.family, own.shape)
   end
-  schedule.describe = family.path and function()
-    return family.path
+  if family.path then
+    function schedule.describe()
+      return family.path
+    end
   end
   tiles.launch(schedule, choice.body, family, shape)
   local describe = schedule.describe

@@ -11,7 +11,8 @@ local text = require "hmem.base.text"
 local CANDIDATES = 5
 -- A rival has to be this much faster than the best so far.
 local WORTHWHILE = 0.98
--- Measuring may take this share of the time that the run has stepped, and of the time it has left.
+-- Measuring may take at most this share of the time that the run has spent stepping, and at most
+-- this share of the time that it has left.
 local SHARE = 0.2
 -- What a rival is expected to cost at the least: a build that no cache holds, and a few launches.
 local BUILD_SECONDS, RIVAL_LAUNCHES = 1, 3
@@ -19,7 +20,7 @@ local BUILD_SECONDS, RIVAL_LAUNCHES = 1, 3
 local LAUNCH_SECONDS = 0.05
 
 ---@class hmem.StepChoice
----@field problem hmem.StepProblem with a device that shrinks at each refusal
+---@field problem hmem.StepProblem its device's limits are lowered at each refusal
 ---@field key hmem.TuningKey
 ---@field accepted table<string, number> the largest fold that the driver takes of a shape, by name
 ---@field refusals string[] why it would not launch others
@@ -134,7 +135,11 @@ end
 ---Notes that the driver has launched a shape.
 ---@param shape hmem.StepShape
 function Choice:note_accepted(shape)
-  self.accepted[shapes.name(shape)] = self.problem.device.limits_loops and shape.fold or math.huge
+  local largest_fold = math.huge
+  if self.problem.device.limits_loops then
+    largest_fold = shape.fold
+  end
+  self.accepted[shapes.name(shape)] = largest_fold
 end
 
 ---The first shape of a plan that the driver accepts.
@@ -215,7 +220,7 @@ function Choice:load()
   local stored = with_cache(function(file)
     return file:find(self.key)
   end)
-  local values = stored and stored.values or {}
+  local values = (stored or {}).values or {}
   self.candidates, self.best, self.tried = {}, nil, 1
   for place, shape in ipairs(shapes.ranked(self.problem)) do
     if place <= CANDIDATES or shape.by_stage then
@@ -262,7 +267,8 @@ function Choice:fastest(job, stretch)
   end)
 end
 
----Shortens a launch that has no halo and took too long, as a step far heavier than expected does.
+---Halves the fold of a shape with no halo until a launch is short enough. That is needed when the
+---step is far heavier than the cost model expects.
 ---@param shape hmem.StepShape
 ---@param step_seconds number
 ---@return boolean shortened

@@ -45,6 +45,7 @@ local SOLID = {
   at = "#define at(dx, dy, dz) hmem_look_checked(hmem_around, hmem_overreach, (dx), (dy), (dz))",
   place = "int x, int y, int z, int t, int width, int height, int depth",
 }
+local FORMS = { FLAT, FLAT, SOLID } -- by the number of axes
 -- The body has a block of its own, so that it may reuse a parameter's name.
 local STAGE = [[
 static inline __attribute__((always_inline)) hmem_Element hmem_step_stage_%d(
@@ -115,14 +116,18 @@ end
 ---@param shape hmem.StepShape
 ---@return string
 function code.program(model, type, problem, shape)
-  local form, stages = problem.axes == 3 and SOLID or FLAT, {}
+  local form, stages = FORMS[problem.axes], {}
   for i, body in ipairs(model.stages) do
     stages[i] = STAGE:format(i - 1, form.place, parameter_list(model, "$type $name"), body)
+  end
+  local contraction = ""
+  if problem.unfused then
+    contraction = "#pragma OPENCL FP_CONTRACT OFF"
   end
   return (
     TEMPLATE:gsub("%$(%a+)", {
       preamble = (source.assemble { file = paths.bundled_kernel "stepper/preamble.cl" }),
-      contraction = problem.unfused and "#pragma OPENCL FP_CONTRACT OFF" or "",
+      contraction = contraction,
       declarations = model.declarations,
       type = type,
       -- An exported header has these names too, where they must not be keywords of C++.

@@ -55,6 +55,15 @@ local function c_string(bytes)
   return '"' .. escaped .. '"'
 end
 
+---@param flag? boolean
+---@return integer
+local function c_flag(flag)
+  if flag then
+    return 1
+  end
+  return 0
+end
+
 ---A program as a C array of its lines. Its #line markers lose their directories, which are of this
 ---machine alone.
 ---@param array string
@@ -82,9 +91,9 @@ local function shape_entry(job, shape, array, lines)
     array,
     lines,
     shape.fold,
-    shape.takes_fewer and 1 or 0,
+    c_flag(shape.takes_fewer),
     job:launches_a_fold(shape),
-    shape.by_stage and 1 or 0,
+    c_flag(shape.by_stage),
     table.concat(shape.global, ", "),
     table.concat(shape.group, ", "),
     #(shape.sizes or {}),
@@ -109,7 +118,10 @@ local function c_parameter(program, parameter)
       local declaration = ("const void *%s /* a %s */"):format(name, type.name)
       return declaration, ("%d, %s"):format(type.size, name)
     end
-    c_type = type.scalar .. (type.lanes > 1 and type.lanes or "")
+    c_type = type.scalar
+    if type.lanes > 1 then
+      c_type = c_type .. type.lanes
+    end
   end
   return ("cl_%s %s"):format(c_type, name), ("sizeof %s, &%s"):format(name, name)
 end

@@ -63,7 +63,7 @@ local function within(value, what, min, max)
   return math.tointeger(value) --[[@as integer]]
 end
 
----What every method starts with.
+---Checks what all of a stepper's methods are given.
 ---@param self any
 ---@param method string
 ---@param grid hmem.Array
@@ -132,12 +132,19 @@ end
 local function take_steps(job, plan, stop, watch)
   local last, change = job.start + job.steps, nil
   local meter = stop and Meter.new(job, Choice.of(job).problem)
-  -- An infinity may be part of a model, as a distance not yet known, or else it is an overflow.
+  -- A model may start with infinities, such as distances not yet known. In any other, an infinity
+  -- is an overflow.
   local may_be_infinite = not meter or meter:has_infinity()
   local function next_pause(pause)
-    return pause and (job:time() // pause.every + 1) * pause.every or math.maxinteger
+    if not pause then
+      return math.maxinteger
+    end
+    return (job:time() // pause.every + 1) * pause.every
   end
-  while job:time() < last and not (stop and change and change <= stop.change) do
+  local function has_settled()
+    return stop and change and change <= stop.change
+  end
+  while job:time() < last and not has_settled() do
     local test, show = math.min(next_pause(stop), last), next_pause(watch)
     if meter and test <= show then
       plan.take(test - job:time() - 1)
@@ -154,8 +161,7 @@ local function take_steps(job, plan, stop, watch)
       job.device:finish() -- it may have changed the grid from another queue
     end
   end
-  local has_settled = stop and change and change <= stop.change
-  local has_overflowed = has_settled and not may_be_infinite and assert(meter):has_infinity()
+  local has_overflowed = has_settled() and not may_be_infinite and assert(meter):has_infinity()
   job:deliver()
   if has_overflowed then
     errors.runtime("the grid has diverged to infinity by step %d", job:time())
@@ -175,7 +181,13 @@ function Stepper:run(grid, steps, options)
   local start = within(options.start or 0, "`start`", 0, MAX_STEPS)
   steps = within(steps, "the number of steps", 0, MAX_STEPS - start)
   local stop, watch = check_pauses(options)
-  local stretch = math.min(steps, stop and stop.every - 1 or steps, watch and watch.every or steps)
+  local stretch = steps
+  if stop then
+    stretch = math.min(stretch, stop.every - 1) -- the tested step is taken alone
+  end
+  if watch then
+    stretch = math.min(stretch, watch.every)
+  end
 
   local job <close> = Job.new(self.model, grid, {
     start = start,
@@ -215,9 +227,10 @@ function Stepper:export(grid, path, options)
   validate.type(path, "string", "the header's path")
   local name = export.check(path, strategy)
   -- With no values for its parameters a step can be built, but not launched.
-  local arguments = (options.arguments or not self.model.parameters[1])
-      and self.model:arguments(options.arguments or {})
-    or nil
+  local arguments
+  if options.arguments or #self.model.parameters == 0 then
+    arguments = self.model:arguments(options.arguments or {})
+  end
   local job <close> = Job.new(self.model, grid, { start = 0, steps = 0, arguments = arguments })
   local plan = strategies[strategy](job, { fold = fold, stretch = MAX_STEPS })
   export.write(path, name, job, strategy, plan.shape)

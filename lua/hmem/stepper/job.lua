@@ -62,7 +62,8 @@ function Job.new(model, grid, options)
     prepared = {},
     owned = {},
   }, Job)
-  -- A GPU's compiler fuses arithmetic across the passes of a fold, so its rounding depends on the fold.
+  -- A GPU's compiler fuses arithmetic across the passes of a fold. Unless that is forbidden, the
+  -- rounding depends on the fold.
   self.problem.unfused = options.same_bits and device.type ~= "cpu"
   self.grids = { grid, self:own(device:array(grid.element, grid.shape, grid.memory)) }
   self.state = self:own(device:array("int", 4))
@@ -119,7 +120,8 @@ function Job:program(shape)
   return programs[key]
 end
 
----A step that wrote to an array, or read the grid through one, would depend on the strategy.
+---Makes a shape's kernel. It refuses a step that may write to an array, or that reads the grid
+---through one, because the result would then depend on the strategy.
 ---@param shape hmem.StepShape
 ---@return hmem.Kernel kernel with no argument set
 ---@return hmem.Parameter[] parameters the user's, as the compiler reports them
@@ -168,7 +170,10 @@ end
 ---@param shape hmem.StepShape
 ---@return integer
 function Job:launches_a_fold(shape)
-  return shape.by_stage and self.problem.stages or 1
+  if shape.by_stage then
+    return self.problem.stages
+  end
+  return 1
 end
 
 ---The launches that follow one another from here on, until they repeat.
@@ -206,7 +211,7 @@ end
 ---@param steps integer
 ---@param turns integer how often the grids changed places
 function Job:advance(launches, steps, turns)
-  -- After the first launch the user's grid is still as it was, so most faults cost nothing.
+  -- The first launch leaves the user's grid as it was, so a fault that is found then loses nothing.
   local due = self.launches == 0 or core.now() - self.checked_at > CHECK_SECONDS
   self.launches, self.done = self.launches + launches, self.done + steps
   self.side = (self.side + turns) % 2

@@ -121,19 +121,28 @@ end
 ---@return string[] stages
 ---@return string declarations
 local function parse_code(spec)
-  if (spec.step and 1 or 0) + (spec.file and 1 or 0) + (spec.stages and 1 or 0) ~= 1 then
+  local given = lists.filter({ "step", "file", "stages" }, function(field)
+    return spec[field]
+  end)
+  if #given ~= 1 then
     errors.misuse "a stepper takes either `step` or `file`, or else `stages`"
   end
-  local path = spec.file and source.locate(spec.file)
-  local include = path and { paths.directory(path) }
-  local no_list = "`stages` is a list of function bodies, in their order"
-  local stages = spec.stages and strings_of(spec.stages, "`stages`", no_list)
-    or { path and files.read_code(path, MAX_STEP_BYTES) or spec.step }
+  local stages, name, include = { spec.step }, "step", nil
+  if spec.file then
+    name = source.locate(spec.file)
+    stages, include = { (files.read_code(name, MAX_STEP_BYTES)) }, { paths.directory(name) }
+  elseif spec.stages then
+    local no_list = "`stages` is a list of function bodies, in their order"
+    stages = strings_of(spec.stages, "`stages`", no_list)
+  end
   if #stages < 1 or #stages > MAX_STAGES then
     errors.misuse("a step has 1 to %d stages, not %d", MAX_STAGES, #stages)
   end
   for i, body in ipairs(stages) do
-    stages[i] = expanded(body, path or spec.stages and "stage " .. i or "step", include)
+    if spec.stages then
+      name = "stage " .. i
+    end
+    stages[i] = expanded(body, name, include)
   end
   return stages, expanded(spec.declarations or "", "declarations", include)
 end
@@ -228,7 +237,8 @@ function Model:memory(device)
   return self.by_device[device]
 end
 
----Called once a build has failed, to name a cause that compilers put obscurely.
+---Raises if the step gives `at` the wrong number of offsets, which compilers report obscurely. It is
+---called only after a build has failed.
 ---@param axes integer
 function Model:check_offsets(axes)
   for _, offsets in ipairs(self.reads) do
@@ -247,14 +257,16 @@ function Model:check_grid(grid)
   if type(self.boundary) == "table" and #self.boundary ~= axes then
     errors.misuse("`boundary` lists %d axes, and the grid has %d", #self.boundary, axes)
   end
-  for _, parameter in ipairs(axes == 3 and self.parameters or {}) do
-    if lists.find(IN_SCOPE_IN_3D, parameter.name) then
+  for _, parameter in ipairs(self.parameters) do
+    if axes == 3 and lists.find(IN_SCOPE_IN_3D, parameter.name) then
       errors.misuse(NAME_TAKEN, parameter.name)
     end
   end
   if grid.element.scalar then
-    local optional = lists.find({ "double", "half" }, grid.element.scalar)
-    return optional and grid.device:require(grid.element.scalar)
+    if grid.element.scalar == "double" or grid.element.scalar == "half" then
+      grid.device:require(grid.element.scalar)
+    end
+    return
   elseif not self.declarations:gsub("#line[^\n]*", ""):find "%S" then
     errors.misuse("the stepper needs `declarations` that say what a %s is", grid.type)
   end

@@ -12,18 +12,23 @@ local WIDEST_ACCESS = 16
 ---@return hmem.StepDevice
 local function limits_of(facts)
   local driver = vendors.driver_of(facts) or {}
-  local limits_loops = vendors.loop_limit(facts) ~= nil
-  return {
-    -- The shapes for a CPU give each work-item thousands of cells to loop over.
-    type = limits_loops and "gpu" or facts.type,
-    limits_loops = limits_loops,
+  local limits = {
+    type = facts.type,
     compute_units = facts.compute_units,
     clock_mhz = facts.clock_mhz,
     local_bytes = facts.local_bytes,
     max_group = facts.max_group,
+    limits_loops = vendors.loop_limit(facts) ~= nil,
     registers = driver.item_registers or USUAL_REGISTERS,
-    warm_up_turns = driver.unrolls_quickly and LONG_WARM_UP or SHORT_WARM_UP,
+    warm_up_turns = SHORT_WARM_UP,
   }
+  if driver.unrolls_quickly then
+    limits.warm_up_turns = LONG_WARM_UP
+  end
+  if limits.limits_loops then
+    limits.type = "gpu" -- the shapes for a CPU give each work-item thousands of cells to loop over
+  end
+  return limits
 end
 
 ---@param grid hmem.Array

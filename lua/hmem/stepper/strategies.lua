@@ -73,10 +73,14 @@ function strategies.folded(job, wishes)
   end
   function plan.take(steps)
     while steps > 0 do
-      -- Not after the slice: measuring overwrites the step before the last, which `stop` needs.
+      -- Measuring other shapes overwrites the spare grid, which `stop` reads after the last slice.
+      -- So it is done before each slice, and never after one.
       use(choice:reconsider(job, plan.shape))
       local fold = plan.shape.fold
-      local folds = job.done == 0 and 1 or math.max(job.done // fold, FIRST_REVIEW)
+      local folds = math.max(job.done // fold, FIRST_REVIEW)
+      if job.done == 0 then
+        folds = 1
+      end
       local slice = math.min(steps, folds * fold)
       take(job, plan.shape, slice)
       steps = steps - slice
@@ -141,7 +145,7 @@ function strategies.device_enqueue(job)
     method = child.method,
     file = "device_enqueue",
     kernel = "enqueue_steps",
-    options = job.device.opencl >= 300 and "-cl-std=CL3.0" or "-cl-std=CL2.0",
+    options = ("-cl-std=CL%d.0"):format(job.device.opencl // 100),
     defines = child.defines,
     fold = 1,
     global = { 1 },

@@ -2,12 +2,13 @@
 local costs = require "hmem.stepper.shapes.costs"
 local cutting = require "hmem.stepper.shapes.cutting"
 local divide_up = require("hmem.base.integers").divide_up
+local lists = require "hmem.base.lists"
 
 local columns = {}
 
 local BLOCKS = { { 1, 1 }, { 1, 2 }, { 2, 2 }, { 2, 3 }, { 2, 4 }, { 4, 2 }, { 4, 3 }, { 4, 4 } }
 local ACCESS_TYPES = { [2] = "ushort", [4] = "uint", [8] = "uint2", [16] = "uint4" }
-local PLANES_AHEAD = 2
+local PLANES_AHEAD, MOST_UNROLLED_PLANES = 2, 4
 local MOST_ITEMS, MOST_PLANE_CELLS = 512, 1 << 31
 -- A compute unit's 4-byte registers, and those that a work-item needs besides its cells: for
 -- addresses, for the tests at a boundary, and as a share that the compiler's schedule adds.
@@ -37,7 +38,10 @@ local SECTOR_BYTES = 32
 ---@param block integer
 ---@return integer cells
 local function access_cells(problem, block)
-  local cells = problem.unaligned and 1 or block
+  if problem.unaligned then
+    return 1
+  end
+  local cells = block
   while
     cells > 1 and not (ACCESS_TYPES[cells * problem.cell_bytes] and problem.size[1] % cells == 0)
   do
@@ -53,7 +57,10 @@ end
 ---@param passes integer
 ---@return hmem.ColumnCut[]
 local function cuts_of(problem, axis, block, passes)
-  local size, access = problem.size[axis], axis == 1 and access_cells(problem, block) or 1
+  local size, access = problem.size[axis], 1
+  if axis == 1 then
+    access = access_cells(problem, block)
+  end
   local cuts, most_tiles = {}, math.huge
   local halo = divide_up(problem.radii[axis] * passes, access) * access
   for items = 2 * halo // block + 1, 64 do
@@ -72,11 +79,14 @@ local function cuts_of(problem, axis, block, passes)
   return cuts
 end
 
----The planes that a pass keeps from turn to turn, which is also the turns that it needs to warm up.
+---How many turns a pass needs to warm up. It keeps that many planes from turn to turn.
 ---@param problem hmem.StepProblem
 ---@return integer
 local function turns_a_pass(problem)
-  return 2 * problem.radii[3] + (problem.diagonals and 1 or 0)
+  if problem.diagonals then
+    return 2 * problem.radii[3] + 1
+  end
+  return 2 * problem.radii[3]
 end
 
 ---@param problem hmem.StepProblem
@@ -86,10 +96,14 @@ end
 local function registers(problem, passes, block)
   local cells, radius = block[1] * block[2], problem.radii[3]
   local margin = (block[1] + 2 * radius) * (block[2] + 2 * radius) - cells
-  local kept = passes
-    * (turns_a_pass(problem) * cells + (problem.diagonals and 2 * radius * margin or 0))
-  local periodic = table.concat(problem.boundaries) == ("periodic"):rep(3)
-  local others = ADDRESS_REGISTERS + (periodic and 0 or BOUNDARY_REGISTERS)
+  local kept = passes * turns_a_pass(problem) * cells
+  if problem.diagonals then
+    kept = kept + passes * 2 * radius * margin
+  end
+  local others = ADDRESS_REGISTERS
+  if table.concat(problem.boundaries) ~= ("periodic"):rep(3) then
+    others = others + BOUNDARY_REGISTERS
+  end
   return SCHEDULING * ((kept + (PLANES_AHEAD + 1) * cells + margin) * costs.words(problem) + others)
 end
 
@@ -104,11 +118,33 @@ local function launch_seconds(problem, layout)
   local turn = passes * costs.block_pass(problem, across.block, down.block, items)
     + divide_up(passes, layout.at_once) * BARRIER_CYCLES
   local row = across.items * across.block
-    + (across.halo > 0 and SECTOR_BYTES / 2 / problem.cell_bytes or 0)
+  if across.halo > 0 then
+    row = row + SECTOR_BYTES / 2 / problem.cell_bytes
+  end
   local loaded = (layout.depth + 2 * problem.radii[3] * passes) * row * down.items * down.block
   local tile = { across.tile, down.tile, layout.depth }
   local moving = (loaded + cutting.cells(tile)) * problem.cell_bytes * BYTE_CYCLES
   return costs.tiled_launch(problem, tile, turns * turn + moving, loaded)
+end
+
+---Visits a layout with as many tiles along z as fill the compute units once, twice and so on.
+---@param problem hmem.StepProblem
+---@param layout hmem.ColumnLayout
+---@param visit fun(layout: hmem.ColumnLayout, seconds: number)
+local function each_depth(problem, layout, visit)
+  local size, units = problem.size, problem.device.compute_units
+  local tiles = divide_up(size[1], layout.across.tile) * divide_up(size[2], layout.down.tile)
+  local previous = math.huge
+  for rounds = 1, 4 do
+    local depth = divide_up(size[3], math.max(rounds * units // tiles, 1))
+    if depth < previous then
+      layout.depth, layout.loop_turns, previous = depth, depth, depth
+      if depth > MOST_UNROLLED_PLANES then
+        layout.loop_turns = turns_a_pass(problem) + 1
+      end
+      visit(layout, launch_seconds(problem, layout))
+    end
+  end
 end
 
 ---Calls `visit` with each layout that fits, in one table that it must not keep.
@@ -123,35 +159,25 @@ function columns.each_layout(problem, fold, visit)
     return
   end
   local layout, room = { fold = fold }, cutting.local_cells(problem)
-  for _, block in ipairs(BLOCKS) do
-    local needed = registers(problem, passes, block)
+  local blocks = lists.filter(BLOCKS, function(block)
+    return registers(problem, passes, block) <= device.registers
+  end)
+  for _, block in ipairs(blocks) do
     local rim = cutting.block_edges(problem, block[1], block[2])
     local most_items = math.min(
       MOST_ITEMS,
       device.max_group,
-      UNIT_REGISTERS // needed // 128 * 128,
+      UNIT_REGISTERS // registers(problem, passes, block) // 128 * 128,
       room // (2 * rim)
     )
     local downs = cuts_of(problem, 2, block[2], passes)
-    for _, across in
-      ipairs(needed <= device.registers and cuts_of(problem, 1, block[1], passes) or {})
-    do
+    for _, across in ipairs(cuts_of(problem, 1, block[1], passes)) do
       for _, down in ipairs(downs) do
         local items = across.items * down.items
         if items <= most_items then
           layout.across, layout.down = across, down
           layout.at_once = divide_up(passes, math.ceil(passes / (room // (2 * rim * items))))
-          local tiles = divide_up(size[1], across.tile) * divide_up(size[2], down.tile)
-          -- As many tiles along z as fill the compute units once, twice and so on.
-          local deeper = math.huge
-          for rounds = 1, 4 do
-            local depth = divide_up(size[3], math.max(rounds * device.compute_units // tiles, 1))
-            if depth < deeper then
-              layout.depth, layout.loop_turns, deeper =
-                depth, depth <= 4 and depth or turns_a_pass(problem) + 1, depth
-              visit(layout, launch_seconds(problem, layout))
-            end
-          end
+          each_depth(problem, layout, visit)
         end
       end
     end
@@ -164,6 +190,14 @@ end
 function columns.shape(problem, layout)
   local across, down, passes = layout.across, layout.down, layout.fold * problem.stages
   local rim = cutting.block_edges(problem, across.block, down.block)
+  local reads_diagonals = 0
+  if problem.diagonals then
+    reads_diagonals = 1
+  end
+  local access_type = "Element"
+  if across.access > 1 then
+    access_type = ACCESS_TYPES[across.access * problem.cell_bytes]
+  end
   return cutting.cover(problem, { across.tile, down.tile, layout.depth }, {
     method = "streamed planes in registers",
     file = "columns",
@@ -182,12 +216,11 @@ function columns.shape(problem, layout)
       TILE_Z = layout.depth,
       HALO_X = across.halo,
       HALO_Y = down.halo,
-      READS_DIAGONALS = problem.diagonals and 1 or 0,
+      READS_DIAGONALS = reads_diagonals,
       PASSES_AT_ONCE = layout.at_once,
       PLANES_AHEAD = PLANES_AHEAD,
       ACCESS_CELLS = across.access,
-      ACCESS_TYPE = across.access > 1 and ACCESS_TYPES[across.access * problem.cell_bytes]
-        or "Element",
+      ACCESS_TYPE = access_type,
       LOOP_TURNS = layout.loop_turns,
       ["EACH_PASS(DO)"] = cutting.each(passes),
       ["EACH_PASS_AT_ONCE(DO)"] = cutting.each(layout.at_once),

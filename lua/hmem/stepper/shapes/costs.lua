@@ -46,7 +46,7 @@ local MACHINES = {
 local SET_ITEMS, ISSUING_SETS = 32, 4
 -- Barriers keep the sets in step, so arithmetic and local memory mostly take turns.
 local OVERLAP = 0.78
--- Of a tie, as between shapes that wait for the host, the one that leaves the device idler wins.
+-- Shapes that wait for the host would tie. This weight favours the one that keeps the device less busy.
 local BUSY_WEIGHT = 0.02
 
 ---@param problem hmem.StepProblem
@@ -83,13 +83,18 @@ end
 ---@return number seconds
 function costs.launch(problem, cycles, cells_moved)
   local machine, device = costs.machine(problem), problem.device
-  local cached = 2 * cutting.cells(problem.size) * problem.cell_bytes
-    <= machine.cache_bytes * device.compute_units
-  local moving = cells_moved
-    * problem.cell_bytes
-    / (device.compute_units * (cached and machine.cache_rate or machine.memory_rate))
-  -- A GPU computes while it waits for memory, though never quite all the time.
-  cycles = cutting.on_cpu(problem) and cycles + moving or (cycles ^ 3 + moving ^ 3) ^ (1 / 3)
+  local rate = machine.memory_rate
+  local grids_bytes = 2 * cutting.cells(problem.size) * problem.cell_bytes
+  if grids_bytes <= machine.cache_bytes * device.compute_units then
+    rate = machine.cache_rate
+  end
+  local moving = cells_moved * problem.cell_bytes / (device.compute_units * rate)
+  if cutting.on_cpu(problem) then
+    cycles = cycles + moving
+  else
+    -- A GPU computes while it waits for memory, though never quite all the time.
+    cycles = (cycles ^ 3 + moving ^ 3) ^ (1 / 3)
+  end
   local busy = machine.start + cycles / (1e6 * math.max(device.clock_mhz or 0, 1000))
   return math.max(busy, machine.enqueue) + BUSY_WEIGHT * busy
 end

@@ -45,7 +45,9 @@ end
 ---@return integer[]
 function cutting.gpu_group(problem, width)
   local items = math.min(256, problem.device.max_group)
-  width = problem.axes == 1 and items or math.min(width, items)
+  if problem.axes == 1 or width > items then
+    width = items
+  end
   return { width, items // width, 1 }
 end
 
@@ -101,8 +103,14 @@ function cutting.lengths(size)
   local lengths, parts = { size }, 2
   while lengths[#lengths] > 1 do
     local length = divide_up(size, parts)
-    lengths[#lengths + 1] = length < lengths[#lengths] and length or nil
-    parts = parts % 3 == 0 and parts // 3 * 4 or parts // 2 * 3
+    if length < lengths[#lengths] then
+      table.insert(lengths, length)
+    end
+    if parts % 3 == 0 then
+      parts = parts // 3 * 4
+    else
+      parts = parts // 2 * 3
+    end
   end
   return lengths
 end

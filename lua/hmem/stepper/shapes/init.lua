@@ -86,7 +86,10 @@ end
 ---@param fold integer
 ---@return hmem.StepShape?
 local function with_halos(problem, fold)
-  local in_registers = problem.axes == 3 and columns or blocks
+  local in_registers = blocks
+  if problem.axes == 3 then
+    in_registers = columns
+  end
   local shape = suits_registers(problem) and in_registers.plan(problem, fold)
   if shape then
     return shape
@@ -199,7 +202,7 @@ function shapes.program_name(shape)
   return table.concat(words, " ")
 end
 
----The same, for shapes that are also launched alike, whatever their steps.
+---A line that is the same for two shapes only if they also launch alike, apart from their folds.
 ---@param shape hmem.StepShape
 ---@return string
 function shapes.name(shape)

@@ -16,18 +16,24 @@ local GROUP_CYCLES = 600
 local function plane_of(problem, passes, tile)
   local machine, extent = costs.machine(problem), {}
   for axis = 1, 2 do
-    local rings = tile[axis] == problem.size[axis] and 1 or passes
+    local rings = passes
+    if tile[axis] == problem.size[axis] then
+      rings = 1
+    end
     extent[axis] = tile[axis] + 2.0 * problem.radii[axis] * rings
   end
   local row = (extent[1] + tile[1]) / 2 * costs.words(problem) * machine.cell + machine.row
   return extent[1] * extent[2], row * (extent[2] + tile[2]) / 2 + machine.pass
 end
 
----Whether a kernel needs one more plane, of zeros.
+---How many planes of zeros a kernel needs.
 ---@param problem hmem.StepProblem
 ---@return integer
 local function blank_planes(problem)
-  return problem.radii[3] > 0 and problem.boundaries[3] == "zero" and 1 or 0
+  if problem.radii[3] > 0 and problem.boundaries[3] == "zero" then
+    return 1
+  end
+  return 0
 end
 
 ---@param problem hmem.StepProblem
@@ -79,8 +85,14 @@ local function complete(problem, fold, tile, measure, shape)
   end
   shape.fold, shape.takes_fewer, shape.seconds = fold, true, seconds / fold
   shape.defines = shape.defines or {}
-  shape.group = cutting.on_cpu(problem) and { 1, 1, 1 } or cutting.gpu_group(problem, 32)
-  shape.sizes = { table.unpack(tile, 1, shape.file == "planes" and 3 or 2) }
+  shape.group = { 1, 1, 1 }
+  if not cutting.on_cpu(problem) then
+    shape.group = cutting.gpu_group(problem, 32)
+  end
+  shape.sizes = { tile[1], tile[2] }
+  if shape.file == "planes" then
+    shape.sizes[3] = tile[3]
+  end
   shape.scratch = math.tointeger(cells * problem.cell_bytes)
   shape.local_bytes = shape.scratch
   return cutting.cover(problem, tile, shape)
@@ -91,12 +103,11 @@ end
 ---@param fold integer
 ---@return hmem.StepShape?
 function local_tiles.whole(problem, fold)
-  return complete(problem, fold, problem.size, held_whole, {
-    method = "one work-group",
-    file = "tiles",
-    any_fold = true,
-    defines = not cutting.on_cpu(problem) and cutting.with_known_size(problem, {}) or nil,
-  })
+  local shape = { method = "one work-group", file = "tiles", any_fold = true }
+  if not cutting.on_cpu(problem) then
+    shape.defines = cutting.with_known_size(problem, {})
+  end
+  return complete(problem, fold, problem.size, held_whole, shape)
 end
 
 ---@param problem hmem.StepProblem
@@ -104,7 +115,9 @@ end
 ---@return hmem.StepShape?
 function local_tiles.halos(problem, fold)
   local tile = cutting.best_tile(problem, { problem.size[3] }, function(tile)
-    return cutting.tile_count(problem, tile) > 1 and held_whole(problem, fold, tile) or nil
+    if cutting.tile_count(problem, tile) > 1 then
+      return (held_whole(problem, fold, tile))
+    end
   end)
   return complete(problem, fold, tile, held_whole, { method = "halo tiles", file = "tiles" })
 end

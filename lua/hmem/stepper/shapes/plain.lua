@@ -52,11 +52,14 @@ end
 ---@param fold integer
 ---@return hmem.StepShape
 function plain.pointwise(problem, fold)
-  local cells, cpu = cutting.cells(problem.size), cutting.on_cpu(problem)
-  local item_cells =
-    math.max(cpu and 64 // costs.words(problem) or 1, math.ceil(cells / MOST_ITEMS))
-  local group = cpu and 1 or math.min(128, problem.device.max_group)
-  -- A step of a few operations, on a compute unit that is full or else waits for each result.
+  local cells = cutting.cells(problem.size)
+  local item_cells, group = 1, math.min(128, problem.device.max_group)
+  if cutting.on_cpu(problem) then
+    item_cells, group = 64 // costs.words(problem), 1
+  end
+  item_cells = math.max(item_cells, math.ceil(cells / MOST_ITEMS))
+  -- The step is taken to be a few operations. With too few cells to fill a compute unit, each pass
+  -- still waits 16 cycles for the one before.
   local share = cells * costs.words(problem) / problem.device.compute_units
   local pass_cycles = math.max(share * costs.machine(problem).cell / 4, 16)
   return {
