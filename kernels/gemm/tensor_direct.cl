@@ -403,11 +403,13 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_
     }
 
     local float *const tile = (local float *)stages;
+#if VECTOR == 4 && !SWAP
     // Whole vectors that need nothing more are written fastest straight from the registers.
-    if (VECTOR == 4 && SWAP == 0 && beta == 0 && job.parts == 1 && !needs_mending) {
+    if (beta == 0 && job.parts == 1 && !needs_mending) {
         store_sums(&job, tile, true, sums, exponents.x + exponents.y);
         return;
     }
+#endif
     store_sums(&job, tile, false, sums, exponents.x + exponents.y);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (needs_mending)

@@ -87,6 +87,17 @@ describe("a profile", function()
     assert.is_nil(found.repeated_upload)
   end)
 
+  it("says what the drop-in would gain for the GEMMs of CLBlast that it serves", function()
+    local function hint(name)
+      return findings_after(function(_, kernel)
+        kernel.name = name
+      end).clblast_gemm
+    end
+    assert.matches("900 ms %(90%%.*libhmem_clblast.so.* 567 ms to 825 ms", hint "XgemmDirectTN")
+    assert.is_string(hint "XgemmStridedBatched")
+    assert.is_nil(hint "XgemmBatched")
+  end)
+
   it("does not blame the application for builds that hmem caused", function()
     local found = findings_after(function(profile)
       profile.wall_time, profile.build_time, profile.uncached_build_time = 11e9, 10e9, 10e9

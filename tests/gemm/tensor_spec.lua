@@ -91,6 +91,15 @@ for _, instructions in ipairs { "wgmma", "mma" } do
         end
       end)
 
+      it_on_tensor_cores("adds up split sums of any range when " .. name, function()
+        for _, size in ipairs { "260x132x600", "261x131x599" } do
+          local c, a, b = matrices(size, "log_uniform")
+          a:write({ math.huge }, 500)
+          shapes.multiply(family, tiles.shape(family, family.models[1], 3), c, a, b)
+          assert(gemm.check(c, a, b, { tolerance = 8e-7 }))
+        end
+      end)
+
       it_on_tensor_cores("is accurate at the ends of the range when " .. name, function()
         for _, input in ipairs { "uniform", "log_normal" } do
           -- Exponents of the largest magnitudes of A and B.

@@ -124,11 +124,44 @@ local function build_bound(profile)
     time
 end
 
+-- How many times as fast the drop-in has been, from the least to the most: docs/clblast.md.
+local LEAST_DROP_IN_SPEED, MOST_DROP_IN_SPEED = 2.7, 12
+
+---@param profile hmem.Profile
+---@return string? sentence
+---@return number? time
+local function clblast_gemm(profile)
+  local time = 0
+  for _, kernel in ipairs(profile.kernels) do
+    local form = kernel.name:gsub("Direct", ""):gsub("[NT][NT]$", "")
+    if form == "Xgemm" or form == "XgemmStridedBatched" then
+      time = time + kernel.device_time
+    end
+  end
+  if time == 0 or time < profile.time_spent.kernels / 20 then
+    return nil
+  end
+  local most = time * (1 - 1 / MOST_DROP_IN_SPEED)
+  return (
+    "CLBlast's GEMM took %s. With LD_PRELOAD=libhmem_clblast.so, hmem serves its float and double"
+    .. " calls on an NVIDIA GPU or a CPU. For square floats that has been %g to %g times as fast, which"
+    .. " here would save %s to %s."
+  ):format(
+    with_share(profile, time),
+    LEAST_DROP_IN_SPEED,
+    MOST_DROP_IN_SPEED,
+    units.time(time * (1 - 1 / LEAST_DROP_IN_SPEED)),
+    units.time(most)
+  ),
+    most
+end
+
 local RULES = {
   { id = "launch_bound", find = launch_bound },
   { id = "transfer_bound", find = transfer_bound },
   { id = "repeated_upload", find = repeated_upload },
   { id = "build_bound", find = build_bound },
+  { id = "clblast_gemm", find = clblast_gemm },
 }
 
 ---@param profile hmem.Profile
