@@ -233,8 +233,14 @@ static int type_layout(lua_State *L) {
 
 static int type_index(lua_State *L) {
     const Type *type = lua_touserdata(L, 1);
-    if (lua_type(L, 2) == LUA_TSTRING && strcmp(lua_tostring(L, 2), "layout") == 0) {
+    const char *key = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";
+    /* These two take time for each field, so they are made only when asked for. */
+    if (strcmp(key, "layout") == 0) {
         push_layout(L, type, false);
+        return 1;
+    }
+    if (strcmp(key, "fields") == 0 && type->kind == TYPE_STRUCT) {
+        push_fields(L, type);
         return 1;
     }
     lua_newtable(L);
@@ -243,9 +249,6 @@ static int type_index(lua_State *L) {
     if (type->kind == TYPE_SCALAR || type->kind == TYPE_VECTOR) {
         set_string(L, "scalar", scalars[type->scalar].name);
         set_integer(L, "lanes", type->count);
-    } else if (type->kind == TYPE_STRUCT) {
-        push_fields(L, type);
-        lua_setfield(L, -2, "fields");
     }
     lua_pushvalue(L, 2);
     lua_rawget(L, -2);

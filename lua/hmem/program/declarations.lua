@@ -10,7 +10,8 @@ local declarations = {}
 ---@class hmem.Specifiers
 ---@field base? string such as "unsigned int", "Row" or "struct Node"
 ---@field body? hmem.Body a struct or union that is defined on the spot
----@field has table<string, boolean> its qualifiers, without leading underscores
+---@field has table<string, boolean> its qualifiers, without leading underscores, and `enum` if it defines one
+---@field is_plain? boolean of a field: its declaration has no attribute, and defines no type
 
 ---@class hmem.Declarator
 ---@field name? string
@@ -146,7 +147,10 @@ end
 function Parser:body(union)
   local body = { fields = {}, union = union }
   self:inside(function()
+    local start, before = self.position, self:place(-1)
     local fields, specifiers = self:declaration()
+    local has_attributes = self:place(-1) - before > self.position - start
+    specifiers.is_plain = not (has_attributes or specifiers.body or specifiers.has.enum)
     if not fields[1] and specifiers.body and not specifiers.base then
       fields, body.union = specifiers.body.fields, body.union or specifiers.body.union
     end
@@ -164,7 +168,7 @@ function Parser:tagged(specifiers)
   end
   if self:peek() == "{" and keyword == "enum" then
     self:next()
-    specifiers.base = specifiers.base or "int"
+    specifiers.base, specifiers.has.enum = specifiers.base or "int", true
   elseif self:peek() == "{" then
     specifiers.body = self:body(keyword == "union")
     local name = specifiers.base

@@ -96,7 +96,12 @@ function Walk:struct(declarator, value)
   local body, fields = assert(declarator.specifiers.body), {}
   for _, field in ipairs(body.fields) do
     local offset = self.ask("__builtin_offsetof(__typeof__(%s), %s)", value, field.name)
-    local known = self:field(field, value .. "." .. field.name)
+    local member = value .. "." .. field.name
+    -- Fields of one plain type share their questions, which keeps the probe of a large struct small.
+    if field.specifiers.is_plain and field.pointers == 0 and not field.dimensions[1] then
+      member = value_of(field.specifiers.base)
+    end
+    local known = self:field(field, member)
     if known then
       fields[#fields + 1] =
         { name = signature.as_written(field.name), offset = offset, type = known }
