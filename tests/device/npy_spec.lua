@@ -1,5 +1,6 @@
 local hmem = require "hmem"
 local support = require "tests.support"
+local zip = require "tests.device.zip"
 
 local raises = support.raises
 
@@ -219,25 +220,13 @@ describe("an array file", function()
   end)
 
   it("may be one array of an .npz archive, compressed or not", function()
-    local function archive(is_compressed, spoil)
-      local entries, directory = "", ""
-      for _, name in ipairs { "x", "y" } do
-        local path = npy("|u1", "(2,)", name .. "\7")
-        support.shell("gzip -kn " .. require("hmem.base.text").shell_quote(path))
-        local gzipped = support.read(path .. ".gz")
-        local data, method = support.read(path), 0
-        local crc, size = string.unpack("<I4I4", gzipped, #gzipped - 7)
-        if is_compressed then
-          data, method = gzipped:sub(11, -9), 8
-        end
-        local sizes =
-          string.pack("<I2I4I4I4I4I2I2", method, 0, crc ~ (spoil or 0), #data, size, 5, 0)
-        local place = string.pack("<I2I8I4", 0, 0, #entries)
-        directory = directory .. "PK\1\2\0\0\0\0\0\0" .. sizes .. place .. name .. ".npy"
-        entries = entries .. "PK\3\4\0\0\0\0" .. sizes .. name .. ".npy" .. data
+    local function archive(compress, spoil_checksum)
+      local members = {}
+      for i, name in ipairs { "x", "y" } do
+        members[i] = support.file(name .. ".npy", support.read(npy("|u1", "(2,)", name .. "\7")))
       end
-      local last = string.pack("<I4I2I2I4I4I2", 0, 2, 2, #directory, #entries, 0)
-      return support.file("it's.npz", entries .. directory .. "PK\5\6" .. last)
+      local options = { compress = compress, spoil_checksum = spoil_checksum }
+      return zip(support.directory() .. "/it's.npz", members, options)
     end
     for _, is_compressed in ipairs { false, true } do
       local path = archive(is_compressed)
@@ -247,7 +236,7 @@ describe("an array file", function()
     for cause, path in pairs {
       ["it holds 2 arrays; name one after a colon"] = archive(false),
       ['has no array "z"'] = archive(false) .. ":z",
-      ["its compressed data is damaged"] = archive(true, 1) .. ":x",
+      ["its compressed data is damaged"] = archive(true, true) .. ":x",
     } do
       raises(cause, function()
         dev:load(path)

@@ -1,8 +1,11 @@
+local expression = require "hmem.launch.expression"
 local hmem = require "hmem"
 local lengths = require "hmem.infer.lengths"
+local lists = require "hmem.base.lists"
 local pages = require "tests.support.pages"
 local support = require "tests.support"
 local text = require "hmem.base.text"
+local zip = require "tests.device.zip"
 
 local SCALE = [[
 kernel void scale(global float *y, global const float *x, float factor, int count) {
@@ -38,8 +41,13 @@ end
 
 local function shows(run, lines)
   for _, line in ipairs(lines) do
-    assert.matches(line, run.stdout:gsub(" +", " ") .. "", 1, true)
+    assert.matches(line, (run.stdout:gsub("%s+", " ")), 1, true)
   end
+end
+
+local function asks(run, lines)
+  assert.equal(1, run.status, run.stdout .. run.stderr)
+  shows(run, lines)
 end
 
 ---Runs every case of a script once, and gives the results.
@@ -113,8 +121,8 @@ describe("hmem new", function()
   it("finds the lengths of matrices, halos, tables, structs and vectors", function()
     local directory, run = project { ["shapes.cl"] = support.read "tests/infer/shapes.cl" }
     shows(succeeds(run("new", "shapes.cl")), {
-      "a input float[n * n], random from 0 to 1",
-      "in input float[n * n + 4 * n + 4], random from 0 to 1",
+      "a input float[cols * rows], random from 0 to 1",
+      "in input float[(n + 2) * (n + 2)], random from 0 to 1",
       "weights input float[9], random from 0 to 1",
       "bins in place uint[256], zeros",
       "in input float[n + 2], random from 0 to 1",
@@ -185,7 +193,7 @@ describe("hmem new", function()
     local put, escape = table.unpack(table_of(directory, "k.lua").kernels)
     assert.equal("start.npy", put.put.arrays[1].distance.file)
     assert.same({ min = -1, max = 1 }, put.put.arrays[2].offer.random)
-    assert.equal(30, escape.escape.launches[1][3])
+    assert.equal(30, escape.escape.variables.maxiter)
     assert.matches("add --force", run("new", "k.cl").stderr, 1, true)
   end)
 
@@ -200,21 +208,16 @@ describe("hmem new", function()
     local function new(words)
       return pages.shell(directory, "hmem new k.cl --force " .. words)
     end
-    shows(succeeds(new ""), { "work-items overlap", "step = 1", "hmem capture" })
+    asks(new "", { "work-items overlap", "step = 1", "hmem capture" })
     assert.is_false(table_of(directory, "k.lua").bytes)
     local sizes = "--value rows=20 --value columns=30 --global columns,rows --value step=columns+2 "
-    shows(succeeds(new "--value step=n --value rows=0"), { "it wrote nothing" })
-    shows(
-      succeeds(new "--value step=n --value rows=1 --value columns=n//n"),
-      { "reached no further" }
-    )
+    asks(new "--value step=n --value rows=0", { "it wrote nothing" })
+    asks(new "--value step=n --value rows=n//n --value columns=n//n", { "reached no further" })
     for cause, shapes in pairs {
       ["it reads outside in"] = "--shape in=rows,columns --shape out=rows,step",
       ["it writes outside out"] = "--shape in=rows,step --shape out=rows,columns",
     } do
-      local made = new(sizes .. shapes)
-      shows(made, { cause })
-      assert.equal(1, made.status)
+      asks(new(sizes .. shapes), { cause })
     end
     assert.is_nil(
       succeeds(new(sizes .. "--shape in=rows,step --shape out=rows,step")).stdout:find "!"
@@ -223,6 +226,114 @@ describe("hmem new", function()
       2 * 20 * 32,
       measure(directory, "k.lua", "-a", "memory=buffer").benchmarks[1].bytes
     )
+  end)
+
+  it("lists inputs that tell wrong versions apart, and a flag rules each out", function()
+    local right = [[
+      kernel void turn(global float *to, global const float *from, int high, int wide, float a, float b) {
+          int x = get_global_id(0), y = get_global_id(1);
+      #ifdef NEVER
+          y += get_global_id(2);
+      #endif
+          if (x < wide && y < high) to[x * high + y] = a * fabs(from[y * wide + x]) + b;
+      }]]
+    local files, ruled_out = { ["right.cl"] = right }, {}
+    for name, change in pairs {
+      signs = { "fabs", "", "--range from=0,1" },
+      scalars = { "a %* (.*) %+ b", "b * %1 + a", "--value a=0.5 --value b=0.5" },
+      sizes = { "x %* high", "x * wide", "--value wide=high" },
+      tail = { "x < wide && ", "", "--multiple 32" },
+    } do
+      files[name .. ".cl"], ruled_out[name .. ".cl"] = right:gsub(change[1], change[2]), change[3]
+    end
+    local directory, new =
+      project(files), "hmem new right.cl signs.cl scalars.cl sizes.cl tail.cl -f "
+    shows(succeeds(pages.shell(directory, new)), { "over wide x high work-items" })
+    local run = pages.shell(directory, "hmem right.lua -q --json - --samples 1 -a n=64")
+    local named = {}
+    for _, failed in ipairs(require("dkjson").decode(run.stdout).failed) do
+      named[failed.params.source] = failed.reason:match "`hmem new (.*)` rules it out"
+    end
+    assert.same(ruled_out, named)
+    for _, flag in pairs(ruled_out) do
+      new = new .. flag .. " "
+    end
+    succeeds(pages.shell(directory, new))
+    assert.is_nil(table_of(directory, "right.lua").also_check)
+  end)
+
+  it("leaves out an input that the original cannot take, and asks what it cannot tell", function()
+    local directory, run = project {
+      ["k.cl"] = [[
+        kernel void count(global const uint *keys, global uint *bins, global uint *mixed) {
+            atomic_inc(&bins[keys[get_global_id(0)] + 0]);
+            mixed[get_global_id(0)] = mixed[get_global_id(0)] * 3 >> 1;
+        }
+        kernel void flat(global int *out, int w, int h) {
+            if (get_global_id(0) < w * h) out[get_global_id(0)] = 7;
+        }
+        kernel void side(global int *out) { out[get_global_id(1) * 200 + get_global_id(0)] = 7; }
+        kernel void triangle(global int *out, int n) {
+            for (int i = get_global_id(0), j = 0; i < n && j <= i; j++) out[i * (i + 1) / 2 + j] = 7;
+        }]],
+    }
+    asks(run("new", "k.cl"), {
+      "agree on: high bits in mixed; odd sizes.",
+      "Not checked: high bits in keys, as the original takes them for indices or counts.",
+      "more than n work-items. How many? Give --global, such as 'w*h'",
+      "the rows of out lie 200 apart",
+      "how long is out? It reached 8256, 32896, 131328 elements",
+    })
+    local answers = "--global flat=w*h --global side=200,200 --shape 'triangle.out=n*(n+1)/2'"
+    shows(
+      succeeds(pages.shell(directory, "hmem new k.cl -f " .. answers)),
+      { "int[h * w]", "int[40000]" }
+    )
+  end)
+
+  it("gives a version its own launch, compares totals, and takes the work", function()
+    local directory = project {
+      ["one.cl"] = [[
+        kernel void total(global const float *x, global float *parts, int count) {
+            int i = 2 * get_global_id(0);
+            if (i < count) parts[i / 2] = x[i] + x[i + 1];
+        }]],
+      ["two.cl"] = [[
+        kernel void total(global const float *x, global float *parts, int count) {
+            int i = get_global_id(1) * 8 + get_global_id(0);
+            if (i < count / 2) parts[i] = x[i] + x[i + count / 2];
+        }]],
+    }
+    local new = "hmem new one.cl two.cl -f --compare parts=sum --flops count/2 --bytes 6*count "
+    asks(pages.shell(directory, new), { "two.cl asks for 2 dimensions, where the launch has 1" })
+    succeeds(
+      pages.shell(directory, new .. "--global count/2 --global two.cl=8,n/16 --group two.cl=8,4")
+    )
+    local row = measure(directory, "one.lua", "-a", "n=1024").benchmarks[2]
+    assert.same(
+      { true, 32, 512, 6144 },
+      { row.verified, row.resources[1].group, row.flops, row.bytes }
+    )
+  end)
+
+  it("takes arrays and scalars from an archive, and a struct from a file's last axis", function()
+    local directory, run = project {
+      ["k.cl"] = [[
+        typedef struct { float speeds[3]; } Cell;
+        kernel void mass(global const Cell *cells, global float *out, int nx, int ny) {
+            int at = get_global_id(1) * nx + get_global_id(0);
+            if (get_global_id(0) < nx && get_global_id(1) < ny) out[at] = cells[at].speeds[2];
+        }]],
+      ["cells.npy"] = { type = "float", shape = { 1, 2, 3 }, 1, 2, 3, 4, 5, 6 },
+      ["out.npy"] = { type = "double", 3, 6 },
+      ["nx.npy"] = { type = "long", 2 },
+    }
+    zip(directory .. "/in.npz", { directory .. "/cells.npy", directory .. "/nx.npy" })
+    zip(directory .. "/wanted.npz", { directory .. "/out.npy" })
+    succeeds(
+      run("new", "k.cl", "--input", "in.npz", "--value", "ny=1", "--expect", "out=wanted.npz")
+    )
+    assert.is_true(measure(directory, "k.lua", "-a", "memory=buffer").benchmarks[1].verified)
   end)
 
   it("lets one large value excuse no other, and a sum that cancels pass", function()
@@ -319,8 +430,8 @@ describe("hmem new", function()
     }
     local refused = run(table.unpack(words))
     assert.equal(2, refused.status)
-    assert.matches("add --global N --value rows=N --value cols=N", refused.stderr, 1, true)
-    succeeds(run("--global", 2, "--value", "rows=2", "--value", "cols=3", table.unpack(words)))
+    assert.matches("add --value rows=N --value cols=N", refused.stderr, 1, true)
+    succeeds(run("--value", "rows=2", "--value", "cols=3", table.unpack(words)))
     assert.is_true(measure(directory, "shapes.lua").benchmarks[1].verified)
   end)
 
@@ -354,6 +465,8 @@ describe("hmem new", function()
       ["factor is no array"] = "scale.cl --shape factor=3",
       ["v2.cl: No such file"] = "scale.cl v2.cl",
       ["kept.lua exists, and is left as it is; remove it"] = "kept.cl --force",
+      ['no kernel or file "v9.cl"'] = "scale.cl --global v9.cl=n",
+      ["--compare takes"] = "scale.cl --compare y=total",
       ["no such directory"] = "scale.cl -I nowhere",
       ["Indices count from 0"] = "solver.cl -k spmv --input starts=starts.npy --input where=from_one.npy",
     } do
@@ -376,52 +489,44 @@ describe("hmem new", function()
       directory,
       "ASAN_OPTIONS=$ASAN_OPTIONS:handle_segv=0 " .. support.command("new", "wild.cl")
     )
-    assert.equal(1, made.status)
-    shows(made, { "a trial of it failed: the worker crashed", "y output float[n]" })
+    asks(made, { "a trial of it failed: the worker crashed", "y output float[n]" })
     assert.matches("Look over the arguments of wild", support.read(directory .. "/wild.lua"))
   end)
 end)
 
-describe("a fitted length", function()
-  local function fit(dimensions, n, reach)
-    local plan = { global = { table.unpack({ "n", "n", "n" }, 1, dimensions) }, group = { 1 } }
-    return lengths.fit({ reach(n), reach(2 * n) }, n, plan, {})
+describe("a length", function()
+  local function recognise(degree, n, reach)
+    local sizes = { n, 2 * n, 4 * n }
+    local extents = lists.map(sizes, function(size)
+      return math.ceil(expression.resolve(reach, { n = size }))
+    end)
+    return lengths.recognise(sizes, extents, degree)
   end
 
-  it("is the formula itself, or the whole grid where a border is left out", function()
-    for formula, case in pairs {
-      ["3 * n + 2"] = { 1, 256, "3 * n + 2" },
-      ["n * n"] = { 2, 32, "n * n - n - 1" },
-      ["n"] = { 2, 32, "n" },
-      ["27"] = { 3, 16, "27" },
+  it("is recognised if it has a usual form, and else is not guessed", function()
+    for _, case in ipairs {
+      { 1, "3 * n + 2", "3 * n + 2" },
+      { 1, "n / 4", "n / 4" },
+      { 1, "n - n // 7", "n" },
+      { 2, "n * n - n - 1", "n * n" },
+      { 2, "n", "n" },
+      { 3, "n * n * n", "n * n * n" },
+      { 3, "27", 27 },
+      { 2, "2 * n * n + 65 * n + 3840", nil },
+      { 1, "n * (n + 1) / 2", nil },
+      { 1, "250 - 640 // n", nil },
     } do
-      assert.equal(
-        formula,
-        fit(case[1], case[2], function(n)
-          return lengths.evaluate(case[3], n)
-        end)
-      )
+      assert.equal(case[3], recognise(case[1], 32, case[2]), case[2])
     end
   end)
 
-  it("covers any padded grid, at sizes far past those measured", function()
-    for dimensions, n in ipairs { 256, 32, 16 } do
+  it("is exact for any grid with channels or a halo", function()
+    for degree, n in pairs { [2] = 32, [3] = 16 } do
       for channels = 1, 4 do
         for halo = -2, 8 do
-          local function reach(size)
-            return math.tointeger(channels * (size + halo) ^ dimensions)
-          end
-          local formula = fit(dimensions, n, reach)
-          for _, size in ipairs { n, 3 * n, 4096 } do
-            local case = ("%d (n + %d)^%d as %s at %d"):format(
-              channels,
-              halo,
-              dimensions,
-              formula,
-              size
-            )
-            assert.is_true(lengths.evaluate(formula, size) >= reach(size), case)
-          end
+          local reach = ("%d * (n + %d) ^ %d"):format(channels, halo, degree)
+          local length = expression.resolve(recognise(degree, n, reach), { n = 1000 })
+          assert.equal(channels * (1000 + math.max(halo, 0)) ^ degree, length, reach)
         end
       end
     end

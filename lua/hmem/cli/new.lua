@@ -1,20 +1,18 @@
 -- hmem new FILE.cl...
 local axis = require "hmem.run.axis"
-local core = require "hmem.core"
-local declarations = require "hmem.launch.declaration"
 local errors = require "hmem.base.errors"
-local expression = require "hmem.launch.expression"
-local files = require "hmem.base.files"
-local group = require "hmem.launch.group"
-local lists = require "hmem.base.lists"
 local options = require "hmem.cli.options"
-local paths = require "hmem.base.paths"
-local supervisor = require "hmem.process.supervisor"
 local text = require "hmem.base.text"
 
 local new = { summary = "write a scenario for the kernels of an OpenCL C file" }
 
-local STEP_SECONDS = 30
+local WIDTH = 100
+
+local ADVICE = [[
+
+Answer with the flags, and add --force. Or let `hmem capture -- APP` take the launch from your
+application, which needs no guess.
+]]
 
 -- The options that may be given many times.
 local LISTS = {
@@ -22,11 +20,16 @@ local LISTS = {
   { "-D --define", "NAME[=V]", "define a macro" },
   { "-I --include", "DIR", "look for #include files here too" },
   { "--options", "X", "compiler options, as in --options=-cl-std=CL2.0" },
-  { "--input", "ARG=F", "load an array from a .npy, .bin or .raw file" },
-  { "--expect", "ARG=F", "check an array against such a file" },
+  { "--input", "[ARG=]F", "load an array from a .npy, .npz, .bin or .raw file" },
+  { "--expect", "[ARG=]F", "check an array against such a file" },
   { "--value", "ARG=EXPR", "give an argument its value, such as 0.5 or 2*n" },
   { "--shape", "ARG=EXPR", "give an array its length or shape, such as n*n or n,4" },
   { "--range", "ARG=A,B", "make an array's random values lie from A to B" },
+  { "--compare", "ARG=HOW", "compare only an array's sum, or its elements unordered" },
+  { "--global", "[WHO=]X,Y", "the launch's size, such as n/ITEMS; WHO is a kernel or a file" },
+  { "--group", "[WHO=]X,Y", "the work-group's size, or auto" },
+  { "--flops", "[KERNEL=]EXPR", "the operations of a launch, for its rate" },
+  { "--bytes", "[KERNEL=]EXPR", "the bytes that a launch moves, for its rate" },
   { "--tune", "NAME=VALUES", "a macro, or group, for `hmem tune` to search" },
   { "--where", "EXPR", "search only where this holds, such as ITEMS*group<=1024" },
 }
@@ -38,8 +41,10 @@ function new.configure(parser)
     parser:option(option[1], option[3]):argname(option[2]):count "*"
   end
   parser:flag("--chain", "launch the kernels in order, sharing the arguments of one name")
-  parser:option("--global", "the launch's size, such as n/ITEMS or 640,480"):argname "X,Y"
-  parser:option("--group", "the work-group's size, or auto"):argname "X,Y"
+  parser
+    :option("--multiple", "every size is a multiple of this, so no odd one is checked")
+    :argname("N")
+    :convert(options.number("--multiple", true))
   options.tolerance(parser)
   parser
     :option("-o --output", "write here; - is standard output; with --from, a directory")
@@ -48,136 +53,168 @@ function new.configure(parser)
   parser:option("--from", "copy a bundled scenario, with its helpers and kernels"):argname "NAME"
   options.device(parser)
   parser
-    :option("--timeout", ("give up a kernel's trial after this long (%d)"):format(STEP_SECONDS))
+    :option("--timeout", "give up a kernel's trial after this long (30)")
     :argname("S")
     :convert(options.seconds "--timeout")
 end
 
----@param path string
----@param force? boolean
-local function refuse_to_overwrite(path, force)
-  local file <close> = paths.is_file(path) and io.open(path) or nil
-  local is_own = file and (file:read(1000) or ""):find "^%-%- Measures .- guessed"
-  -- Unlike a look at the file, a rename also finds a link that leads nowhere.
-  if (core.file_kind(path) or os.rename(path, path)) and not (force and is_own) then
-    local way = is_own and "add --force" or "remove it"
-    errors.input("%s exists, and is left as it is; %s, or name another with -o", path, way)
+---Like options.assignments, where a word with no NAME= goes under the name "".
+---@param words string[]
+---@param option string
+---@return table<string, string>
+local function optionally_named(words, option)
+  local named, bare = {}, nil
+  for _, word in ipairs(words) do
+    if word:find "^[^=<>~]+=[^=]" then
+      table.insert(named, word)
+    elseif bare then
+      errors.input("%s is given twice; say what each is for, as in NAME=%s", option, word)
+    else
+      bare = word
+    end
   end
+  local settings = options.assignments(named, option)
+  settings[""] = bare
+  return settings
 end
 
----@param job hmem.NewJob
-local function read_tunables(job)
-  local typed = options.assignments(job.tune --[[@as string[] ]], "--tune")
-  for i, word in ipairs(job.tune) do
-    local name = text.trim(tostring(word):match "^[^=]*")
+---@param arguments table
+---@return hmem.NewOptions
+local function options_of(arguments)
+  local settings, defines = { tune = {} }, {}
+  for name in ("kernel include chain multiple tolerance output force device timeout"):gmatch "%a+" do
+    settings[name] = arguments[name]
+  end
+  for name in ("value shape range compare"):gmatch "%a+" do
+    settings[name] = options.assignments(arguments[name], "--" .. name)
+  end
+  for name in ("input expect global group flops bytes"):gmatch "%a+" do
+    settings[name] = optionally_named(arguments[name], "--" .. name)
+  end
+  for i, word in ipairs(arguments.define) do
+    defines[i] = word:gsub("^[^=]*$", "%0=1")
+  end
+  settings.define = options.assignments(defines, "-D")
+  local typed = options.assignments(arguments.tune, "--tune")
+  for i, word in ipairs(arguments.tune) do
+    local name = text.trim(word:match "^[^=]*")
     local values, fault = axis.parse(typed[name], name ~= "group")
-    for j, value in ipairs(name == "group" and values or {}) do
-      values[j] = group.canonical(value) or errors.input("--tune: %s is no work-group size", value)
+    settings.tune[i] = { [name] = values or errors.input("cannot tune %s: %s", word, fault) }
+  end
+  settings.options = arguments.options[1] and text.join(arguments.options, " ")
+  settings.where = arguments.where[1]
+  if arguments.where[2] then
+    settings.where = "(" .. text.join(arguments.where, ") and (") .. ")"
+  end
+  function settings.observe(notice)
+    io.stderr:write("hmem: ", notice.text, "\n")
+  end
+  return settings
+end
+
+---@param workload hmem.GuessedWorkload
+---@param file file*
+local function print_guesses(workload, file)
+  local function remark(format, ...)
+    file:write(text.wrap("  " .. text.printable(format:format(...)), WIDTH, "    "), "\n")
+  end
+  for _, kernel in ipairs(workload.kernels) do
+    local width = 0
+    file:write(
+      ("%s, over %s work-items; n = %s\n"):format(kernel.name, kernel.global, text.join(workload.n))
+    )
+    for _, argument in ipairs(kernel.arguments) do
+      width = math.max(width, #argument.name)
     end
-    if not values or name ~= "group" and not declarations.can_be_axis(name) then
-      errors.input("cannot tune %s: %s", word, fault or "a tunable is a macro, or group")
+    for _, argument in ipairs(kernel.arguments) do
+      local line = ("  %s  %-8s  %s"):format(
+        text.pad(argument.name, width),
+        argument.use,
+        argument.what
+      )
+      file:write(text.printable(line), "\n")
     end
-    job.tune[i], job.values_of[name] = { [name] = values }, values
+  end
+  if workload.also_check[1] then
+    remark("Variants must also agree on: %s.", text.join(workload.also_check, "; "))
+  end
+  for _, input in ipairs(workload.left_out) do
+    remark("Not checked: %s, as the original %s.", input.name, input.reason)
+  end
+  for _, question in ipairs(workload.questions) do
+    if workload.kernels[2] then
+      remark("! %s: %s.", question.kernel, question.text)
+    else
+      remark("! %s.", question.text)
+    end
+  end
+  if workload.questions[1] and workload.settings[1] then
+    remark("Are these right: %s? --value sets each.", text.join(workload.settings))
   end
 end
 
----The command's arguments, checked and parsed. Each option is a field of its own name.
----@class hmem.NewJob: hmem.Job
----@field directory string where the script goes
----@field named string every expression on the command line
----@field values_of table<string, hmem.Value[]> by tunable
----@field macros string[] those that are left to the source's defaults
----@field failures table<string, string> why a step ended an earlier worker, by its name
+---@param path string
+---@return string # as a word of a command, which no option or bundled scenario could be taken for
+local function as_word(path)
+  if path:find "^%-" or not path:find "[/.]" then
+    path = "./" .. path
+  end
+  return text.shell_quote(path)
+end
 
----@param job table the arguments, which become the job
----@param target string
----@return hmem.NewJob
-local function make_job(job, target)
-  for _, directory in ipairs(job.include) do
-    if core.file_kind(directory) ~= "directory" then
-      errors.input("-I %s: there is no such directory", directory)
-    end
+---@param arguments table
+---@return integer status
+local function copy_scenario(arguments)
+  local copied = require "hmem.infer.copy"(arguments.from, arguments.output)
+  for _, path in ipairs(copied) do
+    io.stdout:write(text.printable(path), "\n")
   end
-  for i, name in ipairs(job.kernel) do
-    if not job.chain and lists.find(job.kernel, name) < i then
-      errors.input("--kernel names %s twice", name)
-    end
-  end
-  local sized_group = group.canonical(job.group or "") ~= group.AUTO and job.group or nil
-  local sizes = job.global or sized_group --[[@as string?]]
-  job.dimensions = sizes and #expression.split(sizes)
-  if
-    (job.dimensions or 0) > 3 or sized_group and #expression.split(sized_group) ~= job.dimensions
-  then
-    errors.input "--global and --group take one to three sizes, and as many as each other"
-  elseif (job.tolerance or 0) < 0 then
-    errors.input "the tolerance must be a number from 0 up"
-  end
-  for i, word in ipairs(job.define) do
-    job.define[i] = word:find "=" and word or word .. "=1"
-  end
-  local conditions = job.where --[[@as string[] ]]
-  job.where = conditions[2] and "(" .. text.join(conditions, ") and (") .. ")" or conditions[1]
-  job.named = text.join { job.global or "", job.group or "", job.where or "" }
-  job.named =
-    text.join { job.named, text.join(job.value), text.join(job.shape), text.join(job.range) }
-  for _, name in ipairs { "define", "input", "expect", "value", "shape", "range" } do
-    job[name] = options.assignments(job[name], name == "define" and "-D" or "--" .. name)
-  end
-  job.compiler_options = job.options[1] and text.join(job.options, " ")
-  job.task, job.directory = "hmem.infer.worker", paths.directory(target)
-  job.options = { device = job.device, timeout = job.timeout or STEP_SECONDS }
-  job.values_of, job.macros, job.failures = {}, {}, {}
-  read_tunables(job)
-  return job
+  io.stdout:write("\nThese files are yours to edit. To run them: hmem ", as_word(copied[1]), "\n")
+  return 0
 end
 
 ---@param arguments table
 ---@return integer status
 function new.main(arguments)
-  local file = arguments.FILE[1]
-  if (file == nil) == (arguments.from == nil) then
+  if (arguments.FILE[1] == nil) == (arguments.from == nil) then
     errors.input "`hmem new` takes either kernel files, or --from and a bundled scenario's name"
   elseif arguments.from then
-    return require("hmem.infer.copy").main(arguments)
+    return copy_scenario(arguments)
   end
-  for _, path in ipairs(arguments.FILE) do
-    files.open(path):close()
+  local document, screen, status =
+    require "hmem.infer"(arguments.FILE, options_of(arguments)), io.stdout, 0
+  if not document.path then
+    screen = io.stderr
+    io.stdout:write(document.text)
   end
-  local target = arguments.output or (file:match "^(.*[^/])%.[^./]*$" or file) .. ".lua"
-  if target ~= "-" then
-    refuse_to_overwrite(target, arguments.force)
-    files.check_writable(target)
-  end
-  local job, written, notices = make_job(arguments, target), nil, {}
-  local status, message = supervisor.run(job, function(record)
-    if record.kind == "failed" then
-      job.failures[record.case.name] = record.case.reason
-    elseif record.kind == "notice" and not notices[record.text] then -- a new worker repeats them
-      notices[record.text] = io.stderr:write("hmem: ", record.text, "\n")
+  for _, workload in ipairs(document.workloads) do
+    print_guesses(workload, screen)
+    if workload.questions[1] then
+      status = 1
     end
-    written = record.kind == "script" and record or written
-  end, true)
-  if status ~= 0 or not written then
-    io.stderr:write("hmem: ", message or "failed", "\n")
-    return status ~= 0 and status or 1
-  elseif target == "-" then
-    io.stderr:write(written.summary)
-    io.stdout:write(written.text)
-  else
-    refuse_to_overwrite(target, arguments.force)
-    files.replace(target, written.text)
-    local word = (target:find "^%-" or not target:find "[/.]") and "./" .. target or target
-    local command = (job.tune[1] and "hmem tune " or "hmem ") .. text.shell_quote(word)
-    io.stdout:write(
-      written.summary,
-      ("\nWrote %s. Next: %s\n"):format(text.printable(target), command)
+  end
+  if status ~= 0 then
+    screen:write(ADVICE)
+  end
+  if document.path then
+    local command = "hmem "
+    if arguments.tune[1] then
+      command = "hmem tune "
+    end
+    screen:write(
+      "\nWrote ",
+      text.printable(document.path),
+      ". Next: ",
+      command,
+      as_word(document.path),
+      "\n"
     )
   end
-  if written.failure then
-    io.stderr:write("hmem: the scenario failed its first run: ", written.failure, "\n")
+  if document.failure then
+    io.stderr:write("hmem: the scenario failed its first run: ", document.failure, "\n")
+    return 1
   end
-  return (written.failure or written.is_unsound) and 1 or 0
+  return status
 end
 
 return new

@@ -8,21 +8,21 @@ local scripts = require "hmem.run.script"
 local source = require "hmem.program.source"
 local text = require "hmem.base.text"
 
-local copy = {}
-
 local MAX_BYTES = 1 << 20
 
 ---@alias hmem.CopiedFile { name: string, content: string } its name is relative to the script
 
----The files that a file needs: a script's `require "lib.NAME"` and its quoted names of kernel files,
----or a kernel's includes. hmem.gemm and hmem.stepper name their own kernels, which so stay behind.
+---What a bundled file needs: for a script, its `lib` modules and the kernel files that it names; for a
+---kernel, its includes. The kernels of hmem.gemm and hmem.stepper belong to the library, and are not copied.
 ---@param file hmem.CopiedFile
 ---@param origin string where it is bundled
 ---@return { name: string, origin: string }[]
 local function needs(file, origin)
   local needed = {}
   local function add(name, path)
-    needed[#needed + 1] = path and paths.is_file(path) and { name = name, origin = path } or nil
+    if path and paths.is_file(path) then
+      needed[#needed + 1] = { name = name, origin = path }
+    end
   end
   if file.name:find "%.lua$" then
     for module in file.content:gmatch 'require[ (]"(lib%.[%w_.]+)"' do
@@ -79,8 +79,11 @@ end
 ---@param content string
 ---@return boolean
 local function holds(path, content)
-  local file <close> = paths.is_file(path) and io.open(path, "rb") or nil
-  return file ~= nil and file:read(#content + 1) == content
+  if not paths.is_file(path) then
+    return false
+  end
+  local file <close> = files.open(path)
+  return file:read(#content + 1) == content
 end
 
 ---Refuses a place where the files cannot all go, before any is written. Several copies may share a
@@ -99,14 +102,15 @@ local function check_room(gathered, directory)
   end
 end
 
----@param arguments { from: string, output?: string }
----@return integer status
-function copy.main(arguments)
-  local directory = (arguments.output or "."):gsub("(.)/+$", "%1")
+---@param name string a bundled scenario's, as typed
+---@param output? string the folder to copy into
+---@return string[] paths the script, then all that it needs
+return function(name, output)
+  local directory = (output or "."):gsub("(.)/+$", "%1")
   if directory == "-" or directory == "" then
     errors.input "with --from, -o names the folder to copy into"
   end
-  local gathered = gather(bundled_name(arguments.from))
+  local gathered = gather(bundled_name(name))
   check_room(gathered, directory)
   -- The script goes last, so that a copy which fails half-way can be tried again.
   for i = #gathered, 1, -1 do
@@ -116,14 +120,7 @@ function copy.main(arguments)
       files.replace(path, gathered[i].content)
     end
   end
-  for _, file in ipairs(gathered) do
-    io.stdout:write(text.printable(paths.join(directory, file.name)), "\n")
-  end
-  local script = paths.join(directory, gathered[1].name):gsub("^%-", "./-")
-  io.stdout:write(
-    ("\nThese files are yours to edit. To run them: hmem %s\n"):format(text.shell_quote(script))
-  )
-  return 0
+  return lists.map(gathered, function(file)
+    return paths.join(directory, file.name)
+  end)
 end
-
-return copy

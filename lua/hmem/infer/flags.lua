@@ -1,256 +1,372 @@
--- What the command line says of a launch and its arguments, put in place of the guesses.
-local contents = require "hmem.launch.contents"
+-- Puts what the user said of a launch and its arguments in place of the guesses.
 local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
 local group = require "hmem.launch.group"
-local lengths = require "hmem.infer.lengths"
+local guess = require "hmem.infer.guess"
 local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
 local text = require "hmem.base.text"
 
 local flags = {}
 
--- Expressions are tried at this size, at which halves and quarters are whole and a char holds n.
-local SAMPLE_N = 64
+-- A value is tried at a size at which halves and quarters are whole and a char holds n.
+local FOR_VALUES, FOR_SIZES = { n = 64 }, { n = 1 << 14 }
 
----Calls `action` on each argument that an option's NAME or KERNEL.NAME stands for.
----@param plans hmem.KernelPlan[]
----@param job hmem.NewJob
----@param option string
----@param action fun(argument: hmem.Argument, setting: string, plan: hmem.KernelPlan)
-local function each_named(plans, job, option, action)
-  local settings, short, full = job[option], {}, {}
-  for argument, plan in lengths.each_argument(plans) do
-    local name = plan.name .. "." .. argument.name
-    short[argument.name], full[name] = true, true
-    if settings[name] or settings[argument.name] then
-      action(argument, settings[name] or settings[argument.name], plan)
+---Calls `action` once for each argument that an option names, as NAME or as KERNEL.NAME.
+---@param draft hmem.Draft
+---@param settings table<string, string>
+---@param action fun(argument: hmem.Argument, setting: string, kernel: hmem.DraftKernel, place: integer)
+function flags.each_named(draft, settings, action)
+  local chosen, order = {}, {}
+  for _, kernel in ipairs(draft.kernels) do
+    for place, argument in ipairs(kernel.arguments) do
+      local own = settings[kernel.launch.kernel .. "." .. argument.name]
+      if own or settings[argument.name] and not chosen[argument] then
+        chosen[argument] = { own or settings[argument.name], kernel, place }
+        lists.add_once(order, argument)
+      end
     end
   end
-  for name in pairs(settings) do
-    if not (short[name] or full[name]) then
-      local known = lists.sorted_keys(name:find "%." and full or short)
-      errors.input('--%s: there is no argument "%s"%s', option, name, text.suggest(name, known))
-    end
+  for _, argument in ipairs(order) do
+    action(argument, table.unpack(chosen[argument]))
   end
 end
 
----An expression as the script will have it. A scalar argument's name stands for its value.
----@param formula string
----@param what string the option
----@param plan hmem.KernelPlan
----@return string
----@return any value at a sample size
-function flags.formula(formula, what, plan)
-  for _ in ipairs(plan.arguments) do -- a value may name another, and that a third
-    formula = expression.substitute(formula, function(name)
-      for argument in lengths.each_argument { plan } do
-        if argument.name == name and argument.kind == "value" and name ~= "n" then
-          return argument.stated or argument.value
-        end
-      end
-    end)
+---What --global or --group says for a kernel of one version. The most specific setting holds.
+---@param settings table<string, string> by "", KERNEL, FILE or FILE:KERNEL
+---@param kernel string
+---@param file string
+---@param is_original boolean the other versions have only what names their file
+---@return string?
+function flags.launch_setting(settings, kernel, file, is_original)
+  local base = paths.base(file)
+  local own = settings[file .. ":" .. kernel]
+    or settings[base .. ":" .. kernel]
+    or settings[file]
+    or settings[base]
+  if is_original then
+    return own or settings[kernel] or settings[""]
   end
-  local ok, result = errors.try(lengths.evaluate, formula, SAMPLE_N, plan)
+  return own
+end
+
+---An expression as the table has it: with the table's names, and as a plain value if it names nothing.
+---@param draft hmem.Draft
+---@param kernel hmem.DraftKernel
+---@param typed string
+---@param what string the option
+---@return any formula
+function flags.formula(draft, kernel, typed, what)
+  local has_several_sizes = #draft:with_role "size" > 1
+  local formula = expression.substitute(typed, function(name)
+    for _, argument in ipairs(kernel.arguments) do
+      local is_problem_size = name == "n" and not (has_several_sizes and argument.role == "size")
+      if argument.name == name and argument.kind == "value" and not is_problem_size then
+        argument.in_expression = true
+        return argument.label
+      end
+    end
+  end)
+  local ok, result = errors.try(expression.resolve, formula, draft:variables(FOR_VALUES, kernel))
   if not ok then
     errors.input("%s: %s", what, result.cause)
   end
-  plan.needs_group = plan.needs_group or formula:find "%f[%w_]group" ~= nil
-  return formula, result
+  for _, name in ipairs(expression.names(formula)) do
+    draft.uses_n = draft.uses_n or name == "n"
+    if expression.GROUP_NAMES[name] then
+      kernel.depends_on_group, kernel.launch.group = true, kernel.launch.group or kernel.group
+    end
+  end
+  if expression.names(formula)[1] then
+    return formula
+  end
+  return result
 end
 
+---@param draft hmem.Draft
+---@param kernel hmem.DraftKernel
 ---@param typed string
 ---@param what string
----@param plan hmem.KernelPlan
----@return string[]
-local function size_formulas(typed, what, plan)
-  local formulas = expression.split(typed)
-  for d, size in ipairs(formulas) do
-    formulas[d] = flags.formula(size, what, plan)
-    local value = lengths.evaluate(formulas[d], 1 << 14, plan)
+---@return any[]
+local function size_formulas(draft, kernel, typed, what)
+  return lists.map(expression.split(typed), function(size)
+    local formula = flags.formula(draft, kernel, size, what)
+    local value = expression.resolve(formula, draft:variables(FOR_SIZES, kernel))
     if type(value) ~= "number" or not (value > 0 and value < 2 ^ 62) then
       errors.input("%s takes sizes above 0, such as 640,480 or n/2, not '%s'", what, typed)
     end
-  end
-  return formulas
+    return formula
+  end)
 end
 
----A formula that must give a value of the argument's type.
----@param formula string
+---@param draft hmem.Draft
 ---@param argument hmem.Argument
----@param plan hmem.KernelPlan
+---@param formula any
 ---@param typed string
----@return string
-local function value_formula(formula, argument, plan, typed)
-  local name, element = argument.name, argument.element --[[@as hmem.Type]]
-  local checked, value = flags.formula(formula, argument.given .. " " .. name, plan)
-  local sample <close> = plan.device:array(element, 1, "host")
-  local is_spread = argument.kind == "value" and type(value) ~= "table" and element.lanes ~= 1
-  if is_spread or not pcall(sample.fill, sample, value) then
+local function check_type(draft, argument, formula, typed)
+  local name, element = argument.name, argument.element
+  local ok, value =
+    errors.try(expression.resolve, formula, draft:variables(FOR_VALUES, argument.kernel))
+  if not ok then
+    errors.input("%s %s: %s", argument.given, name, value.cause)
+  end
+  local sample <close> = argument.kernel.object.device:array(element, 1, "host")
+  local lacks_parts = argument.kind == "value" and type(value) ~= "table" and element.lanes ~= 1
+  if lacks_parts or not pcall(sample.fill, sample, value) then
     errors.input('%s: %s is a %s, which cannot be "%s"', argument.given, name, element.name, typed)
   end
-  return checked
 end
 
----@param plans hmem.KernelPlan[]
----@param job hmem.NewJob
-local function apply_values(plans, job)
-  local guessed = {}
-  each_named(plans, job, "value", function(argument, typed)
-    if argument.kind == "scratch" or argument.kind == "sampler" then
-      local way = argument.element and "--shape gives its length" or "set it in the script"
-      errors.input("--value: %s takes none; %s", argument.name, way)
+---@param argument hmem.Argument
+---@param contents table
+local function replace_contents(argument, contents)
+  local array = argument.array
+  array.random, array.fill, array.ramp, argument.role = contents.random, contents.fill, nil, nil
+end
+
+---@param draft hmem.Draft
+---@param argument hmem.Argument
+local function make_null(draft, argument)
+  draft.workload.arrays = lists.filter(draft.workload.arrays, function(entry)
+    return entry[argument.label] == nil
+  end)
+  for _, kernel in ipairs(draft.kernels) do
+    for place, each in ipairs(kernel.arguments) do
+      if each == argument then
+        kernel.launch[place] = false
+      end
+    end
+  end
+  argument.array, argument.role = nil, nil
+end
+
+---@param draft hmem.Draft
+---@param formula any
+---@return boolean # whether it is a size that depends on nothing but macros
+local function is_constant_size(draft, formula)
+  if type(formula) ~= "string" then
+    return math.type(formula) == "integer" and formula > 0
+  end
+  for _, name in ipairs(expression.names(formula)) do
+    if not draft.macros[name] then
+      return false
+    end
+  end
+  return true
+end
+
+---@param draft hmem.Draft
+---@param settings table<string, string>
+local function apply_values(draft, settings)
+  local formulas = {}
+  flags.each_named(draft, settings, function(argument, typed, kernel)
+    if argument.kind == "scratch" then
+      errors.input("--value: %s takes none; --shape gives its length", argument.name)
+    elseif argument.kind == "sampler" then
+      errors.input("--value: %s takes none; set it in the script", argument.name)
+    end
+    argument.given = "--value"
+    if argument.kind == "array" and typed:lower() == "null" then
+      return make_null(draft, argument)
     end
     local parts = expression.split(typed)
-    guessed[argument], argument.given = argument.value, "--value"
-    argument.value = parts[2] and "{ " .. text.join(parts) .. " }" or parts[1]
+    if parts[2] then
+      parts = { "{ " .. text.join(parts) .. " }" }
+    end
+    if argument.name == "n" and expression.mentions(parts[1], "n") then
+      argument.role = nil -- so that this n is the problem's
+    end
+    formulas[argument] = flags.formula(draft, kernel, parts[1], "--value " .. argument.name)
   end)
-  each_named(plans, job, "value", function(argument, typed, plan)
-    if argument.kind == "array" and typed:lower() == "null" then
-      argument.value, argument.content, argument.length = "false", nil, nil
+  for argument, formula in pairs(formulas) do
+    if argument.array then
+      replace_contents(argument, { fill = formula })
+    elseif argument.role and argument.role ~= "setting" and is_constant_size(draft, formula) then
+      argument.stated = formula
     else
-      argument.value = value_formula(argument.value, argument, plan, typed)
-      argument.content = argument.content and "random"
-      argument.min, argument.max = argument.value, argument.value
+      draft.workload.variables[argument.label], argument.role = formula, nil
+    end
+  end
+  flags.each_named(draft, settings, function(argument, typed)
+    if formulas[argument] ~= nil then
+      check_type(draft, argument, formulas[argument], typed)
     end
   end)
-  -- While one size is left to grow with n, a constant is only that argument's value.
-  local is_free = {}
-  for argument, plan in lengths.each_argument(plans) do
-    is_free[plan] = is_free[plan] or argument.kind == "value" and argument.value == "n"
-  end
-  for argument, plan in lengths.each_argument(plans) do
-    local was = guessed[argument]
-    if
-      (was == "nonzeros" or was == "n" and not is_free[plan])
-      and not expression.mentions(argument.value, "n")
-    then
-      argument.stated, argument.value = argument.value, was
-    end
-  end
 end
 
----@param plan hmem.KernelPlan
+---@param draft hmem.Draft
+---@param kernel hmem.DraftKernel
 ---@param job hmem.NewJob
-local function apply_group(plan, job)
-  local guessed, searched = plan.group, job.values_of.group
-  if group.canonical(job.group or "") == group.AUTO then
-    plan.group_given = {}
-  elseif job.group then
-    plan.needs_group, plan.group_given = true, size_formulas(job.group, "--group", plan)
-    plan.group = expression.sizes(plan.group_given, plan.macros, "--group")
-  elseif searched and not plan.required then
+local function apply_group(draft, kernel, job)
+  local launch, guessed, searched = kernel.launch, kernel.group, job.values_of.group
+  local typed = flags.launch_setting(job.group, launch.kernel, job.files[1], true)
+  if group.canonical(typed or "") == group.AUTO then
+    launch.group = group.AUTO
+  elseif typed then
+    launch.group = size_formulas(draft, kernel, typed, "--group")
+    kernel.group = expression.sizes(launch.group, draft:variables(FOR_SIZES, kernel), "--group")
+  elseif searched and not kernel.object.required_group then
     -- The original is one of the search's values, so that the search is of just what was asked.
-    plan.needs_group = true
-    plan.group = not lists.find(searched, group.label(guessed)) and group.sizes(searched[1])
-      or guessed
+    if not lists.find(searched, group.label(guessed)) then
+      kernel.group = group.sizes(searched[1]) or guessed
+    end
+    launch.group = kernel.group
   end
-  if plan.required and group.items(plan.group) ~= group.items(guessed) then
-    errors.input("--group: %s requires a work-group of %s", plan.name, group.label(guessed))
+  kernel.group_given, draft.tunes_group = typed ~= nil, searched ~= nil
+  if kernel.object.required_group and group.items(kernel.group) ~= group.items(guessed) then
+    errors.input("--group: %s requires a work-group of %s", launch.kernel, group.label(guessed))
   end
-  table.move({ 1, 1, 1 }, #plan.group + 1, #plan.global, #plan.group + 1, plan.group)
+  for d = #kernel.group + 1, #launch.global do
+    kernel.group[d] = 1
+  end
 end
 
----@class hmem.DataFile
----@field path string
----@field count integer of the argument's elements
----@field shape integer[]
----@field max? number
-
----Loads a file once, so that its faults show now.
----@param argument hmem.Argument
----@param path string
----@param option string
----@param program hmem.Program
----@return hmem.DataFile
-local function read_file(argument, path, option, program)
-  local name, is_npy = argument.name, path:lower():match "%.npy$"
-  if not argument.content then
-    errors.input("%s: %s is no array; a number takes --value", option, name)
-  elseif not is_npy and not contents.is_raw(path) then
-    errors.input("%s: %s must be .npy, or bare bytes in a .bin or .raw file", option, path)
-  end
-  local shape = argument.image and (is_npy and require("hmem.api").inspect(path).shape or {})
-  if shape and (is_npy or not argument.shape_given) then
-    local lanes = #shape > #argument.shape and table.remove(shape) or 1
-    if #shape ~= #argument.shape or not lists.find({ 1, 2, 4 }, lanes) then
-      local wanted = "a %d-D .npy file, with perhaps a last axis of 2 or 4 channels"
-      errors.input("%s: the image %s takes " .. wanted, option, name, #argument.shape)
-    end
-    if tonumber(argument.shape[1]) and not argument.shape_given then -- the guessed count of layers
-      argument.shape[1] = tostring(shape[1])
-      argument.length = expression.product(argument.shape)
-    end
-    argument.element = program:type(argument.element.scalar .. (lanes > 1 and lanes or ""))
-  end
-  local element = not argument.is_untyped and argument.element or nil
-  local ok, array = errors.try(contents.load, program.device, path, element)
-  local _ <close> = ok and array or nil
-  if not ok or #array == 0 then
-    errors.input("%s: %s", option, ok and path .. " is empty" or array.cause)
-  end
-  argument.element = array.element
-  local max = array.element.scalar and array:summary().max
-  return { path = path, count = #array, shape = shape or array.shape, max = max }
-end
-
----@param plans hmem.KernelPlan[]
+---@param draft hmem.Draft
+---@param kernel hmem.DraftKernel
 ---@param job hmem.NewJob
----@param program hmem.Program
-local function apply_files(plans, job, program)
-  each_named(plans, job, "input", function(argument, path)
-    if argument.given then
-      errors.input("%s cannot take both --input and %s", argument.name, argument.given)
-    end
-    argument.input = read_file(argument, path, "--input", program)
-  end)
-  local is_used = {}
-  each_named(plans, job, "expect", function(argument, path)
-    local file, input = read_file(argument, path, "--expect", program), argument.input
-    if input and input.count ~= file.count then
-      errors.input("%s and %s are for one array, but differ in length", input.path, path)
-    elseif not argument.const then
-      argument.expect, is_used[path] = file, true
-    end
-  end)
-  for name, path in pairs(job.expect) do
-    if not is_used[path] then
-      errors.input("--expect: %s is const, so no kernel writes it", name)
+local function apply_global(draft, kernel, job)
+  local typed = flags.launch_setting(job.global, kernel.launch.kernel, job.files[1], true)
+  if typed then
+    local global = size_formulas(draft, kernel, typed, "--global")
+    kernel.global_given = true
+    if draft:degree(global, kernel) > 0 then
+      kernel.launch.global = global
+    else
+      kernel.fixed_global = global
     end
   end
 end
 
----@param plans hmem.KernelPlan[]
+---Gives a version the launch that its own flags ask for.
+---@param draft hmem.Draft
+---@param kernel hmem.DraftKernel
+---@param version hmem.KernelVersion
 ---@param job hmem.NewJob
----@param program hmem.Program
-function flags.apply(plans, job, program)
-  for _, plan in ipairs(plans) do
-    apply_group(plan, job)
+local function apply_version(draft, kernel, version, job)
+  local launch, own = kernel.launch, {}
+  local global = flags.launch_setting(job.global, launch.kernel, version.file, false)
+  local sides = flags.launch_setting(job.group, launch.kernel, version.file, false)
+  own.global = global and size_formulas(draft, kernel, global, "--global")
+  local dimensions = #(own.global or launch.global)
+  if group.canonical(sides or "") == group.AUTO then
+    own.group = group.AUTO
+  elseif sides then
+    own.group = size_formulas(draft, kernel, sides, "--group")
+    if #own.group ~= dimensions then
+      errors.input("--group: the launch of %s has %d dimensions", version.file, dimensions)
+    end
+  elseif
+    global
+    and version.object
+    and (version.reach.observes_group or dimensions ~= #launch.global)
+  then
+    own.group = guess.group(version.object, version.code, dimensions)
   end
-  apply_values(plans, job)
-  for _, plan in ipairs(job.global and plans or {}) do
-    local global = size_formulas(job.global, "--global", plan)
-    plan[expression.mentions(text.join(global), "n") and "global" or "fixed_global"] = global
+  if next(own) then
+    launch.variants =
+      lists.merged(launch.variants or {}, { [paths.relative(version.file, job.directory)] = own })
   end
-  each_named(plans, job, "shape", function(argument, typed, plan)
-    local shape = size_formulas(typed, "--shape " .. argument.name, plan)
+  local asked = version.reach and not version.reach.unknown and version.reach.dimensions
+  if not (global or kernel.global_given) and asked and math.max(asked, 1) ~= dimensions then
+    local example = version.file .. "=" .. ("n"):rep(math.max(asked, 1), ",")
+    draft:ask(kernel, "version_launch", version.file, asked, dimensions, example)
+  end
+end
+
+---@param draft hmem.Draft
+---@param job hmem.NewJob
+local function apply_to_arrays(draft, job)
+  flags.each_named(draft, job.shape, function(argument, typed, kernel, place)
+    local shape = size_formulas(draft, kernel, typed, "--shape " .. argument.name)
     if argument.kind == "scratch" then
-      argument.value = expression.product { tostring(argument.element.size), table.unpack(shape) }
-    elseif not argument.content or argument.image and #shape ~= #argument.shape then
+      local factors = lists.map(lists.append({ argument.element.size }, shape), tostring)
+      kernel.launch[place] = expression.product(factors)
+    elseif not argument.array or argument.kind == "image" and #shape ~= #argument.array.shape then
       errors.input("--shape: %s is no array of %d dimensions", argument.name, #shape)
     else
-      argument.shape, argument.shape_given, argument.length = shape, true, expression.product(shape)
+      argument.array.shape, argument.shape_given = shape, true
     end
   end)
-  each_named(plans, job, "range", function(argument, typed, plan)
+  flags.each_named(draft, job.range, function(argument, typed, kernel)
     local ends = expression.split(typed)
-    if not argument.content or argument.given or #ends ~= 2 then
+    if not argument.array or argument.given or #ends ~= 2 then
       errors.input "--range takes an array that has no --value, and two ends, as in x=0,n-1"
     end
-    argument.content, argument.given = "random", "--range"
-    argument.min = value_formula(ends[1], argument, plan, ends[1])
-    argument.max = value_formula(ends[2], argument, plan, ends[2])
+    argument.given = "--range"
+    local formulas = lists.map(ends, function(value)
+      local formula = flags.formula(draft, kernel, value, "--range " .. argument.name)
+      check_type(draft, argument, formula, value)
+      return formula
+    end)
+    replace_contents(argument, { random = { min = formulas[1], max = formulas[2] } })
   end)
-  apply_files(plans, job, program)
+  flags.each_named(draft, job.compare, function(argument, way)
+    if not (argument.array and argument.writable) then
+      errors.input("--compare: %s is no array that a kernel writes", argument.name)
+    end
+    argument.array.compare = way
+  end)
+end
+
+---@param draft hmem.Draft
+---@param job hmem.NewJob
+function flags.apply(draft, job)
+  for _, kernel in ipairs(draft.kernels) do
+    apply_group(draft, kernel, job)
+  end
+  apply_values(draft, job.value)
+  for _, kernel in ipairs(draft.kernels) do
+    apply_global(draft, kernel, job)
+  end
+  apply_to_arrays(draft, job)
+  -- The rest has no bearing on the original's trials.
+  local uses_n, first = draft.uses_n, draft.kernels[1]
+  for _, work in ipairs { "flops", "bytes" } do
+    local typed = job[work][first.launch.kernel] or job[work][""]
+    draft.workload[work] = typed and size_formulas(draft, first, typed, "--" .. work)[1]
+  end
+  draft.where = job.where and tostring(flags.formula(draft, first, job.where, "--where"))
+  draft.uses_n = uses_n
+  for _, kernel in ipairs(draft.kernels) do
+    for _, version in ipairs(kernel.versions) do
+      apply_version(draft, kernel, version, job)
+    end
+  end
+end
+
+---Refuses a flag that names no argument, kernel or file.
+---@param drafts hmem.Draft[]
+---@param job hmem.NewJob
+function flags.check_names(drafts, job)
+  local arguments, kernels, launches = {}, { "" }, { "" }
+  for _, draft in ipairs(drafts) do
+    for _, kernel in ipairs(draft.kernels) do
+      local name = kernel.launch.kernel
+      for _, argument in ipairs(kernel.arguments) do
+        lists.append(arguments, { argument.name, name .. "." .. argument.name })
+      end
+      table.insert(launches, name)
+      for _, file in ipairs(job.files) do
+        lists.append(
+          launches,
+          { file, paths.base(file), file .. ":" .. name, paths.base(file) .. ":" .. name }
+        )
+      end
+    end
+    table.insert(kernels, draft.kernels[1].launch.kernel)
+  end
+  local function check(options, known, what)
+    for _, option in ipairs(options) do
+      for name in pairs(job[option]) do
+        if not lists.find(known, name) then
+          errors.input('--%s: there is no %s "%s"%s', option, what, name, text.suggest(name, known))
+        end
+      end
+    end
+  end
+  check({ "value", "shape", "range", "compare", "input", "expect" }, arguments, "argument")
+  check({ "global", "group" }, launches, "kernel or file")
+  check({ "flops", "bytes" }, kernels, "measured kernel")
 end
 
 return flags

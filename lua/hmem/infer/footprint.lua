@@ -1,94 +1,95 @@
--- A kernel on a small problem inside far larger arrays. It wrote an element if that changed, and it
--- read one if changing that changes the result. So helper functions, macros and pointer arithmetic
--- need no understanding.
-local Instance = require "hmem.launch.instance"
+-- Runs a kernel on a small problem inside far longer arrays. It wrote an element if that changed, and
+-- it read one if changing that changes the result. So helper functions and pointer arithmetic need
+-- no understanding.
+local REALS = require "hmem.device.reals"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
-local lengths = require "hmem.infer.lengths"
+local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
 
--- Elements before and from the start that the kernel sees. Sub-buffers must be aligned.
-local FRONT, CAPACITY = 4096, 1 << 20
-local MAX_BYTES, MAX_CONSTANT_BYTES = 16 << 20, 16 << 10
-local REPEATS = 3
+local footprint = {}
 
----An array argument in a trial. Positions count from the start of the padding.
+footprint.MAX_BYTES = 32 << 20
+local MAX_CONSTANT_BYTES, FRONT_BYTES, REPEATS = 16 << 10, 16 << 10, 3
+
+---An array argument in a trial. Positions count from the start of the padding before it.
 ---@class hmem.Probe
 ---@field argument hmem.Argument
+---@field front integer the elements of that padding
 ---@field live hmem.Array what the kernel runs in
+---@field visible hmem.Array the part of it that the kernel is given
 ---@field usual hmem.Array its contents
----@field other hmem.Array other contents of the same kind
+---@field other hmem.Array
+---@field contents? string describes what `usual` holds
+---@field ends any[] the least and the greatest value of its elements
 ---@field first_written integer
 ---@field last_written integer 0 if none was
 
 ---@class hmem.Bench
----@field device hmem.Device
----@field plan hmem.KernelPlan
----@field n integer
----@field launch hmem.LaunchOptions
+---@field draft hmem.Draft
+---@field kernel hmem.DraftKernel
+---@field capacity integer elements
 ---@field probes hmem.Probe[]
----@field images { image: hmem.Image, pixels: hmem.Array }[] those that it writes
----@field owned hmem.Object[]
----@field result table<any, string> of the usual contents
-local Bench = { __close = Instance.__close, own = Instance.own, new_image = Instance.new_image }
+---@field launch hmem.LaunchOptions
+---@field images { image: hmem.Image, pixels: hmem.Array }[] those that the kernel writes
+---@field unordered? boolean results count as the same in any order, and to within rounding
+---@field result string[] the bytes of each probe, then of each image, after a usual run
+local Bench = {}
 Bench.__index = Bench
 
----@param array hmem.Array
----@param argument hmem.Argument
----@param variant 0|1
-function Bench:fill(array, argument, variant)
-  local n, plan = self.n, self.plan
-  array:fill(argument.content == "zeros" and variant or 0)
-  if argument.content == "offsets" then
-    local offsets = {}
-    for row = 0, math.min(n, #array - FRONT - 1) do
-      offsets[row + 1] = lengths.PER_ROW * row
+---The arrays are allocated by the first trial, and serve all later ones.
+---@param draft hmem.Draft
+---@param kernel hmem.DraftKernel
+---@param capacity integer elements
+---@return hmem.Bench
+function footprint.bench(draft, kernel, capacity)
+  return setmetatable({ draft = draft, kernel = kernel, capacity = capacity, probes = {} }, Bench)
+end
+
+function Bench:__close()
+  for _, probe in ipairs(self.probes) do
+    for _, part in ipairs { "visible", "live", "usual", "other" } do
+      probe[part]:close()
     end
-    array:fill(offsets[#offsets] - variant) -- the rows past n are empty
-    for row = 1, variant * (#offsets - 1) do
-      offsets[row] = offsets[row] + 1
-    end
-    offsets[#offsets] = offsets[#offsets] - variant
-    array:write(offsets, FRONT + 1)
-  elseif argument.content ~= "zeros" then
-    local min, max =
-      argument.min and lengths.evaluate(argument.min, n, plan),
-      lengths.evaluate(argument.max, n, plan)
-    array:random(2 * (n + #self.probes) + variant, { min = min, max = max })
-    -- The largest value reaches farthest when it is an index, so it must not be left to chance.
-    if variant == 0 and argument.element.lanes == 1 and #array > FRONT + n then
-      array:write({ max == 1 and not min and 0.999 or max }, FRONT + n // 2)
-    end
+  end
+  self.probes = {}
+end
+
+---Lengthens the arrays for the trials to come.
+---@param capacity integer elements
+function Bench:make_room(capacity)
+  if capacity > self.capacity then
+    self:__close()
+    self.capacity = capacity
   end
 end
 
 ---@param argument hmem.Argument
----@return hmem.Array|hmem.Image
-function Bench:allocate(argument)
-  local device, element = self.device, argument.element --[[@as hmem.Type]]
-  if argument.image then
-    -- Along the launch there is room for spare work-groups. Across it, a volume is kept small.
-    local shape, rank = {}, #argument.shape
-    for d = 1, rank do
-      local is_along = d > rank - #self.plan.global
-      shape[d] = is_along and 2 * self.n or rank == 3 and math.min(self.n, 64) or self.n
+---@param is_constant boolean
+---@return hmem.Probe
+function Bench:probe_of(argument, is_constant)
+  for _, probe in ipairs(self.probes) do
+    if probe.argument == argument then
+      return probe
     end
-    local pixels = self:own(device:array(element, shape)):random(self.n, { max = 1 })
-    local image = self:new_image(element, shape, argument.image):copy(pixels)
-    self.images[#self.images + 1] = argument.written and { image = image, pixels = pixels } or nil
-    return image
   end
-  local bytes = argument.constant and MAX_CONSTANT_BYTES or MAX_BYTES
-  local count = FRONT + math.max(math.min(CAPACITY, bytes // element.size), 1)
-  ---@type table<string, any>
-  local probe = { argument = argument, first_written = 1, last_written = 0 }
-  for _, role in ipairs { "live", "usual", "other" } do
-    probe[role] = self:own(device:array(element, count))
+  local device, size = self.kernel.object.device, argument.element.size
+  local front, room = math.ceil(FRONT_BYTES / size), footprint.MAX_BYTES
+  while front * size % device.alignment ~= 0 do
+    front = front + 1
   end
+  if is_constant then
+    room = MAX_CONSTANT_BYTES
+  end
+  local probe = { argument = argument, front = front }
+  for _, part in ipairs { "live", "usual", "other" } do
+    probe[part] =
+      device:array(argument.element, front + math.max(math.min(self.capacity, room // size), 1))
+  end
+  probe.visible = probe.live:slice(front + 1)
   table.insert(self.probes, probe)
-  self:fill(probe.usual, argument, 0)
-  self:fill(probe.other, argument, 1)
-  return self:own(probe.live:copy(probe.usual):slice(FRONT + 1))
+  return probe
 end
 
 ---@param probe hmem.Probe
@@ -101,46 +102,136 @@ local function restore(probe, from, first, last)
   end
 end
 
----Runs the kernel, and gives the bytes of each array and image that it writes.
----@return table<any, string>
+---Gives a probe the array's contents, unless it has them from the last trial.
+---@param probe hmem.Probe
+---@param fields table
+---@param variables hmem.Variables
+---@param seed integer
+local function fill(probe, fields, variables, seed)
+  local usual, n = probe.usual, variables.n
+  local range, value =
+    expression.resolve(fields.random, variables), expression.resolve(fields.fill, variables)
+  if range then
+    probe.ends = { range.min or 0, range.max }
+    -- A loop may step by a real, and an index may be cut from one.
+    if REALS[usual.element.scalar] and not range.min then
+      probe.ends = { 2 ^ -12, 0.999 }
+    end
+  elseif fields.ramp then
+    probe.ends, value = {}, fields.ramp * n -- the rows past n are empty
+  elseif value == 0 then
+    probe.ends = { 1 }
+  else
+    probe.ends = { 0 }
+  end
+  local contents = text.join { tostring(value), table.unpack(probe.ends) }
+  if contents ~= probe.contents then
+    probe.contents = contents
+    if range then
+      usual:random(seed, range)
+      -- The greatest value reaches farthest when it is an index, so it must not be left to chance.
+      local count = math.min(4, #usual - probe.front)
+      usual:copy(probe.other:fill(probe.ends[2]), { to = probe.front + 1, count = count })
+    else
+      usual:fill(value)
+    end
+    if fields.ramp then
+      local offsets = {}
+      for row = 0, math.min(n, #usual - probe.front - 1) do
+        offsets[row + 1] = fields.ramp * row
+      end
+      usual:write(offsets, probe.front + 1)
+    end
+    probe.live:copy(usual)
+  end
+  probe.first_written, probe.last_written = 1, 0
+end
+
+---@param argument hmem.Argument
+---@param n integer
+---@param owned { close: function }[] receives what must be closed after the trial
+---@return hmem.Image
+function Bench:new_image(argument, n, owned)
+  local device, shape, rank = self.kernel.object.device, {}, #argument.array.shape
+  for d = 1, rank do
+    if d > rank - #self.launch.global then
+      shape[d] = self.launch.global[rank - d + 1] + (self.launch.offset[1] or 0)
+    else
+      shape[d] = math.min(n, 64) -- the launch does not run along this axis
+    end
+  end
+  local pixels = device:array(argument.element, shape):random(1, { max = 1 })
+  local options = {}
+  if argument.array.image ~= true then
+    options = lists.merged(argument.array.image)
+    options.buffer = options.buffer and device:array(argument.element, shape)
+  end
+  local image = device:image(argument.element, shape, options):copy(pixels)
+  lists.append(owned, { image, pixels, options.buffer })
+  if argument.writable then
+    table.insert(self.images, { image = image, pixels = pixels })
+  end
+  return image
+end
+
+---Runs the kernel, and gives the bytes of what it is known to write.
+---@return string[]
+---@return number seconds
 function Bench:run()
   errors.stop_if_cancelled()
-  self.plan.kernel:launch(self.launch):close()
-  local result = {}
-  for _, probe in ipairs(self.probes) do
+  local event <close> = self.kernel.object:launch(self.launch)
+  local result, seconds = {}, event:wait():seconds()
+  for i, probe in ipairs(self.probes) do
     local first, last = probe.first_written, probe.last_written
+    result[i] = ""
     if last > 0 then
-      result[probe] = probe.live:tobytes(first, last - first + 1)
-      restore(probe, probe.usual, 1, math.min(2 * last, #probe.live)) -- other data scatter otherwise
+      result[i] = probe.live:tobytes(first, last - first + 1)
+      restore(probe, probe.usual, 1, math.min(2 * last, #probe.live)) -- other data may reach farther
     end
   end
   for _, output in ipairs(self.images) do
-    result[output] = output.pixels:copy(output.image):tobytes()
+    result[#result + 1] = output.pixels:copy(output.image):tobytes()
   end
-  return result
+  return result, seconds
 end
 
----@param result table<any, string>
----@param except? hmem.Probe
+---Whether two results hold the same elements, in any order and to within rounding.
+---@param probe hmem.Probe
+---@param a string bytes
+---@param b string
 ---@return boolean
-function Bench:is_unusual(result, except)
-  for key, bytes in pairs(result) do
-    if key ~= except and bytes ~= self.result[key] then
-      return true
+local function hold_same_elements(probe, a, b)
+  local device, element = probe.live.device, probe.live.element
+  local first <close> = device:array(element, #a // element.size, "host"):write(a)
+  local second <close> = device:array(element, #b // element.size, "host"):write(b)
+  core.sort(first)
+  core.sort(second)
+  return first:matches(second, { typical = true }) ~= false
+end
+
+---@param result string[]
+---@return boolean
+function Bench:is_usual(result)
+  for i, bytes in ipairs(result) do
+    local probe, usual = self.probes[i], self.result[i]
+    if
+      bytes ~= usual and not (self.unordered and probe and hold_same_elements(probe, usual, bytes))
+    then
+      return false
     end
   end
-  return false
+  return true
 end
 
 ---The smallest number from `low` to `high` that passes, where all larger ones do.
 ---@param low integer
 ---@param high integer which passes
----@param passes fun(middle: integer, low: integer, high: integer): boolean
+---@param passes fun(middle: integer, high: integer): boolean
 ---@return integer
 local function bisect(low, high, passes)
   while low < high do
     local middle = (low + high) // 2
-    if passes(middle, low, high) then
+    if passes(middle, high) then
       high = middle
     else
       low = middle + 1
@@ -149,146 +240,203 @@ local function bisect(low, high, passes)
   return low
 end
 
-function Bench:find_writes()
-  self:run()
-  for _, probe in ipairs(self.probes) do
-    local size, count = probe.argument.element.size, #probe.live
-    local after = probe.argument.const and "" or probe.live:tobytes()
-    local before = probe.argument.const and "" or probe.usual:tobytes()
-    local function same(first, last)
-      local from, to = (first - 1) * size + 1, last * size
-      return after:sub(from, to) == before:sub(from, to)
-    end
-    if after ~= before then
-      probe.last_written = bisect(1, count, function(middle, _, high)
-        return same(middle + 1, high)
-      end)
-      probe.first_written = same(1, FRONT) and FRONT + 1 or 1
-      probe.live:copy(probe.usual)
-    end
-  end
-  self.result = self:run()
-end
-
----The result with other contents in these positions.
+---After a run, finds the part of a probe that it changed, and undoes that.
 ---@param probe hmem.Probe
----@param first integer
----@param last integer
----@return table<any, string>
-function Bench:run_changed(probe, first, last)
-  restore(probe, probe.other, first, last)
-  local result = self:run()
-  restore(probe, probe.usual, first, last)
-  return result
+---@return { changed: integer, total?: number }
+local function find_writes(probe)
+  local function same(first, last)
+    local count = last - first + 1
+    return probe.live:tobytes(first, count) == probe.usual:tobytes(first, count)
+  end
+  local last = bisect(0, #probe.live, function(middle, high)
+    return same(middle + 1, high)
+  end)
+  if last == 0 then
+    return { changed = 0 }
+  elseif last > probe.front and same(1, probe.front) then
+    probe.first_written = probe.front + 1
+  end
+  probe.last_written = last
+  local after <close> = probe.live:slice(1, last)
+  local before <close> = probe.usual:slice(1, last)
+  local found = { changed = core.survey(after, before).changed }
+  if after.element.scalar and last > probe.front then
+    local visible <close> = probe.live:slice(probe.front + 1, last - probe.front)
+    found.total = visible:summary().sum
+  end
+  restore(probe, probe.usual, 1, last)
+  return found
 end
 
+---Whether the result changes when these positions hold what `probe.other` does.
 ---@param probe hmem.Probe
 ---@param first integer
 ---@param last integer
 ---@return boolean
 function Bench:depends_on(probe, first, last)
-  return self:is_unusual(self:run_changed(probe, first, last))
+  restore(probe, probe.other, first, last)
+  local result = self:run()
+  restore(probe, probe.usual, first, last)
+  return not self:is_usual(result)
 end
 
----Whether an array's contents show in the result only where the kernel leaves them as they were,
----as a stencil leaves a border.
+---A maximum shows only a greater value and a minimum only a lesser, so both ends of the range are tried.
 ---@param probe hmem.Probe
+---@return integer last the last position that the kernel reads; `front` if there is none
+---@return boolean before it reads before the start
+---@return boolean is_certain false if a result that varies by itself has sent the search astray
+function Bench:find_reads(probe)
+  local last, before, is_certain = probe.front, false, true
+  for _, value in ipairs(probe.ends) do
+    probe.other:fill(value)
+    if last < #probe.live and self:depends_on(probe, last + 1, #probe.live) then
+      last = bisect(last + 1, #probe.live, function(middle, high)
+        return not self:depends_on(probe, middle + 1, high)
+      end)
+      is_certain = is_certain and self:depends_on(probe, last, #probe.live)
+    end
+    before = before
+      or self:depends_on(probe, 1, probe.front) and self:depends_on(probe, 1, probe.front)
+  end
+  return last, before, is_certain
+end
+
+---Whether an array's contents show in the result only where the kernel leaves them as they were, as a
+---stencil leaves a border.
+---@param place integer of its probe
 ---@return boolean
-function Bench:only_overwrites(probe)
-  local first, size = probe.first_written, probe.argument.element.size
-  local changed = self:run_changed(probe, FRONT + 1, #probe.live)
-  local count = probe.last_written - first + 1
-  local usual, other = probe.usual:tobytes(first, count), probe.other:tobytes(first, count)
+function Bench:only_leaves_gaps(place)
+  local probe, usual = self.probes[place], self.result[place]
+  local first, size = probe.first_written, probe.live.element.size
+  restore(probe, probe.other:fill(probe.ends[1]), first, #probe.live)
+  local result = self:run()
+  restore(probe, probe.usual, first, #probe.live)
+  local start = probe.usual:tobytes(first, probe.last_written - first + 1)
   for from = 1, #usual, size do
-    local to = from + size - 1
-    local a, b = self.result[probe]:sub(from, to), changed[probe]:sub(from, to)
-    if a ~= b and (a ~= usual:sub(from, to) or b ~= other:sub(from, to)) then
+    local element = usual:sub(from, from + size - 1)
+    if
+      element ~= result[place]:sub(from, from + size - 1)
+      and element ~= start:sub(from, from + size - 1)
+    then
       return false
     end
   end
-  return not self:is_unusual(changed, probe)
+  result[place] = usual
+  return self:is_usual(result)
 end
 
----@param probe hmem.Probe
----@return integer # the last position that it reads; FRONT if there is none
-function Bench:last_read(probe)
-  return bisect(FRONT, #probe.live, function(middle, _, high)
-    return not self:depends_on(probe, middle + 1, high)
-  end)
-end
-
----@return boolean
-function Bench:is_repeatable()
-  for _ = 1, REPEATS do
-    if self:is_unusual(self:run()) then
-      return false
-    end
-  end
-  return true
-end
-
----@class hmem.Reach
----@field extent integer
+---@class hmem.ArrayFootprint
+---@field extent integer how many elements it reached
+---@field changed integer how many values it changed
+---@field total? number of its values after the launch, as far as it changed them
 ---@field read boolean
----@field gaps boolean it leaves elements as they were
----@field written boolean
+---@field gaps boolean it leaves some elements as they were, and reads none
 
----@class hmem.Reaches
----@field of table<hmem.Argument, hmem.Reach>
----@field underrun? string an array that it uses before the start of
----@field overrun? string an array that it uses up to the end of the padding
----@field erratic? boolean its result varies by itself, so what it reads cannot be told
+---@class hmem.Footprint
+---@field arrays table<string, hmem.ArrayFootprint> by label; without the images
+---@field digest string of the result
+---@field seconds number
+---@field before_start? boolean it reaches before the start of an array
+---@field past_padding? boolean it reaches the end of one
+---@field varies? boolean its result varies by itself, so what it reads cannot be told
 
----@param plan hmem.KernelPlan
----@param n integer
----@param spare_groups integer launched past the end of each dimension
----@return hmem.Reaches
-return function(plan, n, spare_groups)
-  local launch = { global = {}, group = plan.group, offset = {} }
-  for d, size in ipairs(plan.global) do
-    launch.global[d] = expression.sizes(lengths.evaluate(size, n, plan), {}, "--global")[1]
-      + spare_groups * plan.group[d]
-    launch.offset[d] = plan.offset
+---@class hmem.TrialInput: hmem.DraftInput
+---@field global? any[] in place of the launch's
+---@field stretch? integer multiplies each side of the launch
+
+---@param input hmem.TrialInput
+---@param owned { close: function }[]
+function Bench:set_up(input, owned)
+  local kernel, launch = self.kernel, self.kernel.launch
+  local variables = self.draft:variables(input, kernel)
+  local global, sides, offset =
+    expression.sizes(input.global or launch.global, variables, "--global"), {}, {}
+  for d, size in ipairs(global) do
+    -- Groups of one fit a launch of any size.
+    sides[d] = kernel.depends_on_group and kernel.group[d] or 1
+    global[d] = math.ceil(size / sides[d]) * sides[d] * (input.stretch or 1)
+    offset[d] = launch.offset and launch.offset[d] or 0
   end
-  local bench <close> = setmetatable({ probes = {}, images = {}, owned = {} }, Bench)
-  bench.device, bench.launch, bench.plan, bench.n = plan.device, launch, plan, n
-  for i, argument in ipairs(plan.arguments) do
-    local value = argument.kind == "sampler" and core.sampler {}
-      or argument.content and bench:allocate(argument)
-      or lengths.evaluate(argument.value, n, plan)
-    plan.kernel:set(
-      i,
-      argument.kind == "scratch" and core.scratch(math.ceil(value --[[@as number]])) or value
-    )
+  self.launch, self.images = { global = global, group = sides, offset = offset }, {}
+  for i, parameter in ipairs(kernel.object:parameters()) do
+    local argument = kernel.arguments[i]
+    local value
+    if argument.kind == "sampler" then
+      value = core.sampler {}
+    elseif argument.kind == "scratch" then
+      value = core.scratch(expression.sizes(launch[i], variables, "--shape")[1])
+    elseif argument.kind == "image" then
+      value = self:new_image(argument, input.n, owned)
+    elseif argument.array then
+      local probe = self:probe_of(argument, parameter.space == "constant")
+      fill(probe, (input.arrays or {})[argument.label] or argument.array, variables, i)
+      value = probe.visible
+    else
+      value = expression.resolve(launch[i], variables)
+    end
+    kernel.object:set(i, value)
   end
-  bench:find_writes()
-  local found = { of = {}, erratic = not bench:is_repeatable() }
-  for _, probe in ipairs(bench.probes) do
-    local last_read, name = found.erratic and FRONT or bench:last_read(probe), probe.argument.name
-    -- A result that varies only now and then has sent the search astray.
-    for _ = 1, last_read > FRONT and REPEATS or 0 do
-      found.erratic = found.erratic or not bench:depends_on(probe, last_read, #probe.live)
+end
+
+---@param input hmem.TrialInput
+---@return hmem.Footprint
+function Bench:measure(input)
+  local owned, found = {}, { arrays = {}, seconds = math.huge }
+  self:set_up(input, owned)
+  self:run()
+  for _, probe in ipairs(self.probes) do
+    found.arrays[probe.argument.label] = { changed = 0 }
+    if probe.argument.writable then
+      found.arrays[probe.argument.label] = find_writes(probe)
     end
-    local last = math.max(last_read, probe.last_written)
-    local written = probe.last_written > 0
-    local gaps = written and last_read > FRONT and bench:only_overwrites(probe)
-    found.of[probe.argument] = {
-      extent = last - FRONT,
-      read = last_read > FRONT and not gaps,
-      gaps = gaps,
-      written = written,
-    }
-    local reads_before = not found.erratic
-    for _ = 1, REPEATS do
-      reads_before = reads_before and bench:depends_on(probe, 1, FRONT)
+  end
+  self.result = self:run()
+  found.digest = text.hash(table.concat(self.result))
+  for _ = 1, REPEATS do
+    local result, seconds = self:run()
+    found.varies = found.varies or not self:is_usual(result)
+    found.seconds = math.min(found.seconds, seconds)
+  end
+  for place, probe in ipairs(self.probes) do
+    local last_read, reads_before, is_certain = probe.front, false, true
+    if not found.varies then
+      last_read, reads_before, is_certain = self:find_reads(probe)
     end
+    local array, last = found.arrays[probe.argument.label], math.max(last_read, probe.last_written)
+    array.extent, array.read = last - probe.front, last_read > probe.front
+    array.gaps = array.read and probe.last_written > 0 and self:only_leaves_gaps(place)
+    array.read = array.read and not array.gaps
+    found.varies = found.varies or not is_certain
+    found.past_padding = found.past_padding or last == #probe.live
     if reads_before or probe.last_written > 0 and probe.first_written == 1 then
-      found.underrun = name
+      found.before_start = true
     end
-    found.overrun = last == #probe.live and name or found.overrun
   end
-  for _, probe in ipairs(found.erratic and bench.probes or {}) do
-    found.of[probe.argument].extent, found.overrun = math.max(probe.last_written - FRONT, 0), nil
+  for _, probe in ipairs(self.probes) do
+    if probe.argument.writable then
+      probe.live:copy(probe.usual) -- changed inputs may have sent writes anywhere
+    end
+    if found.varies then
+      found.arrays[probe.argument.label].extent = math.max(probe.last_written - probe.front, 0)
+    end
+  end
+  for _, object in ipairs(owned) do
+    object:close()
+  end
+  -- Atomics change the order of a kernel's results, or of the terms of their sums.
+  if found.varies and self.kernel.reach.atomics and not self.unordered then
+    self.unordered = true
+    return self:measure(input)
   end
   return found
 end
+
+---One trial, as a step that may crash or hang.
+---@param input hmem.TrialInput
+---@return hmem.Footprint?
+---@return string? why it failed
+function Bench:try(input)
+  return self.draft.step(self.measure, self, input)
+end
+
+return footprint

@@ -1,288 +1,330 @@
--- From a kernel's signature and text to a first plan of its launch and arguments.
--- Lengths and values are Lua expressions in the problem size `n`, as the script will have them.
+-- From a kernel's signature to a first guess at its launch, arrays and variables.
 local REALS = require "hmem.device.reals"
+local clues = require "hmem.infer.clues"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
 local lengths = require "hmem.infer.lengths"
-local lists = require "hmem.base.lists"
 
 local guess = {}
 
----@class hmem.Argument
----@field name string
----@field kind "array"|"image"|"value"|"scratch"|"sampler"
----@field element? hmem.Type
----@field is_untyped? boolean it is a void*
----@field const? boolean
----@field constant? boolean in constant memory
----@field image? table|true the options of dev:image
----@field content? "random"|"indices"|"offsets"|"zeros"
----@field min? string of its random values
----@field max? string
----@field length? string
----@field shape? string[] an image's, or what --shape said
----@field shape_given? boolean
----@field value? string of a scalar; the bytes of local memory; or what an array is filled with
----@field given? "--value"|"--range" the option that set its value or contents
----@field stated? string the constant that --value gave to a size, which stays `n` in the trial
----@field read? boolean its first contents reach the result
----@field written? boolean
----@field gaps? boolean a launch leaves some elements as they were
----@field input? hmem.DataFile
----@field expect? hmem.DataFile
+local GROUP_SIDES, LARGEST_TILE_SIDE, LAYERS = { 256, 16, 4 }, 32, 4
 
----@class hmem.KernelPlan
----@field name string
----@field arguments hmem.Argument[]
----@field kernel hmem.Kernel
----@field device hmem.Device
----@field hints hmem.Hints
----@field macros hmem.Variables
----@field global string[] in the trial
----@field fixed_global? string[] what --global said, if it does not depend on n
----@field group integer[]
----@field group_given? string[] what --group said
----@field needs_group boolean
----@field required? integer[] the work-group that its attribute demands
----@field per_group boolean it asks which work-group it is in
----@field sparse boolean an argument holds row offsets
----@field offset? integer
----@field guarded? boolean it ignores work-items past n
----@field doubt? string why it is likely to be wrong
----@field is_idle? boolean a larger launch would do no more
----@field is_unsound? boolean it crashed, or left its arrays
-
-local DEFAULT_GROUPS = { [0] = { 1 }, { 256 }, { 16, 16 }, { 4, 4, 4 } }
-
----@param words string
----@return fun(name: string): boolean # whether a word of a name, snake or camel case, matches one
-local function named(words)
-  return function(name)
-    for part in name:gsub("(%l)(%u)", "%1_%2"):lower():gmatch "%a+" do
-      for pattern in words:gmatch "%S+" do
-        if part:match("^" .. pattern .. "$") then
-          return true
-        end
-      end
-    end
-    return false
-  end
+---@generic T
+---@param value T
+---@param count integer
+---@return T[]
+local function repeated(value, count)
+  return { table.unpack({ value, value, value }, 1, count) }
 end
 
-local is_nonzeros = named "nnz n?nonzeros? zeros edges"
-local is_offsets = named "rowptrs? ptrs? indptr offsets rowstarts? delimiters ia"
-local is_indices =
-  named "rows? n?cols? colidx colind columns? idx inds? index indices perm neighbou?rs? ja"
-local is_histogram = named "hist%a* n?bins? buckets? counts"
-local is_size =
-  named "[mnkwhd] n[xyz] num%a* count size len length n?rows n?cols columns width height depth dim%a* total ld[abc]? pitch elements items"
-
--- The first rule that fits gives an integer's value.
-local INTEGERS = {
-  { named "offset start first base begin", "0" },
-  { named "n?bins buckets", "256" },
-  { named "n?iter%a* n?steps passes repeat%a* reps rounds channels per", "4" },
-  { named "filter mask window taps kernel", "3" },
-  { named "radius halo shift bits level step inc[xy]? seed flags? mode threshold", "1" },
-  { is_size, "n" },
-}
-
----@param name string
----@param plan hmem.KernelPlan
----@param body hmem.Hints
----@return string
-local function integer_value(name, plan, body)
-  if is_nonzeros(name) then
-    return plan.sparse and "nonzeros" or "n"
-  end
-  for _, rule in ipairs(INTEGERS) do
-    if rule[1](name) then
-      return rule[2]
-    end
-  end
-  local is_pitch = name:lower():find "stride" and #plan.global > 1
-  return (is_pitch or body:bounds_with(name)) and "n" or "1"
-end
-
----A literal of the same form as `sample`, which is a value of the parameter's type.
----@param sample any
----@param name string
----@param integer fun(name: string): string
----@return string
-local function literal(sample, name, integer)
-  if type(sample) ~= "table" then
-    return math.type(sample) == "integer" and integer(name) or sample and "0.5" or "false"
-  end
-  local parts = {}
-  for i, item in ipairs(sample) do
-    parts[i] = literal(item, name, integer)
-  end
-  for i, field in ipairs(parts[1] and {} or lists.sorted_keys(sample)) do
-    parts[i] = (load("local " .. field) and "%s = %s" or "[%q] = %s"):format(
-      field,
-      literal(sample[field], field, integer)
-    )
-  end
-  return "{ " .. table.concat(parts, ", ") .. " }"
-end
-
----@param argument hmem.Argument
 ---@param arguments hmem.Argument[]
----@param body hmem.Hints
----@return string content
----@return string? max
-local function content_of(argument, arguments, body)
-  local name, element = argument.name, argument.element --[[@as hmem.Type]]
-  if not argument.const and body:counts_into(name) then
-    return "zeros"
-  elseif not element.scalar or REALS[element.scalar] then
-    return "random", "1" -- safe under sqrt and log, and as a struct's index
-  elseif element.scalar:find "char" or element.scalar:find "short" then
-    return "random", element.scalar == "char" and "127" or "255"
-  elseif element.lanes == 1 and (body:takes_ranges_from(name) or is_offsets(name)) then
-    return "offsets"
+---@param kind string
+---@return string[]
+local function names_of(arguments, kind)
+  local names = {}
+  for _, argument in ipairs(arguments) do
+    if argument.kind == kind then
+      table.insert(names, argument.name)
+    end
   end
-  local indexes = is_indices(name)
-  for _, target in ipairs(arguments) do
-    local is_table = target.kind == "array" and not is_histogram(target.name)
-    indexes = indexes or is_table and body:indexes(name, target.name)
-  end
-  return indexes and "indices" or "random", indexes and "n - 1" or "255"
-end
-
-local LAYERS = "4"
-
----Describes an image by its type, such as image2d_array_t, and by the function that reads it.
----@param argument hmem.Argument
----@param form string
----@param plan hmem.KernelPlan
----@return string pixel
-local function describe_image(argument, form, plan)
-  local options = { layered = form:find "array" and true, buffer = form:find "buffer" and true }
-  options.order = form:match "depth"
-  argument.image = next(options) and options or true
-  argument.shape = table.move({ "n", "n", "n" }, 1, tonumber(form:match "%d") or 1, 1, {})
-  if options.layered then
-    table.insert(argument.shape, 1, plan.global[#argument.shape + 1] and "n" or LAYERS)
-  end
-  local suffix = plan.hints.text:match("_image(%a+)%s*%(%s*" .. argument.name .. "%f[^%w_]")
-  return options.order and "float"
-    or ({ i = "int4", ui = "uint4", h = "half4" })[suffix]
-    or "float4"
-end
-
----@param parameter hmem.Parameter
----@param program hmem.Program
----@param plan hmem.KernelPlan
----@return hmem.Argument
-local function classify(parameter, program, plan)
-  local argument = { name = parameter.name, kind = parameter.kind, const = parameter.const }
-  if parameter.kind == "opaque" then
-    errors.misuse("hmem has no value for its %s %s", parameter.type, parameter.name)
-  elseif parameter.kind == "image" then
-    argument.element = program:type(describe_image(argument, parameter.type, plan))
-  elseif parameter.kind ~= "sampler" then
-    local element, why = plan.kernel:type(#plan.arguments + 1)
-    argument.is_untyped = not element
-    argument.element = element or why and errors.misuse("%s", why) or program:type "uchar"
-  end
-  argument.constant = parameter.space == "constant"
-  return argument
+  return names
 end
 
 ---The usual work-group, cut down to the kernel's own local arrays and to the device's limit.
 ---@param kernel hmem.Kernel
----@param body hmem.Hints
+---@param code string
 ---@param dimensions integer
 ---@return integer[]
-local function choose_group(kernel, body, dimensions)
-  local side, count = DEFAULT_GROUPS[dimensions][1], math.max(dimensions, 1)
-  local room
-  for _, shape in ipairs(body:local_shapes()) do
-    local items = 1
-    for _, size in ipairs(shape) do
-      items = items * size
-    end
-    -- An array this small has a slot for each sub-group, or a single shared value.
-    room = items > 32 and math.min(room or items, items) or room or items >= 16 and items or nil
+function guess.group(kernel, code, dimensions)
+  if kernel.required_group then
+    return { table.unpack(kernel.required_group, 1, dimensions) }
   end
-  side = room and dimensions == 2 and 32 or side -- a tile may be larger than usual
-  while side > 1 and side ^ count > math.min(room or math.huge, kernel.max_group) do
+  local side, room = GROUP_SIDES[dimensions], clues.local_room(code)
+  if dimensions == 2 and room < math.huge then
+    side = LARGEST_TILE_SIDE
+  end
+  while side > 1 and side ^ dimensions > math.min(room, kernel.max_group) do
     side = side // 2
   end
-  return table.move({ side, side, side }, 1, count, 1, {})
+  return repeated(side, dimensions)
 end
 
----One element for each work-item, or four where subscripts reach into a halo or a second half.
+---@param name string
+---@param code string
+---@param dimensions integer
+---@return integer|string value
+---@return string role
+local function guess_integer(name, code, dimensions)
+  if clues.is_nonzeros(name) then
+    return "nonzeros", "nonzeros"
+  elseif clues.setting(name) then
+    return clues.setting(name), "setting"
+  elseif clues.is_pitch(name) or clues.is_stride(name) and dimensions > 1 then
+    return "n", "pitch"
+  elseif clues.is_size(name) or clues.is_bound(code, name) then
+    return "n", "size"
+  end
+  return 1, "setting"
+end
+
+---A value of the same form as `sample`, which is one of the parameter's type.
+---@param sample any
+---@param name string
+---@param integer fun(name: string): any
+---@return any
+local function guess_value(sample, name, integer)
+  if math.type(sample) == "integer" then
+    return (integer(name))
+  elseif math.type(sample) == "float" then
+    return clues.real(name)
+  elseif not sample then -- a pointer
+    return false
+  end
+  local value = {}
+  for key, part in pairs(sample) do
+    if type(key) == "string" then
+      name = key
+    end
+    value[key] = guess_value(part, name, integer)
+  end
+  return value
+end
+
 ---@param argument hmem.Argument
----@param plan hmem.KernelPlan
----@param body hmem.Hints
----@return string
-local function scratch_value(argument, plan, body)
-  ---@type boolean|integer|nil
-  local spare = body:has(argument.name .. "%s*%+")
-  for subscript in body:subscripts(argument.name) do
-    spare = spare or subscript:find "[+*][%s(]*[%d%u]" or subscript:find "%d%s*[+*]"
-    for _, other in ipairs(plan.arguments) do
-      spare = spare
-        or other.kind == "value" and subscript:find("%f[%w_]" .. other.name .. "%f[^%w_]")
+---@param code string
+---@param targets string[] the names of the kernel's arrays
+---@return table contents
+---@return string? role
+local function guess_contents(argument, code, targets)
+  local name, element = argument.name, argument.element
+  if argument.writable and clues.is_counter(code, name) then
+    return { fill = 0 }, "counter"
+  elseif not element.scalar or REALS[element.scalar] then
+    return { random = { max = 1 } } -- safe under sqrt and log, and as a struct's index
+  elseif element.scalar == "char" then
+    return { random = { max = 127 } }
+  elseif element.size // element.lanes < 4 then
+    return { random = { max = 255 } }
+  elseif element.lanes == 1 and clues.holds_offsets(code, name) then
+    return { ramp = lengths.PER_ROW }, "offsets"
+  elseif clues.holds_indices(code, name, targets) then
+    return { random = { max = "n - 1" } }, "indices"
+  end
+  return { random = { max = 255 } }
+end
+
+---@param form string such as image2d_array_t
+---@param dimensions integer of the launch
+---@return table # the fields `image` and `shape`
+local function guess_image(form, dimensions)
+  local options = { order = form:match "depth" }
+  local shape = repeated("n", tonumber(form:match "%d") or 1)
+  if form:find "buffer" then
+    options.buffer = true
+  elseif form:find "array" then
+    options.layered = true
+    table.insert(shape, 1, LAYERS)
+    if dimensions == #shape then
+      shape[1] = "n"
     end
   end
-  return ("%d * group"):format((spare and 4 or 1) * argument.element.size)
+  return { image = next(options) and options or true, shape = shape }
 end
 
 ---@param program hmem.Program
----@param kernel_name string
----@param body hmem.Hints
----@param asked? integer the dimensions that the command line gives the launch
----@param macros hmem.Variables
----@return hmem.KernelPlan
-function guess.plan(program, kernel_name, body, asked, macros)
-  local kernel = program:kernel(kernel_name)
-  local required, dimensions = kernel.required_group, asked or body:dimensions()
-  for d, size in ipairs(required or {}) do
-    dimensions = size > 1 and math.max(dimensions, d) or dimensions
-  end
-  local count = math.max(dimensions, 1)
-  local plan = {
-    name = kernel_name,
-    kernel = kernel,
-    device = program.device,
-    arguments = {},
-    hints = body,
-    macros = macros,
-    global = dimensions == 0 and { "1" } or table.move({ "n", "n", "n" }, 1, count, 1, {}),
-    group = required and table.move(required, 1, count, 1, {})
-      or choose_group(kernel, body, dimensions),
-    needs_group = required ~= nil or body:uses_groups(),
-    per_group = body:has "get_group_id",
-    sparse = false,
-    required = required,
-  }
+---@param kernel hmem.Kernel
+---@param code string
+---@return hmem.Argument[]
+local function read_signature(program, kernel, code)
+  local arguments = {}
   for i, parameter in ipairs(kernel:parameters()) do
-    plan.arguments[i] = classify(parameter, program, plan)
+    local argument =
+      { name = parameter.name, kind = parameter.kind, writable = not parameter.const }
+    if parameter.kind == "opaque" then
+      errors.misuse("hmem has no value for its %s %s", parameter.type, parameter.name)
+    elseif parameter.type:find "^image.*depth" then
+      argument.element = program:type "float"
+    elseif parameter.kind == "image" then
+      argument.element = program:type(clues.pixel(code, parameter.name))
+    elseif parameter.kind ~= "sampler" then
+      local element, why = kernel:type(i)
+      if why then
+        errors.misuse("%s", why)
+      end
+      argument.element, argument.untyped = element or program:type "uchar", not element
+    end
+    arguments[i] = argument
   end
-  for _, argument in ipairs(plan.arguments) do
+  return arguments
+end
+
+---The argument of an earlier kernel of the chain that is the same as this one.
+---@param draft hmem.Draft
+---@param argument hmem.Argument
+---@return hmem.Argument?
+local function shared_with(draft, argument)
+  for _, earlier in ipairs(draft.arguments) do
+    local is_alike = earlier.name == argument.name and earlier.kind == argument.kind
+    if is_alike and earlier.label and earlier.element.name == argument.element.name then
+      return earlier
+    end
+  end
+end
+
+---A name that means nothing else in the table.
+---@param draft hmem.Draft
+---@param argument hmem.Argument
+---@return string
+local function new_label(draft, argument)
+  local label, taken = argument.name, { nonzeros = true }
+  for _, earlier in ipairs(draft.arguments) do
+    taken[earlier.label or ""] = true
+  end
+  if taken[label] then
+    label = argument.kernel.launch.kernel .. "_" .. label
+  end
+  if argument.kind == "value" then
+    label = label:gsub("[^%w_]", "_")
+  end
+  local function is_reserved(name)
+    return expression.is_built_in(name) or draft.macros[name] or not expression.names(name)[1]
+  end
+  while taken[label] or argument.kind == "value" and is_reserved(label) do
+    label = label .. "_"
+  end
+  return label
+end
+
+---@param draft hmem.Draft
+---@param argument hmem.Argument
+---@param code string
+local function add_variable(draft, argument, code)
+  local element, kernel = argument.element, argument.kernel
+  local function integer(name)
+    if element.size == 1 then
+      return math.min(clues.setting(name) or 1, 127), "setting"
+    end
+    local value, role = guess_integer(name, code, #kernel.launch.global)
+    if role == "nonzeros" and not draft.workload.variables.nonzeros then
+      return "n", "size"
+    end
+    return value, role
+  end
+  local sample <close> = kernel.object.device:array(element, 1, "host"):fill(1)
+  local one, variables = sample:read()[1], draft.workload.variables
+  if math.type(one) == "integer" then
+    variables[argument.label], argument.role = integer(argument.name)
+  else
+    variables[argument.label] = guess_value(one, argument.name, function(name)
+      local value = integer(name)
+      draft.uses_n = draft.uses_n or type(value) == "string"
+      return value
+    end)
+  end
+end
+
+---Enters the arrays that the draft does not have yet. In a chain, the kernel that takes an array as
+---offsets or indices decides its contents.
+---@param draft hmem.Draft
+---@param kernel hmem.DraftKernel
+---@param code string
+local function add_arrays(draft, kernel, code)
+  local targets, parameters = names_of(kernel.arguments, "array"), kernel.object:parameters()
+  for i, argument in ipairs(kernel.arguments) do
     if argument.kind == "array" or argument.kind == "image" then
-      argument.content, argument.max = content_of(argument, plan.arguments, body)
-      argument.read, argument.written = argument.const or not argument.image, not argument.const
-      plan.sparse = plan.sparse or argument.content == "offsets"
-    elseif argument.kind == "scratch" then
-      argument.value, plan.needs_group = scratch_value(argument, plan, body), true
+      local contents, role = guess_contents(argument, code, targets)
+      if not argument.array then
+        argument.array = { shape = lengths.natural(draft, kernel) }
+        if argument.kind == "image" then
+          argument.array = guess_image(parameters[i].type, #kernel.launch.global)
+        elseif parameters[i].space == "constant" then
+          argument.array.shape = 256
+        end
+        table.insert(draft.workload.arrays, { [argument.label] = argument.array })
+      end
+      if argument.kernel == kernel or role and not argument.role then
+        argument.array.random, argument.array.fill = contents.random, contents.fill
+        argument.array.ramp, argument.role = contents.ramp, role
+      end
+      if role == "offsets" then
+        argument.array.shape, argument.measured = "n + 1", true
+        draft.workload.variables.nonzeros = lengths.PER_ROW .. " * n"
+      end
     end
   end
-  for _, argument in ipairs(plan.arguments) do
-    if argument.kind == "value" then
-      local sample <close> = program.device:array(argument.element, 1, "host"):fill(1)
-      argument.value = literal(sample:read()[1], argument.name, function(name)
-        local value = integer_value(name, plan, body)
-        return argument.element.size == 1 and not value:match "^%d$" and "1" or value
-      end)
+end
+
+---What the versions of a kernel say about its launch.
+---@class hmem.KernelText
+---@field reach hmem.Reach the original's
+---@field code string of each version that shares its launch
+---@field observes_group boolean one of those can
+---@field dimensions integer
+---@field versions hmem.KernelVersion[]
+
+---Adds a launch of a kernel to the draft.
+---@param draft hmem.Draft
+---@param program hmem.Program
+---@param name string
+---@param text hmem.KernelText
+---@param own_values table<string, string> --value by KERNEL.NAME; such a scalar is not shared
+function guess.add_kernel(draft, program, name, text, own_values)
+  local object = program:kernel(name)
+  local arguments, dimensions = read_signature(program, object, text.code), text.dimensions
+  for d, size in ipairs(object.required_group or {}) do
+    if size > 1 then
+      dimensions = math.max(dimensions, d)
     end
-    argument.length = argument.shape and expression.product(argument.shape)
-      or argument.content and lengths.fallback(argument, plan)
   end
-  return plan
+  local launch = { kernel = name, global = { 1 } }
+  local kernel = { launch = launch, object = object, arguments = arguments, reach = text.reach }
+  kernel.group, kernel.depends_on_group = { 1 }, text.reach.observes_group
+  kernel.versions, kernel.writes = text.versions, {}
+  if dimensions > 0 then
+    launch.global, kernel.group =
+      repeated("n", dimensions), guess.group(object, text.code, dimensions)
+  end
+  if text.observes_group then
+    launch.group = kernel.group
+  end
+  table.insert(draft.kernels, kernel)
+  table.insert(draft.workload.launches, launch)
+
+  for i, argument in ipairs(arguments) do
+    local earlier = shared_with(draft, argument)
+    if earlier and argument.kind == "value" then
+      local keys =
+        { name .. "." .. argument.name, earlier.kernel.launch.kernel .. "." .. argument.name }
+      earlier = own_values[keys[1]] == own_values[keys[2]] and earlier
+    end
+    if earlier then
+      arguments[i], earlier.writable = earlier, earlier.writable or argument.writable
+    else
+      argument.kernel = kernel
+      if argument.kind == "sampler" then
+        launch[i] = {}
+      elseif argument.kind == "scratch" then
+        local per_item = argument.element.size
+        if clues.has_halo(text.code, argument.name, names_of(arguments, "value")) then
+          per_item = 4 * per_item
+        end
+        launch[i] = per_item .. " * group"
+      else
+        argument.label = new_label(draft, argument)
+      end
+      table.insert(draft.arguments, argument)
+    end
+    launch[i] = launch[i] or arguments[i].label
+    arguments[i].is_unused = arguments[i].is_unused ~= false
+      and clues.is_unused(text.code, argument.name)
+    kernel.takes_images = kernel.takes_images or argument.kind == "image"
+  end
+  add_arrays(draft, kernel, text.code)
+  for _, argument in ipairs(arguments) do
+    if argument.kind == "value" and draft.workload.variables[argument.label] == nil then
+      add_variable(draft, argument, text.code)
+    end
+  end
 end
 
 return guess

@@ -1,140 +1,140 @@
--- Lengths as Lua expressions in `n`: evaluating them, and fitting one to what a trial measured.
+-- Recognises a formula in `n` in what trials measured. Only the few forms that real arrays have are
+-- tried, and each must explain three sizes. What fits none is a question for the user.
 local expression = require "hmem.launch.expression"
-local group = require "hmem.launch.group"
+local lists = require "hmem.base.lists"
 
 local lengths = {}
 
 ---The entries in each row of a made-up sparse matrix. An unusual number tells its arrays from others.
 lengths.PER_ROW = 7
 
-local POWERS = { "n", "n * n", "n * n * n", "n * n * n * n" }
+local MAX_DEGREE = 4
 
----@param plans hmem.KernelPlan[]
----@return fun(): hmem.Argument, hmem.KernelPlan, hmem.DataFile?
-function lengths.each_argument(plans)
-  return coroutine.wrap(function()
-    for _, plan in ipairs(plans) do
-      for _, argument in ipairs(plan.arguments) do
-        coroutine.yield(argument, plan, argument.input or argument.expect)
-      end
-    end
-  end)
-end
-
----@param formula string
----@param n number
----@param plan? hmem.KernelPlan gives the macros and the work-group
----@param nonzeros? integer
----@return any
-function lengths.evaluate(formula, n, plan, nonzeros)
-  local variables = group.with_variables(plan and plan.macros or {}, plan and plan.group)
-  variables.n, variables.nonzeros = n, nonzeros or lengths.PER_ROW * n
-  return expression.resolve(formula, variables)
-end
-
----The length of an array with an element for each work-group of a 1-D launch.
----@param plan hmem.KernelPlan
----@return string
-function lengths.per_group(plan)
-  return ("(%s + group - 1) // group"):format(
-    plan.global[1] == "n" and "n" or "math.ceil(" .. plan.global[1] .. ")"
-  )
-end
-
----The power of n by which it grows.
----@param formula string
----@param plan hmem.KernelPlan
----@return integer
-function lengths.degree(formula, plan)
-  local ratio = lengths.evaluate(formula, 2 ^ 17, plan) / lengths.evaluate(formula, 2 ^ 16, plan)
-  return ratio >= 1 and math.min(math.floor(math.log(ratio, 2) + 0.5), #POWERS) or 0
-end
-
----@param plan hmem.KernelPlan
----@return string # the number of rows or cells that the launch covers
----@return integer degree
-function lengths.items(plan)
-  local degree = math.max(lengths.degree(expression.product(plan.global), plan), 1)
-  return POWERS[degree], degree
-end
-
----The length of an array of which a trial has said nothing.
----@param argument hmem.Argument
----@param plan hmem.KernelPlan
----@return string
-function lengths.fallback(argument, plan)
-  return argument.content == "offsets" and "n + 1"
-    or argument.constant and "256"
-    or plan.sparse and argument.const and not plan.global[2] and "nonzeros"
-    or lengths.items(plan)
-end
-
----Terms of at most that degree whose sum covers both extents.
----@param extents integer[] at n and at 2 n
----@param n integer
+---@param factor integer
+---@param side string
 ---@param degree integer
----@param terms string[] receives them
-local function cover(extents, n, degree, terms)
-  local small, large = extents[1], extents[2]
-  if degree == 0 then
-    terms[#terms + 1] = math.max(small, large) > 0 and tostring(math.max(small, large)) or nil
-    return
+---@return string
+local function power(factor, side, degree)
+  local product = side:rep(degree, " * ")
+  if factor > 1 then
+    return factor .. " * " .. product
   end
-  local at_small, at_large = n ^ degree, (2 * n) ^ degree
-  -- Extrapolating cancels the next term down, which is still large at these sizes.
-  local exact = 2 * large / at_large - small / at_small
-  if not terms[1] then -- this is exact for a grid with a halo, however wide
-    exact = math.max(exact, ((large ^ (1 / degree) - small ^ (1 / degree)) / n) ^ degree)
-  elseif degree > 1 then -- two terms are left below
-    exact = math.ceil(large / at_large)
-  end
-  local factor = math.max(math.floor(exact + 0.75), terms[1] and 0 or 1)
-  if factor > 0 and large > 0 then
-    terms[#terms + 1] = (factor > 1 and factor .. " * " or "") .. POWERS[degree]
-    small, large = small - factor * at_small, large - factor * at_large
-  end
-  cover({ math.floor(small), math.floor(large) }, n, degree - 1, terms)
+  return product
 end
 
----An expression that is at least the extents, and is exact where they follow a polynomial.
----@param extents integer[] how many elements the kernel reached, at n and at 2 n
----@param n integer
----@param plan hmem.KernelPlan
----@param argument hmem.Argument
+---@param shape any a formula or a list of them
 ---@return string
-function lengths.fit(extents, n, plan, argument)
-  local small, large = extents[1], extents[2]
-  local is_per_group = plan.per_group and not plan.global[2] and plan.group[1] > 1
-  if small == large then
-    return tostring(small)
-  elseif
-    is_per_group
-    and small == lengths.evaluate(lengths.per_group(plan), n, plan)
-    and large == 2 * small
-  then
-    return lengths.per_group(plan)
+function lengths.describe(shape)
+  if type(shape) ~= "table" then
+    return tostring(shape)
   end
-  -- Where the data decide how far it reaches, other data may take it as far as seems natural.
-  local is_linear = (large - small) % n == 0 and math.abs(2 * small - large) < n // 2
-  local is_entries = large > 2 * n or argument.content == "indices"
-  local natural = plan.sparse and is_entries and "nonzeros" or lengths.items(plan)
-  if
-    not is_linear
-    and small <= lengths.evaluate(natural, n)
-    and large <= lengths.evaluate(natural, 2 * n)
-  then
-    return natural
+  return expression.product(lists.map(shape, tostring))
+end
+
+---The length of an array with an element for each row or cell that a launch covers.
+---@param draft hmem.Draft
+---@param kernel hmem.DraftKernel
+---@return string
+function lengths.natural(draft, kernel)
+  return power(1, "n", math.max(draft:degree(kernel.launch.global, kernel), 1))
+end
+
+---The length of an array with an element for each work-group.
+---@param global (string|integer)[]
+---@return string
+function lengths.per_group(global)
+  local counts = {}
+  for d, size in ipairs(global) do
+    local side, items = "group", tostring(size)
+    if global[2] then
+      side = "group_" .. ("xyz"):sub(d, d)
+    end
+    if items:find "[^%w_ *]" then
+      items = ("math.ceil(%s)"):format(items)
+    end
+    counts[d] = ("(%s + %s - 1) // %s"):format(items, side, side)
   end
-  local degree = is_linear and 1 or select(2, lengths.items(plan))
-  while degree < #POWERS and large > (2 * n) ^ degree and large > 1.5 * 2 ^ degree * small do
-    degree = degree + 1
+  return expression.product(counts)
+end
+
+---A multiple or a fraction of n, perhaps with a margin.
+---@param sizes integer[]
+---@param extents integer[]
+---@return string?
+local function line(sizes, extents)
+  local rise, run = extents[3] - extents[2], sizes[3] - sizes[2]
+  if rise <= 0 or (extents[2] - extents[1]) * run ~= rise * (sizes[2] - sizes[1]) then
+    return nil
   end
-  local terms = {}
-  cover(extents, n, degree, terms)
-  if plan.sparse and terms[1] == lengths.PER_ROW .. " * n" then
-    terms[1] = "nonzeros"
+  local formula
+  if rise % run == 0 then
+    formula = power(rise // run, "n", 1)
+  elseif run % rise == 0 then
+    formula = "n / " .. run // rise
   end
-  return table.concat(terms, " + ")
+  local margin = math.ceil(extents[3] - sizes[3] * rise / run)
+  if formula and margin > 0 then
+    return formula .. " + " .. margin
+  end
+  return formula
+end
+
+---A grid of that many dimensions, perhaps with several channels or a halo.
+---@param sizes integer[]
+---@param extents integer[]
+---@param degree integer
+---@return string?
+local function grid(sizes, extents, degree)
+  local slope = (extents[3] ^ (1 / degree) - extents[2] ^ (1 / degree)) / (sizes[3] - sizes[2])
+  local channels, halos = math.floor(slope ^ degree + 0.5), {}
+  if slope <= 0 or channels < 1 then
+    return nil
+  end
+  for i, n in ipairs(sizes) do
+    if extents[i] > 0 then
+      table.insert(halos, math.ceil((extents[i] / channels) ^ (1 / degree) - n - 1e-9))
+    end
+  end
+  local least, most = math.min(table.unpack(halos)), math.max(table.unpack(halos))
+  if most <= 0 and most - least <= 1 then -- a kernel that leaves out a border still has the whole grid
+    return power(channels, "n", degree)
+  elseif most == least then
+    return power(channels, ("(n + %d)"):format(most), degree)
+  end
+end
+
+---Where the data decide how far a kernel reaches, other data may take it to the natural length, or
+---to a multiple of that which it nearly fills.
+---@param sizes integer[]
+---@param extents integer[]
+---@param degree integer of the launch
+---@return string?
+local function natural_cover(sizes, extents, degree)
+  local factor = 1
+  for i, n in ipairs(sizes) do
+    factor = math.max(factor, math.ceil(extents[i] / n ^ degree))
+  end
+  for i, n in ipairs(sizes) do
+    if factor > 1 and extents[i] < (factor - 0.5) * n ^ degree then
+      return nil
+    end
+  end
+  return power(factor, "n", degree)
+end
+
+---@param sizes integer[] three values of n, in rising order
+---@param extents integer[] how many elements the kernel reached at each
+---@param degree integer of the launch
+---@return string|integer|nil
+function lengths.recognise(sizes, extents, degree)
+  if extents[1] == extents[2] and extents[2] == extents[3] then
+    return extents[1]
+  end
+  local formula = line(sizes, extents)
+  for dimensions = 2, MAX_DEGREE do
+    formula = formula or grid(sizes, extents, dimensions)
+  end
+  return formula or natural_cover(sizes, extents, degree)
 end
 
 return lengths

@@ -1,111 +1,265 @@
--- Runs a section's table before it is written: to see that it is sound, and to choose its size.
+-- Runs a draft as the scenario that it will be: to see that it is sound, to choose its size, and to
+-- learn which further inputs it can take.
+local also_check = require "hmem.infer.also_check"
 local errors = require "hmem.base.errors"
-local expression = require "hmem.launch.expression"
+local further_inputs = require "hmem.launch.further_inputs"
+local group = require "hmem.launch.group"
 local hmem = require "hmem.api"
 local inspect = require "hmem.launch.inspection"
-local launch_table = require "hmem.infer.launch_table"
-local lengths = require "hmem.infer.lengths"
-local sizes = require "hmem.infer.sizes"
-local trial = require "hmem.infer.trial"
+local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
 
 local rehearsal = {}
 
 -- The default size is the first that takes this long, or the last that fits in this much.
 local ENOUGH_NS, MAX_BYTES, MAX_ITEMS = 1e6, 512 << 20, 1 << 26
-local FIRST_SIZES = { 4096, 64, 16, 16 }
+local FIRST_SIZES, INSPECTED_BYTES = { 4096, 64, 16, 16 }, 16 << 20
+-- What an output holds where the kernel leaves it. A variant that writes zeros there must not pass.
+local UNWRITTEN = 77
 
----The kernels that one case launches.
----@class hmem.Section
----@field plans hmem.KernelPlan[]
----@field fixed? hmem.FixedSize
----@field sizes integer[] the values of n, unless it is fixed
----@field degree integer the power of n by which its largest array or launch grows
----@field grown integer[] the sizes at which it has run
----@field is_rate_unknown? boolean its arrays may be far longer than what the kernels touch
+---@class hmem.Rehearsal
+---@field draft hmem.Draft
+---@field common table the fields of the table that are no workload's
+---@field directory string
+---@field device hmem.Device
+---@field overlaps? boolean work-items of the original write the same elements
+local Rehearsal = {}
+Rehearsal.__index = Rehearsal
 
----@param plans hmem.KernelPlan[]
----@return hmem.Section # at a small size that is a whole number of its work-groups
-function rehearsal.section(plans)
-  local n, degree = trial.size(plans), 1
-  for argument, plan in lengths.each_argument(plans) do
-    degree =
-      math.max(degree, select(2, lengths.items(plan)), lengths.degree(argument.length or "1", plan))
-  end
-  while n < FIRST_SIZES[degree] do
-    n = 2 * n
-  end
-  return { plans = plans, fixed = sizes.fix(plans), degree = degree, sizes = { n }, grown = {} }
-end
-
----@param job hmem.NewJob
----@param section hmem.Section
+---@param changes? table in place of the workload's fields
 ---@return hmem.KernelScenario
-local function scenario_of(job, section)
-  local spec = launch_table.scenario(job, { section })
-  spec.directory, spec.variants = job.directory, nil
+function Rehearsal:scenario(changes)
+  local spec = lists.merged(lists.merged(self.common, self.draft.workload), changes)
+  spec.directory, spec.variants, spec.where = self.directory, nil, nil
+  spec.launches = lists.map(spec.launches, function(launch)
+    local original = lists.merged(launch)
+    original.variants = nil
+    return original
+  end)
   return hmem.kernel_scenario(spec)
 end
 
----Notes on the section's first plan what is plainly wrong with it.
----@param job hmem.NewJob
----@param section hmem.Section
-function rehearsal.inspect(job, section)
-  local plan, sparse, is_checked = section.plans[1], nil, nil
-  local is_divisible = not section.plans[2] and plan.hints:is_divisible()
-  local found =
-    inspect(scenario_of(job, section).original(section.sizes[1]), plan.device, is_divisible)
-  for argument, _, file in lengths.each_argument(section.plans) do
-    local share = argument.written and not argument.read and found.written[argument.name] or 1
-    local is_guessed = argument.content and not (file or argument.shape_given)
-    local is_bound = is_guessed and plan.fixed_global and expression.mentions(argument.length, "n")
-    argument.written = argument.written or (found.written[argument.name] or 0) > 0
-    is_checked = is_checked or argument.expect
-    argument.gaps = argument.gaps or share < 1 and not argument.image
-    section.is_rate_unknown = section.is_rate_unknown or share < 0.5 or is_bound
-    if share < 0.25 and is_guessed and not is_bound then
-      sparse = ("it wrote only %.2g%% of %s"):format(100 * share, argument.name)
-    end
+---@param n integer
+---@return number
+function Rehearsal:bytes(n)
+  local bytes = 0
+  for _, argument in ipairs(self.draft:arrays()) do
+    bytes = bytes
+      + argument.element.size
+        * self.draft:count(argument.array.shape or 0, { n = n }, argument.kernel)
   end
-  plan.is_unsound, plan.is_idle = found.stray ~= nil, plan.is_idle or not found.wrote
-  local overlap = found.overlap
-    and "its work-items overlap, and write the same elements of " .. found.overlap
-  plan.doubt = found.stray and "it " .. found.stray
-    or not found.wrote and "it wrote nothing"
-    or not is_checked and (overlap or sparse) -- either may be meant, and expected results tell
-    or plan.doubt
+  return bytes
 end
 
----Grows n until the section is worth timing on this device.
----@param job hmem.NewJob
----@param section hmem.Section
-function rehearsal.grow(job, section)
-  local n, degree, grown = section.sizes[1], section.degree, section.grown
-  local factor, scenario = degree == 1 and 4 or 2, scenario_of(job, section)
-  local room = math.min(MAX_BYTES, section.plans[1].device.global_bytes // 32) / factor ^ degree
-  repeat
-    local axes = { n = not section.fixed and n or nil, memory = "buffer", tuned = "no" }
-    local results = hmem.run(scenario, { axes = axes, samples = 3, warmup = 0 })
-    local row = results.benchmarks[1]
-    local failure = results.failed[1] or not grown[1] and results.skipped[1]
-    if failure then
-      errors.runtime("%s: %s", section.plans[1].name, failure.reason)
+---Leaves the work-group to the runtime only where a launch must be exact, as then any size fits it.
+function Rehearsal:settle_groups()
+  for _, kernel in ipairs(self.draft.kernels) do
+    local launch = kernel.launch
+    -- A macro may change the size that a kernel requires, so the table takes that from the kernel.
+    local may_change = kernel.object.required_group
+      and next(self.draft.macros)
+      and not kernel.group_given
+    if launch.group == group.AUTO or may_change then
+      launch.group = nil
+    elseif not (launch.exact or kernel.fixed_global) then
+      launch.group = launch.group or kernel.group
     end
-    grown[#grown + 1], n = row and n or nil, n * factor
-    local is_enough = not row
-      or math.min(table.unpack(row.samples)) > ENOUGH_NS
-      or row.working_set > room
-  until section.fixed or section.plans[1].is_idle or is_enough or n ^ degree > MAX_ITEMS
-  section.sizes = { grown[#grown] }
+  end
+end
+
+---Gives each array its files, and takes the contents from those that the kernels only write.
+function Rehearsal:settle_contents()
+  for _, argument in ipairs(self.draft:arrays()) do
+    local array, file = argument.array, argument.input or argument.expect
+    if not argument.element.name:find "%[" then -- a row of `float y[][4]` has no name
+      array.type = argument.element.name
+    end
+    if file and not argument.shape_given then
+      array.shape = array.image and file.shape
+    end
+    if argument.kind == "image" then
+      argument.read, argument.written = not argument.writable, argument.writable
+    end
+    local is_output = argument.written and not argument.read and argument.role ~= "counter"
+    if argument.input then
+      array.random, array.fill, array.ramp = nil, nil, nil
+      array.file = paths.relative(argument.input.path, self.directory)
+    elseif not argument.given and (is_output or argument.expect) then
+      array.random, array.ramp, array.fill = nil, nil, UNWRITTEN
+      if argument.expect or argument.role or array.compare == "sum" then
+        array.fill = 0
+      end
+      if is_output and not argument.gaps then
+        argument.spare_fill, array.fill = array.fill, nil
+      end
+    end
+    array.expect = argument.expect and paths.relative(argument.expect.path, self.directory)
+  end
+end
+
+---Whether a work-item does the same in a part of the launch as in the whole.
+---@param draft hmem.Draft
+---@return boolean
+local function is_divisible(draft)
+  local reach = draft.kernels[1].reach
+  return not (
+    draft.kernels[2]
+    or reach.group_ids
+    or reach.atomics
+    or reach.work_item.get_global_size
+  )
+end
+
+---@param n integer
+---@param changes? table
+---@return hmem.Inspected
+function Rehearsal:inspection(n, changes)
+  local scenario = self:scenario(lists.merged({ n = n }, changes))
+  return inspect(scenario.original(n), self.device, is_divisible(self.draft))
+end
+
+---Asks about whatever is plainly wrong at one size.
+---@param n integer
+function Rehearsal:inspect(n)
+  local draft, first = self.draft, self.draft.kernels[1]
+  local found, failure = draft.step(self.inspection, self, n)
+  draft.unsound = not found or found.stray ~= nil
+  if not found then
+    return draft:ask(first, "trial_failed", failure)
+  elseif found.stray then
+    return draft:ask(first, "outside_array", found.stray)
+  elseif not found.wrote then
+    return draft:ask(first, "wrote_nothing")
+  end
+  local is_meant = first.global_given and not draft:guessed_settings()[1]
+  for _, argument in ipairs(draft:arrays()) do
+    local share = found.written[argument.label] or 0
+    argument.written = argument.written or share > 0
+    is_meant = is_meant or argument.expect ~= nil -- the file decides whether an overlap is right
+    if argument.spare_fill and share < 1 and argument.kind == "array" then
+      argument.array.fill = argument.spare_fill
+      if share < 0.25 and draft.has_guessed_length(argument) and not draft.n_is_bound then
+        draft:ask(first, "partly_written", 100 * share, argument.label, n)
+      end
+    end
+  end
+  self.overlaps = found.overlap ~= nil
+  if found.overlap and not is_meant then
+    draft:ask(first, "overlap", found.overlap)
+  end
+end
+
+---Runs the scenario at larger and larger sizes, until one is worth timing on this device.
+---@param n integer the first
+---@param may_grow boolean
+---@return integer[] sizes at which it has run
+function Rehearsal:grow(n, may_grow)
+  local degree, sizes = self.draft:largest_degree(), {}
+  local factor = 2
+  if degree == 1 then
+    factor = 4
+  end
+  local room = math.min(MAX_BYTES, self.device.global_bytes // 32)
+  repeat
+    local results = hmem.run(
+      self:scenario { n = n },
+      { axes = { memory = "buffer", tuned = "no" }, samples = 3, warmup = 0 }
+    )
+    local row, failure =
+      results.benchmarks[1], results.failed[1] or not sizes[1] and results.skipped[1]
+    if failure then
+      errors.runtime("%s: %s", self.draft.kernels[1].launch.kernel, failure.reason)
+    elseif not row then
+      break
+    end
+    sizes[#sizes + 1], n = n, n * factor
+    local is_enough = math.min(table.unpack(row.samples)) > ENOUGH_NS
+  until not may_grow or is_enough or self:bytes(n) > room or n ^ degree > MAX_ITEMS
+  return sizes
+end
+
+---What the original does on a further input that makes its result worthless.
+---@param input table
+---@param n integer the workload's
+---@return string?
+function Rehearsal:unfitness(input, n)
+  local draft = self.draft
+  local reasons, failure = draft.step(function()
+    local reason = further_inputs.unfit(
+      self:scenario({ n = n, also_check = { input } }).original(n),
+      self.device
+    )[1]
+    -- Work-items that overlap may give the same result each time, and another in every variant.
+    if not reason and input.variables and not input.arrays and not self.overlaps then
+      local variables = lists.merged(draft.workload.variables, input.variables)
+      local overlap = self:inspection(input.n or n, { variables = variables }).overlap
+      reason = overlap and "has work-items that write the same elements of " .. overlap
+    end
+    return { reason }
+  end)
+  if not reasons then
+    return "fails: " .. failure
+  end
+  return reasons[1]
+end
+
+---Sets the workload's `n` and `also_check`.
+---@param draft hmem.Draft
+---@param common table
+---@param directory string
+---@return string? failure of its first run as a scenario
+function rehearsal.run(draft, common, directory)
+  local device = draft.kernels[1].object.device
+  local self = setmetatable(
+    { draft = draft, common = common, directory = directory, device = device },
+    Rehearsal
+  )
+  local fixed, least = draft.workload.n, FIRST_SIZES[math.min(draft:largest_degree(), #FIRST_SIZES)]
+  while least > 1 and self:bytes(least) > INSPECTED_BYTES and not fixed do
+    least = least // 2
+  end
+  local n = fixed or draft:whole_size(least)
+  self:settle_groups()
+  self:settle_contents()
+  draft.workload.n = fixed or { n }
+  if not draft.unsound then
+    self:inspect(n)
+  end
+  if draft.unsound then
+    return nil
+  end
+  local sizes, failure = draft.step(self.grow, self, n, not (fixed or draft.questions[1]))
+  if not sizes then
+    return failure
+  elseif not fixed then
+    draft.workload.n, draft.sizes_run = { sizes[#sizes] }, sizes
+  end
+  -- A bound or a table inside the kernel may show only at a size that the trials never had.
+  local larger = lists.filter(sizes, function(size)
+    return size > n and self:bytes(size) <= INSPECTED_BYTES
+  end)
+  if larger[1] and not draft.questions[1] then
+    self:inspect(larger[#larger])
+  end
+  local is_erratic = lists.filter(draft.kernels, function(kernel)
+    return kernel.varies
+  end)[1]
+  if not (draft.unsound or is_erratic) then
+    also_check.add(draft, not fixed and n or nil, function(input)
+      return self:unfitness(input, n)
+    end)
+  end
 end
 
 ---Kernels that grow alike share the size of the slowest, so that their rows can be compared.
----@param sections hmem.Section[]
-function rehearsal.share_sizes(sections)
-  for _, section in ipairs(sections) do
-    for _, other in ipairs(sections) do
-      local n = other.degree == section.degree and not other.fixed and other.grown[#other.grown]
-      if n and n < section.sizes[1] and n % trial.size(section.plans) == 0 then
-        section.sizes = { n }
+---@param drafts hmem.Draft[]
+function rehearsal.share_sizes(drafts)
+  for _, draft in ipairs(drafts) do
+    for _, other in ipairs(drafts) do
+      local n = other.sizes_run[#other.sizes_run]
+      local is_alike = n and draft.sizes_run[1] and other:largest_degree() == draft:largest_degree()
+      if is_alike and n < draft.workload.n[1] and draft:whole_size(n) == n then
+        draft.workload.n = { n }
       end
     end
   end

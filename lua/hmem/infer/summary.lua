@@ -1,72 +1,118 @@
--- What `hmem new` guessed, in words, so that a wrong guess is seen before it is measured.
+-- What `hmem new` guessed and what it asks, as data, so that a wrong guess is seen before it is measured.
+local lengths = require "hmem.infer.lengths"
+local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
-local WIDTH = 100
+local MOST_FIELDS = 12
 
-local ADVICE = [[
+---@class hmem.GuessedKernel
+---@field name string
+---@field global string
+---@field arguments { name: string, use: string, what: string }[]
 
-Correct the guesses with --value, --shape, --range or --global, and add --force.
-Or let `hmem capture -- APP` take the launch from your application, which needs no guess.
-]]
+---One measurement: a kernel, or a chain.
+---@class hmem.GuessedWorkload
+---@field n integer[]
+---@field kernels hmem.GuessedKernel[]
+---@field questions hmem.Question[]
+---@field settings string[] the integers that were guessed, such as "step = 1"
+---@field also_check string[]
+---@field left_out { name: string, reason: string }[] further inputs, and what the original does on them
+
+---@param value any
+---@return string
+local function describe_value(value)
+  if type(value) ~= "table" then
+    return tostring(value)
+  end
+  local parts = lists.map(value, describe_value)
+  for i, key in ipairs(parts[1] and {} or lists.sorted_keys(value)) do
+    if i > MOST_FIELDS then
+      table.insert(parts, "...")
+      break
+    end
+    parts[i] = ("%s = %s"):format(key, describe_value(value[key]))
+  end
+  return "{ " .. text.join(parts) .. " }"
+end
+
+---@param argument hmem.Argument
+---@return string?
+local function describe_contents(argument)
+  local array = argument.array
+  if argument.input then
+    return "from " .. argument.input.path
+  elseif argument.role == "offsets" or argument.role == "indices" then
+    return argument.role
+  elseif array.fill == 0 then
+    return "zeros"
+  elseif array.fill then
+    return "all " .. describe_value(array.fill)
+  elseif array.random then
+    return ("random from %s to %s"):format(array.random.min or 0, array.random.max)
+  end
+end
 
 ---@param argument hmem.Argument
 ---@param writer? string an earlier kernel of the chain that writes it
+---@param writes boolean this kernel does
 ---@return string use
 ---@return string what
-local function describe(argument, writer)
-  if argument.kind == "scratch" then
-    return "local", argument.value .. " bytes"
-  elseif not argument.content then
-    return "value",
-      argument.stated or argument.value == "false" and "NULL" or argument.value or "a sampler"
+local function describe_array(argument, writer, writes)
+  local file, start = argument.input or argument.expect, describe_contents(argument)
+  local length = file and file.count or lengths.describe(argument.array.shape)
+  if writer then
+    start = ("as %s left it"):format(writer)
   end
-  local file = argument.input or argument.expect
-  local range = ("random from %s to %s"):format(argument.min or 0, argument.max)
-  local start = writer and argument.read and ("as %s left it"):format(writer)
-    or argument.input and "from " .. argument.input.path
-    or argument.given == "--value" and "all " .. argument.value
-    or argument.given and range
-    or argument.read
-      and (argument.expect and "zeros" or argument.content == "random" and range or argument.content)
-  local parts = { ("%s[%s]"):format(argument.element.name, file and file.count or argument.length) }
-  parts[#parts + 1] = start or nil
-  parts[#parts + 1] = argument.expect and "checked against " .. argument.expect.path
-  return not argument.written and "input" or argument.read and "in place" or "output",
-    text.join(parts)
+  local parts = { ("%s[%s]"):format(argument.element.name, length), start }
+  if argument.expect then
+    table.insert(parts, "checked against " .. argument.expect.path)
+  end
+  if argument.array.compare then
+    table.insert(parts, "compared as " .. argument.array.compare)
+  end
+  if not writes then
+    return "input", text.join(parts)
+  elseif argument.read or writer then
+    return "in place", text.join(parts)
+  end
+  return "output", text.join(parts)
 end
 
----@param sections hmem.Section[]
----@return string
-return function(sections)
-  local lines, advice = {}, ""
-  for _, section in ipairs(sections) do
-    local writers = {}
-    for _, plan in ipairs(section.plans) do
-      local width, guessed = 0, {}
-      lines[#lines + 1] = ("%s, over %s work-items; n = %s"):format(
-        plan.name,
-        text.join(plan.fixed_global or plan.global, " x "),
-        section.fixed and section.fixed.n or text.join(section.sizes)
-      )
-      for _, argument in ipairs(plan.arguments) do
-        width = math.max(width, #argument.name)
-      end
-      for _, argument in ipairs(plan.arguments) do
-        local use, what = describe(argument, writers[argument.name])
-        writers[argument.name] = argument.written and plan.name or writers[argument.name]
-        lines[#lines + 1] = text.printable(
-          ("  %s  %s  %s"):format(text.pad(argument.name, width), text.pad(use, #"in place"), what)
-        )
-        guessed[#guessed + 1] = argument.kind == "value"
-            and not argument.given
-            and ("%s = %s"):format(argument.name, what)
-          or nil
-      end
-      advice = plan.doubt and ADVICE or advice
-      local question = guessed[1] and (". Are these right: %s?"):format(text.join(guessed)) or ""
-      lines[#lines + 1] = plan.doubt
-        and text.wrap("  ! " .. text.printable(plan.doubt .. question), WIDTH, "    ")
-    end
+---@param draft hmem.Draft
+---@return hmem.GuessedWorkload
+return function(draft)
+  local workload, writers = draft.workload, {}
+  local guessed =
+    { n = workload.n, kernels = {}, questions = draft.questions, left_out = draft.left_out }
+  if type(workload.n) ~= "table" then
+    guessed.n = { workload.n }
   end
-  return table.concat(lines, "\n") .. "\n" .. advice
+  for k, kernel in ipairs(draft.kernels) do
+    local launch, arguments = kernel.launch, {}
+    for i, argument in ipairs(kernel.arguments) do
+      local use, what = "value", "NULL"
+      if argument.array then
+        local writes = kernel.writes[argument] or argument.written and not draft.kernels[2]
+        use, what = describe_array(argument, writers[argument], writes)
+        writers[argument] = writes and launch.kernel or writers[argument]
+      elseif argument.kind == "scratch" then
+        use, what = "local", launch[i] .. " bytes"
+      elseif argument.kind == "sampler" then
+        what = "a sampler"
+      elseif argument.kind == "value" then
+        what = describe_value(workload.variables[argument.label])
+      end
+      arguments[i] = { name = argument.name, use = use, what = what }
+    end
+    guessed.kernels[k] =
+      { name = launch.kernel, global = text.join(launch.global, " x "), arguments = arguments }
+  end
+  guessed.settings = lists.map(draft:guessed_settings(), function(argument)
+    return ("%s = %s"):format(argument.name, workload.variables[argument.label])
+  end)
+  guessed.also_check = lists.map(workload.also_check or {}, function(input)
+    return input.name
+  end)
+  return guessed
 end

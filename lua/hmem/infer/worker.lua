@@ -1,194 +1,323 @@
--- The worker's half of `hmem new`: from a kernel file to a scenario that has been run once.
--- Each step that launches a kernel is a case to the supervisor, so a crash or a hang costs only it.
+-- The worker's half of `hmem new`: from kernel files to a scenario that has been run once.
+local Draft = require "hmem.infer.draft"
+local Trials = require "hmem.infer.trials"
+local also_check = require "hmem.infer.also_check"
+local data_files = require "hmem.infer.data_files"
 local declarations = require "hmem.launch.declaration"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
+local fixed_size = require "hmem.infer.fixed_size"
 local flags = require "hmem.infer.flags"
+local group = require "hmem.launch.group"
 local guess = require "hmem.infer.guess"
 local hmem = require "hmem.api"
-local launch_table = require "hmem.infer.launch_table"
-local lengths = require "hmem.infer.lengths"
 local lists = require "hmem.base.lists"
+local original_macros = require "hmem.infer.macros"
 local paths = require "hmem.base.paths"
+local programs = require "hmem.program"
 local rehearsal = require "hmem.infer.rehearsal"
 local script = require "hmem.launch.script"
-local source = require "hmem.program.source"
-local source_hints = require "hmem.program.hints"
 local summary = require "hmem.infer.summary"
+local tell_sizes_apart = require "hmem.infer.sizes_apart"
 local text = require "hmem.base.text"
-local trial = require "hmem.infer.trial"
 
-local new = {}
+local worker = {}
 
 local HEADING = "Measures %s. `hmem new` guessed the arguments: change them as you need."
 
----@param job hmem.NewJob
----@return hmem.Program
-local function build(job)
-  for name, value in pairs(job.define) do
-    job.define[name] = tostring(math.tointeger(tonumber(value))) == value and tonumber(value)
-      or value
-  end
-  -- With no script on the stack, a relative name is looked up in the current directory.
-  local device, spec = hmem.device(), { file = job.FILE[1], options = job.compiler_options }
-  spec.defines, spec.include = next(job.define) and job.define, job.include[1] and job.include
-  local ok, result = errors.try(device.program, device, spec)
-  return ok and result or errors.input("%s", result.cause)
-end
-
----The text of every version. They share one launch, which must suit a tiled one as well.
----@param job hmem.NewJob
----@param program hmem.Program
----@return string? # nil for SPIR-V
-local function text_of(job, program)
-  local code = program:text()
-  for i = 2, #job.FILE do
-    local other, _, form = source.assemble { file = job.FILE[i], include = job.include }
-    code = code and form == "source" and code .. other or code
-  end
-  return code
-end
-
----In the original, a tunable has the value of -D, else the source's default, else its first.
----@param job hmem.NewJob
----@param notice fun(format: string, ...: any)
----@return hmem.Program
-local function build_original(job, notice)
-  local is_open, file = {}, text.join(job.FILE, " or ")
-  for name, values in pairs(job.values_of) do
-    if name ~= "group" and job.define[name] == nil then
-      job.define[name], is_open[name] = values[1], true
-    end
-  end
-  local code = text_of(job, build(job))
-  for _, name in ipairs(code and lists.sorted_keys(job.define) or {}) do
-    local futility = source_hints.futility(code --[[@as string]], name)
-    if futility == "overridden" and job.values_of[name] then
-      errors.input("--tune: %s defines %s itself; put that inside #ifndef %s", file, name, name)
-    elseif
-      futility == "overridden"
-      or futility and is_open[name] and not expression.mentions(job.named, name)
-    then
-      notice("%s is %s in %s", name, futility, file)
-    end
-  end
-  for name, default in source_hints.macro_defaults(code) do
-    if is_open[name] or job.define[name] == nil and expression.mentions(job.named, name) then
-      job.define[name], is_open[name] = default, nil
-    elseif
-      job.define[name] == nil
-      and declarations.can_be_axis(name)
-      and not lists.find(job.macros, name)
-    then
-      table.insert(job.macros, name)
-    end
-  end
-  return build(job)
-end
+---Does something that launches a kernel, and gives its result, which must be plain data, or else why
+---it failed. A crash or a hang costs only that step: the next worker is told all results so far.
+---@alias hmem.NewStep fun(action: function, ...: any): any, string?
 
 ---@param job hmem.NewJob
----@param program hmem.Program
----@param notice fun(format: string, ...: any)
----@return hmem.KernelPlan[]
-local function first_plans(job, program, notice)
-  local code, names, plans, macros = text_of(job, program), program:kernels(), {}, {}
-  local hints_of = source_hints.of(code)
-  for name, value in pairs(job.define) do
-    macros[name] = declarations.can_be_axis(name) and expression.macro_value(value) or nil
+---@param emit fun(record: hmem.Record)
+---@return hmem.NewStep
+local function stepper(job, emit)
+  local count = 0
+  return function(action, ...)
+    count = count + 1
+    local name = "step " .. count
+    if job.steps[name] then
+      return job.steps[name].result, job.steps[name].failure
+    end
+    emit { kind = "begin", case = { name = name } }
+    local ok, result = errors.try(action, ...)
+    if not ok then
+      emit { kind = "lost", reason = result.cause } -- a failed launch may have spoilt the device
+      errors.rethrow(result)
+    end
+    emit { kind = "idle" }
+    emit { kind = "step", name = name, result = result }
+    return result
   end
-  local function place(name)
-    return code and code:find("void%s+" .. name .. "%s*%(") or math.huge
-  end
-  table.sort(names, function(a, b) -- drivers list them in any order
-    return place(a) < place(b) or place(a) == place(b) and a < b
+end
+
+---A kernel in one of the files.
+---@class hmem.KernelVersion
+---@field file string
+---@field object? hmem.Kernel nil if the file does not build or lacks it, which a run reports
+---@field reach? hmem.Reach
+---@field code? string
+
+---@param program? hmem.Program
+---@param file string
+---@param name string
+---@return hmem.KernelVersion
+local function version_of(program, file, name)
+  local version = { file = file }
+  errors.try(function()
+    local names = program:kernels()
+    if not names[2] then -- a file's only kernel may have another name
+      name = names[1]
+    end
+    version.reach, version.code =
+      programs.reach(program, name), programs.preprocessed(program):text_of(name)
+    version.object = program:kernel(name)
   end)
-  for _, name in ipairs(job.kernel[1] and job.kernel or names) do
-    if not lists.find(names, name) then
-      errors.input('%s has no kernel "%s"%s', job.FILE[1], name, text.suggest(name, names))
-    end
-    local ok, result = errors.try(guess.plan, program, name, hints_of(name), job.dimensions, macros)
-    plans[#plans + 1] = ok and result or notice("%s is left out: %s", name, result.cause)
-  end
-  if not plans[1] then
-    errors.input("%s has no kernel%s", job.FILE[1], names[1] and " that hmem can launch" or "")
-  end
-  return plans
+  return version
 end
 
----@alias hmem.NewStep fun(name: string, action: function, ...: any): string? # why it failed
-
----Inspects a section and finds its size, as far as it is safe to launch.
+---The dimensions that the command line gives the original's launch.
 ---@param job hmem.NewJob
----@param section hmem.Section
----@param step hmem.NewStep
----@return string? failure of its first run as a scenario
-local function rehearse(job, section, step)
-  local first, is_guessed = section.plans[1], nil
-  for argument, _, file in lengths.each_argument(section.plans) do
-    is_guessed = is_guessed or argument.content and not (file or argument.shape_given)
-  end
-  for _, plan in ipairs(section.plans) do
-    if not is_guessed then -- whatever the trial met, it met on made-up data
-      plan.doubt, plan.is_unsound, plan.is_idle = nil, nil, nil
-    elseif plan.is_unsound then
-      return nil
+---@param name string
+---@return integer?
+local function stated_dimensions(job, name)
+  local counts = {}
+  for _, settings in ipairs { job.global, job.group } do
+    local typed = flags.launch_setting(settings, name, job.files[1], true)
+    if typed and group.canonical(typed) ~= group.AUTO then
+      lists.add_once(counts, #expression.split(typed))
     end
   end
-  local fault = step("inspecting " .. first.name, rehearsal.inspect, job, section)
-  if fault then
-    first.doubt, first.is_unsound = "a trial of it failed: " .. fault, true
+  if counts[2] or (counts[1] or 0) > 3 then
+    errors.input "--global and --group take one to three sizes, and as many as each other"
   end
-  return not first.is_unsound and step("running " .. first.name, rehearsal.grow, job, section)
-    or nil
+  return counts[1]
+end
+
+---@param job hmem.NewJob
+---@param built table<integer, hmem.Program> by the file's place
+---@param name string
+---@return hmem.KernelText
+local function read_versions(job, built, name)
+  local reach = programs.reach(built[1], name)
+  local found =
+    { reach = reach, code = programs.preprocessed(built[1]):text_of(name), versions = {} }
+  found.observes_group, found.dimensions =
+    reach.observes_group, stated_dimensions(job, name) or reach.dimensions
+  if reach.unknown then
+    found.dimensions = math.max(found.dimensions, 1)
+  end
+  for i = 2, #job.files do
+    local version = version_of(built[i], job.files[i], name)
+    local has_own_launch = flags.launch_setting(job.global, name, version.file, false)
+      or flags.launch_setting(job.group, name, version.file, false)
+    if version.object and not has_own_launch then
+      found.code = found.code .. "\n" .. version.code
+      found.observes_group = found.observes_group or version.reach.observes_group
+    end
+    table.insert(found.versions, version)
+  end
+  return found
+end
+
+---@param job hmem.NewJob
+---@param program hmem.Program
+---@return string[] # in the order of the source, as drivers list them in any order
+local function chosen_kernels(job, program)
+  local names, places = program:kernels(), programs.preprocessed(program).kernels
+  for _, name in ipairs(job.kernel) do
+    if not lists.find(names, name) then
+      errors.input('%s has no kernel "%s"%s', job.files[1], name, text.suggest(name, names))
+    end
+  end
+  if job.kernel[1] then
+    return job.kernel
+  elseif not names[1] then
+    errors.input("%s has no kernel", job.files[1])
+  end
+  table.sort(names, function(a, b)
+    if places[a] and places[b] then
+      return places[a].first < places[b].first
+    end
+    return a < b
+  end)
+  return names
+end
+
+---@param job hmem.NewJob
+---@param defines table<string, hmem.Value>
+---@param step hmem.NewStep
+---@param notice fun(format: string, ...: any)
+---@return hmem.Draft[] # with the user's word in place of the guesses
+local function first_drafts(job, defines, step, notice)
+  local device, built, macros, drafts = hmem.device(), {}, {}, {}
+  for i, file in ipairs(job.files) do
+    local spec =
+      { file = file, include = job.include, options = job.compiler_options, defines = defines }
+    local ok, result = errors.try(device.program, device, spec)
+    if ok then
+      built[i] = result
+    elseif i == 1 then
+      errors.input("%s", result.cause)
+    end
+  end
+  for name, value in pairs(defines) do
+    if declarations.can_be_axis(name) then
+      macros[name] = expression.macro_value(value)
+    end
+  end
+  local names = chosen_kernels(job, built[1])
+  data_files.share_out_archives(job, built[1], names)
+  for _, name in ipairs(names) do
+    local draft = job.chain and drafts[1] or Draft.new(macros, job.multiple, step)
+    local ok, problem = errors.try(
+      guess.add_kernel,
+      draft,
+      built[1],
+      name,
+      read_versions(job, built, name),
+      job.value
+    )
+    if ok then
+      lists.add_once(drafts, draft)
+    else
+      notice("%s is left out: %s", name, problem.cause)
+    end
+  end
+  if not drafts[1] then
+    errors.input("%s has no kernel that hmem can launch", job.files[1])
+  end
+  flags.check_names(drafts, job)
+  data_files.check_expected(drafts, job)
+  for _, draft in ipairs(drafts) do
+    flags.apply(draft, job)
+    data_files.read(draft, job, built[1])
+  end
+  return drafts
+end
+
+---@param draft hmem.Draft
+local function run_trials(draft)
+  for _, kernel in ipairs(draft.kernels) do
+    local trials <close> = Trials.new(draft, kernel)
+    trials:run()
+    also_check.find_steering_arrays(trials)
+    tell_sizes_apart(trials)
+  end
+end
+
+---@param list any[]|string|nil
+---@return any # a list of one as its item, as a user would write it
+local function unwrapped(list)
+  if type(list) == "table" and not list[2] then
+    return list[1]
+  end
+  return list
+end
+
+---Puts a draft's workload into the form that reads best in a script.
+---@param draft hmem.Draft
+---@return table
+local function finished_workload(draft)
+  local workload = draft.workload
+  local function unwrap_sizes(launch)
+    launch.global, launch.group = unwrapped(launch.global), unwrapped(launch.group)
+    launch.offset = unwrapped(launch.offset)
+  end
+  local own_n = workload.variables.n_
+  for _, kernel in ipairs(draft.kernels) do
+    unwrap_sizes(kernel.launch)
+    for _, own in pairs(kernel.launch.variants or {}) do
+      unwrap_sizes(own)
+    end
+    for i, argument in ipairs(kernel.arguments) do
+      -- A kernel's own n needs no variable where it is the problem's.
+      local is_n = argument.label == "n_" and (own_n == "n" or own_n == workload.n)
+      if is_n and not (argument.in_expression or draft.sizes_apart) then
+        kernel.launch[i], workload.variables.n_ = "n", nil
+      end
+    end
+  end
+  for _, argument in ipairs(draft:arrays()) do
+    argument.array.shape = unwrapped(argument.array.shape)
+  end
+  for _, question in ipairs(draft.questions) do
+    local launch = workload.launches[1]
+    launch.comment = ("%s %s."):format(
+      launch.comment or ("Look over the arguments of %s:"):format(question.kernel),
+      question.text
+    )
+  end
+  -- The arrays may be far longer than what the kernels touch.
+  if (draft.questions[1] or draft.n_is_bound) and not workload.bytes then
+    workload.bytes = false
+  end
+  workload.variables = next(workload.variables) and workload.variables
+  workload.arrays = workload.arrays[1] and workload.arrays
+  return workload
+end
+
+---@param job hmem.NewJob
+---@param defines table<string, hmem.Value>
+---@param open_macros string[]
+---@return table # the fields of the table that are no workload's
+local function common_fields(job, defines, open_macros)
+  local function relative(path)
+    return paths.relative(path, job.directory)
+  end
+  local files = lists.map(job.files, relative)
+  local fields =
+    { source = table.remove(files, 1), options = job.compiler_options, tolerance = job.tolerance }
+  for name, list in pairs {
+    variants = files,
+    include = lists.map(job.include, relative),
+    defines = defines,
+    macros = open_macros,
+    tune = job.tune,
+  } do
+    fields[name] = next(list) and list
+  end
+  return fields
 end
 
 ---@param job hmem.NewJob
 ---@param emit fun(record: hmem.Record)
-function new.work(job, emit)
+function worker.work(job, emit)
   local function notice(format, ...)
     emit { kind = "notice", text = format:format(...) }
   end
-  -- A failed launch may have spoilt the device, so any failure asks for another worker.
-  local function step(name, action, ...)
-    if job.failures[name] then
-      return job.failures[name]
+  local defines, open_macros = original_macros(job, hmem.device(), notice)
+  local drafts = first_drafts(job, defines, stepper(job, emit), notice)
+  local spec, record = common_fields(job, defines, open_macros), { kind = "script" }
+  for _, draft in ipairs(drafts) do
+    run_trials(draft)
+    if fixed_size.use_constants_beside_free_sizes(draft) then
+      draft:forget_trials()
+      run_trials(draft)
     end
-    emit { kind = "begin", case = { name = name } }
-    local ok, problem = errors.try(action, ...)
-    if not ok then
-      emit { kind = "lost", reason = problem.cause }
-      errors.rethrow(problem)
+    fixed_size.settle(draft)
+    for _, kernel in ipairs(draft.kernels) do
+      Trials.conclude(draft, kernel)
     end
+    record.failure = rehearsal.run(draft, spec, job.directory) or record.failure
   end
-  local program = build_original(job, notice)
-  local plans, sections, record = first_plans(job, program, notice), {}, { kind = "script" }
-  flags.apply(plans, job, program)
-  job.where = job.where and flags.formula(job.where, "--where", plans[1])
-  for i, plan in ipairs(plans) do
-    local fault = step("trying " .. plan.name, trial.refine, plan)
-    if fault then
-      plan.doubt, plan.is_unsound = "a trial of it failed: " .. fault, true
-    end
-    sections[i] = not job.chain and rehearsal.section { plan } or nil
-  end
-  sections[1] = sections[1] or rehearsal.section(plans)
-  for _, section in ipairs(sections) do
-    record.failure = rehearse(job, section, step) or record.failure
-    for _, plan in ipairs(section.plans) do
-      section.is_rate_unknown = section.is_rate_unknown or plan.doubt ~= nil
-      record.is_unsound = record.is_unsound or plan.is_unsound
-    end
-  end
-  rehearsal.share_sizes(sections)
+  rehearsal.share_sizes(drafts)
   -- A second size shows how it scales, unless the table is long already or a search would double.
-  local grown = sections[1].grown
-  if grown[3] and not (sections[2] or job.FILE[2] or job.tune[1]) then
-    table.insert(sections[1].sizes, 1, grown[#grown - 2])
+  local sizes = drafts[1].sizes_run
+  if sizes[3] and not (drafts[2] or job.files[2] or job.tune[1]) then
+    table.insert(drafts[1].workload.n, 1, sizes[#sizes - 2])
   end
-  local heading = HEADING:format(paths.base(job.FILE[1]))
-  record.text, record.summary =
-    script.render(launch_table.scenario(job, sections), heading), summary(sections)
+  record.workloads, spec.where = lists.map(drafts, summary), drafts[1].where
+  if drafts[2] then
+    spec.kernels = lists.map(drafts, function(draft)
+      return { [draft.kernels[1].launch.kernel] = finished_workload(draft) }
+    end)
+  else
+    spec = lists.merged(spec, finished_workload(drafts[1]))
+  end
+  record.text = script.render(spec, HEADING:format(paths.base(job.files[1])))
   emit(record)
 end
 
-return new
+return worker

@@ -1,0 +1,276 @@
+-- Guessed inputs are mild, so that the kernel runs: every real is small and positive, and every size is
+-- the same round number. Many wrong variants agree on those. This lists further inputs that are harsh
+-- in one way each, and varies nothing that the user gave.
+local REALS = require "hmem.device.reals"
+local clues = require "hmem.infer.clues"
+local lists = require "hmem.base.lists"
+local text = require "hmem.base.text"
+
+local also_check = {}
+
+-- More positive than negative, so that a sum of them does not cancel to a rounding error.
+local WIDE_REALS = { min = -2, max = 3 }
+-- As indices, these stay inside the arrays of a trial.
+local WIDER_INTEGERS = { min = -2000, max = 30000 }
+local SLOWDOWN_OF_A_COUNT = 20
+
+-- By the power of n that the largest array has. Each prime leaves the longest tail after fours.
+local PRIMES = {
+  { 1019, 1031, 1039, 1051, 1063, 1087, 1091 },
+  { 43, 47, 59, 67, 71, 79, 83 },
+  { 19, 23, 31, 43, 47, 59, 67 },
+}
+local FACTORS, LEAST_UNITS, MOST_WORK = { 2, 3, 5, 7, 11, 13, 17 }, { 32, 32, 16 }, 1 << 24
+
+---@param argument hmem.Argument
+---@return boolean
+local function has_guessed_values(argument)
+  return argument.array.random
+    and (argument.read or not (argument.written or argument.is_unused))
+    and not (argument.given or argument.input or argument.role)
+end
+
+---The first of some ranges that an element's every field can take.
+---@param argument hmem.Argument
+---@param ranges table[]
+---@return table?
+local function first_possible(argument, ranges)
+  local sample <close> = argument.kernel.object.device:array(argument.element, 1, "host")
+  for _, range in ipairs(ranges) do
+    if pcall(sample.random, sample, 1, range) then
+      return range
+    end
+  end
+end
+
+---@param argument hmem.Argument
+---@return table|true|nil harsh the `random` of its further input; true spans an integer's type
+---@return table|true|nil cautious what is safe to try first
+local function harsh_values(argument)
+  local scalar = argument.element.scalar
+  if not scalar or REALS[scalar] then
+    local range = first_possible(argument, { WIDE_REALS, { max = WIDE_REALS.max } })
+    return range, range
+  elseif scalar == "char" then
+    return true, { min = -128, max = 127 }
+  elseif scalar ~= "uchar" then
+    return true, first_possible(argument, { WIDER_INTEGERS, { max = WIDER_INTEGERS.max } })
+  end
+end
+
+---Finds the arrays whose values are indices or counts after all. Harsh values there would send the
+---kernel far outside its arrays, or into an endless loop.
+---@param trials hmem.Trials
+function also_check.find_steering_arrays(trials)
+  local draft, usual = trials.draft, trials.usual
+  for _, argument in ipairs(trials.kernel.arguments) do
+    local is_probed = argument.kind == "array" and argument.array and has_guessed_values(argument)
+    local range = is_probed
+      and not (trials.kernel.failure or trials.kernel.varies)
+      and select(2, harsh_values(argument))
+    if range then
+      local input = { n = trials.n, arrays = { [argument.label] = { random = range } } }
+      local found = trials.bench:try(input)
+      local steers = not found
+        or found.before_start
+        or found.seconds > SLOWDOWN_OF_A_COUNT * usual.seconds
+      for _, other in ipairs(found and draft:arrays() or {}) do
+        local reached = found.arrays[other.label]
+        local length = reached
+          and math.max(
+            draft:count(other.array.shape, input, other.kernel),
+            usual.arrays[other.label].extent
+          )
+        steers = steers or reached and reached.extent > length
+      end
+      argument.steers = argument.steers or steers
+    end
+  end
+end
+
+---@param draft hmem.Draft
+---@param inputs table[][]
+local function add_arrays(draft, inputs)
+  for _, argument in ipairs(draft:arrays()) do
+    local range = has_guessed_values(argument) and harsh_values(argument)
+    if range then
+      local name = "negative values in "
+      if range == true then
+        name = "high bits in "
+      elseif not range.min then
+        name = "large values in "
+      end
+      local input = {
+        name = name .. argument.label,
+        flag = ("--range %s=0,%s"):format(argument.name, argument.array.random.max),
+        arrays = { [argument.label] = { random = range } },
+      }
+      if argument.steers then
+        table.insert(
+          draft.left_out,
+          { name = input.name, reason = "takes them for indices or counts" }
+        )
+      else
+        table.insert(inputs, { input })
+      end
+    end
+  end
+end
+
+---A copy of a value in which each real is replaced.
+---@param value any
+---@param replace fun(): number
+---@return any
+local function with_reals(value, replace)
+  if math.type(value) == "float" then
+    return replace()
+  elseif type(value) ~= "table" then
+    return value
+  end
+  local copy = {}
+  for _, key in ipairs(lists.sorted_keys(value)) do
+    copy[key] = with_reals(value[key], replace)
+  end
+  return copy
+end
+
+---All reals change at once and rise in their order, so that a lower limit stays below an upper one.
+---@param draft hmem.Draft
+---@param inputs table[][]
+local function add_reals(draft, inputs)
+  local variables, changed, count, words = draft.workload.variables, {}, 0, {}
+  local function count_one()
+    count = count + 1
+    return 0
+  end
+  for _, argument in ipairs(draft.arguments) do
+    local before = count
+    if argument.kind == "value" and not argument.given then
+      with_reals(variables[argument.label], count_one)
+    end
+    if count > before then
+      table.insert(changed, argument)
+    end
+  end
+  local place, values = 0, {}
+  for _, argument in ipairs(changed) do
+    values[argument.label] = with_reals(variables[argument.label], function()
+      place = place + 1
+      return math.floor((0.15 + 0.55 * place / count) * 1e5 + 0.5) / 1e5
+    end)
+    local typed = "..."
+    if argument.element.lanes then
+      typed = tostring(clues.real(argument.name)):rep(argument.element.lanes, ",")
+    end
+    table.insert(words, ("--value %s=%s"):format(argument.name, typed))
+  end
+  if changed[1] then
+    table.insert(
+      inputs,
+      { { name = "other reals", flag = text.join(words, " "), variables = values } }
+    )
+  end
+end
+
+---Another offset or radius may need longer arrays, so each input has a second form with those.
+---@param draft hmem.Draft
+---@param inputs table[][]
+local function add_settings(draft, inputs)
+  local longer = {}
+  for _, argument in ipairs(draft:arrays()) do
+    if draft.has_guessed_length(argument) then
+      longer[argument.label] = { shape = ("4 * (%s) + 64"):format(argument.array.shape) }
+    end
+  end
+  for _, argument in ipairs(draft:guessed_settings()) do
+    local usual = draft.workload.variables[argument.label]
+    local other = usual + 2
+    if clues.is_switch(argument.name) then
+      other = 0
+    elseif usual >= 16 then -- it may size a table in local memory
+      other = usual - 5
+    end
+    local input = {
+      name = ("%s = %d"):format(argument.name, other),
+      flag = ("--value %s=%d"):format(argument.name, usual),
+      variables = { [argument.label] = other },
+    }
+    table.insert(inputs, { input, lists.merged(input, { arrays = longer }) })
+  end
+end
+
+---@param draft hmem.Draft
+---@param inputs table[][]
+local function add_sizes(draft, inputs)
+  local degree, free = math.min(draft:largest_degree(), #PRIMES), {}
+  local unit = draft:whole_size(LEAST_UNITS[degree])
+  if draft.sizes_apart then
+    free = lists.append(draft:with_role "size", draft:with_role "pitch")
+  end
+  local function input_of(name, flag, values, scale)
+    local input = { name = name, flag = flag, n = scale * values[1] }
+    for i = 2, #free do
+      input.variables = lists.merged(input.variables or {}, { [free[i].label] = scale * values[i] })
+    end
+    return input
+  end
+  if free[2] then
+    local words = {}
+    for i = 2, #free do
+      words[i - 1] = ("--value %s=%s"):format(free[i].name, free[1].name)
+    end
+    if free[1].kind == "side" then
+      words = { "--global " .. ("n"):rep(#draft.kernels[1].launch.global, ",") }
+    end
+    local input = input_of("sizes that differ", text.join(words, " "), FACTORS, unit)
+    local work = 1.0 -- if it has a loop over each size
+    for i = 1, #draft:with_role "size" do
+      work = work * unit * FACTORS[i]
+    end
+    if work <= MOST_WORK then
+      table.insert(inputs, { input })
+    end
+  end
+  local needs_whole_groups = lists.filter(draft.workload.launches, function(launch)
+    return launch.exact and launch.group
+  end)
+  if needs_whole_groups[1] and not draft.multiple then
+    table.insert(
+      draft.left_out,
+      { name = "odd sizes", reason = "has no guard, and needs whole work-groups" }
+    )
+  elseif not draft.multiple then
+    table.insert(inputs, { input_of("odd sizes", "--multiple " .. unit, PRIMES[degree], 1) })
+  end
+end
+
+---Lists the further inputs that the original can take.
+---@param draft hmem.Draft
+---@param n? integer a small size; nil if the workload's is fixed
+---@param find_unfitness fun(input: table): string?
+function also_check.add(draft, n, find_unfitness)
+  local inputs, kept = {}, {}
+  add_arrays(draft, inputs)
+  add_reals(draft, inputs)
+  add_settings(draft, inputs)
+  if n then
+    add_sizes(draft, inputs)
+  end
+  for _, forms in ipairs(inputs) do
+    local reason
+    for _, input in ipairs(forms) do
+      input.n = input.n or n
+      reason = find_unfitness(input)
+      if not reason then
+        table.insert(kept, input)
+        break
+      end
+    end
+    if reason then
+      table.insert(draft.left_out, { name = forms[1].name, reason = reason })
+    end
+  end
+  draft.workload.also_check = kept[1] and kept
+end
+
+return also_check

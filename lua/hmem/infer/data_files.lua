@@ -1,0 +1,164 @@
+-- The files of --input and --expect. Each is loaded once, so that its faults show now.
+local array_files = require "hmem.device.array_files"
+local contents = require "hmem.launch.contents"
+local errors = require "hmem.base.errors"
+local flags = require "hmem.infer.flags"
+local lists = require "hmem.base.lists"
+local npz = require "hmem.device.npz"
+local text = require "hmem.base.text"
+
+local data_files = {}
+
+---@class hmem.DataFile
+---@field path string
+---@field count integer of the argument's elements
+---@field shape integer[]
+---@field max? number of its indices or offsets
+
+---An archive that is given with no argument's name serves each parameter that has the name of one of
+---its arrays. A scalar among them is a --value.
+---@param job hmem.NewJob
+---@param program hmem.Program
+---@param kernels string[]
+function data_files.share_out_archives(job, program, kernels)
+  local signatures = program:signatures()
+  for _, option in ipairs { "input", "expect" } do
+    local settings, archive, is_used = job[option], job[option][""], false
+    if archive and npz.split(archive) ~= archive then
+      errors.input("--%s takes ARG=FILE, or an .npz file, not '%s'", option, archive)
+    end
+    local members = {}
+    if archive then
+      members, settings[""] = npz.members(archive), nil
+    end
+    for _, kernel in ipairs(kernels) do
+      for _, parameter in ipairs(signatures[kernel]) do
+        local name = parameter.name
+        local path = members[name] and archive .. ":" .. name
+        if path and parameter.kind == "value" and option == "input" then
+          local value <close> = program.device:load(path, "host")
+          job.value[name] = job.value[name] or text.join(lists.map(value:read(), text.exact_number))
+        elseif
+          path
+          and parameter.kind ~= "value"
+          and not (option == "expect" and parameter.const)
+        then
+          settings[name] = settings[name]
+            or not (job.value[name] or job.range[name]) and path
+            or nil
+        end
+        is_used = is_used or path
+      end
+    end
+    if archive and not is_used then
+      local names = text.printable(text.join(lists.sorted_keys(members)))
+      errors.input(
+        "--%s: no argument has the name of an array of %s, which holds %s",
+        option,
+        archive,
+        names
+      )
+    end
+  end
+end
+
+---An image takes its size and its channels from a .npy file.
+---@param argument hmem.Argument
+---@param path string
+---@param option string
+---@param program hmem.Program
+---@return integer[] shape
+local function fit_image(argument, path, option, program)
+  local guessed, shape, lanes = argument.array.shape, {}, 1
+  if not array_files.is_raw(path) then
+    shape = array_files.inspect(path).shape
+  end
+  if #shape > #guessed then
+    lanes = table.remove(shape)
+  end
+  if #shape ~= #guessed or not lists.find({ 1, 2, 4 }, lanes) then
+    local wanted = "a %d-D .npy file, with perhaps a last axis of 2 or 4 channels"
+    errors.input("%s: the image %s takes " .. wanted, option, argument.name, #guessed)
+  end
+  if math.type(guessed[1]) and not argument.shape_given then -- the number of layers
+    guessed[1] = shape[1]
+  end
+  argument.element = program:type((argument.element.scalar .. lanes):gsub("1$", ""))
+  return shape
+end
+
+---@param argument hmem.Argument
+---@param path string
+---@param option string
+---@param program hmem.Program
+---@return hmem.DataFile
+local function read_file(argument, path, option, program)
+  local archive, member = npz.split(path)
+  if not argument.array then
+    errors.input("%s: %s is no array; a number takes --value", option, argument.name)
+  elseif not (archive or path:lower():match "%.npy$" or array_files.is_raw(path)) then
+    errors.input("%s: %s must be .npy or .npz, or bare bytes in a .bin or .raw file", option, path)
+  elseif archive and not member and npz.members(archive)[argument.name] then
+    path = archive .. ":" .. argument.name
+  end
+  local file = { path = path }
+  if argument.kind == "image" and not (array_files.is_raw(path) and argument.shape_given) then
+    file.shape = fit_image(argument, path, option, program)
+  end
+  local ok, loaded = errors.try(
+    contents.load,
+    program.device,
+    path,
+    not argument.untyped and argument.element or nil
+  )
+  if not ok then
+    errors.input("%s: %s", option, loaded.cause)
+  end
+  local array <close> = loaded
+  if #array == 0 then
+    errors.input("%s: %s is empty", option, path)
+  elseif argument.role == "indices" or argument.role == "offsets" then
+    file.max = array:summary().max
+  end
+  argument.element, file.count, file.shape = array.element, #array, file.shape or array.shape
+  return file
+end
+
+---@param draft hmem.Draft
+---@param job hmem.NewJob
+---@param program hmem.Program
+function data_files.read(draft, job, program)
+  flags.each_named(draft, job.input, function(argument, path)
+    if argument.given then
+      errors.input("%s cannot take both --input and %s", argument.name, argument.given)
+    end
+    argument.input = read_file(argument, path, "--input", program)
+  end)
+  flags.each_named(draft, job.expect, function(argument, path)
+    local file, input = read_file(argument, path, "--expect", program), argument.input
+    if input and input.count ~= file.count then
+      errors.input("%s and %s are for one array, but differ in length", input.path, file.path)
+    elseif argument.writable then
+      argument.expect = file
+    end
+  end)
+end
+
+---Refuses an --expect that no kernel writes.
+---@param drafts hmem.Draft[]
+---@param job hmem.NewJob
+function data_files.check_expected(drafts, job)
+  for name, path in pairs(job.expect) do
+    local is_written = false
+    for _, draft in ipairs(drafts) do
+      flags.each_named(draft, { [name] = path }, function(argument)
+        is_written = is_written or argument.writable
+      end)
+    end
+    if not is_written then
+      errors.input("--expect: %s is const, so no kernel writes it", name)
+    end
+  end
+end
+
+return data_files

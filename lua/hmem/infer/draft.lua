@@ -1,0 +1,230 @@
+-- A workload of the scenario's table while `hmem new` works it out, with what the table does not say:
+-- what each argument is for, what the user gave, and what is still in doubt.
+local QUESTIONS = require "hmem.infer.questions"
+local expression = require "hmem.launch.expression"
+local group = require "hmem.launch.group"
+local lists = require "hmem.base.lists"
+
+---The kernels of a chain share the arguments of one name and type.
+---@class hmem.Argument
+---@field name string the parameter's
+---@field label string its name in the table
+---@field kind "array"|"image"|"value"|"scratch"|"sampler"
+---@field kernel hmem.DraftKernel the first that takes it
+---@field element? hmem.Type
+---@field array? table its entry in `arrays`; nil for NULL
+---@field role? "size"|"pitch"|"nonzeros"|"setting"|"indices"|"offsets"|"counter"|"flags"
+---@field writable? boolean
+---@field untyped? boolean it is a void*
+---@field given? string the option that set its value or contents
+---@field shape_given? boolean
+---@field stated? number a constant given to a size, which follows n until the trials are over
+---@field input? hmem.DataFile
+---@field expect? hmem.DataFile
+---@field in_expression? boolean one of the user's expressions names it
+---@field is_confirmed? boolean a trial has shown that it is a size
+---@field steers? boolean its values decide where the kernel reaches, or how long it runs
+---@field spare_fill? number of an output, in case the kernel leaves a part of it
+---@field read? boolean a kernel reads its first contents
+---@field gaps? boolean a kernel leaves some of them as they were
+---@field written? boolean
+---@field is_unused? boolean the code never names it
+---@field measured? boolean a trial gave its length
+---@field is_per_group? boolean it has an element for each work-group
+---@field side? integer its rows lie this far apart, whatever the launch
+---@field unexplained? string its lengths in the trials, which fit no formula
+
+---@class hmem.DraftKernel
+---@field launch table its entry in `launches`
+---@field object hmem.Kernel
+---@field arguments hmem.Argument[]
+---@field reach hmem.Reach
+---@field group integer[] the work-group, even if the table leaves that to the runtime
+---@field depends_on_group boolean its code or an expression can tell one work-group from another
+---@field takes_images? boolean
+---@field versions hmem.KernelVersion[] but for the original
+---@field writes table<hmem.Argument, boolean>
+---@field failure? string why a trial failed
+---@field varies? boolean its result varies by itself
+---@field grows? boolean a larger launch reached further
+---@field group_given? boolean
+---@field global_given? boolean
+---@field fixed_global? string[] a --global that does not grow with n, and so waits for the trials
+
+---@class hmem.Question
+---@field code string
+---@field kernel string
+---@field text string
+
+---A problem, in the form of an entry of `also_check`.
+---@alias hmem.DraftInput { n: number, variables?: table, arrays?: table }
+
+---@class hmem.Draft
+---@field workload table
+---@field arguments hmem.Argument[]
+---@field kernels hmem.DraftKernel[]
+---@field macros hmem.Variables
+---@field multiple? integer every size is a multiple of this
+---@field step hmem.NewStep
+---@field questions hmem.Question[]
+---@field left_out { name: string, reason: string }[] further inputs that the original cannot take
+---@field sizes_apart? boolean lengths and launch name each size, so the sizes may differ
+---@field uses_n? boolean one of the user's expressions, or a field of a struct, names n
+---@field n_is_bound? boolean n is the largest of several sizes, so an array may be longer than it need be
+---@field tunes_group? boolean
+---@field where? string
+---@field sizes_run integer[] the values of n at which the scenario has run
+---@field unsound? boolean it must not be launched again
+local Draft = {}
+Draft.__index = Draft
+
+---@param macros hmem.Variables
+---@param multiple? integer
+---@param step hmem.NewStep
+---@return hmem.Draft
+function Draft.new(macros, multiple, step)
+  return setmetatable({
+    workload = { variables = {}, arrays = {}, launches = {} },
+    arguments = {},
+    kernels = {},
+    macros = macros,
+    multiple = multiple,
+    step = step,
+    questions = {},
+    left_out = {},
+    sizes_run = {},
+  }, Draft)
+end
+
+---What an expression may name.
+---@param input hmem.DraftInput
+---@param kernel? hmem.DraftKernel gives `group`; by default the first
+---@return hmem.Variables
+function Draft:variables(input, kernel)
+  local known = group.with_variables(self.macros, (kernel or self.kernels[1]).group)
+  known.n = input.n
+  return expression.with_formulas(known, lists.merged(self.workload.variables, input.variables))
+end
+
+---How many elements or work-items a shape has.
+---@param shape any a formula or a list of them
+---@param input hmem.DraftInput
+---@param kernel? hmem.DraftKernel
+---@return number
+function Draft:count(shape, input, kernel)
+  local count = 1.0
+  for _, size in ipairs(expression.sizes(shape, self:variables(input, kernel), "a shape")) do
+    count = count * size
+  end
+  return count
+end
+
+---The power of n by which a shape grows.
+---@param shape any
+---@param kernel? hmem.DraftKernel
+---@return integer
+function Draft:degree(shape, kernel)
+  local small = math.max(self:count(shape, { n = 1 << 14 }, kernel), 1)
+  local ratio = math.max(self:count(shape, { n = 1 << 15 }, kernel) / small, 1)
+  return math.floor(math.log(ratio, 2) + 0.5)
+end
+
+---The greatest power of n by which an array or a launch grows, and at least 1.
+---@return integer
+function Draft:largest_degree()
+  local largest = 1
+  for _, kernel in ipairs(self.kernels) do
+    largest = math.max(largest, self:degree(kernel.launch.global, kernel))
+  end
+  for _, argument in ipairs(self:arrays()) do
+    largest = math.max(largest, self:degree(argument.array.shape or 0, argument.kernel))
+  end
+  return largest
+end
+
+---@param ... string
+---@return hmem.Argument[] # those with one of these roles
+function Draft:with_role(...)
+  local roles = { ... }
+  return lists.filter(self.arguments, function(argument)
+    return lists.find(roles, argument.role)
+  end)
+end
+
+---@return hmem.Argument[] # the integers that are no sizes, and that the user did not give
+function Draft:guessed_settings()
+  return lists.filter(self:with_role "setting", function(argument)
+    return not argument.given
+  end)
+end
+
+---@param argument hmem.Argument
+---@return boolean
+function Draft.has_guessed_length(argument)
+  local is_given = argument.shape_given or argument.input or argument.expect
+  return argument.kind == "array" and argument.array ~= nil and not is_given
+end
+
+---@return hmem.Argument[] # the arrays and images
+function Draft:arrays()
+  return lists.filter(self.arguments, function(argument)
+    return argument.array
+  end)
+end
+
+---The smallest n, from `least` on, at which each version's launch is a whole number of work-groups.
+---@param least integer
+---@return integer
+function Draft:whole_size(least)
+  local function is_whole(launch, kernel, n)
+    local variables = self:variables({ n = n }, kernel)
+    local sides = kernel.group
+    if launch.group and launch.group ~= group.AUTO then
+      sides = expression.sizes(launch.group, variables, "--group")
+    end
+    for d, size in ipairs(launch.global) do
+      local items = expression.resolve(size, variables)
+      if items % (sides[d] or 1) ~= 0 and self:degree(size, kernel) > 0 then
+        return false
+      end
+    end
+    return true
+  end
+  local step = self.multiple or math.max(least // 4, 1)
+  local first = math.ceil(least / step) * step
+  for n = first, 1 << 16, step do
+    local fits = true
+    for _, kernel in ipairs(self.kernels) do
+      fits = fits and is_whole(kernel.launch, kernel, n)
+      for _, own in pairs(kernel.launch.variants or {}) do
+        fits = fits and is_whole(lists.merged(kernel.launch, own), kernel, n)
+      end
+    end
+    if fits then
+      return n
+    end
+  end
+  return first
+end
+
+---Makes ready for the trials to be made again.
+function Draft:forget_trials()
+  for _, argument in ipairs(self:arrays()) do
+    argument.measured, argument.unexplained = argument.role == "offsets", nil
+  end
+  self.questions = lists.filter(self.questions, function(question)
+    return question.code == "version_launch"
+  end)
+end
+
+---Notes something that only the user can settle.
+---@param kernel hmem.DraftKernel
+---@param code string one of questions.lua
+---@param ... any the particulars
+function Draft:ask(kernel, code, ...)
+  local question =
+    { code = code, kernel = kernel.launch.kernel, text = QUESTIONS[code]:format(...) }
+  table.insert(self.questions, question)
+end
+
+return Draft
