@@ -78,6 +78,15 @@ describe("a user's kernel", function()
     assert.same({ lists.sorted_keys(SPOILT), lists.sorted_keys(RIGHT) }, { failed, verified })
   end
 
+  it("is told from its spoilt versions by `hmem new` with no flags", function()
+    if support.device().type ~= "cpu" then
+      return pending "a stray write is kept off GPUs"
+    end
+    local made = support.hmem("new", directory .. "/relief.cl", table.unpack(versions))
+    assert.equal(0, made.status, made.stdout .. made.stderr)
+    assert_tells_versions_apart(directory .. "/relief.lua", "-a", "n=64")
+  end)
+
   it("is told from its spoilt versions by a capture", function()
     if support.device().type ~= "cpu" then
       return pending "a stray write is kept off GPUs"
