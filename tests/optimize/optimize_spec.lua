@@ -3,36 +3,11 @@ local diff = require "hmem.optimize.diff"
 local hmem = require "hmem"
 local lists = require "hmem.base.lists"
 local new_subject = require "hmem.optimize.subject"
-local paths = require "hmem.base.paths"
 local rewrites = require "hmem.optimize.rewrites"
+local scenarios = require "tests.optimize.support"
 local support = require "tests.support"
 
-local SCRIPT = [[
-return require("hmem").kernel_scenario {
-  source = "k.cl",
-  arrays = { { y = { shape = 4096, %s } }, { x = { type = "%s", shape = 4096, %s } } },
-  launches = { { kernel = "k", "y", "%s", %s, global = 4096, group = 64 } },
-}]]
-
----A scenario of a kernel k(y, x, n), and the path of its source.
-local function scenario_of(code, how)
-  how = how or {}
-  local source, contents = support.file("k.cl", code), how.contents or "fill = 3"
-  local script = SCRIPT:format(
-    contents,
-    code:find "float" and "float" or "int",
-    contents,
-    how.second or "x",
-    how.n or 7
-  )
-  return support.write(paths.directory(source) .. "/k.lua", script), source
-end
-
-local function with_subject(code, how, action)
-  local instance <close> =
-    Instance.open(dofile((scenario_of(code, how))).original(), support.device())
-  return action(new_subject(instance, instance.launches[1], how.varying or {}), instance)
-end
+local scenario_of, with_subject = scenarios.write, scenarios.with_subject
 
 local function kernel_with(body)
   return ("kernel void k(global int *y, global const int *x, int n) {\n    %s\n}\n"):format(body)

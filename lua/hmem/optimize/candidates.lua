@@ -31,6 +31,7 @@ local POLL_MILLISECONDS = 5
 ---@field known table<string, hmem.RewriteCandidate> by their choices
 ---@field requested table<string, true> the builds that have been asked for
 ---@field original hmem.RewriteCandidate
+---@field unbuilt? string what the compiler said of the first candidate that it refused
 local Candidates = {}
 Candidates.__index = Candidates
 
@@ -165,6 +166,7 @@ function Candidates:time(candidate, best)
     errors.rethrow(outcome)
   else
     candidate.seconds = math.huge
+    self.unbuilt = self.unbuilt or outcome.cause:match "error: ([^\n]*)"
   end
 end
 

@@ -24,6 +24,7 @@ local document = {}
 ---@field reason? string
 ---@field reason_code? hmem.LeftAlone
 ---@field largest_difference? number
+---@field checked_only? boolean its changes are used only for launches like those of a checking run
 ---@field scenario? string
 ---@field file? string the winning source of a scenario's kernel
 
@@ -49,7 +50,7 @@ end
 ---@param code hmem.LeftAlone
 ---@param detail? string
 function document.leave_alone(kernel, code, detail)
-  kernel.changes, kernel.sizes, kernel.largest_difference = {}, {}, nil
+  kernel.changes, kernel.sizes, kernel.largest_difference, kernel.checked_only = {}, {}, nil, nil
   kernel.reason_code, kernel.reason = code, wording.reason(code, detail)
 end
 
@@ -73,6 +74,9 @@ function document.kernel(name, share, outcomes)
         changes = outcome.changes,
         serves_others = outcome.alternatives[2] ~= nil or not outcome.choices.constants,
       })
+      if outcome.has_loose_math or outcome.alternatives[1].is_checked then
+        kernel.checked_only = true
+      end
       if outcome.difference then
         kernel.largest_difference = math.max(kernel.largest_difference or 0, outcome.difference)
       end

@@ -5,6 +5,8 @@ local declarations = require "hmem.program.declarations"
 local lists = require "hmem.base.lists"
 local signature = require "hmem.program.signature"
 
+local PRAGMA_TOKENS = 4
+
 ---What a launch must meet for a rewritten kernel to give the original's result.
 ---@class hmem.Conditions
 ---@field disjoint? boolean no argument that may be written overlaps another
@@ -18,12 +20,13 @@ local signature = require "hmem.program.signature"
 ---@field found hmem.Declarations
 ---@field declaration hmem.Declaration the kernel's definition
 ---@field kernel hmem.Declarator
----@field edits table<integer, { before: string, token?: string, after: string }> by token
+---@field edits table<integer, { before: string, token?: string, after: string, takes_gap?: boolean }> by token
 ---@field conditions hmem.Conditions
 ---@field options string[] more compiler options
 ---@field order? integer[] for each dimension of the new launch, the original's that it runs through
 ---@field items? integer[] the original work-items that one new one does, in each new dimension
 ---@field group? integer[] the new work-group
+---@field may_fix_sizes? boolean a new geometry may count on the subject's global size and offset
 ---@field takes_sizes? boolean the new kernel has two more parameters: the original's global size and offset
 ---@field prelude? string goes before the source
 ---@field is_checked? boolean a rewrite may alter the result, so it is not proven
@@ -93,12 +96,16 @@ function Draft:replace(place, words)
   self:edit(place).token = words
 end
 
----Takes tokens out, with whatever was inserted among them.
+---Takes tokens out, with the text between them and whatever was inserted there. A pragma that comes
+---before them may be meant for later code, and stays.
 ---@param first integer
 ---@param last integer
 function Draft:remove(first, last)
+  while self.found.tokens[first] == "_Pragma" do
+    first = first + PRAGMA_TOKENS
+  end
   for place = first, last do
-    self.edits[place] = { before = "", token = "", after = "" }
+    self.edits[place] = { before = "", token = "", after = "", takes_gap = place > first }
   end
 end
 
@@ -113,8 +120,7 @@ function Draft:render(first, last)
     local edit = self.edits[place]
     if edit then
       local gap = self.text:sub(copied + 1, starts[place] - 1)
-      -- A literal is longer than its token, so a removal takes the text between its tokens too.
-      if edit.token == "" and (self.edits[place - 1] or {}).token == "" then
+      if edit.takes_gap then
         gap = ""
       end
       copied = starts[place] + #tokens[place] - 1
@@ -128,14 +134,19 @@ function Draft:render(first, last)
   return table.concat(parts) .. self.text:sub(copied + 1, stop)
 end
 
----The other kernels would only lengthen each build, unless this one calls them.
-function Draft:remove_other_kernels()
+---Removes the functions that the kernel does not reach, which would only lengthen each build.
+function Draft:remove_unused_functions()
+  for _, declaration in ipairs(self.subject.unused_functions) do
+    self:remove(declaration.first, declaration.last)
+  end
+end
+
+---Removes the kernel's prototypes, which would not fit other parameters.
+function Draft:remove_prototypes()
   for _, declaration in ipairs(self.found.all) do
     local declarator = declaration.declarators[1]
-    if declarator and declaration.specifiers.has.kernel and declaration ~= self.declaration then
-      if not lists.find(self.subject.reach.kernels, signature.as_written(declarator.name)) then
-        self:remove(declaration.first, declaration.last)
-      end
+    if declarator and declarator.name == self.kernel.name and declaration ~= self.declaration then
+      self:remove(declaration.first, declaration.last)
     end
   end
 end

@@ -9,7 +9,7 @@ local outcomes = {}
 local VERDICT_ROUNDS, VERDICT_MARGIN = 7, 0.02
 
 ---Why a kernel stays as it is. output/optimization.lua words each.
----@alias hmem.LeftAlone "no_gain"|"no_rewrite"|"side_effects"|"unreadable"|"results_vary"|"race"|"failed"|"not_captured"|"minor"|"not_reached"|"not_confirmed"|"check_failed"|"run_failed"|"output_differs"|"costs_more"
+---@alias hmem.LeftAlone "no_gain"|"unbuilt"|"no_rewrite"|"side_effects"|"unreadable"|"results_vary"|"race"|"failed"|"not_captured"|"minor"|"not_reached"|"not_confirmed"|"check_failed"|"run_failed"|"output_differs"|"costs_more"
 
 ---One way to run a kernel, for the launches that meet its conditions.
 ---@class hmem.RewriteAlternative
@@ -42,6 +42,8 @@ local VERDICT_ROUNDS, VERDICT_MARGIN = 7, 0.02
 ---@field parameters? hmem.ChangeParameter[]
 ---@field device? { name: string, driver: string }
 ---@field difference? number the largest that was seen, under a tolerance
+---@field has_loose_math? boolean see hmem.Subject
+---@field is_called? boolean
 ---@field file? string the source that was rewritten
 ---@field edited? string its new text, for its author
 
@@ -80,6 +82,9 @@ function outcomes.so_far(search)
   outcome.original = original.rewritten.launch
   if best == original then
     outcome.reason = usable[1] and "no_gain" or "no_rewrite"
+    if search.candidates.unbuilt then
+      outcome.reason, outcome.detail = "unbuilt", search.candidates.unbuilt
+    end
     return outcome
   end
   outcome.ratio = best.seconds / original.seconds
@@ -87,10 +92,12 @@ function outcomes.so_far(search)
   for _, rewrite in ipairs(usable) do
     local value = best.choices[rewrite.id]
     if value then
-      table.insert(outcome.changes, { id = rewrite.id, text = rewrite.describe(subject, value) })
+      local text = rewrite.describe(subject, value, best.rewritten.when)
+      table.insert(outcome.changes, { id = rewrite.id, text = text })
     end
   end
   outcome.alternatives = { alternative_of(best) }
+  outcome.has_loose_math, outcome.is_called = subject.has_loose_math, subject.is_called
   outcome.parameters = plan.parameters(search.candidates.launch.kernel)
   outcome.device = { name = subject.device.name, driver = subject.device.driver }
   if best.outcome == "close" then

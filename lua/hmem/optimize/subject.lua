@@ -4,6 +4,8 @@ local declarations = require "hmem.program.declarations"
 local lists = require "hmem.base.lists"
 local probe = require "hmem.program.probe"
 local programs = require "hmem.program"
+local reach = require "hmem.program.reach"
+local signature = require "hmem.program.signature"
 
 ---A scalar or vector argument that has the same value in every launch.
 ---@class hmem.FixedScalar
@@ -19,6 +21,9 @@ local programs = require "hmem.program"
 ---@field text string the source as its compiler sees it; empty if that is not known
 ---@field undefines string lines that keep the macros of the options from expanding in that text again
 ---@field found hmem.Declarations of the text
+---@field unused_functions hmem.Declaration[] those of `found` that the kernel does not reach
+---@field is_called boolean by another function
+---@field has_loose_math boolean the program's own options let the compiler reorder its real arithmetic
 ---@field reach hmem.Reach
 ---@field parameters hmem.Parameter[]
 ---@field arguments any[] as kernel:set takes them
@@ -116,6 +121,38 @@ local function scalar_of(launch, position, value, device)
   return scalar.bytes and scalar
 end
 
+---@param subject hmem.Subject
+local function note_functions(subject)
+  local graph, used = reach.graph(subject.found), {}
+  for _, declaration in ipairs(reach.declarations(graph, subject.name)) do
+    used[declaration] = true
+  end
+  subject.unused_functions = lists.filter(subject.found.all, function(declaration)
+    local declarator = declaration.declarators[1]
+    return declarator and declarator.parameters and not used[declaration]
+  end)
+  subject.is_called = false
+  for _, declaration in ipairs(subject.unused_functions) do
+    for place = declaration.declarators[1].body or declaration.last, declaration.last - 1 do
+      if
+        subject.found.tokens[place + 1] == "("
+        and signature.as_written(subject.found.tokens[place]) == subject.name
+      then
+        subject.is_called = true
+      end
+    end
+  end
+end
+
+---@param subject hmem.Subject
+---@return boolean
+local function has_loose_math(subject)
+  local options, code = subject.spec.options or "", subject.text
+  local is_loose = options:find "%-cl%-fast%-relaxed%-math" or options:find "%-cl%-unsafe%-math"
+  local has_reals = code:find "float" or code:find "double" or code:find "half"
+  return is_loose ~= nil and has_reals ~= nil
+end
+
 ---@class hmem.Variation what differs between the launches that one launch stands for
 ---@field arguments? integer[] positions
 ---@field sizes? boolean
@@ -156,6 +193,8 @@ return function(instance, launch, varying, tolerance)
     subject.text = laid_out(seen.text)
   end
   subject.found = declarations.find(subject.text)
+  subject.has_loose_math = has_loose_math(subject)
+  note_functions(subject)
   for i, parameter in ipairs(launch.parameters) do
     if parameter.kind == "value" and not lists.find(varying.arguments or {}, i) then
       subject.fixed_scalars[#subject.fixed_scalars + 1] =

@@ -9,7 +9,7 @@ local work_items = {}
 
 local INDENT = "    "
 
-local ITEM = "typedef struct { size_t id[3], size[3], offset[3]; } hmem_Item;\n"
+local ITEM = "typedef struct { ulong id[3], size[3], offset[3]; } hmem_Item;\n"
 -- For the program's other kernels, whose geometry stays.
 local OWN_ITEM = [[
 
@@ -222,6 +222,23 @@ local function wrapper(draft, inner)
   return kernel:format(draft.subject.name, text.join(parameters), text.join(indented(body), "\n"))
 end
 
+---Turns the kernel into a function of one work-item. Only a kernel may declare a variable in constant
+---memory, so one that might do that stays a kernel.
+---@param draft hmem.Draft
+---@param name string
+local function make_function(draft, name)
+  local kernel, declaration, head =
+    draft.kernel, draft.declaration, "__attribute__((always_inline))"
+  for place = kernel.body, declaration.last do
+    if draft:token(place):find "^_?_?constant$" then
+      head = "kernel __attribute__((always_inline))"
+    end
+  end
+  draft:remove(declaration.first, kernel.at)
+  draft:replace(kernel.at, ("%s void %s"):format(head, name))
+  draft:remove(kernel.last + 1, kernel.body - 1) -- attributes that only a kernel may have
+end
+
 ---Completes a draft's geometry, and edits its source to match. A work-group that divides a fixed size
 ---needs no edit.
 ---@param draft hmem.Draft
@@ -230,6 +247,7 @@ function work_items.finish(draft)
   if not (is_mapped or draft.group) then
     return
   end
+  draft.conditions.sizes = draft.conditions.sizes or draft.may_fix_sizes
   draft.group = draft.group or work_items.usual_group(subject)
   draft.order = draft.order or { table.unpack({ 1, 2, 3 }, 1, #subject.global) }
   draft.items = draft.items or { table.unpack({ 1, 1, 1 }, 1, #subject.global) }
@@ -239,11 +257,11 @@ function work_items.finish(draft)
   end
   -- A launch that passes its sizes has no offset of its own, which the new kernel relies on.
   draft.takes_sizes = not draft.conditions.sizes or math.max(table.unpack(subject.offset)) > 0
-  local inner, declaration = "hmem_item_of_" .. subject.name, draft.declaration
-  draft:insert_after(declaration.last, wrapper(draft, inner))
+  local inner = "hmem_item_of_" .. subject.name
+  draft:remove_prototypes()
+  draft:insert_after(draft.declaration.last, wrapper(draft, inner))
   draft.prelude = ITEM .. pass_item(draft)
-  draft:remove(declaration.first, draft.kernel.at)
-  draft:insert_before(declaration.first, "__attribute__((always_inline)) void " .. inner)
+  make_function(draft, inner)
 end
 
 return work_items

@@ -9,6 +9,7 @@ local optimization = {}
 ---@type table<hmem.LeftAlone, string>
 local REASONS = {
   no_gain = "nothing was clearly faster",
+  unbuilt = "nothing was clearly faster, and a rewrite of it did not build",
   no_rewrite = "no rewrite applies to it",
   side_effects = "it prints, or keeps state that a check could not restore",
   unreadable = "hmem cannot tell what it does",
@@ -81,6 +82,9 @@ function optimization.conditions(outcome)
   if winner.is_checked then
     table.insert(lines, "Its results differ from the original's, within the tolerance.")
   end
+  if outcome.is_called then
+    table.insert(lines, "Other code calls it, and needs a copy of the original to call.")
+  end
   if winner.reshaping.group then
     table.insert(
       lines,
@@ -106,6 +110,8 @@ local function remark_on(kernel)
     return "left as it is: " .. kernel.reason
   elseif kernel.largest_difference then
     return ("its results differ by up to %.2g of their size"):format(kernel.largest_difference)
+  elseif kernel.checked_only and kernel.scenario then
+    return "changed only in launches like this run's; `hmem apply --check` adds others"
   end
 end
 

@@ -95,7 +95,7 @@ function builtins.fields_of_call(name)
   local bare = name:gsub("^__builtin_", ""):gsub("^__(.-)_?_?$", "%1")
   local fields = {}
   for field, patterns in pairs(CALLS) do
-    if matches(bare, patterns) then
+    if matches(bare, patterns) and not HARMLESS[bare] then
       fields[#fields + 1] = field
     end
   end

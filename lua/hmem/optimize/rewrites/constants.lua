@@ -98,6 +98,7 @@ local function fix_sizes(draft)
       if d then
         draft:remove(place, place + 2)
         draft:replace(place + 3, ("((size_t)%d)"):format(subject.global[tonumber(d) + 1] or 1))
+        draft.conditions.sizes = true
       end
     end
   end
@@ -117,7 +118,7 @@ function constants.apply(draft, which)
     end
   end
   if subject.has_fixed_sizes then
-    draft.conditions.sizes = true
+    draft.may_fix_sizes = true
     fix_sizes(draft)
   end
   if fixes_group(subject) then
@@ -127,24 +128,25 @@ function constants.apply(draft, which)
       draft.declaration.first,
       attribute:format(group[1], group[2] or 1, group[3] or 1)
     )
-    draft.conditions.group = true
+    draft.conditions.sizes, draft.conditions.group = true, true
   end
 end
 
 ---@param subject hmem.Subject
 ---@param which "integers"|"all"
+---@param when hmem.ChangeConditions
 ---@return string
-function constants.describe(subject, which)
+function constants.describe(subject, which, when)
   local parts = lists.map(chosen(subject, which), function(scalar)
     return ("%s = %s"):format(
       subject.parameters[scalar.position].name,
       select(2, literal_of(scalar))
     )
   end)
-  if subject.has_fixed_sizes then
+  if when.global then
     table.insert(parts, "global size " .. text.join(subject.global, "x"))
   end
-  if fixes_group(subject) then
+  if when.group then
     table.insert(parts, "work-group " .. text.join(subject.group --[[@as integer[] ]], "x"))
   end
   return text.join(parts)

@@ -14,7 +14,7 @@ local rewrites = {}
 ---@field obstacle fun(subject: hmem.Subject): hmem.Obstacle? nil is the proof that it may be used
 ---@field choices fun(subject: hmem.Subject, recipe: hmem.Choices): any[] the values worth trying next
 ---@field apply fun(draft: hmem.Draft, value: any) edits the source, and states its conditions
----@field describe fun(subject: hmem.Subject, value: any): string
+---@field describe fun(subject: hmem.Subject, value: any, when: hmem.ChangeConditions): string
 ---@field opening? any a value that helps so often that the search starts with it
 
 ---The value of each rewrite that is used, by its id.
@@ -74,7 +74,7 @@ end
 
 ---@param draft hmem.Draft
 ---@param choices hmem.Choices
----@param is_alone? boolean leave the program's other kernels out
+---@param is_alone? boolean leave out the functions that the kernel does not reach
 ---@return hmem.Rewritten
 function rewrites.complete(draft, choices, is_alone)
   for _, rewrite in ipairs(rewrites.ALL) do
@@ -101,7 +101,7 @@ function rewrites.complete(draft, choices, is_alone)
   end
   if draft.kernel then
     if is_alone then
-      draft:remove_other_kernels()
+      draft:remove_unused_functions()
     end
     rewritten.source = (draft.prelude or "") .. draft:render()
   end
@@ -124,6 +124,8 @@ function rewrites.spec(subject, rewritten)
     return subject.spec
   end
   local options = lists.append({ subject.spec.options }, rewritten.options)
+  -- A warning would go to the program's standard error, or under its -Werror stop the build.
+  table.insert(options, "-w")
   return { source = subject.undefines .. rewritten.source, options = table.concat(options, " ") }
 end
 

@@ -1,5 +1,6 @@
 -- `restrict` on the pointer parameters. The compiler may then keep a sum in a register, where it had to
 -- store it on every turn of a loop in case an input lay at the same address.
+local declarations = require "hmem.program.declarations"
 local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
@@ -42,6 +43,18 @@ function no_alias.choices()
   return { true }
 end
 
+---C has no place for `restrict` in a parameter whose type is the name of an array.
+---@param found hmem.Declarations
+---@param parameter hmem.Declarator
+---@return boolean
+local function can_restrict(found, parameter)
+  local declarator = parameter --[[@as hmem.Declarator?]]
+  while declarator and declarator.pointers == 0 and not declarator.dimensions[1] do
+    declarator = declarations.origin(found, declarator)
+  end
+  return declarator == nil or declarator == parameter or not declarator.dimensions[1]
+end
+
 ---@param draft hmem.Draft
 ---@param parameter hmem.Declarator
 local function restrict(draft, parameter)
@@ -61,7 +74,8 @@ end
 function no_alias.apply(draft)
   draft.conditions.disjoint = true
   for i, parameter in ipairs(draft.kernel.parameters) do
-    if draft.subject.parameters[i].kind == "array" and parameter.at then
+    local is_pointer = draft.subject.parameters[i].kind == "array"
+    if is_pointer and parameter.at and can_restrict(draft.found, parameter) then
       restrict(draft, parameter)
     end
   end

@@ -26,22 +26,35 @@ local function is_innermost(tokens, place)
   return true
 end
 
+---Whether the loop at a place follows a #pragma, a _Pragma("...") or an opencl_unroll_hint attribute.
+---@param code string
+---@param found hmem.Declarations
+---@param place integer
+---@return boolean
+local function has_hint(code, found, place)
+  local before = table.concat(found.tokens, "", math.max(place - 6, 1), place - 1)
+  return code:sub(found.starts[place - 1], found.starts[place]):find "#%s*pragma" ~= nil
+    or before:find "_Pragma%(0%)$" ~= nil
+    or before:find "opencl_unroll_hint" ~= nil
+end
+
 ---The innermost `for` loops that have no hint of their own, in the kernel and in any function.
 ---@param code string
 ---@param found hmem.Declarations
 ---@param name string the kernel's
 ---@return integer[] places
 local function loops_of(code, found, name)
-  local places, tokens, starts = {}, found.tokens, found.starts
+  local places, tokens = {}, found.tokens
   for _, declaration in ipairs(found.all) do
     local declarator = declaration.declarators[1]
     if declarator and (not declaration.specifiers.has.kernel or declarator.name == name) then
       for place = declaration.first, declaration.last do
-        if tokens[place] == "for" and is_innermost(tokens, place) then
-          local has_hint = code:sub(starts[place - 1], starts[place]):find "#%s*pragma"
-          if not has_hint and tokens[place - 4] ~= "_Pragma" then
-            table.insert(places, place)
-          end
+        if
+          tokens[place] == "for"
+          and is_innermost(tokens, place)
+          and not has_hint(code, found, place)
+        then
+          table.insert(places, place)
         end
       end
     end
