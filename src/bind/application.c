@@ -26,8 +26,23 @@ static char **check_words(lua_State *L, int index, const char *what) {
     return words;
 }
 
+/* The files for a program's standard input, output and error. NULL leaves it hmem's own. */
+typedef struct {
+    const char *paths[3];
+} Streams;
+
+static Streams check_streams(lua_State *L, int index) {
+    static const char *const names[] = {"input", "output", "errors"};
+    Streams streams = {0};
+    luaL_checktype(L, index, LUA_TTABLE);
+    for (int i = 0; i < 3; i++)
+        if (lua_getfield(L, index, names[i]) != LUA_TNIL)
+            streams.paths[i] = check_text(L, lua_gettop(L), names[i]);
+    return streams;
+}
+
 /* The program gets the signals that hmem ignores for its own sake back at their defaults. */
-static int start(pid_t *child, char **arguments, char **environment, const char *output,
+static int start(pid_t *child, char **arguments, char **environment, const Streams *streams,
                  const sigset_t *mask) {
     posix_spawnattr_t attributes;
     int failure = posix_spawnattr_init(&attributes);
@@ -42,9 +57,12 @@ static int start(pid_t *child, char **arguments, char **environment, const char 
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    if (output)
-        failure = posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output,
-                                                   O_WRONLY | O_CREAT | O_TRUNC, S_IRUSR | S_IWUSR);
+    for (int i = 0; i < 3 && !failure; i++) {
+        int flags = i == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC;
+        if (streams->paths[i])
+            failure = posix_spawn_file_actions_addopen(&actions, i, streams->paths[i], flags,
+                                                       S_IRUSR | S_IWUSR);
+    }
     if (!failure)
         failure = posix_spawnp(child, arguments[0], &actions, &attributes, arguments, environment);
     posix_spawn_file_actions_destroy(&actions);
@@ -87,14 +105,14 @@ static bool follow(lua_State *L, pid_t child, const sigset_t *watched, int *stat
     return interrupted;
 }
 
-/* run_application(arguments, environment, output?, tick?) -> the status as a shell gives it,
+/* run_application(arguments, environment, streams, tick?) -> the status as a shell gives it,
  * whether hmem was asked to stop meanwhile, and the name of the signal that ended the program; or
- * nil and a message. `output` is a file for its standard output. `tick` is called often while it
- * runs. */
+ * nil and a message. `streams` may name files as its `input`, `output` and `errors`. `tick` is
+ * called often while it runs. */
 static int run_application(lua_State *L) {
     lua_settop(L, TICK);
     lua_pushnil(L);
-    const char *output = lua_isnil(L, 3) ? NULL : check_text(L, 3, "the output file");
+    Streams streams = check_streams(L, 3);
     char **arguments = check_words(L, 1, "an argument");
     char **environment = check_words(L, 2, "a variable");
     static const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, SIGHUP};
@@ -104,7 +122,7 @@ static int run_application(lua_State *L) {
         sigaddset(&watched, numbers[i]);
     pthread_sigmask(SIG_BLOCK, &watched, &previous);
     pid_t child = 0;
-    int status = 0, failure = start(&child, arguments, environment, output, &previous);
+    int status = 0, failure = start(&child, arguments, environment, &streams, &previous);
     bool interrupted = !failure && follow(L, child, &watched, &status);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (!lua_isnil(L, TICK_ERROR)) {

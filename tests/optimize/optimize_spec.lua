@@ -3,6 +3,7 @@ local diff = require "hmem.optimize.diff"
 local hmem = require "hmem"
 local lists = require "hmem.base.lists"
 local new_subject = require "hmem.optimize.subject"
+local quote = require("hmem.base.text").shell_quote
 local rewrites = require "hmem.optimize.rewrites"
 local scenarios = require "tests.optimize.support"
 local support = require "tests.support"
@@ -12,6 +13,10 @@ local scenario_of, with_subject = scenarios.write, scenarios.with_subject
 local function kernel_with(body)
   return ("kernel void k(global int *y, global const int *x, int n) {\n    %s\n}\n"):format(body)
 end
+
+-- With n a constant, the whole loop folds away.
+local SLOW =
+  kernel_with "uint v = x[get_global_id(0)];\n    for (int j = 0; j < 2000; j++) v = v / n + j * (n - 1);\n    y[get_global_id(0)] = v;"
 
 local function usable(code, how)
   return with_subject(code, how or {}, function(subject)
@@ -120,10 +125,6 @@ describe("a candidate's check", function()
 end)
 
 describe("hmem optimize, for a scenario,", function()
-  -- With n a constant, the whole loop folds away.
-  local SLOW =
-    kernel_with "uint v = x[get_global_id(0)];\n    for (int j = 0; j < 2000; j++) v = v / n + j * (n - 1);\n    y[get_global_id(0)] = v;"
-
   it("writes a source that is faster and right, and replaces no file of the user's", function()
     local script = scenario_of(SLOW, { n = 1, contents = "random = true" })
     local report = hmem.optimize(script, { time = 1 })
@@ -186,6 +187,48 @@ describe("hmem optimize", function()
       assert.matches(cause, run.stderr, 1, true)
     end)
   end
+
+  describe("with a program that reads a pipe and writes to standard error,", function()
+    local function optimize(feed, check)
+      local source = support.file("k.cl", SLOW)
+      local program = ("echo chatter >&2; read n && %s && exec %s kernel %s '' %s"):format(
+        check,
+        quote(support.built "apply_player"),
+        quote(source),
+        "buffer 4096 1 buffer 4096 2 launch 1024 64 m0 m1 i$n"
+      )
+      local directory = support.directory()
+      local hmem_command = support.command(
+        "optimize",
+        "-o",
+        directory,
+        "--time",
+        1,
+        "--rounds",
+        5,
+        "--",
+        "sh",
+        "-c",
+        program
+      )
+      return support.shell(("%s | %s"):format(feed, hmem_command)), directory
+    end
+
+    it("gives every run that input, though it never ends, and shows the errors once", function()
+      local run = optimize("yes 1", "true")
+      assert.equal(0, run.status, run.stderr)
+      assert.matches("in turn with and without", run.stderr)
+      assert.equal(1, select(2, run.stderr:gsub("chatter", "")))
+    end)
+
+    it("keeps no change if a later run fails, and shows why it did", function()
+      local run, directory =
+        optimize("echo 1", ("mkdir %s/once"):format(quote(support.directory())))
+      assert.equal(1, run.status, run.stderr)
+      assert.matches("File exists.*ended with status 1.*a run of the program failed", run.stderr)
+      assert.same({}, require("hmem.apply.plan").stored(directory).changes)
+    end)
+  end)
 
   it("gives a failing program's status, and says when there is no kernel", function()
     local directory = support.directory()

@@ -1,4 +1,5 @@
 -- Is the whole program faster with the changes? It runs in turn with them and without them.
+local StandardInput = require "hmem.apply.standard_input"
 local core = require "hmem.core"
 local lists = require "hmem.base.lists"
 local plan = require "hmem.apply.plan"
@@ -20,7 +21,7 @@ local CHUNK_BYTES = 1 << 20
 ---@field rounds? integer by default, as many as fit the budget
 ---@field check? boolean starts with a checking run; without it, the changes must have had one
 ---@field silent? boolean does not pass on what the program prints to standard output
----@field count_builds? boolean the wall time includes the builds that only hmem causes
+---@field count_builds? boolean the wall time with the changes includes the builds that only hmem causes
 
 ---The time with the changes over the time without them.
 ---@class hmem.TimeComparison: hmem.Comparison
@@ -116,7 +117,8 @@ local function conclude(sides, warm_up, count_builds)
   return {
     rounds = #sides.with,
     wall_time = compare_times(sides, function(run)
-      if count_builds then
+      -- Without the changes, the only such builds are those that the program would have had cached.
+      if count_builds and lists.find(sides.with, run) then
         return run.to - run.from
       end
       return math.max(run.to - run.from - run.build_time, 1)
@@ -164,13 +166,10 @@ end
 ---@return hmem.ApplyRun? checked the checking run
 function compare.run(directory, command, changes, how)
   local scratch <close> = tree.temporary()
-  local input_start, output = io.stdin:seek(), scratch.path .. "/output"
+  local own_input <close> = StandardInput.open()
+  local input, output = how.input or own_input, scratch.path .. "/output"
   local function run_on(side)
-    if input_start then -- Every run reads the same input, if that is a file.
-      io.stdin:seek "end"
-      io.stdin:seek("set", input_start)
-    end
-    local used, each = {}, { timing = true, output = output }
+    local used, each = {}, { timing = true, input = input, output = output, errors = how.errors }
     if side == "with" then
       used, each.settings = changes, how.settings
     end
@@ -181,7 +180,7 @@ function compare.run(directory, command, changes, how)
 
   local checked, last
   if how.check then
-    checked = runs.check(directory, command, changes, how)
+    checked = runs.check(directory, command, changes, lists.merged(how, { input = input }))
     local refused = stop_after(checked, "with")
     if refused then
       return refused, nil, checked

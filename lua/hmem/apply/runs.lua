@@ -12,7 +12,9 @@ local runs = {}
 
 ---@class hmem.RunHow
 ---@field timing? boolean times the kernels
+---@field input? hmem.StandardInput for a program that runs more than once
 ---@field output? string a file for the program's standard output
+---@field errors? string and one for its standard error
 ---@field timeout? number seconds after which a change hangs
 ---@field settings? table<string, string|integer> more of src/capture/settings.h
 ---@field observe? fun(record: table) often gets `{ kind = "checked", count = N }` in a checking run
@@ -158,7 +160,7 @@ local function run_with(directory, command, changes, checking, how)
   local spool <close> = Spool.create()
   ---@type table<string, string|integer>
   local settings = { spool = spool.path }
-  local watch = { output = how.output }
+  local watch = { input = how.input and how.input:next(), output = how.output, errors = how.errors }
   for name, value in pairs(how.settings or {}) do
     settings[name] = value
   end

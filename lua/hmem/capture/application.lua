@@ -74,7 +74,7 @@ end
 ---@param command string[]
 ---@param settings table<string, string|integer|nil> those of src/capture/settings.h, by their names there
 ---@param needs_source boolean
----@param watch? { output?: string, tick?: fun() } a file for its standard output, and what to do every few milliseconds while it runs
+---@param watch? { input?: string, output?: string, errors?: string, tick?: fun() } files for its standard streams, and what to do every few milliseconds while it runs
 ---@return hmem.ApplicationRun
 function application.run(command, settings, needs_source, watch)
   watch = watch or {}
@@ -101,8 +101,7 @@ function application.run(command, settings, needs_source, watch)
   end
   errors.stop_if_cancelled()
   local from = core.now()
-  local status, interrupted, signal =
-    core.run_application(command, environment, watch.output, watch.tick)
+  local status, interrupted, signal = core.run_application(command, environment, watch, watch.tick)
   local to = core.now()
   if not status then
     errors.input("cannot run %s", interrupted)

@@ -52,6 +52,12 @@ local function follow(progress, record)
     local spent = record.seconds - math.max(record.deadline - core.now(), 0)
     progress:add { kind = "start", total = math.ceil(record.seconds) }
     progress:add { kind = "begin", done = spent, case = { name = label } }
+  elseif record.kind == "checked" then
+    progress:add { kind = "start", total = 1 }
+    progress:add { kind = "begin", done = 0, case = { name = record.count .. " launches checked" } }
+  elseif record.kind == "run_failed" then
+    progress:clear()
+    io.stderr:write(record.errors, ("hmem: this run ended with status %d\n"):format(record.status))
   elseif record.kind == "compared" then
     progress:add { kind = "start", total = record.total }
     progress:add { kind = "begin", done = record.done, case = { name = "runs" } }

@@ -1,4 +1,5 @@
 -- hmem.optimize for a program: captures it, searches each costly kernel, and confirms the winners.
+local StandardInput = require "hmem.apply.standard_input"
 local capture = require "hmem.capture"
 local changes_of = require "hmem.optimize.changes"
 local confirm = require "hmem.optimize.confirm"
@@ -73,18 +74,6 @@ local function staging_for(profile)
   end
 end
 
----Every run reads the same standard input, if that is a file.
----@return fun()
-local function input_rewinder()
-  local start = io.stdin:seek()
-  return function()
-    if start then
-      io.stdin:seek "end" -- so that the C library does not take the next seek for one that it can skip
-      io.stdin:seek("set", start)
-    end
-  end
-end
-
 ---@param report hmem.Optimization
 ---@param targets hmem.SizeTarget[][] of each kernel
 local function write_files(report, targets)
@@ -106,9 +95,10 @@ end
 ---@param options hmem.OptimizeChoices
 ---@return hmem.Optimization
 function application.optimize(command, options)
-  local rewind_input = input_rewinder()
+  local input <close> = StandardInput.open()
   options.observe { kind = "stage", stage = "capturing" }
-  local profile, path = capture(command, { output = options.output, observe = options.observe })
+  local profile, path =
+    capture(command, { output = options.output, input = input:next(), observe = options.observe })
   if profile.interrupted or profile.status == 130 then
     core.raise("cancelled", "interrupted")
   end
@@ -145,7 +135,7 @@ function application.optimize(command, options)
     report = report,
     contenders = contenders,
     settings = staging_for(profile),
-    rewind_input = rewind_input,
+    input = input,
   }
   write_files(report, targets)
   return report

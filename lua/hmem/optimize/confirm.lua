@@ -1,9 +1,13 @@
 -- Puts the winners of the replays to the test of the whole program, and drops what does not hold up.
 local compare = require "hmem.apply.compare"
 local document = require "hmem.optimize.document"
+local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
 local plan = require "hmem.apply.plan"
 local runs = require "hmem.apply.runs"
+local tree = require "hmem.capture.tree"
+
+local SHOWN_ERROR_BYTES = 2000
 
 ---A kernel that has changes.
 ---@class hmem.Contender
@@ -18,7 +22,8 @@ local runs = require "hmem.apply.runs"
 ---@field report hmem.Optimization
 ---@field contenders hmem.Contender[]
 ---@field settings? table those that turn staged transfers on
----@field rewind_input fun()
+---@field input hmem.StandardInput
+---@field errors string the file that gets each run's standard error
 local Confirmation = {}
 Confirmation.__index = Confirmation
 
@@ -45,8 +50,20 @@ function Confirmation:drop(reason_of)
     end
     return not code
   end)
-  plan.store(self.directory, self:changes(), self.settings)
+  plan.store(self.directory, self:changes(), self.report.staged_transfers and self.settings)
   return #self.contenders < count
+end
+
+---Gives up after a run that failed, and shows the end of what that wrote to standard error.
+---@param status integer
+function Confirmation:fail(status)
+  local file <close> = assert(io.open(self.errors, "rb"))
+  file:seek("set", math.max(file:seek "end" - SHOWN_ERROR_BYTES, 0))
+  self.options.observe { kind = "run_failed", status = status, errors = file:read "a" }
+  self.settings, self.report.staged_transfers = nil, nil
+  self:drop(function()
+    return "run_failed"
+  end)
 end
 
 ---A change that crashes ends its checking run, so the others then need another.
@@ -55,8 +72,13 @@ function Confirmation:check()
   local run, has_dropped
   repeat
     self.options.observe { kind = "stage", stage = "checking" }
-    self.rewind_input()
-    run = runs.check(self.directory, self.command, self:changes(), { output = "/dev/null" })
+    local how = {
+      input = self.input,
+      output = "/dev/null",
+      errors = self.errors,
+      observe = self.options.observe,
+    }
+    run = runs.check(self.directory, self.command, self:changes(), how)
     has_dropped = self:drop(function(contender)
       for _, change in ipairs(contender.changes) do
         local use = run.uses[change]
@@ -71,8 +93,9 @@ function Confirmation:check()
   until not (has_dropped and run.is_unfinished and self.contenders[1]) or run.interrupted
   if run.interrupted then
     self.report.interrupted = true
-  elseif not has_dropped then
+  elseif run.status ~= 0 and not has_dropped then
     self.report.status = run.status
+    self:fail(run.status)
   end
   return not run.interrupted and self.report.status == 0
 end
@@ -139,9 +162,10 @@ function Confirmation:compare()
   local rounds = self.options.rounds
   while self.contenders[1] or self.settings do
     self.options.observe { kind = "stage", stage = "comparing" }
-    self.rewind_input()
     local comparison = compare.run(self.directory, self.command, self:changes(), {
       rounds = rounds,
+      input = self.input,
+      errors = self.errors,
       silent = true,
       count_builds = true,
       settings = self.settings,
@@ -150,10 +174,16 @@ function Confirmation:compare()
     if comparison.stopped and comparison.stopped.status == 130 then
       self.report.interrupted = true
       return
+    elseif comparison.stopped and comparison.stopped.status then
+      if comparison.stopped.side == "without" then
+        self.report.status = comparison.stopped.status
+      end
+      self:fail(comparison.stopped.status)
+      return
     elseif comparison.stopped then
-      self.settings = nil
+      self.report.staged_transfers = nil
       self:drop(function()
-        return comparison.stopped.code == "nothing_replaced" and "not_confirmed" or "run_failed"
+        return "not_confirmed"
       end)
       return
     end
@@ -168,12 +198,23 @@ function Confirmation:compare()
   end
 end
 
----@param fields table those of a hmem.Confirmation
-return function(fields)
-  local self = setmetatable(fields, Confirmation)
+function Confirmation:run()
   self:drop(function() end)
   if self.report.interrupted or self.contenders[1] and not self:check() then
     return
   end
   self:compare()
+end
+
+---@param fields table those of a hmem.Confirmation, without `errors`
+return function(fields)
+  local scratch <close> = tree.temporary()
+  local self = setmetatable(fields, Confirmation)
+  self.errors = scratch.path .. "/errors"
+  local ok, problem = errors.try(self.run, self)
+  if not ok and problem.kind == "cancelled" then
+    self.report.interrupted = true
+  elseif not ok then
+    errors.rethrow(problem)
+  end
 end
