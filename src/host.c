@@ -22,6 +22,7 @@ struct hmem_host {
     Runtime *runtime; /* NULL if hmem could not be loaded */
     locale_t c_locale;
     const char *error;
+    Error product_error;    /* what `error` points to after a matrix product has failed */
     cl_command_queue queue; /* that of hmem_sgemm and its kin; retained */
     Plans *plans;           /* of the device that the latest product ran on */
     pthread_mutex_t lock;   /* held throughout each call; recursive, so that `busy` can be seen */
@@ -239,7 +240,9 @@ static Result call(hmem_host *host, const Argument method[]) {
     if (!host || !host->runtime)
         return result;
     pthread_mutex_lock(&host->lock);
-    if (!host->busy) {
+    if (host->busy) {
+        latest_product.host = NULL;
+    } else {
         lua_State *L = host->L;
         result.status = invoke(host, method);
         if (result.status != HMEM_OK)
@@ -304,7 +307,7 @@ static hmem_status use(hmem_host *host, const Argument method[], cl_command_queu
         return HMEM_FAILED;
     pthread_mutex_lock(&host->lock);
     Result result = act(host, method);
-    if (result.status == HMEM_OK) {
+    if (result.handle) {
         if (!queue)
             queue = ((const Device *)result.handle->object)->queue->handle;
         clRetainCommandQueue(queue);
@@ -399,8 +402,8 @@ typedef enum { ON_HOST_QUEUE, ON_GIVEN_QUEUE, AS_REHEARSAL } Manner;
 static hmem_status enqueue_product(hmem_host *host, Manner manner, cl_command_queue queue,
                                    const hmem_product *product, cl_event *event) {
     Error *error = &latest_product.error;
-    if (host->busy || !host->runtime) {
-        error_set(error, ERROR_RUNTIME, "%s", host->busy ? BUSY : host->error);
+    if (host->busy) {
+        error_set(error, ERROR_RUNTIME, "%s", BUSY);
         return HMEM_FAILED;
     }
     if (manner == ON_HOST_QUEUE)
@@ -434,15 +437,26 @@ static hmem_status enqueue_product(hmem_host *host, Manner manner, cl_command_qu
     return plan->launch_count > 1 ? HMEM_INCOMPLETE : HMEM_FAILED;
 }
 
+/* The host keeps the outcome too, for a thread that has gone on to another host meanwhile. The
+ * caller holds the lock. */
+static void conclude_product(hmem_host *host, hmem_status status) {
+    latest_product.host = host;
+    latest_product.failed = status != HMEM_OK;
+    host->error = NULL;
+    if (latest_product.failed) {
+        host->product_error = latest_product.error;
+        host->error = host->product_error.message;
+    }
+}
+
 static hmem_status multiply(hmem_host *host, Manner manner, cl_command_queue queue,
                             const hmem_product *product, cl_event *event) {
-    if (!host)
+    if (!host || !host->runtime)
         return HMEM_FAILED;
     pthread_mutex_lock(&host->lock);
     hmem_status status = enqueue_product(host, manner, queue, product, event);
+    conclude_product(host, status);
     pthread_mutex_unlock(&host->lock);
-    latest_product.host = host;
-    latest_product.failed = status != HMEM_OK;
     return status;
 }
 

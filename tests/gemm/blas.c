@@ -332,8 +332,10 @@ static void refuses(void) {
     EXPECT(multiply(&call, NULL) == HMEM_OK && !hmem_error(host) && first_of(c) == 14);
 
     hmem_host *ready = host;
+    REFUSES(call.layout = 0, "layout is 0");
     host = hmem_open();
     REFUSES(call.beta = 0, "call hmem_use_queue");
+    EXPECT(contains(hmem_error(ready), "layout is 0"));
     hmem_close(host);
     host = NULL;
     EXPECT(multiply(&call, NULL) == HMEM_FAILED);
@@ -428,7 +430,7 @@ static void host_memory(void) {
 static void write_only(void) {
     enum { TERMS = 1001 };
     static float values[2 * TERMS];
-    for (size_t i = 0; i < 2 * TERMS; i++)
+    for (int i = 0; i < 2 * TERMS; i++)
         values[i] = 1;
     cl_mem c = filled(CL_MEM_WRITE_ONLY, NAN), ones = new_buffer(0, sizeof values, values);
     Case call = accumulation(c, ones);
