@@ -466,6 +466,7 @@ describe("hmem new", function()
       ["v2.cl: No such file"] = "scale.cl v2.cl",
       ["kept.lua exists, and is left as it is; remove it"] = "kept.cl --force",
       ['no kernel or file "v9.cl"'] = "scale.cl --global v9.cl=n",
+      ["the least value comes first"] = "scale.cl --range x=1,0",
       ["--compare takes"] = "scale.cl --compare y=total",
       ["no such directory"] = "scale.cl -I nowhere",
       ["Indices count from 0"] = "solver.cl -k spmv --input starts=starts.npy --input where=from_one.npy",

@@ -142,7 +142,7 @@ local function load_npy(device, file, size, path, options)
     moves, count = dtype.moves_in_order(record, element)
     shape = outer_shape(header.shape, element, count, path)
   end
-  local stated = options.shape
+  local stated = options.shape --[[@as any]]
   if type(stated) == "number" then
     stated = { stated }
   end
@@ -214,7 +214,7 @@ function array_files.load(device, path, memory, options)
   local file <close>, size = open(path)
   local archive = npz.split(path)
   files.note_input(archive or path)
-  local is_npy = archive or path:lower():find "%.npy$"
+  local is_npy = archive ~= nil or path:lower():find "%.npy$" ~= nil
   if not is_npy then
     is_npy = file:read(#npy.MAGIC) == npy.MAGIC
     file:seek "set"

@@ -253,7 +253,7 @@ function dtype.to_descr(record)
   if record.scalar and record.size == 1 then
     return ("'|%s'"):format(CODES[record.scalar])
   elseif not record.fields then
-    return ("'%s%s'"):format(NATIVE, CODES[record.scalar] or "c" .. record.size)
+    return ("'%s%s'"):format(NATIVE, CODES[record.scalar] or ("c" .. record.size))
   end
   local entries, covered = {}, 0
   local function pad_to(offset)

@@ -8,8 +8,8 @@ local text = require "hmem.base.text"
 
 local also_check = {}
 
--- More positive than negative, so that a sum of them does not cancel to a rounding error.
-local WIDE_REALS = { min = -2, max = 3 }
+-- More negative than positive, so that a sum of them is negative and does not cancel to a rounding error.
+local WIDE_REALS = { min = -3, max = 2 }
 -- As indices, these stay inside the arrays of a trial.
 local WIDER_INTEGERS = { min = -2000, max = 30000 }
 local SLOWDOWN_OF_A_COUNT = 20
@@ -74,8 +74,8 @@ function also_check.find_steering_arrays(trials)
       local steers = not found
         or found.before_start
         or found.seconds > SLOWDOWN_OF_A_COUNT * usual.seconds
-      for _, other in ipairs(found and draft:arrays() or {}) do
-        local reached = found.arrays[other.label]
+      for _, other in ipairs(draft:arrays()) do
+        local reached = found and found.arrays[other.label]
         local length = reached
           and math.max(
             draft:count(other.array.shape, input, other.kernel),
@@ -88,7 +88,7 @@ function also_check.find_steering_arrays(trials)
   end
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param inputs table[][]
 local function add_arrays(draft, inputs)
   for _, argument in ipairs(draft:arrays()) do
@@ -135,7 +135,7 @@ local function with_reals(value, replace)
 end
 
 ---All reals change at once and rise in their order, so that a lower limit stays below an upper one.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param inputs table[][]
 local function add_reals(draft, inputs)
   local variables, changed, count, words = draft.workload.variables, {}, 0, {}
@@ -173,7 +173,7 @@ local function add_reals(draft, inputs)
 end
 
 ---Another offset or radius may need longer arrays, so each input has a second form with those.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param inputs table[][]
 local function add_settings(draft, inputs)
   local longer = {}
@@ -199,7 +199,7 @@ local function add_settings(draft, inputs)
   end
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param inputs table[][]
 local function add_sizes(draft, inputs)
   local degree, free = math.min(draft:largest_degree(), #PRIMES), {}
@@ -245,7 +245,7 @@ local function add_sizes(draft, inputs)
 end
 
 ---Lists the further inputs that the original can take.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param n? integer a small size; nil if the workload's is fixed
 ---@param find_unfitness fun(input: table): string?
 function also_check.add(draft, n, find_unfitness)

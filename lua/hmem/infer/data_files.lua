@@ -16,50 +16,39 @@ local data_files = {}
 ---@field max? number of its indices or offsets
 
 ---An archive that is given with no argument's name serves each parameter that has the name of one of
----its arrays. A scalar among them is a --value.
+---its arrays, unless another flag does. A scalar among them is a --value.
 ---@param job hmem.NewJob
+---@param option "input"|"expect"
 ---@param program hmem.Program
 ---@param kernels string[]
-function data_files.share_out_archives(job, program, kernels)
-  local signatures = program:signatures()
-  for _, option in ipairs { "input", "expect" } do
-    local settings, archive, is_used = job[option], job[option][""], false
-    if archive and npz.split(archive) ~= archive then
-      errors.input("--%s takes ARG=FILE, or an .npz file, not '%s'", option, archive)
-    end
-    local members = {}
-    if archive then
-      members, settings[""] = npz.members(archive), nil
-    end
-    for _, kernel in ipairs(kernels) do
-      for _, parameter in ipairs(signatures[kernel]) do
-        local name = parameter.name
-        local path = members[name] and archive .. ":" .. name
-        if path and parameter.kind == "value" and option == "input" then
-          local value <close> = program.device:load(path, "host")
-          job.value[name] = job.value[name] or text.join(lists.map(value:read(), text.exact_number))
-        elseif
-          path
-          and parameter.kind ~= "value"
-          and not (option == "expect" and parameter.const)
-        then
-          settings[name] = settings[name]
-            or not (job.value[name] or job.range[name]) and path
-            or nil
-        end
-        is_used = is_used or path
+function data_files.share_out_archive(job, option, program, kernels)
+  local settings, archive = job[option], job[option][""]
+  if npz.split(archive) ~= archive then
+    errors.input("--%s takes ARG=FILE, or an .npz file, not '%s'", option, archive)
+  end
+  local members, is_used = npz.members(archive), false
+  for _, kernel in ipairs(kernels) do
+    for _, parameter in ipairs(program:kernel(kernel):parameters()) do
+      local name, path = parameter.name, archive .. ":" .. parameter.name
+      local is_open = members[name] and not (settings[name] or job.value[name] or job.range[name])
+      if is_open and parameter.kind == "value" and option == "input" then
+        local value <close> = program.device:load(path, "host")
+        job.value[name] = text.join(lists.map(value:read(), text.exact_number))
+      elseif
+        is_open
+        and parameter.kind ~= "value"
+        and (option == "input" or not parameter.const)
+      then
+        settings[name] = path
       end
-    end
-    if archive and not is_used then
-      local names = text.printable(text.join(lists.sorted_keys(members)))
-      errors.input(
-        "--%s: no argument has the name of an array of %s, which holds %s",
-        option,
-        archive,
-        names
-      )
+      is_used = is_used or members[name] ~= nil
     end
   end
+  if not is_used then
+    local names = text.printable(text.join(lists.sorted_keys(members)))
+    errors.input("--%s: %s holds %s, and no argument has such a name", option, archive, names)
+  end
+  settings[""] = nil
 end
 
 ---An image takes its size and its channels from a .npy file.
@@ -105,12 +94,11 @@ local function read_file(argument, path, option, program)
   if argument.kind == "image" and not (array_files.is_raw(path) and argument.shape_given) then
     file.shape = fit_image(argument, path, option, program)
   end
-  local ok, loaded = errors.try(
-    contents.load,
-    program.device,
-    path,
-    not argument.untyped and argument.element or nil
-  )
+  local element = argument.element
+  if argument.untyped then
+    element = nil -- it takes the file's
+  end
+  local ok, loaded = errors.try(contents.load, program.device, path, element)
   if not ok then
     errors.input("%s: %s", option, loaded.cause)
   end
@@ -124,7 +112,7 @@ local function read_file(argument, path, option, program)
   return file
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param job hmem.NewJob
 ---@param program hmem.Program
 function data_files.read(draft, job, program)
@@ -145,14 +133,14 @@ function data_files.read(draft, job, program)
 end
 
 ---Refuses an --expect that no kernel writes.
----@param drafts hmem.Draft[]
+---@param drafts hmem.NewDraft[]
 ---@param job hmem.NewJob
 function data_files.check_expected(drafts, job)
   for name, path in pairs(job.expect) do
     local is_written = false
     for _, draft in ipairs(drafts) do
       flags.each_named(draft, { [name] = path }, function(argument)
-        is_written = is_written or argument.writable
+        is_written = is_written or argument.writable == true
       end)
     end
     if not is_written then

@@ -9,16 +9,16 @@ local lists = require "hmem.base.lists"
 ---@class hmem.Argument
 ---@field name string the parameter's
 ---@field label string its name in the table
----@field kind "array"|"image"|"value"|"scratch"|"sampler"
+---@field kind "array"|"image"|"value"|"scratch"|"sampler"|"side" a side is that of a launch, and no parameter
 ---@field kernel hmem.DraftKernel the first that takes it
----@field element? hmem.Type
----@field array? table its entry in `arrays`; nil for NULL
+---@field element hmem.Type absent for a sampler
+---@field array table its entry in `arrays`; absent for NULL and for what is no array
 ---@field role? "size"|"pitch"|"nonzeros"|"setting"|"indices"|"offsets"|"counter"|"flags"
 ---@field writable? boolean
 ---@field untyped? boolean it is a void*
 ---@field given? string the option that set its value or contents
 ---@field shape_given? boolean
----@field stated? number a constant given to a size, which follows n until the trials are over
+---@field stated? integer|string a constant given to a size, which follows n until the trials are over
 ---@field input? hmem.DataFile
 ---@field expect? hmem.DataFile
 ---@field in_expression? boolean one of the user's expressions names it
@@ -51,22 +51,25 @@ local lists = require "hmem.base.lists"
 ---@field global_given? boolean
 ---@field fixed_global? string[] a --global that does not grow with n, and so waits for the trials
 
----@class hmem.Question
+---@class hmem.NewQuestion
 ---@field code string
 ---@field kernel string
 ---@field text string
 
 ---A problem, in the form of an entry of `also_check`.
----@alias hmem.DraftInput { n: number, variables?: table, arrays?: table }
+---@class hmem.DraftInput
+---@field n integer
+---@field variables? table
+---@field arrays? table
 
----@class hmem.Draft
+---@class hmem.NewDraft
 ---@field workload table
 ---@field arguments hmem.Argument[]
 ---@field kernels hmem.DraftKernel[]
 ---@field macros hmem.Variables
 ---@field multiple? integer every size is a multiple of this
 ---@field step hmem.NewStep
----@field questions hmem.Question[]
+---@field questions hmem.NewQuestion[]
 ---@field left_out { name: string, reason: string }[] further inputs that the original cannot take
 ---@field sizes_apart? boolean lengths and launch name each size, so the sizes may differ
 ---@field uses_n? boolean one of the user's expressions, or a field of a struct, names n
@@ -81,7 +84,7 @@ Draft.__index = Draft
 ---@param macros hmem.Variables
 ---@param multiple? integer
 ---@param step hmem.NewStep
----@return hmem.Draft
+---@return hmem.NewDraft
 function Draft.new(macros, multiple, step)
   return setmetatable({
     workload = { variables = {}, arrays = {}, launches = {} },

@@ -6,7 +6,7 @@ local text = require "hmem.base.text"
 
 local fixed_size = {}
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@return hmem.Argument[] free the sizes that still follow n
 ---@return hmem.Argument[] stated the sizes and pitches that have a constant
 local function sort_sizes(draft)
@@ -23,7 +23,7 @@ end
 
 ---While one size is left to grow with n, a constant is only its own argument's value. Unless the
 ---lengths name each size, the trials must then be made again with those constants.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@return boolean again
 function fixed_size.use_constants_beside_free_sizes(draft)
   local free, stated = sort_sizes(draft)
@@ -47,7 +47,7 @@ function fixed_size.use_constants_beside_free_sizes(draft)
 end
 
 ---The flags that a problem of several sizes still needs.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@return string
 local function missing_flags(draft)
   local words, kernel = {}, draft.kernels[1]
@@ -64,7 +64,7 @@ local function missing_flags(draft)
   return table.concat(words)
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 local function use_fixed_global(draft, kernel)
   local per_group = lengths.per_group(kernel.launch.global)
@@ -83,7 +83,7 @@ end
 
 ---The size that --global and --value state. Of several, n is the largest, so that it bounds each
 ---array whose length does not name its own size.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@return integer?
 local function stated_size(draft)
   local sizes, first = {}, draft.kernels[1]
@@ -111,7 +111,7 @@ local function stated_size(draft)
     )
   elseif not (are_equal or all_fixed or draft.sizes_apart) then
     errors.input("--value gives two sizes, %d and %d. Add --global too", sizes[1], sizes[2])
-  elseif not all_fixed and not stated[1] then
+  elseif not stated[1] and (free[1] or not all_fixed) then
     return nil
   end
   for _, kernel in ipairs(draft.kernels) do
@@ -131,7 +131,7 @@ local function stated_size(draft)
 end
 
 ---The largest n at which an array is no longer than its file.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param argument hmem.Argument
 ---@param count integer
 ---@return integer
@@ -147,7 +147,7 @@ local function largest_fit(draft, argument, count)
 end
 
 ---The size that the files allow.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@return integer?
 local function fitted_size(draft)
   local fitted, loose
@@ -166,7 +166,7 @@ local function fitted_size(draft)
 end
 
 ---How far an index may reach: to n, or through a longer table whose length the user gave.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param input hmem.DraftInput
 ---@return number
 local function index_limit(draft, input)
@@ -180,7 +180,7 @@ local function index_limit(draft, input)
 end
 
 ---Why a file does not suit the kernel, if it has another length or an index in it is out of range.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param argument hmem.Argument
 ---@param file hmem.DataFile
 ---@param input hmem.DraftInput
@@ -227,7 +227,7 @@ local function file_fault(draft, argument, file, input)
 end
 
 ---Gives the workload its one n, if files or constants decide it.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 function fixed_size.settle(draft)
   local variables = draft.workload.variables
   for _, argument in ipairs(draft:with_role("offsets", "nonzeros")) do

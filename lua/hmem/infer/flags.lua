@@ -13,7 +13,7 @@ local flags = {}
 local FOR_VALUES, FOR_SIZES = { n = 64 }, { n = 1 << 14 }
 
 ---Calls `action` once for each argument that an option names, as NAME or as KERNEL.NAME.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param settings table<string, string>
 ---@param action fun(argument: hmem.Argument, setting: string, kernel: hmem.DraftKernel, place: integer)
 function flags.each_named(draft, settings, action)
@@ -51,7 +51,7 @@ function flags.launch_setting(settings, kernel, file, is_original)
 end
 
 ---An expression as the table has it: with the table's names, and as a plain value if it names nothing.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 ---@param typed string
 ---@param what string the option
@@ -83,7 +83,7 @@ function flags.formula(draft, kernel, typed, what)
   return result
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 ---@param typed string
 ---@param what string
@@ -99,7 +99,7 @@ local function size_formulas(draft, kernel, typed, what)
   end)
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param argument hmem.Argument
 ---@param formula any
 ---@param typed string
@@ -124,7 +124,7 @@ local function replace_contents(argument, contents)
   array.random, array.fill, array.ramp, argument.role = contents.random, contents.fill, nil, nil
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param argument hmem.Argument
 local function make_null(draft, argument)
   draft.workload.arrays = lists.filter(draft.workload.arrays, function(entry)
@@ -140,7 +140,7 @@ local function make_null(draft, argument)
   argument.array, argument.role = nil, nil
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param formula any
 ---@return boolean # whether it is a size that depends on nothing but macros
 local function is_constant_size(draft, formula)
@@ -155,7 +155,7 @@ local function is_constant_size(draft, formula)
   return true
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param settings table<string, string>
 local function apply_values(draft, settings)
   local formulas = {}
@@ -194,7 +194,7 @@ local function apply_values(draft, settings)
   end)
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 ---@param job hmem.NewJob
 local function apply_group(draft, kernel, job)
@@ -221,7 +221,7 @@ local function apply_group(draft, kernel, job)
   end
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 ---@param job hmem.NewJob
 local function apply_global(draft, kernel, job)
@@ -238,7 +238,7 @@ local function apply_global(draft, kernel, job)
 end
 
 ---Gives a version the launch that its own flags ask for.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 ---@param version hmem.KernelVersion
 ---@param job hmem.NewJob
@@ -273,7 +273,7 @@ local function apply_version(draft, kernel, version, job)
   end
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param job hmem.NewJob
 local function apply_to_arrays(draft, job)
   flags.each_named(draft, job.shape, function(argument, typed, kernel, place)
@@ -298,6 +298,10 @@ local function apply_to_arrays(draft, job)
       check_type(draft, argument, formula, value)
       return formula
     end)
+    local least, greatest = tonumber(ends[1]), tonumber(ends[2])
+    if least and greatest and least > greatest then
+      errors.input("--range %s: the least value comes first, not as in %s", argument.name, typed)
+    end
     replace_contents(argument, { random = { min = formulas[1], max = formulas[2] } })
   end)
   flags.each_named(draft, job.compare, function(argument, way)
@@ -308,7 +312,7 @@ local function apply_to_arrays(draft, job)
   end)
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param job hmem.NewJob
 function flags.apply(draft, job)
   for _, kernel in ipairs(draft.kernels) do
@@ -317,6 +321,15 @@ function flags.apply(draft, job)
   apply_values(draft, job.value)
   for _, kernel in ipairs(draft.kernels) do
     apply_global(draft, kernel, job)
+  end
+  -- Beside a launch that grows with n, a constant one does not fix the size, and is tried as it is.
+  local any_grows = lists.filter(draft.kernels, function(kernel)
+    return not kernel.fixed_global
+  end)[1]
+  for _, kernel in ipairs(draft.kernels) do
+    if any_grows and kernel.fixed_global then
+      kernel.launch.global = kernel.fixed_global
+    end
   end
   apply_to_arrays(draft, job)
   -- The rest has no bearing on the original's trials.
@@ -335,7 +348,7 @@ function flags.apply(draft, job)
 end
 
 ---Refuses a flag that names no argument, kernel or file.
----@param drafts hmem.Draft[]
+---@param drafts hmem.NewDraft[]
 ---@param job hmem.NewJob
 function flags.check_names(drafts, job)
   local arguments, kernels, launches = {}, { "" }, { "" }

@@ -27,7 +27,7 @@ local MAX_CONSTANT_BYTES, FRONT_BYTES, REPEATS = 16 << 10, 16 << 10, 3
 ---@field last_written integer 0 if none was
 
 ---@class hmem.Bench
----@field draft hmem.Draft
+---@field draft hmem.NewDraft
 ---@field kernel hmem.DraftKernel
 ---@field capacity integer elements
 ---@field probes hmem.Probe[]
@@ -39,7 +39,7 @@ local Bench = {}
 Bench.__index = Bench
 
 ---The arrays are allocated by the first trial, and serve all later ones.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 ---@param capacity integer elements
 ---@return hmem.Bench
@@ -82,7 +82,7 @@ function Bench:probe_of(argument, is_constant)
   if is_constant then
     room = MAX_CONSTANT_BYTES
   end
-  local probe = { argument = argument, front = front }
+  local probe = { argument = argument, front = front } ---@type table<string, any>
   for _, part in ipairs { "live", "usual", "other" } do
     probe[part] =
       device:array(argument.element, front + math.max(math.min(self.capacity, room // size), 1))

@@ -55,10 +55,11 @@ end
 ---@return integer|string value
 ---@return string role
 local function guess_integer(name, code, dimensions)
+  local setting = clues.setting(name)
   if clues.is_nonzeros(name) then
     return "nonzeros", "nonzeros"
-  elseif clues.setting(name) then
-    return clues.setting(name), "setting"
+  elseif setting then
+    return setting, "setting"
   elseif clues.is_pitch(name) or clues.is_stride(name) and dimensions > 1 then
     return "n", "pitch"
   elseif clues.is_size(name) or clues.is_bound(code, name) then
@@ -159,20 +160,30 @@ local function read_signature(program, kernel, code)
 end
 
 ---The argument of an earlier kernel of the chain that is the same as this one.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param argument hmem.Argument
+---@param own_values table<string, string> --value by KERNEL.NAME, which sets a scalar apart
 ---@return hmem.Argument?
-local function shared_with(draft, argument)
+local function shared_with(draft, argument, own_values)
+  local function own_value(each)
+    return each.kind == "value" and own_values[each.kernel.launch.kernel .. "." .. each.name]
+  end
   for _, earlier in ipairs(draft.arguments) do
-    local is_alike = earlier.name == argument.name and earlier.kind == argument.kind
-    if is_alike and earlier.label and earlier.element.name == argument.element.name then
+    local is_alike = earlier.label
+      and earlier.name == argument.name
+      and earlier.kind == argument.kind
+    if
+      is_alike
+      and earlier.element.name == argument.element.name
+      and own_value(earlier) == own_value(argument)
+    then
       return earlier
     end
   end
 end
 
 ---A name that means nothing else in the table.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param argument hmem.Argument
 ---@return string
 local function new_label(draft, argument)
@@ -195,7 +206,7 @@ local function new_label(draft, argument)
   return label
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param argument hmem.Argument
 ---@param code string
 local function add_variable(draft, argument, code)
@@ -225,7 +236,7 @@ end
 
 ---Enters the arrays that the draft does not have yet. In a chain, the kernel that takes an array as
 ---offsets or indices decides its contents.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 ---@param code string
 local function add_arrays(draft, kernel, code)
@@ -263,7 +274,7 @@ end
 ---@field versions hmem.KernelVersion[]
 
 ---Adds a launch of a kernel to the draft.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param program hmem.Program
 ---@param name string
 ---@param text hmem.KernelText
@@ -291,16 +302,11 @@ function guess.add_kernel(draft, program, name, text, own_values)
   table.insert(draft.workload.launches, launch)
 
   for i, argument in ipairs(arguments) do
-    local earlier = shared_with(draft, argument)
-    if earlier and argument.kind == "value" then
-      local keys =
-        { name .. "." .. argument.name, earlier.kernel.launch.kernel .. "." .. argument.name }
-      earlier = own_values[keys[1]] == own_values[keys[2]] and earlier
-    end
+    argument.kernel = kernel
+    local earlier = shared_with(draft, argument, own_values)
     if earlier then
       arguments[i], earlier.writable = earlier, earlier.writable or argument.writable
     else
-      argument.kernel = kernel
       if argument.kind == "sampler" then
         launch[i] = {}
       elseif argument.kind == "scratch" then

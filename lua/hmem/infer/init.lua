@@ -176,7 +176,7 @@ return function(sources, options)
   options = options or {}
   validate.fields(options, FIELDS, "new")
   local target = options.output or (sources[1]:match "^(.*[^/])%.[^./]*$" or sources[1]) .. ".lua"
-  local job, written, noticed = make_job(sources, options, target), nil, {}
+  local job, written, noticed = make_job(sources, options, target), {}, {}
   check(job)
   if target ~= "-" then
     refuse_to_overwrite(target, options.force)
@@ -194,7 +194,7 @@ return function(sources, options)
       options.observe(record)
     end
   end, true)
-  if not written then
+  if not written.text then
     core.raise(ERROR_KINDS[status] or "runtime", message or "the worker failed")
   end
   local document = { text = written.text, workloads = written.workloads, failure = written.failure }

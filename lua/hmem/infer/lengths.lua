@@ -32,7 +32,7 @@ function lengths.describe(shape)
 end
 
 ---The length of an array with an element for each row or cell that a launch covers.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 ---@return string
 function lengths.natural(draft, kernel)

@@ -12,7 +12,7 @@ local source = require "hmem.program.source"
 ---@return hmem.Value
 local function typed(value)
   local integer = math.tointeger(tonumber(value))
-  if tostring(integer) == value then
+  if integer and tostring(integer) == value then
     return integer
   end
   return value
@@ -25,12 +25,15 @@ local function guarded_names(code)
   local names, tested = {}, nil
   for _, line in ipairs(c_text.logical_lines(code)) do
     local word, rest = c_text.directive(line)
-    if word == "define" and rest:match "^([%w_]+)%s+%S" == tested then
-      lists.add_once(names, tested)
-    end
-    if line:find "%S" then
-      tested = word == "ifndef" and rest:match "^[%w_]+"
-        or word == "if" and rest:match "^!%s*defined[%s(]*([%w_]+)[%s)]*$"
+    if word == "ifndef" then
+      tested = rest:match "^[%w_]+"
+    elseif word == "if" then
+      tested = rest:match "^!%s*defined[%s(]*([%w_]+)[%s)]*$"
+    elseif line:find "%S" then
+      if tested and word == "define" and rest:match "^([%w_]+)%s+%S" == tested then
+        lists.add_once(names, tested)
+      end
+      tested = nil
     end
   end
   return names
@@ -52,9 +55,38 @@ local function values_in_sources(job, device, names, defines)
     }
     -- A version that is broken fails later, with the compiler's own words.
     local ok, found = errors.try(programs.macro_values, device, spec, names)
-    values = lists.merged(values, ok and found or {})
+    if ok then
+      values = lists.merged(values, found)
+    end
   end
   return values
+end
+
+---Refuses a tunable that the source defines whatever it is given, and points out such a -D.
+---@param job hmem.NewJob
+---@param device hmem.Device
+---@param defines table<string, hmem.Value>
+---@param notice fun(format: string, ...: any)
+local function check_overrides(job, device, defines, notice)
+  local names = lists.filter(lists.sorted_keys(defines), declarations.can_be_axis)
+  local changed, files = lists.merged(defines), table.concat(job.files, " or ")
+  for _, name in ipairs(names) do
+    for _, value in ipairs(job.values_of[name] or {}) do
+      if value ~= defines[name] then
+        changed[name] = value
+      end
+    end
+  end
+  local found = values_in_sources(job, device, names, changed)
+  for _, name in ipairs(names) do
+    local given = tostring(changed[name])
+    local is_overridden = given:find "^%d+$" and found[name] and found[name] ~= given
+    if is_overridden and job.values_of[name] then
+      errors.input("--tune: %s defines %s itself; put that inside #ifndef %s", files, name, name)
+    elseif is_overridden then
+      notice("%s is overridden in %s", name, files)
+    end
+  end
 end
 
 ---In the original, a tunable has the value of -D, else the source's default, else its first.
@@ -64,68 +96,35 @@ end
 ---@return table<string, hmem.Value> defines
 ---@return string[] open the macros that keep the source's default, and may be varied
 return function(job, device, notice)
-  local code, defines, trial_values = "", {}, {}
+  local code, defines, open = "", {}, {}
   for _, file in ipairs(job.files) do
-    local text, _, form =
-      source.assemble { file = file, include = job.include, options = job.compiler_options }
+    local spec = { file = file, include = job.include, options = job.compiler_options }
+    local text, _, form = source.assemble(spec)
     if form == "source" then
-      code = code .. text
+      code = code .. c_text.without_comments(text)
     end
   end
   for name, value in pairs(job.define) do
     defines[name] = typed(value)
   end
-  local guarded, asked = guarded_names(code), lists.merged(job.values_of, defines)
-  asked.group = nil
-  local names =
-    lists.filter(lists.append(lists.sorted_keys(asked), guarded), declarations.can_be_axis)
-  local others = lists.merged(defines)
-  for name in pairs(job.values_of) do
-    others[name] = nil
-  end
-  local defaults = values_in_sources(job, device, names, others)
-
-  for name, values in pairs(job.values_of) do
-    if name ~= "group" then
-      defines[name] = defines[name] or defaults[name] and typed(defaults[name]) or values[1]
-      trial_values[name] = lists.filter(values, function(value)
-        return tostring(value) ~= defaults[name]
-      end)[1]
-    end
-  end
-  trial_values = lists.merged(defines, trial_values)
-  local tried = values_in_sources(
-    job,
-    device,
-    lists.filter(lists.sorted_keys(asked), declarations.can_be_axis),
-    trial_values
-  )
-  local files, bare = table.concat(job.files, " or "), c_text.without_comments(code)
-  for _, name in ipairs(lists.sorted_keys(tried)) do
-    local wanted = tostring(trial_values[name])
-    local is_overridden = tried[name] == defaults[name]
-      and tonumber(wanted)
-      and tried[name] ~= wanted
-    if is_overridden and job.values_of[name] then
-      errors.input("--tune: %s defines %s itself; put that inside #ifndef %s", files, name, name)
-    elseif is_overridden then
-      notice("%s is overridden in %s", name, files)
-    elseif
-      job.values_of[name]
-      and not bare:find("%f[%w_]" .. name .. "%f[^%w_]")
-      and not expression.mentions(job.expressions, name)
-    then
-      notice("%s is unused in %s", name, files)
-    end
-  end
-
-  local open = {}
-  for _, name in ipairs(guarded) do
-    if defaults[name] and defines[name] == nil and expression.mentions(job.expressions, name) then
+  local names = lists.append(guarded_names(code), lists.sorted_keys(job.values_of))
+  names = lists.filter(names, function(name)
+    return declarations.can_be_axis(name) and not job.define[name]
+  end)
+  local defaults = values_in_sources(job, device, names, defines)
+  for _, name in ipairs(names) do
+    local values, is_named = job.values_of[name], expression.mentions(job.expressions, name)
+    if defaults[name] and (values or is_named) then
       defines[name] = typed(defaults[name])
-    elseif defaults[name] and defines[name] == nil then
+    elseif defaults[name] then
       table.insert(open, name)
+    elseif values then
+      defines[name] = values[1]
+      if not (is_named or code:find("%f[%w_]" .. name .. "%f[^%w_]")) then
+        notice("%s is unused in %s", name, table.concat(job.files, " or "))
+      end
     end
   end
+  check_overrides(job, device, defines, notice)
   return defines, open
 end

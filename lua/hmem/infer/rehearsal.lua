@@ -18,7 +18,7 @@ local FIRST_SIZES, INSPECTED_BYTES = { 4096, 64, 16, 16 }, 16 << 20
 local UNWRITTEN = 77
 
 ---@class hmem.Rehearsal
----@field draft hmem.Draft
+---@field draft hmem.NewDraft
 ---@field common table the fields of the table that are no workload's
 ---@field directory string
 ---@field device hmem.Device
@@ -98,7 +98,7 @@ function Rehearsal:settle_contents()
 end
 
 ---Whether a work-item does the same in a part of the launch as in the whole.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@return boolean
 local function is_divisible(draft)
   local reach = draft.kernels[1].reach
@@ -193,7 +193,9 @@ function Rehearsal:unfitness(input, n)
     if not reason and input.variables and not input.arrays and not self.overlaps then
       local variables = lists.merged(draft.workload.variables, input.variables)
       local overlap = self:inspection(input.n or n, { variables = variables }).overlap
-      reason = overlap and "has work-items that write the same elements of " .. overlap
+      if overlap then
+        reason = "has work-items that write the same elements of " .. overlap
+      end
     end
     return { reason }
   end)
@@ -204,7 +206,7 @@ function Rehearsal:unfitness(input, n)
 end
 
 ---Sets the workload's `n` and `also_check`.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param common table
 ---@param directory string
 ---@return string? failure of its first run as a scenario
@@ -252,7 +254,7 @@ function rehearsal.run(draft, common, directory)
 end
 
 ---Kernels that grow alike share the size of the slowest, so that their rows can be compared.
----@param drafts hmem.Draft[]
+---@param drafts hmem.NewDraft[]
 function rehearsal.share_sizes(drafts)
   for _, draft in ipairs(drafts) do
     for _, other in ipairs(drafts) do

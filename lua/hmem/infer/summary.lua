@@ -14,7 +14,7 @@ local MOST_FIELDS = 12
 ---@class hmem.GuessedWorkload
 ---@field n integer[]
 ---@field kernels hmem.GuessedKernel[]
----@field questions hmem.Question[]
+---@field questions hmem.NewQuestion[]
 ---@field settings string[] the integers that were guessed, such as "step = 1"
 ---@field also_check string[]
 ---@field left_out { name: string, reason: string }[] further inputs, and what the original does on them
@@ -55,7 +55,7 @@ end
 
 ---@param argument hmem.Argument
 ---@param writer? string an earlier kernel of the chain that writes it
----@param writes boolean this kernel does
+---@param writes? boolean this kernel does
 ---@return string use
 ---@return string what
 local function describe_array(argument, writer, writes)
@@ -79,7 +79,7 @@ local function describe_array(argument, writer, writes)
   return "output", text.join(parts)
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@return hmem.GuessedWorkload
 return function(draft)
   local workload, writers = draft.workload, {}

@@ -8,7 +8,7 @@ local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
 ---@class hmem.Trials
----@field draft hmem.Draft
+---@field draft hmem.NewDraft
 ---@field kernel hmem.DraftKernel
 ---@field bench hmem.Bench
 ---@field n integer the size that it is tried at first
@@ -34,7 +34,7 @@ local function sizes_of(kernel)
   end)
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 ---@return hmem.Trials
 function Trials.new(draft, kernel)
@@ -179,7 +179,12 @@ function Trials:find_guard()
   if may_be_guarded and names[1] and not (kernel.global_given or kernel.takes_images) then
     local found = self.bench:try(tiny)
     local stretched = found and self.bench:try(lists.merged(tiny, { stretch = 2 }))
-    if stretched and farther(self.usual, found, 1)[1] and not farther(stretched, found, 1)[1] then
+    if
+      found
+      and stretched
+      and farther(self.usual, found, 1)[1]
+      and not farther(stretched, found, 1)[1]
+    then
       local example = text.join(names, "*")
       if not names[2] then
         example = "32*" .. example
@@ -361,7 +366,7 @@ function Trials:measure_unexplained(arguments)
 end
 
 ---Once the user's sizes are in place, asks what the trials could not tell.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 function Trials.conclude(draft, kernel)
   local guessed, unexplained, unseen = {}, {}, {}

@@ -59,7 +59,7 @@ end
 ---@field reach? hmem.Reach
 ---@field code? string
 
----@param program? hmem.Program
+---@param program hmem.Program
 ---@param file string
 ---@param name string
 ---@return hmem.KernelVersion
@@ -109,7 +109,10 @@ local function read_versions(job, built, name)
     found.dimensions = math.max(found.dimensions, 1)
   end
   for i = 2, #job.files do
-    local version = version_of(built[i], job.files[i], name)
+    local version = { file = job.files[i] }
+    if built[i] then
+      version = version_of(built[i], job.files[i], name)
+    end
     local has_own_launch = flags.launch_setting(job.global, name, version.file, false)
       or flags.launch_setting(job.group, name, version.file, false)
     if version.object and not has_own_launch then
@@ -149,7 +152,7 @@ end
 ---@param defines table<string, hmem.Value>
 ---@param step hmem.NewStep
 ---@param notice fun(format: string, ...: any)
----@return hmem.Draft[] # with the user's word in place of the guesses
+---@return hmem.NewDraft[] # with the user's word in place of the guesses
 local function first_drafts(job, defines, step, notice)
   local device, built, macros, drafts = hmem.device(), {}, {}, {}
   for i, file in ipairs(job.files) do
@@ -168,7 +171,11 @@ local function first_drafts(job, defines, step, notice)
     end
   end
   local names = chosen_kernels(job, built[1])
-  data_files.share_out_archives(job, built[1], names)
+  for _, option in ipairs { "input", "expect" } do
+    if job[option][""] then
+      data_files.share_out_archive(job, option, built[1], names)
+    end
+  end
   for _, name in ipairs(names) do
     local draft = job.chain and drafts[1] or Draft.new(macros, job.multiple, step)
     local ok, problem = errors.try(
@@ -197,7 +204,7 @@ local function first_drafts(job, defines, step, notice)
   return drafts
 end
 
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 local function run_trials(draft)
   for _, kernel in ipairs(draft.kernels) do
     local trials <close> = Trials.new(draft, kernel)
@@ -217,7 +224,7 @@ local function unwrapped(list)
 end
 
 ---Puts a draft's workload into the form that reads best in a script.
----@param draft hmem.Draft
+---@param draft hmem.NewDraft
 ---@return table
 local function finished_workload(draft)
   local workload = draft.workload

@@ -49,7 +49,7 @@ function compiler.restore_lines(log, code)
     places[#places + 1] = ("%s:%d"):format(name, number)
     local marked, marked_name = line:match '^#line (%d+) "(.*)"$'
     if marked then
-      number, name = tonumber(marked), marked_name:gsub("\\(.)", "%1")
+      number, name = math.tointeger(marked) or 0, marked_name:gsub("\\(.)", "%1")
     else
       number = number + 1
     end

@@ -36,10 +36,10 @@ local declarations = {}
 ---@field kernels table<string, hmem.Declarator[]>
 ---@field tokens string[] the code's, with its attributes
 ---@field starts integer[] where each token is in the code
----@field all hmem.Declaration[] in order; together they hold every token
+---@field all hmem.FileScopeDeclaration[] in order; together they hold every token
 
 ---What stands at file scope up to a semicolon, or to the end of a function.
----@class hmem.Declaration
+---@class hmem.FileScopeDeclaration
 ---@field specifiers hmem.Specifiers
 ---@field declarators hmem.Declarator[]
 ---@field first integer token

@@ -233,7 +233,8 @@ function programs.build(device, spec)
     key = key .. "\0" .. json.encode_raw(given)
   end
   return programs.cached(device, key, function()
-    local recipe, own = lists.merged(build, { form = form }), build
+    local recipe = lists.merged(build, { form = form })
+    local own = build --[[@as hmem.SourceBuild|hmem.InterfaceData]]
     if form == "spirv" then
       own = read_spirv(device, build.code, build.name)
     end

@@ -9,17 +9,19 @@ local signature = require "hmem.program.signature"
 local preprocessed = {}
 
 ---Bytes of the text, as string.sub takes them.
----@alias hmem.Span { first: integer, last: integer }
+---@class hmem.TextSpan
+---@field first integer
+---@field last integer
 
----@class hmem.ParameterPlace: hmem.Span
----@field name? hmem.Span
+---@class hmem.ParameterPlace: hmem.TextSpan
+---@field name? hmem.TextSpan
 
 ---The span is the whole definition, with its attributes.
----@class hmem.KernelPlace: hmem.Span
----@field name hmem.Span
----@field list hmem.Span the parameters, with their parentheses
+---@class hmem.KernelPlace: hmem.TextSpan
+---@field name hmem.TextSpan
+---@field list hmem.TextSpan the parameters, with their parentheses
 ---@field parameters hmem.ParameterPlace[]
----@field body hmem.Span with its braces
+---@field body hmem.TextSpan with its braces
 
 ---@class hmem.Preprocessed
 ---@field text string it has no comment, no macro, and no directive but #pragma
@@ -31,7 +33,7 @@ local Preprocessed = {}
 Preprocessed.__index = Preprocessed
 
 ---@param found hmem.Declarations
----@param declaration hmem.Declaration
+---@param declaration hmem.FileScopeDeclaration
 ---@param kernel hmem.Declarator
 ---@return hmem.KernelPlace
 local function place_of(found, declaration, kernel)
@@ -76,7 +78,7 @@ function preprocessed.new(build)
   for _, declaration in ipairs(found.all) do
     local declarator = declaration.declarators[1]
     local name = declarator and declarator.body and signature.as_written(declarator.name)
-    if found.kernels[name] then
+    if name and found.kernels[name] then
       kernels[name] = place_of(found, declaration, declarator)
     end
   end

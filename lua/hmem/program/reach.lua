@@ -36,6 +36,7 @@ local GROUP_FIELDS = c_text.word_set [[local_ids group_ids barriers local_memory
   work_groups async_copies assembly blocks required_group]]
 local OTHER_FIELDS = c_text.word_set "atomics volatile printf pipes enqueue variables"
 local CONDITIONS = c_text.word_set "if while switch"
+local CONSTANT = c_text.word_set "const constant __constant"
 local TAGS = c_text.word_set "struct union enum"
 
 ---What one declaration says by itself.
@@ -45,7 +46,7 @@ local TAGS = c_text.word_set "struct union enum"
 ---@field calls table<string, true>
 ---@field asks { name: string, dimension?: integer }[] its calls of work-item functions
 ---@field unknown? string
----@field declarations hmem.Declaration[]
+---@field declarations hmem.FileScopeDeclaration[]
 
 ---@class hmem.ReachGraph
 ---@field functions table<string, hmem.ReachNode[]> prototypes and definitions
@@ -108,9 +109,9 @@ local function declares_constants(tokens, place)
     elseif tokens[i] == "*" or tokens[i] == "{" then
       return false
     end
-    is_constant = is_constant or tokens[i]:find "^_?_?const$" or tokens[i]:find "^_?_?constant$"
+    is_constant = is_constant or CONSTANT[tokens[i]] == true
   end
-  return is_constant and true
+  return is_constant
 end
 
 ---The name that the `typedef` at a place declares, where it comes last.
@@ -118,10 +119,10 @@ end
 ---@param place integer
 ---@return string
 local function typedef_name(tokens, place)
-  local depth = 0
+  local depth, braces = 0, { ["{"] = 1, ["}"] = -1 }
   while tokens[place + 1] and (tokens[place + 1] ~= ";" or depth > 0) do
     place = place + 1
-    depth = depth + (({ ["{"] = 1, ["}"] = -1 })[tokens[place]] or 0)
+    depth = depth + (braces[tokens[place]] or 0)
   end
   return signature.as_written(tokens[place])
 end
@@ -155,7 +156,7 @@ end
 
 ---@param graph hmem.ReachGraph
 ---@param tokens string[]
----@param declaration hmem.Declaration
+---@param declaration hmem.FileScopeDeclaration
 ---@return hmem.ReachNode
 local function read_tokens(graph, tokens, declaration)
   local node = { fields = {}, names = {}, calls = {}, asks = {}, declarations = { declaration } }
@@ -193,7 +194,7 @@ end
 
 ---A declaration that declares nothing may be one that the parser got wrong.
 ---@param tokens string[]
----@param declaration hmem.Declaration
+---@param declaration hmem.FileScopeDeclaration
 ---@param node hmem.ReachNode
 ---@return boolean
 local function is_understood(tokens, declaration, node)
@@ -242,6 +243,7 @@ end
 ---@param why string
 ---@return hmem.Reach
 function reach.unknown(why)
+  ---@type table<string, any>
   local result = { unknown = why, work_item = {}, dimensions = 0, kernels = {} }
   result.observes_group, result.repeatable = true, false
   for _, fields in ipairs { GROUP_FIELDS, OTHER_FIELDS } do
@@ -288,7 +290,7 @@ end
 ---A kernel's own declarations, and those of all that it reaches.
 ---@param graph hmem.ReachGraph
 ---@param kernel string
----@return hmem.Declaration[]
+---@return hmem.FileScopeDeclaration[]
 function reach.declarations(graph, kernel)
   return gather(graph, kernel).declarations
 end
@@ -339,8 +341,9 @@ function reach.of(graph, kernel)
 
   local has, work_item, dimensions = all.fields, sum_up(all.asks)
   local result = { work_item = work_item, observes_group = false }
-  if unseen or unfamiliar then
-    result = reach.unknown(unseen or unfamiliar)
+  local why = unseen or unfamiliar
+  if why then
+    result = reach.unknown(why)
   else
     for field in pairs(OTHER_FIELDS) do
       result[field] = has[field] == true
