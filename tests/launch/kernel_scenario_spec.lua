@@ -1,7 +1,7 @@
 local csv = require "hmem.output.csv"
 local dkjson = require "dkjson"
 local hmem = require "hmem"
-local script = require "hmem.launch.script"
+local script = require "hmem.launch.script_writer"
 local support = require "tests.support"
 
 local SCALE = [[

@@ -236,8 +236,9 @@ end
 ---@return hmem.Array
 local function with_lanes(array, element)
   local shape = array.shape
-  local is_vector = element and element.scalar == array.type and element.lanes ~= 3
-  if not (element and is_vector and array.bytes % element.size == 0) or element.lanes == 1 then
+  if not element or element.scalar ~= array.type then
+    return array:as(array.element, shape)
+  elseif element.lanes == 1 or element.lanes == 3 or array.bytes % element.size ~= 0 then
     return array:as(array.element, shape)
   elseif shape[2] and table.remove(shape) == element.lanes then
     return array:as(element, shape)
@@ -295,6 +296,8 @@ function Expectation:may_vary_by(fraction)
   return reach > 1 or fraction <= reach
 end
 
+-- A wider tolerance would check next to nothing.
+local MOST_SUGGESTED = 0.1
 local LOOKS_LIKE_ROUNDING = "; that looks like rounding, and --tolerance %g allows it"
 
 ---@param actual hmem.Array
@@ -307,7 +310,7 @@ function Expectation:judge(actual)
     found = self:difference(actual, self.rule)
   end
   local needed
-  if found.text and found.worst <= 0.1 then
+  if found.text and found.worst <= MOST_SUGGESTED then
     needed = next_power_of_ten(found.worst)
   end
   if found.text and not (found.is_near or self:may_vary_by(found.worst)) then
