@@ -72,8 +72,8 @@ local function report(label, rows)
       table.insert(reaches, math.log(versus.high / versus.low) / 2)
     end
   end
-  local line = "%-34s same %3d  unclear %3d  faster %3d  slower %3d  "
-  io.write(line:format(label, counts.same, counts.unclear, counts.faster, counts.slower))
+  local line = "%-32s of %3d: same %3d  unclear %3d  faster %3d  slower %3d  "
+  io.write(line:format(label, #rows, counts.same, counts.unclear, counts.faster, counts.slower))
   if few > #rows / 2 then
     print(("%d ended with one or two rounds"):format(few))
   else
@@ -95,7 +95,8 @@ local function with_few_samples()
   end).identical
 end
 
-print(("%d comparisons for each line, on %s"):format(wanted, dev.name))
+io.stdout:setvbuf "line"
+print(dev.name)
 local rows = compare(function()
   return {}
 end)
