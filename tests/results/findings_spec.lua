@@ -219,8 +219,8 @@ describe("the fastest variant", function()
       return fastest(made_up.starve(products { times }))[1]
     end
     assert.matches(
-      ": tuned%. .* 250× as fast as tiled %(at least 62.0×, from one sample%)",
-      from_one_sample { 9e9, 2.5e9, 1e7 }
+      ": tuned%. .* 253× as fast as tiled %(at least 62.0×, from one sample%)",
+      from_one_sample { 9e9, 2.53e9, 1e7 }
     )
     assert.matches(
       ": probably tuned%. .* about 3.00× as fast as tiled %(unconfirmed%)",

@@ -15,6 +15,7 @@ local measure = {}
 ---@field trials hmem.Trial[]
 ---@field baseline? hmem.Trial
 ---@field schedule hmem.Schedule
+---@field has_open_gap? boolean some cases go on past their plan, to settle a large gap
 ---@field latest? hmem.Trial whose turn was the last
 ---@field crowded? boolean its cases do not fit in memory together, so each is open only in its turn
 local Group = {}
@@ -144,7 +145,9 @@ end
 
 ---@param round integer
 function Group:take_round(round)
-  if self.schedule.fresh and not self.crowded and round > 1 then
+  -- A lucky allocation can make a large gap too, so one is never settled on the allocation that showed it.
+  local fresh = self.schedule.fresh or self.has_open_gap
+  if fresh and not self.crowded and round > 1 then
     -- All close before any opens, or an allocator would hand each case its old addresses.
     self:close_others()
     self:in_random_order(self:live(), function(trial)
@@ -218,6 +221,7 @@ function Group:settle_gaps_to_quickest(going)
     if quickest and not (going[trial] and going[quickest]) then
       if Pairing.new(trial, quickest, self.schedule.fresh):has_open_gap() then
         going[trial], going[quickest], going[self.baseline] = true, true, true
+        self.has_open_gap, trial.had_open_gap = true, true
       end
     end
   end
@@ -229,6 +233,7 @@ end
 ---@return table<hmem.Trial, boolean>
 function Group:going_on(round, may_settle)
   local baseline, live, going = self.baseline, self:live(), {}
+  self.has_open_gap = false
   local can_adapt = baseline and is_live(baseline) and not self.session.options.samples
   for _, trial in ipairs(live) do
     local needs_samples = round < stats.MIN_ROUNDS or #trial.runs < trial.share.least
@@ -251,6 +256,7 @@ function Group:going_on(round, may_settle)
         going[baseline] = true
       elseif pairing:has_open_gap() then
         going[trial], going[baseline] = true, true
+        self.has_open_gap, trial.had_open_gap = true, true
       end
     end
   end
@@ -292,7 +298,7 @@ function Group:plan()
   local unsampled = {}
   for _, trial in ipairs(self:live()) do
     if trial.runs[1] then
-      trial.share = schedules.ONE_SAMPLE
+      trial.share = schedules.one_sample(trial)
     else
       table.insert(unsampled, trial)
     end

@@ -1,4 +1,5 @@
 -- A case beside its baseline: what the rounds so far show, and whether more are needed.
+local evidence = require "hmem.stats.evidence"
 local lists = require "hmem.base.lists"
 local results = require "hmem.results"
 local schedules = require "hmem.run.schedule"
@@ -7,6 +8,10 @@ local stats = require "hmem.stats"
 -- A ratio beyond this, either way, is too large to leave unclear. Both cases then go on past their
 -- plan, for up to this many rounds, and this many budgets or seconds, whichever is longer.
 local STRIKING, MOST_ROUNDS, MOST_BUDGETS, MOST_SECONDS = 1.5, 60, 20, 10
+
+-- Those rounds are looked at one by one, so chance has many tries at an interval that just excludes 1.
+-- They therefore end with a verdict only once the whole interval lies beyond this factor.
+local DECISIVE = 1.25
 
 ---@class hmem.Pairing
 ---@field trial hmem.Trial
@@ -95,7 +100,7 @@ local function can_go_on(trial)
   return #trial.rounds < MOST_ROUNDS and seconds.spent + needed <= allowed
 end
 
----Whether the two seem far apart but have no verdict, and another round could help.
+---Whether the two seem far apart but that is not yet certain, and another round could help.
 ---@return boolean
 function Pairing:has_open_gap()
   local own, base = self.trial:times(), self.baseline:times()
@@ -103,7 +108,17 @@ function Pairing:has_open_gap()
     return false
   end
   local ratio = stats.median(own) / stats.median(base) * self:scale()
-  return math.max(ratio, 1 / ratio) > STRIKING and self:compare(ratio).verdict == "unclear"
+  local versus = self:compare(ratio)
+  local is_clear = evidence.is_clear(versus)
+  if
+    is_clear and (versus.basis == "gap" or versus.low > DECISIVE or versus.high < 1 / DECISIVE)
+  then
+    return false
+  elseif math.max(ratio, 1 / ratio) > STRIKING then
+    return true
+  end
+  -- A gap that has shrunk must not leave behind a verdict that only chance gave it.
+  return is_clear and self.trial.had_open_gap == true and not self:is_settled()
 end
 
 ---Gives the case's row its `vs_baseline`, once both cases have their rows.

@@ -163,8 +163,12 @@ function schedules.reopening(trial)
 end
 
 ---The share of a case whose first run used up its budget, and is its sample.
----@type hmem.Share
-schedules.ONE_SAMPLE = { samples = 1, rounds = 1, least = 0, warmup = 0, rewarm = 0, turn = 1 }
+---It may yet get more rounds, and must then be as warm as the case that it is compared with.
+---@param trial hmem.Trial
+---@return hmem.Share
+function schedules.one_sample(trial)
+  return { samples = 1, rounds = 1, least = 0, warmup = 0, rewarm = runs_to_rewarm(trial), turn = 1 }
+end
 
 ---Plans a group's sampling, and gives each trial its `share`.
 ---@param session hmem.Session

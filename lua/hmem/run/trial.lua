@@ -53,6 +53,7 @@ local units = require "hmem.base.units"
 ---@field verified? boolean
 ---@field doubt? hmem.Doubt why it is not verified
 ---@field spread? number of a pilot's runs
+---@field had_open_gap? boolean it has taken more rounds to settle a large gap
 ---@field share? hmem.Share its part of the group's schedule
 ---@field row? hmem.Row
 ---@field problem? hmem.Problem why it has no row

@@ -22,7 +22,7 @@ local SETTLED_OF_MARGIN = 0.9
 
 -- Under five rounds say nothing of their own noise, so a verdict from them assumes the worst of a
 -- busy machine: other work slowed every sample by this factor, and held it up this long as well.
-local WORST_SLOWDOWN, WORST_STALL_NS = 4, 20e6
+local WORST_SLOWDOWN, WORST_STALL_NS = 4, 50e6
 
 -- The normal distribution at 99.5%.
 local Z_99 = 2.5758
