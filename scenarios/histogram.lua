@@ -68,7 +68,7 @@ return hmem.scenario {
     { out = "a .npy file for the counts of `data`" },
   },
   baseline = { memory = "buffer" },
-  time = 0.15,
+  time = 0.11,
   run = function(case, p)
     local dev, data, out = case.device, case.set.data, case.set.out
     if out and not data then

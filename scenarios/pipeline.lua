@@ -37,7 +37,7 @@ return hmem.scenario {
   summary = "chains, diamonds and overlapped copies: explicit events beside accessors",
   axes = {
     { graph = { "chain", "diamond", "stream", choices = true } },
-    { n = { 1 << 12, 1 << 22, cpu = { 1 << 12, 1 << 20 }, min = 1 } },
+    { n = { 1 << 12, 1 << 21, cpu = { 1 << 12, 1 << 20 }, min = 1 } },
     -- By default a kernel takes about as long as a copy of its data, so that overlap can show.
     { rounds = { 1024, cpu = { 1 }, min = 1, max = 1 << 20, help = "multiply-adds an element" } },
     { queues = { 1, 3, "out_of_order", min = 1, max = 16, choices = { "out_of_order" } } },

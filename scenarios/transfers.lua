@@ -90,9 +90,7 @@ return hmem.scenario {
   summary = "host to device and back, by size: pageable, pinned, mapped and shared memory",
   axes = {
     { direction = { "upload", "download", choices = true } },
-    {
-      bytes = { default = hmem.pow2(10, 26, 4), cpu = hmem.pow2(12, 24, 4), accept = whole_words },
-    },
+    { bytes = { default = hmem.pow2(12, 24, 4), accept = whole_words } },
     {
       touch = {
         default = { "repeat", "first", "prefetch" },

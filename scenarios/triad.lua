@@ -40,7 +40,7 @@ return hmem.scenario {
     { memory = { "buffer", "accessor", "svm", "usm_device", "usm_shared" } },
   },
   baseline = { memory = "buffer" },
-  time = 0.15,
+  time = 0.13,
   run = function(case, p)
     local dev = case.device
     if p.type == "double" then

@@ -15,7 +15,6 @@ local measure = {}
 ---@field trials hmem.Trial[]
 ---@field baseline? hmem.Trial
 ---@field schedule hmem.Schedule
----@field has_open_gap? boolean some cases go on past their plan, to settle a large gap
 ---@field latest? hmem.Trial whose turn was the last
 ---@field crowded? boolean its cases do not fit in memory together, so each is open only in its turn
 local Group = {}
@@ -143,16 +142,24 @@ function Group:take_turn(trial, round, count)
   trial:take_turn(round, count, untimed)
 end
 
+---A lucky allocation can make a large gap too, so such a gap gets new ones whatever the plan says.
+function Group:renew_allocations()
+  local renewed = lists.filter(self:live(), function(trial)
+    return self.schedule.fresh or trial.had_open_gap
+  end)
+  -- All close before any opens, or an allocator would hand each case its old addresses.
+  for _, trial in ipairs(renewed) do
+    self:attempt(trial, Trial.close)
+  end
+  self:in_random_order(renewed, function(trial)
+    self:reopen(trial)
+  end)
+end
+
 ---@param round integer
 function Group:take_round(round)
-  -- A lucky allocation can make a large gap too, so one is never settled on the allocation that showed it.
-  local fresh = self.schedule.fresh or self.has_open_gap
-  if fresh and not self.crowded and round > 1 then
-    -- All close before any opens, or an allocator would hand each case its old addresses.
-    self:close_others()
-    self:in_random_order(self:live(), function(trial)
-      self:reopen(trial)
-    end)
+  if round > 1 and not self.crowded then
+    self:renew_allocations()
   end
   local left = {}
   local waiting = lists.filter(self:live(), function(trial)
@@ -207,9 +214,19 @@ function Group:pairing(trial)
   return Pairing.new(trial, assert(self.baseline), self.schedule.fresh)
 end
 
----Findings set every case beside the quickest, so a large gap to that one needs a verdict too.
----@param going table<hmem.Trial, boolean> receives the cases that need another round for it
-function Group:settle_gaps_to_quickest(going)
+---Gives two cases another round if they seem far apart and that is not yet certain.
+---@param pairing hmem.Pairing
+---@param going table<hmem.Trial, boolean>
+function Group:follow_up_gap(pairing, going)
+  if pairing:has_open_gap() then
+    for _, trial in ipairs { pairing.trial, pairing.baseline } do
+      going[trial], trial.had_open_gap = true, true
+    end
+  end
+end
+
+---@return hmem.Trial? # of those that are still sampled
+function Group:quickest()
   local quickest, least = nil, math.huge
   for _, trial in ipairs(self:live()) do
     local time = trial.runs[1] and stats.median(trial:times())
@@ -217,11 +234,28 @@ function Group:settle_gaps_to_quickest(going)
       quickest, least = trial, time
     end
   end
+  return quickest
+end
+
+---Adds the cases whose comparison with the baseline needs another round, and can have it.
+---@param going table<hmem.Trial, boolean>
+---@param round integer
+---@param may_settle boolean
+function Group:add_open_comparisons(going, round, may_settle)
+  local baseline, has_budget = assert(self.baseline), self:has_budget()
+  local function has_rounds_left(trial)
+    return round < trial.share.rounds or (has_budget and not self:is_last_round(trial, round))
+  end
   for _, trial in ipairs(self:live()) do
-    if quickest and not (going[trial] and going[quickest]) then
-      if Pairing.new(trial, quickest, self.schedule.fresh):has_open_gap() then
-        going[trial], going[quickest], going[self.baseline] = true, true, true
-        self.has_open_gap, trial.had_open_gap = true, true
+    if trial ~= baseline then
+      local pairing = self:pairing(trial)
+      if has_rounds_left(trial) and not (may_settle and pairing:is_settled()) then
+        going[trial] = true
+      end
+      if going[trial] and has_rounds_left(baseline) then
+        going[baseline] = true
+      else
+        self:follow_up_gap(pairing, going)
       end
     end
   end
@@ -232,36 +266,23 @@ end
 ---@param may_settle boolean this is one of the rounds after which settled comparisons stop
 ---@return table<hmem.Trial, boolean>
 function Group:going_on(round, may_settle)
-  local baseline, live, going = self.baseline, self:live(), {}
-  self.has_open_gap = false
-  local can_adapt = baseline and is_live(baseline) and not self.session.options.samples
-  for _, trial in ipairs(live) do
+  local may_adapt, going = not self.session.options.samples, {}
+  local has_baseline = may_adapt and self.baseline and is_live(self.baseline)
+  for _, trial in ipairs(self:live()) do
     local needs_samples = round < stats.MIN_ROUNDS or #trial.runs < trial.share.least
-    going[trial] = round < trial.share.rounds and (needs_samples or not can_adapt)
+    going[trial] = round < trial.share.rounds and (needs_samples or not has_baseline)
   end
-  if not (baseline and can_adapt) then
-    return going
+  if has_baseline then
+    self:add_open_comparisons(going, round, may_settle)
   end
-  local has_budget = self:has_budget()
-  local function has_rounds_left(trial)
-    return round < trial.share.rounds or (has_budget and not self:is_last_round(trial, round))
-  end
-  for _, trial in ipairs(live) do
-    if trial ~= baseline then
-      local pairing = self:pairing(trial)
-      if has_rounds_left(trial) and not (may_settle and pairing:is_settled()) then
-        going[trial] = true
-      end
-      if going[trial] and has_rounds_left(baseline) then
-        going[baseline] = true
-      elseif pairing:has_open_gap() then
-        going[trial], going[baseline] = true, true
-        self.has_open_gap, trial.had_open_gap = true, true
+  -- Findings set every case beside the quickest, so a large gap to that one needs five rounds too.
+  local quickest = may_adapt and round < stats.MIN_ROUNDS and self:quickest()
+  if quickest then
+    for _, trial in ipairs(self:live()) do
+      if not (going[trial] and going[quickest]) then
+        self:follow_up_gap(Pairing.new(trial, quickest, self.schedule.fresh), going)
       end
     end
-  end
-  if round < stats.MIN_ROUNDS then
-    self:settle_gaps_to_quickest(going)
   end
   return going
 end

@@ -1,4 +1,4 @@
--- A case beside its baseline: what the rounds so far show, and whether more are needed.
+-- A case beside its baseline, or beside another of its group: what the rounds so far show, and whether more are needed.
 local evidence = require "hmem.stats.evidence"
 local lists = require "hmem.base.lists"
 local results = require "hmem.results"

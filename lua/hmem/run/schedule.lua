@@ -199,7 +199,7 @@ function schedules.plan(session, trials, compared, crowded)
   rounds = math.min(rounds, session.options.samples or rounds)
   local limit, largest, wanted = most_samples(session), 1, nil
   if compared then
-    wanted = math.min(stats.samples_to_sharpen(spread, session.margin), limit)
+    wanted = math.min(stats.samples_to_settle(spread, session.margin), limit)
   end
   for _, trial in ipairs(trials) do
     trial.share = share_of(trial, rounds, fresh, wanted)

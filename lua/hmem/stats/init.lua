@@ -191,11 +191,11 @@ function stats.round_difference(own, base)
   return (stats.mean_variance(middle))
 end
 
----About how many samples of each case make a comparison sharp, if only single runs vary.
+---About how many samples of each case settle a comparison, if only single runs vary.
 ---@param spread number of the noisier case's runs, as stats.spread gives it
 ---@param margin number
 ---@return integer
-function stats.samples_to_sharpen(spread, margin)
+function stats.samples_to_settle(spread, margin)
   local deviation = math.sqrt(2) * spread / 0.6745 -- of a pair, were the noise normal
   -- Few rounds and trimming widen an interval by about half, and a little to spare saves a look.
   return math.ceil(math.min((1.7 * Z_99 * deviation / (SHARP_OF_MARGIN * margin)) ^ 2, 1e9))
