@@ -217,7 +217,7 @@ end
 ---Gives two cases another round if they seem far apart and that is not yet certain.
 ---@param pairing hmem.Pairing
 ---@param going table<hmem.Trial, boolean>
-function Group:follow_up_gap(pairing, going)
+local function follow_up_gap(pairing, going)
   if pairing:has_open_gap() then
     for _, trial in ipairs { pairing.trial, pairing.baseline } do
       going[trial], trial.had_open_gap = true, true
@@ -255,7 +255,7 @@ function Group:add_open_comparisons(going, round, may_settle)
       if going[trial] and has_rounds_left(baseline) then
         going[baseline] = true
       else
-        self:follow_up_gap(pairing, going)
+        follow_up_gap(pairing, going)
       end
     end
   end
@@ -280,7 +280,7 @@ function Group:going_on(round, may_settle)
   if quickest then
     for _, trial in ipairs(self:live()) do
       if not (going[trial] and going[quickest]) then
-        self:follow_up_gap(Pairing.new(trial, quickest, self.schedule.fresh), going)
+        follow_up_gap(Pairing.new(trial, quickest, self.schedule.fresh), going)
       end
     end
   end
