@@ -19,6 +19,15 @@ local function probes()
   program:kernel("control"):bind(1):launch { global = 1 }
   local ones, twos = dev:array("uint", 5):fill(1), dev:array("uint", 5):fill(2)
   program:kernel("differ"):bind(ones, twos, 5, dev:array("uint", 1):fill(0)):launch { global = 8 }
+  local tile = dev:array("uint4", 2049):fill(1)
+  program:kernel("condense"):bind(dev:array("uint", 64), tile, 1):launch { global = 64, group = 64 }
+end
+
+---Only the benchmarks launch this kernel.
+local function pointwise_step()
+  local dev = hmem.device()
+  local kernel = dev:program({ file = "stepper/models.cl" }):kernel "pointwise"
+  kernel:bind(dev:array("uint", 15):fill(1), dev:array("uint", 15)):launch { global = { 5, 3 } }
 end
 
 local function cache_size()
@@ -42,6 +51,7 @@ local GEMM = "naive,tiled,tuned"
 return {
   { peaks },
   { probes },
+  { pointwise_step },
   { cache_size },
   { stepping },
   { "saxpy", n = 100 },
