@@ -25,9 +25,10 @@ local FACTORS, LEAST_UNITS, MOST_WORK = { 2, 3, 5, 7, 11, 13, 17 }, { 32, 32, 16
 ---@param argument hmem.Argument
 ---@return boolean
 local function has_guessed_values(argument)
-  return argument.array.random
-    and (argument.read or not (argument.written or argument.is_unused))
-    and not (argument.given or argument.input or argument.role)
+  -- Other reals may bring an array into play that no trial saw used. Other integers might run wild.
+  local is_unseen = not (argument.written or argument.is_unused) and REALS[argument.element.scalar]
+  local is_given = argument.given or argument.input
+  return argument.array.random and (argument.read or is_unseen) and not (is_given or argument.role)
 end
 
 ---The first of some ranges that an element's every field can take.

@@ -2,6 +2,7 @@
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
+local includes = require "hmem.program.includes"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local scripts = require "hmem.run.script"
@@ -34,9 +35,15 @@ local function needs(file, origin)
       add(name, bundled and paths.bundled_kernel(bundled))
     end
   else
-    for name in file.content:gmatch '#include "([^"]+)"' do
-      add(paths.join(paths.directory(file.name), name), paths.join(paths.directory(origin), name))
+    local function read()
+      return file.content
     end
+    includes.flatten {
+      file = { name = file.name, identity = origin, read = read },
+      find = function(name)
+        add(paths.join(paths.directory(file.name), name), paths.join(paths.directory(origin), name))
+      end,
+    }
   end
   return needed
 end

@@ -23,6 +23,7 @@ local MAX_CONSTANT_BYTES, FRONT_BYTES, REPEATS = 16 << 10, 16 << 10, 3
 ---@field other hmem.Array
 ---@field contents? string describes what `usual` holds
 ---@field ends any[] the least and the greatest value of its elements
+---@field last_read? integer in the latest trial
 ---@field first_written integer
 ---@field last_written integer 0 if none was
 
@@ -286,11 +287,19 @@ end
 ---@return boolean before it reads before the start
 ---@return boolean is_certain false if a result that varies by itself has sent the search astray
 function Bench:find_reads(probe)
-  local last, before, is_certain = probe.front, false, true
+  local last, earlier, before, is_certain = probe.front, probe.last_read or 0, false, true
   for _, value in ipairs(probe.ends) do
     probe.other:fill(value)
     if last < #probe.live and self:depends_on(probe, last + 1, #probe.live) then
-      last = bisect(last + 1, #probe.live, function(middle, high)
+      local least, most = last + 1, #probe.live
+      -- Many trials reach just as far as the one before.
+      if earlier > last and earlier < most and not self:depends_on(probe, earlier + 1, most) then
+        most = earlier
+        if self:depends_on(probe, most, most) then
+          least = most
+        end
+      end
+      last = bisect(least, most, function(middle, high)
         return not self:depends_on(probe, middle + 1, high)
       end)
       is_certain = is_certain and self:depends_on(probe, last, #probe.live)
@@ -298,6 +307,7 @@ function Bench:find_reads(probe)
     before = before
       or self:depends_on(probe, 1, probe.front) and self:depends_on(probe, 1, probe.front)
   end
+  probe.last_read = last
   return last, before, is_certain
 end
 
