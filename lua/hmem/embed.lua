@@ -201,12 +201,10 @@ function Host:run(form, script, words)
   ---@cast script string
   require "hmem"
   local options, arguments = parse_options(words)
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      devices.preferred = nil
-      devices.finish_all()
-    end,
-  })
+  local _ <close> = errors.finally(function()
+    devices.preferred = nil
+    devices.finish_all()
+  end)
   devices.preferred = options.device --[[@as string?]]
   core.set_seed(options.seed or 1)
   if self.device and not self.device.closed then

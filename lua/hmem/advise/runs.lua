@@ -23,14 +23,9 @@ local ALLOWED_SECONDS = { cpu = 80, gpu = 15, accelerator = 15 }
 ---@param time? number in place of the experiment's own
 ---@return hmem.RunOptions
 function runs.options(experiment, facts, time)
-  local axes = {}
-  for name, values in pairs(experiment.axes) do
-    axes[name] = values
-  end
+  local axes = lists.merged(experiment.axes)
   if facts.type == "cpu" then
-    for name, values in pairs(experiment.cpu or {}) do
-      axes[name] = values
-    end
+    lists.assign(axes, experiment.cpu)
   end
   return {
     device = facts.index,
@@ -38,17 +33,6 @@ function runs.options(experiment, facts, time)
     baseline = experiment.baseline,
     time = time or experiment.time,
   }
-end
-
----@param document hmem.Results
----@return boolean
-local function has_open_row(document)
-  for _, row in ipairs(document.benchmarks) do
-    if decide.is_open(row) then
-      return true
-    end
-  end
-  return false
 end
 
 ---Runs each experiment, and then again, for longer, those that left much in doubt.
@@ -80,8 +64,9 @@ function runs.measure(experiments, facts, run)
   end
   for index, first in ipairs(attempts) do
     local affordable = core.now() + LONGER * first.seconds < deadline
+    local in_doubt = lists.first(first.results.benchmarks, decide.is_open)
     -- A second run would replace the first, and could hide a failure that comes and goes.
-    if affordable and has_open_row(first.results) and not first.results.failed[1] then
+    if affordable and in_doubt and not first.results.failed[1] then
       if not attempt(index, LONGER * first.options.time) then
         break
       end

@@ -118,9 +118,9 @@ local function unrepeatable(reach)
   elseif reach.unknown then
     return "unreadable"
   end
-  return lists.filter({ "variables", "printf", "pipes", "enqueue" }, function(field)
+  return lists.first({ "variables", "printf", "pipes", "enqueue" }, function(field)
     return reach[field]
-  end)[1]
+  end)
 end
 
 ---@param declared table
@@ -212,16 +212,6 @@ local function code_of(row, program)
   return file:read "a"
 end
 
----@param fields table
----@return table
-local function copy_of(fields)
-  local copy = {}
-  for name, value in pairs(fields) do
-    copy[name] = value
-  end
-  return copy
-end
-
 ---A kernel that cannot observe its work-group gives the same result with any, unless its arguments
 ---overlap. Where they do, a work-group that the user asked for can still be checked.
 ---@param change table
@@ -232,8 +222,8 @@ local function with_proof(change, is_group_free, is_asked)
   local is_proven = is_group_free and not change.build and not change.launch.divide
   local changes = {}
   if is_proven or not is_asked then
-    local disjoint = copy_of(change)
-    disjoint.when = copy_of(change.when)
+    local disjoint = lists.merged(change)
+    disjoint.when = lists.merged(change.when)
     disjoint.when.disjoint, disjoint.proven = true, is_proven
     disjoint.exact = is_proven and not change.tolerance
     changes[1] = plan.change(disjoint)

@@ -71,9 +71,9 @@ local function claim(folder)
   end
   local present = tree.names_in(folder)
   for _, name in ipairs(present) do
-    local is_own = lists.filter(OWN_FILES, function(pattern)
+    local is_own = lists.first(OWN_FILES, function(pattern)
       return name:match(pattern)
-    end)[1]
+    end)
     if not (is_own and lists.find(present, LIBRARY)) then
       errors.input("%s holds %s, which no export wrote; name another directory", folder, name)
     end

@@ -36,6 +36,19 @@ function errors.wrong(why)
   core.raise("wrong", "wrong result: " .. tostring(why), "")
 end
 
+---Tells the user something on standard error, and goes on.
+---@param format string
+function errors.warn(format, ...)
+  io.stderr:write("hmem: ", format:format(...), "\n")
+end
+
+---For a `<close>` variable: `action` runs when the block ends, by an error too.
+---@param action fun()
+---@return table
+function errors.finally(action)
+  return setmetatable({}, { __close = action })
+end
+
 function errors.stop_if_cancelled()
   if core.cancelled() then
     core.raise("cancelled", "interrupted")
@@ -53,10 +66,13 @@ function errors.problem(thrown)
   if position == "" then
     position = nil
   end
+  if status == 0 then
+    status = nil
+  end
   return {
     kind = kind or "script",
     cause = cause or message,
-    status = status ~= 0 and status or nil,
+    status = status,
     position = position,
     message = message,
   }

@@ -12,8 +12,10 @@ local files = {}
 ---@return integer size
 function files.open(path)
   local kind, reason = core.file_kind(path)
-  if kind ~= "file" then
-    errors.input("cannot read %s", kind and path .. ": it is not a regular file" or reason)
+  if not kind then
+    errors.input("cannot read %s", reason)
+  elseif kind ~= "file" then
+    errors.input("cannot read %s: it is not a regular file", path)
   end
   local file, refusal = io.open(path, "rb")
   if not file then
@@ -80,8 +82,11 @@ end
 ---@param path string
 ---@return string? # what `cksum` gives; nil for what is no readable, regular file
 function files.checksum(path)
-  local pipe <close> = paths.is_file(path) and io.popen("cksum 2>&1 <" .. text.shell_quote(path))
-  return pipe and pipe:read("a"):match "^(%d+) %d+" or nil
+  if not paths.is_file(path) then
+    return nil
+  end
+  local pipe <close> = io.popen("cksum 2>&1 <" .. text.shell_quote(path))
+  return pipe and pipe:read("a"):match "^(%d+) %d+"
 end
 
 ---Like code_read, for arrays and SPIR-V: each file's checksum when it was first read. It is false
@@ -181,8 +186,9 @@ end
 ---@param path string
 ---@param inputs string[]
 function files.check_output(path, inputs)
-  for _, input in ipairs(core.real_path(path) and inputs or {}) do
-    if core.real_path(input) == core.real_path(path) then
+  local existing = core.real_path(path)
+  for _, input in ipairs(inputs) do
+    if existing and core.real_path(input) == existing then
       errors.input("out=%s would overwrite an input", path)
     end
   end
@@ -199,16 +205,14 @@ function files.replace(path, content)
     files.data_read[path] = files.data_read[path] or false
   end
   local file = create(path, draft)
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      if io.type(file) == "file" then
-        file:close()
-      end
-      if not direct then
-        os.remove(draft)
-      end
-    end,
-  })
+  local _ <close> = errors.finally(function()
+    if io.type(file) == "file" then
+      file:close()
+    end
+    if not direct then
+      os.remove(draft)
+    end
+  end)
   local function require_ok(ok, reason)
     if not ok then
       errors.runtime("cannot write %s: %s", path, reason)
@@ -232,6 +236,15 @@ function files.replace(path, content)
     require_ok(core.set_permissions(draft, permissions --[[@as integer]]))
   end
   require_ok(os.rename(draft, target))
+end
+
+---A new, empty file, which is removed when the result is closed.
+---@return { path: string }
+function files.temporary()
+  local function remove(self)
+    os.remove(self.path)
+  end
+  return setmetatable({ path = os.tmpname() }, { __close = remove })
 end
 
 ---@param path string

@@ -59,7 +59,10 @@ local function corrected(value)
     return value
   elseif type(value[1]) == "number" then
     local encoded = core.encode_numbers(value)
-    return encoded and setmetatable({ json = encoded }, VERBATIM) or value
+    if encoded then
+      return setmetatable({ json = encoded }, VERBATIM)
+    end
+    return value
   elseif type(value.n) == "number" and next(value) == "n" and next(value, "n") == nil then
     return setmetatable({ json = ('{"n":%s}'):format(dkjson.encode(corrected(value.n))) }, VERBATIM)
   end
@@ -68,10 +71,7 @@ local function corrected(value)
     local correction = corrected(item)
     if type(correction) == "table" and correction ~= item then
       if result == value then
-        result = setmetatable({}, getmetatable(value))
-        for each, same in pairs(value) do
-          result[each] = same
-        end
+        result = setmetatable(lists.merged(value), getmetatable(value))
       end
       result[key] = correction
     end

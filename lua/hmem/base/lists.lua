@@ -1,6 +1,20 @@
 -- What Lua's table library lacks.
 local lists = {}
 
+---What to take from each item: the name of a field, or a function of the item.
+---@alias hmem.Selector string|fun(item: any): any
+
+---@param selector hmem.Selector
+---@return fun(item: any): any
+function lists.getter(selector)
+  if type(selector) == "function" then
+    return selector
+  end
+  return function(item)
+    return item[selector]
+  end
+end
+
 ---@generic K
 ---@param map table<K, any>
 ---@return K[]
@@ -13,6 +27,16 @@ function lists.sorted_keys(map)
     return tostring(a) < tostring(b)
   end)
   return keys
+end
+
+---@param map table
+---@return integer
+function lists.count_keys(map)
+  local count = 0
+  for _ in pairs(map) do
+    count = count + 1
+  end
+  return count
 end
 
 ---@param list any[]
@@ -45,30 +69,120 @@ function lists.append(list, more)
   return table.move(more, 1, #more, #list + 1, list)
 end
 
+---A new list with the items of all these.
+---@param ... any[]
+---@return any[]
+function lists.concat(...)
+  local all = {}
+  for _, list in ipairs { ... } do
+    lists.append(all, list)
+  end
+  return all
+end
+
 ---@generic T
 ---@param list T[]
----@param keep fun(item: T): any
+---@param test hmem.Selector
 ---@return T[]
-function lists.filter(list, keep)
-  local kept = {}
+function lists.filter(list, test)
+  local kept, passes = {}, lists.getter(test)
   for _, item in ipairs(list) do
-    if keep(item) then
+    if passes(item) then
       kept[#kept + 1] = item
     end
   end
   return kept
 end
 
----@generic T, U
+---The first item that passes a test.
+---@generic T
 ---@param list T[]
----@param convert fun(item: T): U
----@return U[]
-function lists.map(list, convert)
-  local converted = {}
-  for i, item in ipairs(list) do
-    converted[i] = convert(item)
+---@param test hmem.Selector
+---@return T?
+function lists.first(list, test)
+  local passes = lists.getter(test)
+  for _, item in ipairs(list) do
+    if passes(item) then
+      return item
+    end
   end
-  return converted
+end
+
+---@param list any[]
+---@param selector hmem.Selector
+---@return any[]
+function lists.map(list, selector)
+  local selected, get = {}, lists.getter(selector)
+  for i, item in ipairs(list) do
+    selected[i] = get(item)
+  end
+  return selected
+end
+
+---@param list any[]
+---@param selector hmem.Selector an item for which it gives nil adds nothing
+---@return number
+function lists.sum(list, selector)
+  local sum, get = 0, lists.getter(selector)
+  for _, item in ipairs(list) do
+    sum = sum + (get(item) or 0)
+  end
+  return sum
+end
+
+---Sorts a list in place, with the least key first.
+---@generic T
+---@param list T[]
+---@param key hmem.Selector
+---@return T[] list
+function lists.sort_by(list, key)
+  local get = lists.getter(key)
+  table.sort(list, function(a, b)
+    return get(a) < get(b)
+  end)
+  return list
+end
+
+---Gathers the items whose keys read the same as text.
+---@generic T
+---@param list T[]
+---@param key hmem.Selector
+---@return { key: any, [integer]: T }[] # in order of first appearance
+function lists.group(list, key)
+  local groups, by_name, get = {}, {}, lists.getter(key)
+  for _, item in ipairs(list) do
+    local value = get(item)
+    local name = tostring(value)
+    if not by_name[name] then
+      by_name[name] = { key = value }
+      groups[#groups + 1] = by_name[name]
+    end
+    table.insert(by_name[name], item)
+  end
+  return groups
+end
+
+---@generic T
+---@param list T[]
+---@return table<T, true>
+function lists.to_set(list)
+  local set = {}
+  for _, item in ipairs(list) do
+    set[item] = true
+  end
+  return set
+end
+
+---Copies fields into a table, in place of any that it has.
+---@generic T: table
+---@param target T
+---@param fields? table
+---@return T target
+function lists.assign(target, fields)
+  for key, value in pairs(fields or {}) do
+    target[key] = value
+  end
+  return target
 end
 
 ---A new table with the fields of `base`, and those of `changes` in place of them.
@@ -76,13 +190,7 @@ end
 ---@param changes? table
 ---@return table
 function lists.merged(base, changes)
-  local merged = {}
-  for _, fields in ipairs { base, changes } do
-    for key, value in pairs(fields) do
-      merged[key] = value
-    end
-  end
-  return merged
+  return lists.assign(lists.assign({}, base), changes)
 end
 
 return lists

@@ -145,7 +145,8 @@ function paths.script_directories()
     end
   end
   directories[#directories + 1] = paths.running_script and paths.directory(paths.running_script)
-  return directories[1] and directories or { "." }
+  directories[1] = directories[1] or "."
+  return directories
 end
 
 return paths

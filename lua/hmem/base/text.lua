@@ -1,5 +1,6 @@
 -- Small things done to strings all over hmem.
 local core = require "hmem.core"
+local lists = require "hmem.base.lists"
 
 local text = {}
 
@@ -7,11 +8,7 @@ local text = {}
 ---@param separator? string
 ---@return string
 function text.join(list, separator)
-  local words = {}
-  for i, value in ipairs(list) do
-    words[i] = tostring(value)
-  end
-  return table.concat(words, separator or ", ")
+  return table.concat(lists.map(list, tostring), separator or ", ")
 end
 
 ---@param value string
@@ -107,6 +104,12 @@ function text.shell_quote(word)
   return word:match "^[%w_.,:/=@%%+^-]+$" or ("'%s'"):format(word:gsub("'", "'\\''"))
 end
 
+---@param words string[]
+---@return string # a command line that a POSIX shell splits into these words
+function text.shell_command(words)
+  return table.concat(lists.map(words, text.shell_quote), " ")
+end
+
 ---Replaces each byte that is not part of valid UTF-8.
 ---@param value string
 ---@return string
@@ -142,13 +145,26 @@ function text.width(value)
   return utf8.len(value) or #value
 end
 
+---@param values string[]
+---@return integer columns of the widest
+function text.max_width(values)
+  local width = 0
+  for _, value in ipairs(values) do
+    width = math.max(width, text.width(value))
+  end
+  return width
+end
+
 ---@param value string
 ---@param width integer
 ---@param right? boolean align to the right
 ---@return string
 function text.pad(value, width, right)
   local spaces = (" "):rep(width - text.width(value))
-  return right and spaces .. value or value .. spaces
+  if right then
+    return spaces .. value
+  end
+  return value .. spaces
 end
 
 ---Breaks a paragraph at spaces. Lines after the first start with `indent`.

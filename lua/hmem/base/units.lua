@@ -60,7 +60,10 @@ end
 ---@param ratio number
 ---@return string
 function units.factor(ratio)
-  return ratio < 0.0995 and ("%.2g"):format(ratio) or digits(ratio)
+  if ratio < 0.0995 then
+    return ("%.2g"):format(ratio)
+  end
+  return digits(ratio)
 end
 
 ---@param ratio number
@@ -120,8 +123,10 @@ function units.row_rate(row)
   local value, unit = units.shown_rate(row)
   if not value or not unit then
     return ""
+  elseif row.per then
+    return units.time(value) .. unit
   end
-  return row.per and units.time(value) .. unit or units.rate(value, unit)
+  return units.rate(value, unit)
 end
 
 ---A recorded figure, by a column's format: "time" (ns), "bytes", "ratio" or one of string.format's.
@@ -129,8 +134,10 @@ end
 ---@param format string
 ---@return string
 function units.figure(value, format)
-  if type(value) ~= "number" then
-    return value == nil and "" or tostring(value)
+  if value == nil then
+    return ""
+  elseif type(value) ~= "number" then
+    return tostring(value)
   elseif format == "time" or format == "bytes" or format == "ratio" then
     return units[format](value)
   end

@@ -118,10 +118,7 @@ local function launches_of(totals, site, replay)
       table.insert(launches.varying, place)
     end
   end
-  for field, value in pairs(replay or {}) do
-    launches[field] = value
-  end
-  return launches
+  return lists.assign(launches, replay)
 end
 
 ---@param site hmem.Site
@@ -230,7 +227,7 @@ function profile.build(command, run, processes, found, replays)
     hmem_capture_format = FORMAT,
     hmem_version = core.version,
     date = os.date "!%Y-%m-%dT%H:%M:%SZ",
-    command = table.move(command, 1, #command, 1, {}),
+    command = lists.append({}, command),
     status = run.status,
     signal = run.signal,
     wall_time = wall_time,

@@ -2,6 +2,7 @@
 -- lasts for one run, so its layout is no stored format.
 local core = require "hmem.core"
 local json_lines = require "hmem.base.json_lines"
+local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local tree = require "hmem.capture.tree"
 
@@ -166,9 +167,7 @@ function Spool.time_in(processes, is_wanted)
       end
     end
   end
-  table.sort(spans, function(a, b)
-    return a.from < b.from
-  end)
+  lists.sort_by(spans, "from")
   local time, reached = 0, 0
   for _, span in ipairs(spans) do
     time = time + math.max(span.to - math.max(span.from, reached), 0)

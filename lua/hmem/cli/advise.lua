@@ -3,6 +3,8 @@ local Progress = require "hmem.output.progress"
 local advise = require "hmem.advise"
 local core = require "hmem.core"
 local decide = require "hmem.advise.decide"
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local options = require "hmem.cli.options"
 local output = require "hmem.output"
 local results = require "hmem.results"
@@ -51,9 +53,7 @@ local function show(file, facts, document)
     file:write(paint("strong", advice.question .. ": "), choice_of(advice, paint), "\n")
     file:write(paragraph(advice.text, INDENT), paint("quiet", INDENT .. advice.command), "\n\n")
   end
-  local by_reason = results.group(document.skipped, function(case)
-    return case.reason
-  end)
+  local by_reason = lists.group(document.skipped, "reason")
   for _, group in ipairs(by_reason) do
     file:write(paragraph("Skipped: " .. group.key, ""))
   end
@@ -80,7 +80,7 @@ function command.main(arguments, invocation)
   }
   progress:clear()
   for _, case in ipairs(document.failed) do
-    io.stderr:write(("hmem: %s failed: %s\n"):format(case.name, text.printable(case.reason)))
+    errors.warn("%s failed: %s", case.name, text.printable(case.reason))
   end
   local unwritten = not results.is_empty(document) and next(outputs:write(document))
   if core.cancelled() then

@@ -2,6 +2,7 @@
 local applied = require "hmem.output.applied"
 local application = require "hmem.capture.application"
 local core = require "hmem.core"
+local errors = require "hmem.base.errors"
 local options = require "hmem.cli.options"
 local run_apply = require "hmem.apply"
 local text = require "hmem.base.text"
@@ -36,7 +37,7 @@ end
 
 ---@param line string
 local function say(line)
-  io.stderr:write("hmem: ", text.printable(line), "\n")
+  errors.warn("%s", text.printable(line))
 end
 
 ---@return fun(record: table)

@@ -63,7 +63,7 @@ function command.main(arguments)
     errors.input "compare takes OLD NEW, or --old FILE... --new FILE..."
   end
   local old, new = result_files.list(old_names), result_files.list(new_names)
-  local outputs = output.open(arguments, lists.append(lists.append({}, old), new), FORMATS)
+  local outputs = output.open(arguments, lists.concat(old, new), FORMATS)
   local judgement = compare(old, new, {
     threshold = arguments.threshold,
     subset = arguments.subset,

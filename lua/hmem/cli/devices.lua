@@ -1,5 +1,6 @@
 -- hmem devices
 local devices = require "hmem.device"
+local errors = require "hmem.base.errors"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 local options = require "hmem.cli.options"
@@ -47,7 +48,7 @@ end
 function command.main(arguments)
   local list, silent = devices.describe_all()
   for _, device in ipairs(silent) do
-    io.stderr:write(("hmem: device %d is left out: %s\n"):format(device.index, device.reason))
+    errors.warn("device %d is left out: %s", device.index, device.reason)
   end
   local chosen = devices.select(arguments.device, list)
   if arguments.json then

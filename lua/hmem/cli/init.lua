@@ -87,7 +87,7 @@ function cli.main(argv)
   if ok then
     return result
   end
-  io.stderr:write("hmem: ", result.message, "\n")
+  errors.warn("%s", result.message)
   return errors.status(result)
 end
 

@@ -107,7 +107,7 @@ local function options_of(arguments)
     settings.where = "(" .. text.join(arguments.where, ") and (") .. ")"
   end
   function settings.observe(notice)
-    io.stderr:write("hmem: ", notice.text, "\n")
+    errors.warn("%s", notice.text)
   end
   return settings
 end
@@ -211,7 +211,7 @@ function new.main(arguments)
     )
   end
   if document.failure then
-    io.stderr:write("hmem: the scenario failed its first run: ", document.failure, "\n")
+    errors.warn("the scenario failed its first run: %s", document.failure)
     return 1
   end
   return status

@@ -46,7 +46,7 @@ end
 local function follow(progress, record)
   if record.kind == "stage" then
     progress:clear()
-    io.stderr:write("hmem: ", STAGES[record.stage], "\n")
+    errors.warn("%s", STAGES[record.stage])
   elseif record.kind == "searching" then
     local label = ("%s, candidate %d"):format(record.outcome.kernel, record.outcome.tried or 0)
     local spent = record.seconds - math.max(record.deadline - core.now(), 0)

@@ -38,7 +38,7 @@ local function warn_of_missing_shards(document)
   end
   local missing = shards.missing(names)
   if missing then
-    io.stderr:write("hmem: ", missing, ", so the report is not whole\n")
+    errors.warn("%s, so the report is not whole", missing)
   end
 end
 

@@ -21,7 +21,7 @@ end
 
 ---@param message string
 local function complain(message)
-  io.stderr:write("hmem: ", message, "\n")
+  errors.warn("%s", message)
 end
 
 ---@param script string

@@ -1,6 +1,7 @@
 -- hmem tune SCENARIO
 local Progress = require "hmem.output.progress"
 local TuningFile = require "hmem.run.tuning_file"
+local errors = require "hmem.base.errors"
 local leaderboard = require "hmem.output.leaderboard"
 local options = require "hmem.cli.options"
 local output = require "hmem.output"
@@ -61,7 +62,7 @@ local function printer(say, progress, shard)
       say(text.printable(("  %s: %s"):format(record.case.name, record.case.reason)))
     elseif record.kind == "notice" then
       progress:clear()
-      io.stderr:write("hmem: ", text.printable(record.text), "\n")
+      errors.warn("%s", text.printable(record.text))
     end
   end
 end

@@ -211,7 +211,7 @@ function devices.supports(device, feature)
   elseif type(test) == "function" then
     return test(facts, device)
   elseif not test and not tostring(feature):match "^cl_" then
-    local known = table.move(core.memory_kinds, 1, #core.memory_kinds, 1, {})
+    local known = lists.append({}, core.memory_kinds)
     table.move(lists.sorted_keys(FEATURES), 1, 99, #known + 1, known)
     errors.misuse(
       '"%s" is no memory kind, feature or extension%s',

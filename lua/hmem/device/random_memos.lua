@@ -29,11 +29,9 @@ RandomMemos.__index = RandomMemos
 ---@type hmem.RandomMemos?
 local active
 
-local DEACTIVATE = setmetatable({}, {
-  __close = function()
-    active = nil
-  end,
-})
+local DEACTIVATE = errors.finally(function()
+  active = nil
+end)
 
 ---@param device hmem.Device
 ---@return hmem.RandomMemos

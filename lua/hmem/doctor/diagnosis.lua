@@ -2,6 +2,7 @@
 local absence = require "hmem.doctor.absence"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local read_registry = require "hmem.doctor.registry"
 local text = require "hmem.base.text"
 local vendors = require "hmem.device.vendors"
@@ -76,11 +77,8 @@ end
 ---@return hmem.Diagnosis[]
 ---@return hmem.DeviceFacts[]
 function diagnosis.examine(machine, try)
-  local registry, libraries, broken = read_registry(machine), {}, {}
-  for i, entry in ipairs(registry.entries) do
-    libraries[i] = entry.library
-  end
-  local findings, outcomes = registry.findings, try(libraries)
+  local registry, broken = read_registry(machine), {}
+  local findings, outcomes = registry.findings, try(lists.map(registry.entries, "library"))
   for _, entry in ipairs(registry.entries) do
     local reason = outcomes[worker.loading(entry.library)].reason
     broken[entry.library] = reason or entry.garbled

@@ -1,6 +1,5 @@
 -- hmem.doctor: explains why a device is missing, and tries kernels on those that are there.
 local Machine = require "hmem.doctor.machine"
-local core = require "hmem.core"
 local devices = require "hmem.device"
 local diagnosis = require "hmem.doctor.diagnosis"
 local errors = require "hmem.base.errors"
@@ -42,11 +41,7 @@ local function try_drivers(libraries, timeout)
       job.outcomes[record.case.name] = { reason = record.case.reason }
     end
   end, true)
-  if status == 130 then
-    core.raise("cancelled", "interrupted")
-  elseif status ~= 0 then
-    errors.runtime("%s", message or "the worker failed")
-  end
+  supervisor.check(status, message)
   return job.outcomes
 end
 

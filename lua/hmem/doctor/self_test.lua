@@ -47,9 +47,7 @@ local RUNS = {
 ---@param document hmem.Results of one run
 ---@return hmem.Diagnosis
 local function judge(name, document)
-  local verified = #lists.filter(document.benchmarks, function(row)
-    return row.verified
-  end)
+  local verified = #lists.filter(document.benchmarks, "verified")
   local skipped, failed = document.skipped, document.failed
   local counts, level = { verified .. " verified" }, verified > 0 and "ok" or "note"
   if #document.benchmarks > verified then

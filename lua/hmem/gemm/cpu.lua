@@ -2,6 +2,7 @@
 local Schedule = require "hmem.gemm.schedule"
 local errors = require "hmem.base.errors"
 local hmem = require "hmem.api"
+local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local problems = require "hmem.gemm.problem"
 
@@ -102,10 +103,7 @@ function cpu.plan(problem)
   if 1.0 * copies * problem.count * problem.m * problem.n * size > problem.workspace_limit then
     errors.unsupported "c is write-only, and the device has no room for a copy of it"
   end
-  local defines = { LANES = lanes, VECTOR = 1 }
-  for name, value in pairs(shape) do
-    defines[name] = value
-  end
+  local defines = lists.assign({ LANES = lanes, VECTOR = 1 }, shape)
   local program <close> = problems.program(problem, FILE, defines)
   local global = { math.ceil(problem.n / width), math.ceil(problem.m / height), problem.count }
   local launch = { kernel = program:kernel "multiply", global = global, group = { 1, 1, 1 } }

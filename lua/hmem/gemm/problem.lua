@@ -123,9 +123,7 @@ function problems.program(problem, file, defines, how)
   if defines.ANY_ALIGNMENT then
     all.VECTOR = 1
   end
-  for name, value in pairs(defines) do
-    all[name] = value
-  end
+  lists.assign(all, defines)
   -- With a key of its own, a program is found again without reading its files, which would be most
   -- of the time that planning takes.
   local key = file

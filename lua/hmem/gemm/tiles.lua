@@ -74,9 +74,7 @@ end
 ---@param more table<string, any>
 ---@return table<string, any>
 function tiles.defines(shape, more)
-  for name, value in pairs(shape) do
-    more[name] = value
-  end
+  lists.assign(more, shape)
   more.PARTS = nil
   return more
 end
@@ -366,7 +364,7 @@ end
 function tiles.plan(problem, families, fringe_families)
   local default = choose(problem, families, true)
   local family = default.family
-  local space = table.move(family.space, 1, #family.space, 1, {})
+  local space = lists.append({}, family.space)
   space[#space + 1] = { PARTS = splits(problem) }
   local shape = problems.tuned(problem, family.kernel, {
     file = family.file,

@@ -120,9 +120,7 @@ end
 return function(trials)
   local draft, kernel = trials.draft, trials.kernel
   local function labels(role)
-    return lists.map(draft:with_role(role), function(argument)
-      return argument.label
-    end)
+    return lists.map(draft:with_role(role), "label")
   end
   local sizes, sides = labels "size", kernel.launch.global
   local launches = namings(text.join(sides), sizes, true)

@@ -84,9 +84,7 @@ local function decline_repeated_launch(case, instance)
   local variant = instance.variant
   local launch = json.encode_sorted {
     params = variant:with({ group = group.AUTO }).params,
-    ranges = lists.map(instance.launches, function(each)
-      return each.options
-    end),
+    ranges = lists.map(instance.launches, "options"),
   }
   first_groups[case.session] = first_groups[case.session] or {}
   local first = first_groups[case.session]

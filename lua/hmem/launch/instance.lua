@@ -187,9 +187,7 @@ end
 
 ---@return hmem.Slot[]
 function Instance:writable_slots()
-  return lists.filter(self.slots, function(slot)
-    return slot.writable
-  end)
+  return lists.filter(self.slots, "writable")
 end
 
 ---@param element hmem.Type

@@ -71,14 +71,12 @@ end
 ---@param edited string
 ---@return string
 function diff.unified(path, name, edited)
-  local temporary = os.tmpname()
-  files.replace(temporary, edited)
-  local words = lists.map({ "a/" .. name, "b/" .. name, path, temporary }, text.shell_quote)
+  local temporary <close> = files.temporary()
+  files.replace(temporary.path, edited)
+  local words = lists.map({ "a/" .. name, "b/" .. name, path, temporary.path }, text.shell_quote)
   local pipe <close> =
     assert(io.popen(("diff -u --label %s --label %s -- %s %s"):format(table.unpack(words))))
-  local patch = pipe:read "a"
-  os.remove(temporary)
-  return patch
+  return pipe:read "a"
 end
 
 return diff

@@ -1,6 +1,5 @@
 -- Has workers search some targets, and gives each target its outcomes.
 local core = require "hmem.core"
-local errors = require "hmem.base.errors"
 local supervisor = require "hmem.process.supervisor"
 
 local CANDIDATE_TIMEOUT = 120
@@ -40,9 +39,7 @@ return function(targets, options, needs_verdicts)
       end
     end
   end, true)
-  if status == 2 then
-    errors.input("%s", message)
-  elseif status ~= 0 and status ~= 130 then
-    errors.runtime("%s", message or "the search failed")
+  if status ~= 130 then
+    supervisor.check(status, message or "the search failed")
   end
 end

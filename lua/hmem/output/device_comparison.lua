@@ -67,7 +67,7 @@ end
 local function unique_by(list, field)
   local is_unique = {}
   for _, group in
-    ipairs(results.group(list, function(facts)
+    ipairs(lists.group(list, function(facts)
       return facts[field]
     end))
   do
@@ -234,7 +234,7 @@ end
 local function values_of(lead, axis)
   local values, are_numbers = {}, true
   for i, group in
-    ipairs(results.group(lead, function(case)
+    ipairs(lists.group(lead, function(case)
       return case.params[axis]
     end))
   do
@@ -363,7 +363,7 @@ end
 ---@param names table<hmem.DeviceFacts, string>
 ---@return string
 local function describe_clocks(comparison, named, names)
-  local runtimes = results.group(named, function(facts)
+  local runtimes = lists.group(named, function(facts)
     return ("%s, driver %s"):format(facts.platform or "OpenCL", facts.driver or "unknown")
   end)
   local parts = lists.map(runtimes, function(runtime)

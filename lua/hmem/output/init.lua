@@ -153,7 +153,7 @@ function Outputs:write(document)
     end)
     if not ok then
       problems[wanted.format.name] = problem
-      io.stderr:write("hmem: ", problem.cause, "\n")
+      errors.warn("%s", problem.cause)
     end
   end
   return problems

@@ -193,9 +193,7 @@ end
 ---@return hmem.Block[]
 function leaderboard.attempt_blocks(search)
   local by_status, blocks = attempts_by_status(search), {}
-  table.sort(by_status.screened, function(a, b)
-    return a.time < b.time
-  end)
+  lists.sort_by(by_status.screened, "time")
   local list =
     lists.append(candidate_columns(search), { view.words("reason", "reason", { prose = true }) })
   local function add(what, attempts)

@@ -327,16 +327,10 @@ function Table:finish(document)
       lists.append(closing, { view.heading(title), view.list(sentences) })
     end
   end
-  for _, own in
-    ipairs(results.group(document.findings, function(finding)
-      return finding.device
-    end))
-  do
+  for _, own in ipairs(lists.group(document.findings, "device")) do
     add_findings(
       self.several_devices and "Findings on " .. own.key or "Findings",
-      lists.map(own, function(finding)
-        return finding.text
-      end)
+      lists.map(own, "text")
     )
   end
   if self.several_devices then

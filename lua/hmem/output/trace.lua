@@ -1,6 +1,7 @@
 -- A timeline in Chrome's trace event format, which Perfetto opens. The host is one process, and
 -- each device another, with a track for each queue.
 local json = require "hmem.base.json"
+local lists = require "hmem.base.lists"
 
 -- About 75 MB of JSON, which a browser still opens.
 local MAX_EVENTS = 500000
@@ -112,9 +113,7 @@ function Trace:commands(record)
     end
   end
   self.dropped = self.dropped + record.dropped + #record.commands - #timed
-  table.sort(timed, function(a, b)
-    return a.start < b.start
-  end)
+  lists.sort_by(timed, "start")
   for _, command in ipairs(timed) do
     local from, to = command.start + offset, command.finish + offset
     self:span({

@@ -53,10 +53,7 @@ end
 ---@param device integer its index
 ---@return hmem.Channel
 local function start_helper(job, device)
-  local options = { device = device }
-  for name, value in pairs(job.options) do
-    options[name] = options[name] or value
-  end
+  local options = lists.merged(job.options, { device = device })
   local channel = Channel.new(core.spawn(true, paths.command(), "--worker"))
   local task = "hmem.process.build_ahead"
   channel:send { task = task, script = job.script, arguments = job.arguments, options = options }

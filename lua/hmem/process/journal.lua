@@ -129,7 +129,7 @@ function Journal:add(record, document)
   end)
   if not ok then -- the rows are still in memory, and the disk may have room at the end
     self.broken = true
-    io.stderr:write("hmem: results are not being saved as they come: ", problem.cause, "\n")
+    errors.warn("results are not being saved as they come: %s", problem.cause)
   end
 end
 

@@ -51,10 +51,10 @@ function Resumption.new(records, script, path)
     end
   end
   if edited and next(stale) then
-    table.insert(self.notices, STALE:format(edited, #lists.sorted_keys(stale), path))
+    table.insert(self.notices, STALE:format(edited, lists.count_keys(stale), path))
   end
   if next(undated) then
-    table.insert(self.notices, UNDATED:format(#lists.sorted_keys(undated), path))
+    table.insert(self.notices, UNDATED:format(lists.count_keys(undated), path))
   end
   return self
 end

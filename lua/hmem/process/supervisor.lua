@@ -156,4 +156,15 @@ function supervisor.run(job, consume, keep_stdout_clear)
   end
 end
 
+local ERROR_KINDS = { [2] = "input", [130] = "cancelled" } -- by status
+
+---Raises the error that a job ended with, if any.
+---@param status integer as supervisor.run gives it
+---@param message? string
+function supervisor.check(status, message)
+  if status ~= 0 then
+    core.raise(ERROR_KINDS[status] or "runtime", message or "the worker failed")
+  end
+end
+
 return supervisor

@@ -4,6 +4,7 @@ local core = require "hmem.core"
 local declarations = require "hmem.program.declarations"
 local errors = require "hmem.base.errors"
 local layout = require "hmem.program.layout"
+local lists = require "hmem.base.lists"
 local preprocessor = require "hmem.program.preprocessor"
 local signature = require "hmem.program.signature"
 local types = require "hmem.program.types"
@@ -44,10 +45,7 @@ end
 ---@param given hmem.InterfaceData by the script
 ---@return hmem.Interface
 function interface.new(name, own, given)
-  local layouts = own.layouts or {}
-  for type_name, each in pairs(given.layouts) do
-    layouts[type_name] = each
-  end
+  local layouts = lists.assign(own.layouts or {}, given.layouts)
   local self = setmetatable({
     name = name,
     signatures = own.signatures or {},

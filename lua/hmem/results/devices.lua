@@ -109,7 +109,7 @@ end
 ---@return hmem.SharedCase[]
 ---@return boolean mixes_caches
 local function match_cases(rows, device_of, ignored)
-  local groups = results.group(rows, function(row)
+  local groups = lists.group(rows, function(row)
     local key = {}
     for axis, value in pairs(row.params) do
       if not ignored[axis] then
@@ -141,11 +141,7 @@ local function rank(used, cases)
     sums[facts], places[facts] = 0, place
   end
   for _, case in ipairs(cases) do
-    local count = 0
-    for _ in pairs(case.rows) do
-      count = count + 1
-    end
-    if count == #used then
+    if lists.count_keys(case.rows) == #used then
       shared = shared + 1
       for facts, row in pairs(case.rows) do
         sums[facts] = sums[facts] + math.log(devices.cost(row))

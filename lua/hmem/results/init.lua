@@ -148,24 +148,7 @@ function results.split_name(name)
   return bare or name, index and math.tointeger(tonumber(index))
 end
 
----Sorts cases, or findings, by one field.
----@generic T
----@param list T[]
----@param key_of fun(item: T): any
----@return { key: any, [integer]: T }[] # in order of first appearance
-function results.group(list, key_of)
-  local groups, by_key = {}, {}
-  for _, item in ipairs(list) do
-    local value = key_of(item)
-    local key = tostring(value)
-    if not by_key[key] then
-      by_key[key] = { key = value }
-      groups[#groups + 1] = by_key[key]
-    end
-    table.insert(by_key[key], item)
-  end
-  return groups
-end
+results.group = lists.group
 
 ---@generic T
 ---@param list T[] cases, or findings

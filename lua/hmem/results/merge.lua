@@ -27,11 +27,7 @@ local LISTS = { "benchmarks", "skipped", "failed", "findings", "advice", "proble
 ---@param original T
 ---@return T
 local function copy(original)
-  local result = setmetatable({}, getmetatable(original))
-  for key, value in pairs(original) do
-    result[key] = value
-  end
-  return result
+  return setmetatable(lists.merged(original), getmetatable(original))
 end
 
 ---The first candidate that has none of these cases.
@@ -136,11 +132,11 @@ local function tell_apart(all)
   end
   for _, trait in ipairs(TRAITS) do
     for _, namesakes in
-      ipairs(results.group(all, function(device)
+      ipairs(lists.group(all, function(device)
         return device.facts.name .. "\0" .. table.concat(labels[device], "\0")
       end))
     do
-      local kinds = results.group(namesakes, function(device)
+      local kinds = lists.group(namesakes, function(device)
         return device.traits[trait]
       end)
       if kinds[2] then
@@ -163,9 +159,7 @@ end
 ---@param list { name: string }[]
 ---@return { key: string, [integer]: table }[]
 local function by_name(list)
-  return results.group(list, function(item)
-    return item.name
-  end)
+  return lists.group(list, "name")
 end
 
 ---@param namesakes table[] one axis, as each file describes it
@@ -212,9 +206,7 @@ local function merge_contexts(documents, merged_devices)
     lists.append(scenarios, own.scenarios)
   end
   context.scenarios = lists.map(by_name(scenarios), merge_scenarios)
-  context.devices = lists.map(merged_devices, function(device)
-    return device.facts
-  end)
+  context.devices = lists.map(merged_devices, "facts")
   return context
 end
 

@@ -123,9 +123,7 @@ local function sets_varying(search, tunable)
       table.insert(timed, { values = attempt.values, time = time })
     end
   end
-  table.sort(timed, function(a, b)
-    return a.time < b.time
-  end)
+  lists.sort_by(timed, "time")
   for _, attempt in ipairs(timed) do
     local others = {}
     for i, name in ipairs(search.tunables) do
@@ -202,7 +200,7 @@ end
 ---@return table[]
 local function union(list, more)
   local seen, all = {}, {}
-  for _, item in ipairs(lists.append(lists.append({}, list), more)) do
+  for _, item in ipairs(lists.append({}, list, more)) do
     if not seen[item.label] then
       all[#all + 1], seen[item.label] = item, true
     end

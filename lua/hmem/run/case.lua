@@ -174,11 +174,9 @@ end
 ---@return table
 function cases.enter(case)
   local outer = core.set_scope(case.scope)
-  return setmetatable({}, {
-    __close = function()
-      core.set_scope(outer)
-    end,
-  })
+  return errors.finally(function()
+    core.set_scope(outer)
+  end)
 end
 
 ---@param case hmem.Case
@@ -198,10 +196,7 @@ end
 ---@param case hmem.Case
 ---@return hmem.Measurement
 function cases.open(case)
-  local copy = {}
-  for name, value in pairs(case.params) do
-    copy[name] = value
-  end
+  local copy = lists.merged(case.params)
   -- Weak, so that what a timed function allocates and drops can still be collected.
   case.scope = setmetatable({}, { __mode = "k" })
   case.thread = coroutine.create(case.session.scenario.run)

@@ -77,12 +77,10 @@ end
 ---@return hmem.WatchReport
 local function watched(device, action, without_guards)
   -- After an error the watch must end too, and that error says more than one from ending it would.
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      guarding[device] = nil
-      pcall(core.finish_watch, device)
-    end,
-  })
+  local _ <close> = errors.finally(function()
+    guarding[device] = nil
+    pcall(core.finish_watch, device)
+  end)
   core.start_watch(device, without_guards)
   guarding[device] = not without_guards
   action()

@@ -342,16 +342,10 @@ function runner.collect(scenario, options)
   runner.check_options(options or {})
   -- The calling script's seed is the default, and holds again afterwards.
   local own_seed = core.set_seed(1)
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      core.set_seed(own_seed)
-    end,
-  })
-  local given = options or {}
-  options = { seed = own_seed }
-  for name, value in pairs(given) do
-    options[name] = value
-  end
+  local _ <close> = errors.finally(function()
+    core.set_seed(own_seed)
+  end)
+  options = lists.merged({ seed = own_seed }, options)
   local collector = results.collector { command = "hmem.run", seed = options.seed }
   runner.run(scenario, options, function(record)
     collector:add(record)

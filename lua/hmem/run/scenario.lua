@@ -86,9 +86,7 @@ end
 ---@param list { name: string }[]
 ---@return string[]
 function scenario.names(list)
-  return lists.map(list, function(item)
-    return item.name
-  end)
+  return lists.map(list, "name")
 end
 
 ---A scenario's own findings may have nothing to say of a sweep that the user has narrowed.

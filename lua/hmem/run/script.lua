@@ -152,13 +152,11 @@ local function start(path, code, arguments)
   make_current(self)
   _G.arg = table.move(arguments, 1, #arguments, 1, { [0] = path or "script", [-1] = "hmem" })
   local returned = false
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      if not returned then
-        self:__close()
-      end
-    end,
-  })
+  local _ <close> = errors.finally(function()
+    if not returned then
+      self:__close()
+    end
+  end)
   local chunk
   if code then
     chunk = compile(code, "=script")

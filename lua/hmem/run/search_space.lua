@@ -35,9 +35,7 @@ function Space.new(spec)
   if not self.names[1] then
     errors.misuse "`space` is a list of tunables, such as { { TILE = { 8, 16 } }, { group = { 64, 128 } } }"
   end
-  for name, value in pairs(spec.default or {}) do
-    self.declared[name] = value
-  end
+  lists.assign(self.declared, spec.default)
   return self
 end
 
@@ -70,13 +68,7 @@ end
 ---@param values hmem.Tunables
 ---@return hmem.Tunables
 function Space:complete(values)
-  local whole = json.object {}
-  for _, each in ipairs { self.declared, values } do
-    for name, value in pairs(each) do
-      whole[name] = value
-    end
-  end
-  return whole
+  return json.object(lists.merged(self.declared, values))
 end
 
 ---@param values hmem.Tunables

@@ -152,9 +152,7 @@ function tuning.values(case, spec)
   ---@cast values hmem.Tunables
   case.tuned_values = case.tuned_values or values == stored
   case.tuning = case.tuning or json.object {}
-  for name, value in pairs(values) do
-    case.tuning[name] = value
-  end
+  lists.assign(case.tuning, values)
   return space:complete(values)
 end
 

@@ -1,6 +1,7 @@
 -- The text of the program that joins the user's step to one shape's kernel. kernels/stepper/step.cl
 -- has the other half of this contract.
 local cutting = require "hmem.stepper.shapes.cutting"
+local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local source = require "hmem.program.source"
 
@@ -102,9 +103,7 @@ local function kernel_text(problem, shape)
   for axis, letter in ipairs { "X", "Y", "Z" } do
     defines["STEP_BOUNDARY_" .. letter] = "BOUNDARY_" .. problem.boundaries[axis]:upper()
   end
-  for name, value in pairs(shape.defines) do
-    defines[name] = value
-  end
+  lists.assign(defines, shape.defines)
   local file = paths.bundled_kernel(("stepper/%s.cl"):format(shape.file))
   return with_prefixes((source.assemble { file = file, defines = defines }))
 end

@@ -64,13 +64,13 @@ local function strings_of(list, what, otherwise)
   for i = 1, #list do
     validate.type(list[i], "string", "each of " .. what)
   end
-  return table.move(list, 1, #list, 1, {})
+  return lists.append({}, list)
 end
 
 ---@param list any[]
 ---@return { type: string, name: string }[]
 local function parse_parameters(list)
-  local parameters, taken = {}, table.move(IN_SCOPE, 1, #IN_SCOPE, 1, {})
+  local parameters, taken = {}, lists.append({}, IN_SCOPE)
   local no_list = '`parameters` is a list such as { "float rate" }; values go in `arguments`'
   for i, declaration in ipairs(strings_of(list, "`parameters`", no_list)) do
     local type, name = declaration:gsub("%s+", " "):match "^ ?([%a_][%w_ *]*[ *])([%a_][%w_]*) ?$"

@@ -223,7 +223,7 @@ return function(openings, planned, problem, plan)
     key = problem.key,
     total = candidates.count,
     more_unlisted = candidates.is_partial,
-    resumed = #lists.sorted_keys(plan.attempts or {}),
+    resumed = lists.count_keys(plan.attempts or {}),
     started = plan.started,
     sources = sources.in_use(),
   }
@@ -238,9 +238,7 @@ return function(openings, planned, problem, plan)
     self:time_again()
   end
   search.finalists = finals.hold(self)
-  search.attempts = lists.map(self.tried, function(candidate)
-    return candidate.attempt
-  end)
+  search.attempts = lists.map(self.tried, "attempt")
   search.untried, search.more_unlisted =
     math.max(candidates.count - #self.tried, 0), candidates.is_partial
   if search.untried > 0 and search.untried <= UNTRIED_NAMED then

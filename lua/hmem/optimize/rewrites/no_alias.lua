@@ -84,10 +84,7 @@ end
 ---@param subject hmem.Subject
 ---@return string
 function no_alias.describe(subject)
-  return "restrict on "
-    .. text.join(lists.map(pointers_of(subject), function(parameter)
-      return parameter.name
-    end))
+  return "restrict on " .. text.join(lists.map(pointers_of(subject), "name"))
 end
 
 return no_alias

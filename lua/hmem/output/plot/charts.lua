@@ -71,7 +71,7 @@ local function dimensions_of(scenario, rows)
   local list = {}
   local function add(name, compared, of)
     local dimension = { name = name, title = name, of = of, compared = compared, numeric = true }
-    dimension.groups = results.group(rows, of)
+    dimension.groups = lists.group(rows, of)
     for _, group in ipairs(dimension.groups) do
       dimension.numeric = dimension.numeric and type(group.key) == "number"
     end
@@ -133,7 +133,7 @@ end
 local function line_chart(rows, x, colour, dash, palette)
   local metric, series, legend, points = scales.metric(rows), {}, {}, {}
   local function split(list, dimension)
-    return results.group(list, dimension and dimension.of or function() end)
+    return lists.group(list, dimension and dimension.of or function() end)
   end
   for _, dimension in ipairs { colour, dash } do
     for _, group in ipairs(dimension.groups) do
@@ -153,9 +153,7 @@ local function line_chart(rows, x, colour, dash, palette)
         local point = charts.point(row, metric)
         point.x, line.points[i], points[#points + 1] = x.of(row), point, point
       end
-      table.sort(line.points, function(a, b)
-        return a.x < b.x
-      end)
+      lists.sort_by(line.points, "x")
       series[#series + 1] = line
     end
   end
@@ -175,7 +173,7 @@ local function bar_chart(rows, dimensions, palette)
     colour, ordered = last, {}
     -- The bars of one case stand together, whichever devices they are from.
     for _, case in
-      ipairs(results.group(rows, function(row)
+      ipairs(lists.group(rows, function(row)
         return results.split_name(row.name)
       end))
     do

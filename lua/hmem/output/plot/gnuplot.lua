@@ -2,6 +2,7 @@
 local errors = require "hmem.base.errors"
 local escape = require "hmem.base.escape"
 local files = require "hmem.base.files"
+local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
 local gnuplot = {}
@@ -230,10 +231,7 @@ end
 ---@return number right
 ---@return string[] plots
 function Canvas:lines_of(chart, width)
-  local plots, longest = {}, 0
-  for _, tick in ipairs(chart.y.ticks) do
-    longest = math.max(longest, text.width(tick.label))
-  end
+  local plots, longest = {}, text.max_width(lists.map(chart.y.ticks, "label"))
   -- The last tick's label is centred on it, and so reaches past the plotted area.
   local left, right = 42 + CHARACTER * longest, width - 26
   self:axis("x", uncrowded(chart.x, right - left))
@@ -377,19 +375,15 @@ end
 ---@param commands string
 ---@return string output
 local function run(commands)
-  local input, log = os.tmpname(), os.tmpname()
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      os.remove(input)
-      os.remove(log)
-    end,
-  })
-  files.replace(input, commands)
+  local input <close> = files.temporary()
+  local log <close> = files.temporary()
+  files.replace(input.path, commands)
   local command = "gnuplot --default-settings %s 2>%s </dev/null"
-  local pipe = assert(io.popen(command:format(text.shell_quote(input), text.shell_quote(log))))
+  local pipe =
+    assert(io.popen(command:format(text.shell_quote(input.path), text.shell_quote(log.path))))
   local picture = pipe:read "a"
   if not pipe:close() then
-    errors.runtime("gnuplot failed: %s", text.trim(files.read_text(log, 1 << 24)):sub(-300))
+    errors.runtime("gnuplot failed: %s", text.trim(files.read_text(log.path, 1 << 24)):sub(-300))
   end
   return picture
 end

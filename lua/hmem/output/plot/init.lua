@@ -41,7 +41,7 @@ function plot.render(document, path)
       io.stderr:write(remark:format(path, text.printable(chapter.scenario.name)))
     end
     if not is_complete then
-      io.stderr:write(("hmem: %s shows only the first %d charts\n"):format(path, #list))
+      errors.warn("%s shows only the first %d charts", path, #list)
       break
     end
   end

@@ -44,7 +44,7 @@ local function series_of(document, rows)
   end
   local groups
   for depth = 2, 0, -1 do
-    groups = results.group(rows, function(row)
+    groups = lists.group(rows, function(row)
       local words = {}
       for _, axis in ipairs(axes[row.scenario]) do
         local value = row.params[axis.name]
@@ -111,7 +111,7 @@ end
 ---@return hmem.Chart[]
 function roofline.charts(document)
   local list, find = {}, devices.finder(document.context.devices)
-  for _, rows in ipairs(results.group(document.benchmarks, find)) do
+  for _, rows in ipairs(lists.group(document.benchmarks, find)) do
     local peaks = rows.key.peaks or roofline.peaks(rows, rows.key.name) or {}
     local placed = lists.filter(rows, roofline.can_place)
     local has_peaks = (peaks.bytes_per_second or 0) > 0 and (peaks.flops_per_second or 0) > 0

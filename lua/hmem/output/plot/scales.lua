@@ -1,6 +1,5 @@
 -- A chart's axes: what is shown, over what range, and with which ticks.
 local lists = require "hmem.base.lists"
-local results = require "hmem.results"
 local units = require "hmem.base.units"
 
 local scales = {}
@@ -42,7 +41,7 @@ end
 ---@param rows hmem.Row[]
 ---@return hmem.Row[][]
 function scales.by_quantity(rows)
-  local groups = results.group(rows, function(row)
+  local groups = lists.group(rows, function(row)
     return (select(2, units.shown_rate(row)))
   end)
   local share_a_rate = groups[2] and scales.metric(rows).show ~= units.time
@@ -175,11 +174,7 @@ end
 ---@return hmem.Scale
 function scales.of_axis(name, points)
   local values = {}
-  for i, group in
-    ipairs(results.group(points, function(point)
-      return point.x
-    end))
-  do
+  for i, group in ipairs(lists.group(points, "x")) do
     values[i] = group.key
   end
   table.sort(values)

@@ -1,6 +1,5 @@
 -- The answers of `hmem advise` on a page: a card for each, and several devices' choices side by side.
 local lists = require "hmem.base.lists"
-local results = require "hmem.results"
 local view = require "hmem.output.view"
 
 local STYLES = { speed = "good", ease = "doubt", none = "doubt" }
@@ -42,12 +41,7 @@ local function side_by_side(answers, by_device)
       end)
     )
   end
-  return view.table(
-    columns,
-    results.group(answers, function(advice)
-      return advice.question
-    end)
-  )
+  return view.table(columns, lists.group(answers, "question"))
 end
 
 ---@param answers hmem.Advice[]
@@ -55,9 +49,7 @@ end
 return function(answers)
   local blocks =
     { view.paragraph("Ratios are of times, so lower is faster; intervals are 99%.", "quiet") }
-  local by_device = results.group(answers, function(advice)
-    return advice.device
-  end)
+  local by_device = lists.group(answers, "device")
   if by_device[2] then
     table.insert(blocks, side_by_side(answers, by_device))
   end

@@ -173,9 +173,7 @@ end
 ---@return string
 local function title_of(document)
   local scenarios, devices = document.context.scenarios, document.context.devices
-  local subject = text.join(lists.map(scenarios, function(scenario)
-    return scenario.name
-  end))
+  local subject = text.join(lists.map(scenarios, "name"))
   if document.advice then
     subject = "Advice"
   elseif #scenarios > 3 then

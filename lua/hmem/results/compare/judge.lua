@@ -206,10 +206,7 @@ local function judge_case(old, new, sides, options)
   local estimate = noise.estimate(old.row, new.row, device_type, control_ratio)
   local verdict = stats.verdict(estimate.low, estimate.high, options.threshold)
   local regressed = verdict == "slower" and estimate.ratio > 1 + options.threshold
-  local change = change_of(new.case, verdict, regressed)
-  for key, value in pairs(estimate) do
-    change[key] = value
-  end
+  local change = lists.assign(change_of(new.case, verdict, regressed), estimate)
   change.control_ratio = control_ratio
   change.notes = differences.of_rows(old.row[1], new.row[1], control_ratio)
   return change
@@ -235,7 +232,7 @@ end
 return function(old, new, options)
   local old_devices, new_devices = devices_of(old), devices_of(new)
   local aliases = pair_devices(old_devices, new_devices, options.any_device)
-  local axes = axes_of(lists.append(lists.append({}, old), new))
+  local axes = axes_of(lists.concat(old, new))
   local function identify(case)
     local device = aliases[case.device] or case.device
     return identity(case, old_devices[device] or new_devices[device], axes[case.scenario])

@@ -1,7 +1,6 @@
 -- A finding for each baseline, which names the rows that differ from it and bounds the rest.
 local evidence = require "hmem.stats.evidence"
 local lists = require "hmem.base.lists"
-local results = require "hmem.results"
 local sweep = require "hmem.results.findings.sweep"
 local words = require "hmem.results.findings.words"
 
@@ -51,7 +50,7 @@ end
 ---@param label? hmem.Label names a row by the axes that differ
 ---@return string[]
 return function(rows, topic, label)
-  local by_topic = results.group(sweep.comparisons(rows), function(compared)
+  local by_topic = lists.group(sweep.comparisons(rows), function(compared)
     if type(topic) == "string" then
       return topic
     end
@@ -60,9 +59,7 @@ return function(rows, topic, label)
   local sentences = {}
   for _, alike in ipairs(by_topic) do
     -- Comparisons with one topic, such as the same at two sizes, are told apart by these axes.
-    local axes = sweep.varying(lists.map(alike, function(compared)
-      return compared.baseline
-    end))
+    local axes = sweep.varying(lists.map(alike, "baseline"))
     for _, compared in ipairs(alike) do
       local setting = sweep.label(compared.baseline, axes)
       local body = describe(compared, label or sweep.label)

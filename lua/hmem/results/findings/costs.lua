@@ -1,7 +1,6 @@
 -- Whether a memory kind's difference from its baseline lies in the kernel, the launch or the uploads.
 local evidence = require "hmem.stats.evidence"
 local lists = require "hmem.base.lists"
-local results = require "hmem.results"
 local stats = require "hmem.stats"
 local sweep = require "hmem.results.findings.sweep"
 local units = require "hmem.base.units"
@@ -99,17 +98,13 @@ end
 ---@param rows hmem.Row[] timed by the device's clock
 ---@return string[]
 return function(rows)
-  local measured = lists.filter(sweep.pairs(rows), function(pair)
-    return pair.versus
-  end)
-  local by_kind = results.group(measured, function(pair)
+  local measured = lists.filter(sweep.pairs(rows), "versus")
+  local by_kind = lists.group(measured, function(pair)
     local axes = sweep.varying { pair.baseline, pair.row }
     return sweep.label(pair.row, axes)
   end)
-  return lists.map(results.group(by_kind, describe), function(kinds)
-    local names = lists.map(kinds, function(cases)
-      return cases.key
-    end)
+  return lists.map(lists.group(by_kind, describe), function(kinds)
+    local names = lists.map(kinds, "key")
     local pair = kinds[1][1]
     local baseline = sweep.label(pair.baseline, sweep.varying { pair.baseline, pair.row })
     return ("%s beside %s, typically: %s."):format(words.list(names), baseline, kinds.key)

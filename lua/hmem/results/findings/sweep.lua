@@ -1,7 +1,6 @@
 -- Picking out and naming a sweep's rows.
 local evidence = require "hmem.stats.evidence"
 local lists = require "hmem.base.lists"
-local results = require "hmem.results"
 local words = require "hmem.results.findings.words"
 
 local sweep = {}
@@ -166,7 +165,7 @@ end
 ---@param label? hmem.Label
 ---@return hmem.Setting[]
 function sweep.group_by(rows, axes, label)
-  local groups = results.group(rows, function(row)
+  local groups = lists.group(rows, function(row)
     return sweep.assignments(row, axes)
   end)
   for _, group in ipairs(groups) do
@@ -233,10 +232,7 @@ end
 ---@param base hmem.Row
 ---@return hmem.Row # a copy that has `base` for its baseline
 local function compared_with(row, base)
-  local copy = {}
-  for field, value in pairs(row) do
-    copy[field] = value
-  end
+  local copy = lists.merged(row)
   if row == base then
     copy.is_baseline, copy.vs_baseline = true, nil
   else
