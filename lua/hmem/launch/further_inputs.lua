@@ -90,7 +90,7 @@ local function try_input(result, variant, reference, input)
     local advice = input.flag and RULED_OUT:format(input.flag) or ""
     result.failure = ("on %s: %s%s"):format(input.name, why, advice)
   elseif type(why) ~= "table" or why.cause ~= "blind" then
-    result.doubt = result.doubt or why
+    result.doubt = result.doubt or why --[[@as hmem.CheckDoubt]]
   end
 end
 

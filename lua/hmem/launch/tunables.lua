@@ -117,7 +117,7 @@ function tunables.winner(variant, device, options)
   local values = tuning.stored(tunables.spec(variant, device), device, options)
   for name, value in pairs(values or {}) do
     if value ~= variant.params[name] then
-      return variant:with(values):with { tuned = "yes" }
+      return variant:with(values --[[@as table]]):with { tuned = "yes" }
     end
   end
 end
