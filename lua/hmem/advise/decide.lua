@@ -33,13 +33,6 @@ local TOLERABLE = 1.1
 ---One way to do the work: its name, what makes it easy, and its place by ease, the easiest lowest.
 ---@alias hmem.Way { name: string, ease: string, rank: integer }
 
----@type table<hmem.Tie, string>
-decide.TIES = {
-  equal = "measured equal",
-  noisy = "too noisy to tell",
-  slight = "another is slightly faster but harder to use",
-}
-
 ---@param advice hmem.Advice
 ---@param row hmem.Row the one whose ratio the advice rests on
 ---@return hmem.Advice

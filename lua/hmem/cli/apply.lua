@@ -19,20 +19,24 @@ function apply.configure(parser)
   parser:argument("app"):args("*"):hidden(true)
   parser:flag("--check", "check the changes on this run's launches, and replace none")
   parser:flag("--compare", "run it in turn with and without the changes, and give a verdict")
-  parser
-    :option("--rounds", "compare N pairs of runs (5 to 15, by what fits in 20 s)")
-    :argname("N")
-    :convert(options.number("--rounds", true))
+  options.number(
+    parser,
+    "--rounds N",
+    "compare N pairs of runs (5 to 15, by what fits in 20 s)",
+    "whole"
+  )
   parser
     :option("--export", "write a folder whose `run` applies the checked changes without hmem")
     :argname "OUT"
   options.device(parser)
   options.tolerance(parser)
   parser:option("--tuning", "use this tuning file instead of the cache"):argname "F"
-  parser
-    :option("--timeout", "call a change wrong if its replay or one launch takes longer")
-    :argname("S")
-    :convert(options.seconds "--timeout")
+  options.number(
+    parser,
+    "--timeout S",
+    "call a change wrong if its replay or one launch takes longer",
+    "seconds"
+  )
 end
 
 ---@param line string
@@ -79,8 +83,10 @@ function apply.main(arguments, invocation)
   for _, line in ipairs(applied.lines(document, arguments.dir)) do
     say(line)
   end
-  for _, paragraph in ipairs(document.comparison and applied.comparison(document.comparison) or {}) do
-    io.stderr:write(text.wrap(paragraph, 100), "\n")
+  if document.comparison then
+    for _, paragraph in ipairs(applied.comparison(document.comparison)) do
+      io.stderr:write(text.wrap(paragraph, 100), "\n")
+    end
   end
   return document.status
 end

@@ -2,6 +2,8 @@
 local Progress = require "hmem.output.progress"
 local application = require "hmem.capture.application"
 local core = require "hmem.core"
+local errors = require "hmem.base.errors"
+local lists = require "hmem.base.lists"
 local options = require "hmem.cli.options"
 local paths = require "hmem.base.paths"
 local profile_view = require "hmem.output.profile"
@@ -18,10 +20,12 @@ function capture.configure(parser)
   parser:argument("app"):args("*"):hidden(true)
   parser:option("-o --output", "the directory to write (hmem-capture)"):argname "DIR"
   parser:option("--kernel", "make a scenario only of this kernel"):argname("NAME"):count "*"
-  parser
-    :option("--launch", "keep each kernel's K-th launch, from 1, and not a representative one")
-    :argname("K")
-    :convert(options.number("--launch", true))
+  options.number(
+    parser,
+    "--launch K",
+    "keep each kernel's K-th launch, from 1, and not a representative one",
+    "whole"
+  )
   parser:option("--limit", "the most that all snapshots may take on the disk (4G)"):argname "SIZE"
   parser:flag("--profile-only", "take no snapshots, and write no scenarios")
   options.outputs(parser, { "html", "trace" })
@@ -33,11 +37,8 @@ end
 local function whereabouts(document, path)
   if not path then
     return "Any earlier capture stays."
-  end
-  for _, kernel in ipairs(document.kernels) do
-    if kernel.scenario then
-      return ("%s holds the application's source and data."):format(paths.directory(path))
-    end
+  elseif lists.first(document.kernels, "scenario") then
+    return ("%s holds the application's source and data."):format(paths.directory(path))
   end
   return ("The profile is %s."):format(path)
 end
@@ -49,14 +50,9 @@ local function observer(progress)
   local told_at = 0
   return function(record)
     progress:add(record)
-    if
-      not progress.enabled
-      and progress.total > 0
-      and core.now() - told_at > SECONDS_BETWEEN_LINES
-    then
-      io.stderr:write(
-        ("hmem: writing scenarios, %d of %d kernels done\n"):format(progress.done, progress.total)
-      )
+    local is_due = core.now() - told_at > SECONDS_BETWEEN_LINES
+    if is_due and not progress.enabled and progress.total > 0 then
+      errors.warn("writing scenarios, %d of %d kernels done", progress.done, progress.total)
       told_at = core.now()
     end
   end

@@ -2,7 +2,6 @@
 local compare = require "hmem.results.compare"
 local comparison = require "hmem.output.comparison"
 local errors = require "hmem.base.errors"
-local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 local markdown = require "hmem.output.markdown"
 local output = require "hmem.output"
@@ -15,9 +14,7 @@ local FORMATS = {
   {
     name = "json",
     help = "write the comparison as JSON; - is standard output",
-    render = function(judgement)
-      return json.encode(judgement, true) .. "\n"
-    end,
+    render = output.as_json,
   },
   {
     name = "md",
@@ -32,18 +29,14 @@ local FORMATS = {
 function command.configure(parser)
   parser:argument("OLD", "a result file, or a directory of repeated runs"):args "?"
   parser:argument("NEW", "the same, after the change"):args "?"
-  parser
-    :option("--old", "several files in place of OLD")
-    :argname("F")
-    :args("+")
-    :action("concat")
-    :count "*"
-  parser
-    :option("--new", "several files in place of NEW")
-    :argname("F")
-    :args("+")
-    :action("concat")
-    :count "*"
+  for _, side in ipairs { "old", "new" } do
+    parser
+      :option("--" .. side, "several files in place of " .. side:upper())
+      :argname("F")
+      :args("+")
+      :action("concat")
+      :count "*"
+  end
   parser:option("--threshold", "the slowdown that is a regression (5%)"):argname "P"
   parser:flag("--subset", "allow NEW to lack rows that OLD has")
   parser:flag("--any-device", "allow NEW to come from another device")
@@ -57,8 +50,9 @@ end
 ---@return integer status
 function command.main(arguments)
   local operands = { arguments.OLD, arguments.NEW }
-  local old_names = arguments.old[1] and arguments.old or { (table.remove(operands, 1)) }
-  local new_names = arguments.new[1] and arguments.new or { (table.remove(operands, 1)) }
+  local old_names, new_names = arguments.old, arguments.new
+  old_names[1] = old_names[1] or table.remove(operands, 1)
+  new_names[1] = new_names[1] or table.remove(operands, 1)
   if operands[1] or not old_names[1] or not new_names[1] then
     errors.input "compare takes OLD NEW, or --old FILE... --new FILE..."
   end
@@ -70,11 +64,12 @@ function command.main(arguments)
     any_device = arguments.any_device,
   })
   if not arguments.quiet then
-    local file = outputs.takes_stdout and io.stderr or io.stdout
-    terminal.print(file, comparison.conclusion_last(judgement))
+    terminal.print(outputs.screen, comparison.conclusion_last(judgement))
   end
-  local problems = outputs:write(judgement)
-  return judgement.passed and not next(problems) and 0 or 1
+  if next(outputs:write(judgement)) or not judgement.passed then
+    return 1
+  end
+  return 0
 end
 
 return command

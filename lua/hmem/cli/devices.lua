@@ -1,7 +1,6 @@
 -- hmem devices
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
-local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 local options = require "hmem.cli.options"
 local output = require "hmem.output"
@@ -52,7 +51,7 @@ function command.main(arguments)
   end
   local chosen = devices.select(arguments.device, list)
   if arguments.json then
-    output.write(arguments.json, json.encode(list, true) .. "\n")
+    output.write(arguments.json, output.as_json(list))
   end
   if arguments.json ~= "-" then
     for _, facts in ipairs(list) do

@@ -1,6 +1,5 @@
 -- hmem doctor
 local doctor = require "hmem.doctor"
-local json = require "hmem.base.json"
 local options = require "hmem.cli.options"
 local output = require "hmem.output"
 local terminal = require "hmem.output.terminal"
@@ -11,25 +10,18 @@ local command = { summary = "explain why a device is missing, and try a kernel o
 local WIDTH, INDENT = 100, (" "):rep(9)
 local REPORT = "hmem-doctor.json"
 local STYLES = { ok = "good", note = "doubt", problem = "bad" }
-local FORMATS = {
-  {
-    name = "json",
-    help = "write the findings as JSON; - is standard output",
-    render = function(report)
-      return json.encode(report, true) .. "\n"
-    end,
-  },
+local JSON = {
+  name = "json",
+  help = "write the findings as JSON; - is standard output",
+  render = output.as_json,
 }
 
 ---@param parser table
 function command.configure(parser)
-  parser
-    :option("--timeout", "give up on a driver after this long (30)")
-    :argname("S")
-    :convert(options.seconds "--timeout")
+  options.number(parser, "--timeout S", "give up on a driver after this long (30)", "seconds")
   parser:flag("--full", "also check every bundled kernel on one device, and write " .. REPORT)
   options.device(parser)
-  parser:option("--json", FORMATS[1].help):argname "F"
+  parser:option("--json", JSON.help):argname "F"
 end
 
 ---@param finding hmem.Diagnosis
@@ -51,20 +43,19 @@ function command.main(arguments, invocation)
   if arguments.full then
     arguments.json = arguments.json or REPORT
   end
-  local outputs = output.open(arguments, {}, FORMATS)
-  local file = outputs.takes_stdout and io.stderr or io.stdout
+  local outputs = output.open(arguments, {}, { JSON })
   local report = doctor {
     timeout = arguments.timeout,
     full = arguments.full,
     device = arguments.device,
     command = invocation.command_line,
     observe = function(finding)
-      show(finding, file)
+      show(finding, outputs.screen)
     end,
   }
   local unwritten = next(outputs:write(report))
   if arguments.full and not outputs.takes_stdout and not unwritten then
-    file:write(("wrote %s, to attach to a bug report\n"):format(text.printable(arguments.json)))
+    print(("wrote %s, to attach to a bug report"):format(text.printable(arguments.json)))
   end
   if not report.devices[1] then
     return 2

@@ -31,14 +31,10 @@ end
 ---@param argv string[]
 ---@return integer status
 local function dispatch(argv)
-  local quoted = { "hmem" }
-  for i, word in ipairs(argv) do
-    quoted[i + 1] = text.shell_quote(word)
-  end
   local separator = lists.find(argv, "--") or #argv + 1
   local words = table.move(argv, 1, separator - 1, 1, {})
   local invocation = {
-    command_line = table.concat(quoted, " "),
+    command_line = text.shell_command(lists.concat({ "hmem" }, argv)),
     script_arguments = table.move(argv, separator + 1, #argv, 1, {}),
     commands = commands.NAMES,
   }

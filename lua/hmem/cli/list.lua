@@ -7,10 +7,8 @@ local list = { summary = "list the bundled scenarios" }
 
 ---@return integer status
 function list.main()
-  local names, width = scripts.bundled(), 0
-  for _, name in ipairs(names) do
-    width = math.max(width, #name)
-  end
+  local names = scripts.bundled()
+  local width = text.max_width(names)
   for _, name in ipairs(names) do
     local line = ("%s  %s"):format(text.pad(name, width), scenarios.load(name).summary or "")
     print(text.wrap(line, 100, (" "):rep(width + 2)))

@@ -2,11 +2,10 @@
 local axis = require "hmem.run.axis"
 local errors = require "hmem.base.errors"
 local options = require "hmem.cli.options"
+local print_guesses = require "hmem.output.guesses"
 local text = require "hmem.base.text"
 
 local new = { summary = "write a scenario for the kernels of an OpenCL C file" }
-
-local WIDTH = 100
 
 local ADVICE = [[
 
@@ -41,10 +40,12 @@ function new.configure(parser)
     parser:option(option[1], option[3]):argname(option[2]):count "*"
   end
   parser:flag("--chain", "launch the kernels in order, sharing the arguments of one name")
-  parser
-    :option("--multiple", "every size is a multiple of this, so no odd one is checked")
-    :argname("N")
-    :convert(options.number("--multiple", true))
+  options.number(
+    parser,
+    "--multiple N",
+    "every size is a multiple of this, so no odd one is checked",
+    "whole"
+  )
   options.tolerance(parser)
   parser
     :option("-o --output", "write here; - is standard output; with --from, a directory")
@@ -52,10 +53,7 @@ function new.configure(parser)
   parser:flag("-f --force", "replace a scenario that `hmem new` wrote")
   parser:option("--from", "copy a bundled scenario, with its helpers and kernels"):argname "NAME"
   options.device(parser)
-  parser
-    :option("--timeout", "give up a kernel's trial after this long (30)")
-    :argname("S")
-    :convert(options.seconds "--timeout")
+  options.number(parser, "--timeout S", "give up a kernel's trial after this long (30)", "seconds")
 end
 
 ---Like options.assignments, where a word with no NAME= goes under the name "".
@@ -112,47 +110,6 @@ local function options_of(arguments)
   return settings
 end
 
----@param workload hmem.GuessedWorkload
----@param file file*
-local function print_guesses(workload, file)
-  local function remark(format, ...)
-    file:write(text.wrap("  " .. text.printable(format:format(...)), WIDTH, "    "), "\n")
-  end
-  for _, kernel in ipairs(workload.kernels) do
-    local width = 0
-    file:write(
-      ("%s, over %s work-items; n = %s\n"):format(kernel.name, kernel.global, text.join(workload.n))
-    )
-    for _, argument in ipairs(kernel.arguments) do
-      width = math.max(width, #argument.name)
-    end
-    for _, argument in ipairs(kernel.arguments) do
-      local line = ("  %s  %-8s  %s"):format(
-        text.pad(argument.name, width),
-        argument.use,
-        argument.what
-      )
-      file:write(text.printable(line), "\n")
-    end
-  end
-  if workload.also_check[1] then
-    remark("Variants must also agree on: %s.", text.join(workload.also_check, "; "))
-  end
-  for _, input in ipairs(workload.left_out) do
-    remark("Not checked: %s, as the original %s.", input.name, input.reason)
-  end
-  for _, question in ipairs(workload.questions) do
-    if workload.kernels[2] then
-      remark("! %s: %s.", question.kernel, question.text)
-    else
-      remark("! %s.", question.text)
-    end
-  end
-  if workload.questions[1] and workload.settings[1] then
-    remark("Are these right: %s? --value sets each.", text.join(workload.settings))
-  end
-end
-
 ---@param path string
 ---@return string # as a word of a command, which no option or bundled scenario could be taken for
 local function as_word(path)
@@ -201,14 +158,8 @@ function new.main(arguments)
     if arguments.tune[1] then
       command = "hmem tune "
     end
-    screen:write(
-      "\nWrote ",
-      text.printable(document.path),
-      ". Next: ",
-      command,
-      as_word(document.path),
-      "\n"
-    )
+    local shown = text.printable(document.path)
+    screen:write(("\nWrote %s. Next: %s%s\n"):format(shown, command, as_word(document.path)))
   end
   if document.failure then
     errors.warn("the scenario failed its first run: %s", document.failure)

@@ -21,24 +21,26 @@ function command.configure(parser)
   parser:usage "Usage: hmem optimize [options] -- APP [ARG...]\n       hmem optimize [options] SCRIPT.lua"
   parser:argument("script"):args("*"):hidden(true)
   parser:option("-o --output", "the directory to write (hmem-capture)"):argname "DIR"
-  parser
-    :option("--time", "the seconds of all searches together (60)")
-    :argname("S")
-    :convert(options.seconds "--time")
-  parser
-    :option("--rounds", "confirm with N pairs of runs (5 to 15, by what fits in 20 s)")
-    :argname("N")
-    :convert(options.number("--rounds", true))
-  parser
-    :option("--tolerance", "admit changes that alter results by this share of their size")
-    :argname("T")
-    :convert(options.number "--tolerance")
+  options.number(parser, "--time S", "the seconds of all searches together (60)", "seconds")
+  options.number(
+    parser,
+    "--rounds N",
+    "confirm with N pairs of runs (5 to 15, by what fits in 20 s)",
+    "whole"
+  )
+  options.number(
+    parser,
+    "--tolerance T",
+    "admit changes that alter results by this share of their size"
+  )
   options.outputs(parser, { "html" })
   options.device(parser)
-  parser
-    :option("-n", "the size at which to optimize a scenario; by default its last")
-    :argname("N")
-    :convert(options.number("-n", true))
+  options.number(
+    parser,
+    "-n N",
+    "the size at which to optimize a scenario; by default its last",
+    "whole"
+  )
 end
 
 ---@param progress hmem.Progress
@@ -50,17 +52,14 @@ local function follow(progress, record)
   elseif record.kind == "searching" then
     local label = ("%s, candidate %d"):format(record.outcome.kernel, record.outcome.tried or 0)
     local spent = record.seconds - math.max(record.deadline - core.now(), 0)
-    progress:add { kind = "start", total = math.ceil(record.seconds) }
-    progress:add { kind = "begin", done = spent, case = { name = label } }
+    progress:show(label, spent, math.ceil(record.seconds))
   elseif record.kind == "checked" then
-    progress:add { kind = "start", total = 1 }
-    progress:add { kind = "begin", done = 0, case = { name = record.count .. " launches checked" } }
+    progress:show(record.count .. " launches checked", 0, 1)
   elseif record.kind == "run_failed" then
     progress:clear()
     io.stderr:write(record.errors, ("hmem: this run ended with status %d\n"):format(record.status))
   elseif record.kind == "compared" then
-    progress:add { kind = "start", total = record.total }
-    progress:add { kind = "begin", done = record.done, case = { name = "runs" } }
+    progress:show("runs", record.done, record.total)
   else
     progress:add(record)
   end
@@ -89,10 +88,12 @@ function command.main(arguments, invocation)
     end,
   })
   progress:clear()
-  -- Standard output is the program's.
-  local file = is_script and io.stdout or io.stderr
-  file:write(is_script and "" or "\n")
-  terminal.print(file, wording.terminal(report, words))
+  if is_script then
+    terminal.print(io.stdout, wording.terminal(report, words))
+  else -- standard output is the program's
+    io.stderr:write "\n"
+    terminal.print(io.stderr, wording.terminal(report, words))
+  end
   if report.interrupted or core.cancelled() then
     return 130
   end

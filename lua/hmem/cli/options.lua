@@ -7,33 +7,33 @@ local text = require "hmem.base.text"
 
 local options = {}
 
----@param option string
----@param whole? boolean
----@return fun(word: string): number?, string?
-function options.number(option, whole)
-  return function(word)
-    local value = tonumber(word)
-    if value and whole then
-      value = math.tointeger(value)
-    end
-    if not value or math.abs(value) == math.huge then
-      return nil,
-        ("%s takes a %s, not '%s'"):format(option, whole and "whole number" or "number", word)
-    end
+---@param word string
+---@return number?
+local function finite_number(word)
+  local value = tonumber(word)
+  if value and math.abs(value) < math.huge then
     return value
   end
 end
 
----@param option string
----@return fun(word: string): number?, string?
-function options.seconds(option)
-  return function(word)
-    local value, fault = options.number(option)(word)
-    if value and value <= 0 then
-      return nil, option .. " must be a number of seconds above 0"
+---@param parser table
+---@param usage string the option and the name of its value, such as "--rounds N"
+---@param help string
+---@param kind? "whole"|"seconds" seconds are above 0; by default, any number will do
+function options.number(parser, usage, help, kind)
+  local name, argname = usage:match "(%S+) (%S+)"
+  parser:option(name, help):argname(argname):convert(function(word)
+    local value, wanted = finite_number(word), "number"
+    if kind == "whole" then
+      value, wanted = value and math.tointeger(value), "whole number"
     end
-    return value, fault
-  end
+    if not value then
+      return nil, ("%s takes a %s, not '%s'"):format(name, wanted, word)
+    elseif kind == "seconds" and value <= 0 then
+      return nil, name .. " must be a number of seconds above 0"
+    end
+    return value
+  end)
 end
 
 ---@param parser table
@@ -48,10 +48,11 @@ end
 
 ---@param parser table
 function options.tolerance(parser)
-  parser
-    :option("--tolerance", "how far a kernel scenario's reals may differ (1e-5 for float)")
-    :argname("T")
-    :convert(options.number "--tolerance")
+  options.number(
+    parser,
+    "--tolerance T",
+    "how far a kernel scenario's reals may differ (1e-5 for float)"
+  )
 end
 
 ---What chooses and measures a scenario's cases.
@@ -65,31 +66,16 @@ function options.measuring(parser, time_help)
     :count "*"
   parser:option("--set", "set one of the scenario's own options"):argname("K=V"):count "*"
   parser:option("--baseline", "the rows that the others are compared with"):argname("A=V"):count "*"
-  parser
-    :option("--samples", "take exactly N samples")
-    :argname("N")
-    :convert(options.number("--samples", true))
-  parser
-    :option("--warmup", "warm up with exactly N runs")
-    :argname("N")
-    :convert(options.number("--warmup", true))
-  parser
-    :option("--time", time_help or "the sampling budget of a case, in seconds")
-    :argname("S")
-    :convert(options.number "--time")
-  parser
-    :option("--timeout", "fail a case that takes longer than this")
-    :argname("S")
-    :convert(options.number "--timeout")
+  options.number(parser, "--samples N", "take exactly N samples", "whole")
+  options.number(parser, "--warmup N", "warm up with exactly N runs", "whole")
+  options.number(parser, "--time S", time_help or "the sampling budget of a case, in seconds")
+  options.number(parser, "--timeout S", "fail a case that takes longer than this")
   parser:flag("--resources", "show each kernel's registers, spills, memory and occupancy")
   parser:option("--assembly", "keep each case's PTX or binary in this directory"):argname "DIR"
   options.tolerance(parser)
   parser:flag("--energy", "measure the joules of a launch, on an NVIDIA GPU")
   parser:flag("--cold", "evict the caches before each sample")
-  parser
-    :option("--seed", "the seed of random inputs (1)")
-    :argname("N")
-    :convert(options.number("--seed", true))
+  options.number(parser, "--seed N", "the seed of random inputs (1)", "whole")
   parser:option("--tuning", "use this tuning file instead of the cache"):argname "F"
   parser:option("--shard", "do the Kth of N shares; `hmem report` merges their files"):argname "K/N"
   parser:flag("-q --quiet", "print no table and no progress")
@@ -125,6 +111,9 @@ function options.assignments(words, option)
   return values
 end
 
+local PASSED_AS_GIVEN =
+  "device samples warmup time timeout cold seed tuning resources tolerance energy assembly"
+
 ---@param arguments table what the parser gave for options.measuring
 ---@return hmem.RunOptions
 function options.for_runner(arguments)
@@ -138,13 +127,11 @@ function options.for_runner(arguments)
     axes = options.assignments(arguments.axis, "--axis"),
     set = options.assignments(arguments.set, "--set"),
     baseline = options.assignments(baseline, "--baseline"),
+    shard = arguments.shard and shards.parse(arguments.shard),
   }
-  for _, name in ipairs { "device", "samples", "warmup", "time", "timeout", "cold", "seed", "tuning" } do
+  for name in PASSED_AS_GIVEN:gmatch "%a+" do
     run[name] = arguments[name]
   end
-  run.resources, run.tolerance = arguments.resources, arguments.tolerance
-  run.energy = arguments.energy
-  run.assembly, run.shard = arguments.assembly, arguments.shard and shards.parse(arguments.shard)
   return run
 end
 

@@ -1,5 +1,4 @@
 -- hmem report FILE...
-local TuningFile = require "hmem.run.tuning_file"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
@@ -32,32 +31,11 @@ end
 
 ---@param document hmem.Results merged
 local function warn_of_missing_shards(document)
-  local names = {}
-  for _, run in ipairs(document.context.runs) do
-    names[#names + 1] = run.shard
-  end
+  local names = lists.map(lists.filter(document.context.runs, "shard"), "shard")
   local missing = shards.missing(names)
   if missing then
     errors.warn("%s, so the report is not whole", missing)
   end
-end
-
----@param path string
----@param searches? hmem.Search[]
----@return integer status
-local function save_winners(path, searches)
-  if not searches then
-    errors.input "--tuning saves the winners of searches, and these files hold none"
-  end
-  local file, status = TuningFile.open(path, true), 0
-  for _, search in ipairs(searches or {}) do
-    if search.finalists[1] then
-      winners.save(file, search)
-    else
-      status = 1
-    end
-  end
-  return status
 end
 
 ---Nobody named this file, so it may be the user's own.
@@ -90,8 +68,8 @@ function report.main(arguments)
       print(leaderboard.for_terminal(search))
     end
   end
-  if arguments.tuning then
-    status = save_winners(arguments.tuning, merged.problems)
+  if arguments.tuning and not winners.save_all(arguments.tuning, merged.problems) then
+    status = 1
   end
   if next(outputs:write(merged)) then
     return 1

@@ -19,20 +19,15 @@ function run.configure(parser)
   parser:flag("--resume", "go on from the rows that the --json file already has")
 end
 
----@param message string
-local function complain(message)
-  errors.warn("%s", message)
-end
-
 ---@param script string
 ---@param invocation hmem.Invocation
 ---@return integer status
 local function show_scenario_help(script, invocation)
   local description, status, message = supervised_run.describe(script, invocation.script_arguments)
   if description then
-    io.stdout:write(require "hmem.cli.scenario_help"(description))
+    io.stdout:write(require "hmem.output.scenario_help"(description))
   elseif message then
-    complain(message)
+    errors.warn("%s", message)
   end
   return status
 end
@@ -42,17 +37,17 @@ end
 ---@param table_view? hmem.Table
 local function show(record, table_view)
   if record.kind == "notice" then
-    complain(text.printable(record.text))
+    errors.warn("%s", text.printable(record.text))
   elseif record.kind == "resumed" then
     if table_view and record.rows > 0 then
       local notice = "the table leaves out the rows that are kept (%d); `hmem report` shows all"
-      complain(notice:format(record.rows))
+      errors.warn(notice, record.rows)
     end
   elseif table_view then
     table_view:add(record)
   elseif record.kind == "failed" then
     local reason = record.case.reason:gsub("[^\n]+", text.printable)
-    complain(("%s failed: %s"):format(text.printable(record.case.name), reason))
+    errors.warn("%s failed: %s", text.printable(record.case.name), reason)
   end
 end
 
@@ -77,7 +72,7 @@ function run.main(arguments, invocation)
   local outputs, unwritten, table_view = output.open(arguments, inputs), {}, nil
   job.writes_files = outputs.wanted[1] ~= nil
   if not arguments.quiet then
-    table_view = Table.new(outputs.takes_stdout and io.stderr or io.stdout)
+    table_view = Table.new(outputs.screen)
   end
   local progress <close> = Progress.new(arguments.quiet)
 
@@ -111,9 +106,9 @@ function run.main(arguments, invocation)
 
   local product = job.options.set.out
   if message then
-    complain(message)
+    errors.warn("%s", message)
   elseif product and not paths.is_file(product) then
-    complain("nothing was saved to " .. text.printable(product))
+    errors.warn("nothing was saved to %s", text.printable(product))
   end
   if status == 0 and (document.failed[1] or next(unwritten)) then
     return 1

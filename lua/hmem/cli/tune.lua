@@ -16,13 +16,12 @@ function command.configure(parser)
   parser:argument("scenario", "a scenario's script, or a bundled name")
   options.measuring(parser, "the search budget of each problem size, in seconds (60)")
   parser:flag("--exhaustive", "try every candidate, however long that takes")
-  parser
-    :option(
-      "--builders",
-      "build candidates ahead in N processes (on a GPU, one for each spare core)"
-    )
-    :argname("N")
-    :convert(options.number("--builders", true))
+  options.number(
+    parser,
+    "--builders N",
+    "build candidates ahead in N processes (on a GPU, one for each spare core)",
+    "whole"
+  )
   options.outputs(parser, { "json", "csv", "md", "html" })
 end
 
@@ -97,12 +96,11 @@ function command.main(arguments, invocation)
   local inputs = { scripts.locate(arguments.scenario), TuningFile.path_of(arguments.tuning) }
   local outputs = output.open(arguments, inputs)
   local progress <close> = Progress.new(arguments.quiet)
-  local screen = outputs.takes_stdout and io.stderr or io.stdout
   local function say(line)
     if not arguments.quiet then
       progress:clear()
-      screen:write(line, "\n")
-      screen:flush()
+      outputs.screen:write(line, "\n")
+      outputs.screen:flush()
     end
   end
 

@@ -4,6 +4,7 @@ local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local html = require "hmem.output.html"
+local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 local markdown = require "hmem.output.markdown"
 local paths = require "hmem.base.paths"
@@ -60,9 +61,17 @@ output.formats = {
   { name = "trace", help = "write a timeline that Perfetto opens", recorder = Trace.new },
 }
 
+---Renders a document that is not a result document.
+---@param document table
+---@return string
+function output.as_json(document)
+  return json.encode(document, true) .. "\n"
+end
+
 ---@class hmem.Outputs
 ---@field wanted { format: hmem.Format, path: string, recorder?: hmem.Trace }[]
 ---@field takes_stdout boolean
+---@field screen file* for what people read: standard output, unless an output takes that
 local Outputs = {}
 Outputs.__index = Outputs
 
@@ -90,20 +99,24 @@ end
 ---@param formats? hmem.Format[] by default, those of a result document
 ---@return hmem.Outputs
 function output.open(arguments, inputs, formats)
-  local self, uses = setmetatable({ wanted = {}, takes_stdout = false }, Outputs), {}
+  local self = setmetatable({ wanted = {}, takes_stdout = false, screen = io.stdout }, Outputs)
+  local uses = {}
   for _, path in ipairs(inputs or {}) do
     uses[identity(path)] = "an input"
   end
   for _, format in ipairs(formats or output.formats) do
     local path = arguments[format.name]
     if path then
-      local key = path == "-" and path or identity(path)
+      local key = path
+      if path ~= "-" then
+        key = identity(path)
+      end
       if uses[key] and key ~= "/dev/null" then
         errors.input("--%s cannot write to %s: that is already %s", format.name, path, uses[key])
       end
       uses[key] = "the output of --" .. format.name
       if path == "-" then
-        self.takes_stdout = true
+        self.takes_stdout, self.screen = true, io.stderr
       else
         reserve(format.name, path)
       end
@@ -148,8 +161,11 @@ function Outputs:write(document)
   local problems = {}
   for _, wanted in ipairs(self.wanted) do
     local ok, problem = errors.try(function()
-      local recorder, path = wanted.recorder, wanted.path
-      output.write(path, recorder and recorder:render() or wanted.format.render(document, path))
+      if wanted.recorder then
+        output.write(wanted.path, wanted.recorder:render())
+      else
+        output.write(wanted.path, wanted.format.render(document, wanted.path))
+      end
     end)
     if not ok then
       problems[wanted.format.name] = problem

@@ -41,19 +41,31 @@ function Progress:draw()
     return
   end
   local filled = math.floor(BAR_WIDTH * math.min(self.done / self.total, 1))
-  local line = ("%s%s %d/%d  %.0f s  %s%s"):format(
+  local label = text.printable(self.label)
+  if self.fraction then
+    label = ("%.0f%% of %s"):format(100 * self.fraction, label)
+  end
+  local line = ("%s%s %d/%d  %.0f s  %s"):format(
     ("█"):rep(filled),
     ("░"):rep(BAR_WIDTH - filled),
     math.floor(self.done),
     self.total,
     now - self.started,
-    self.fraction and ("%.0f%% of "):format(100 * self.fraction) or "",
-    text.printable(self.label)
+    label
   )
   -- A line that wrapped could not be drawn over.
   local cut = utf8.offset(line, core.terminal_width(io.stderr) or 80)
   io.stderr:write("\r", line:sub(1, (cut or 0) - 1), "\27[K")
   self.visible, self.drawn_at = true, now
+end
+
+---For work that sends no records of a run.
+---@param label string
+---@param done number
+---@param total number
+function Progress:show(label, done, total)
+  self.label, self.done, self.total, self.fraction = label, done, total, nil
+  self:draw()
 end
 
 ---@param record hmem.Record

@@ -1,4 +1,6 @@
 -- Puts a search's winner in a tuning file.
+local TuningFile = require "hmem.run.tuning_file"
+local errors = require "hmem.base.errors"
 local searches = require "hmem.results.searches"
 local shards = require "hmem.results.shards"
 
@@ -47,6 +49,24 @@ function winners.save(file, search)
     searches.rank(ranked)
     return { values = ranked[1].values, time = ranked[1].time, shards = by_shard }
   end)
+end
+
+---@param path string of a tuning file
+---@param found? hmem.Search[] of merged result files
+---@return boolean # whether each search had a winner
+function winners.save_all(path, found)
+  if not found then
+    return errors.input "--tuning saves the winners of searches, and these files hold none"
+  end
+  local file, all_won = TuningFile.open(path, true), true
+  for _, search in ipairs(found) do
+    if search.finalists[1] then
+      winners.save(file, search)
+    else
+      all_won = false
+    end
+  end
+  return all_won
 end
 
 return winners

@@ -1,5 +1,5 @@
 -- A result document as a view: a page for --html, and a shorter one for --md.
-local advice_blocks = require "hmem.output.report.advice"
+local advice = require "hmem.output.advice"
 local chapters_of = require "hmem.output.chapters"
 local charts = require "hmem.output.plot.charts"
 local device_comparison = require "hmem.output.device_comparison"
@@ -82,7 +82,10 @@ end
 ---@param chapters hmem.Chapter[]
 ---@return hmem.Block[]
 local function all_findings(document, chapters)
-  local blocks = document.advice and advice_blocks(document.advice) or {}
+  local blocks = {}
+  if document.advice then
+    blocks = advice.blocks(document.advice)
+  end
   for _, chapter in ipairs(chapters) do
     if not only_serves_advice(chapter) then
       lists.append(blocks, chapter_findings(chapter, document.context.devices[2] ~= nil))

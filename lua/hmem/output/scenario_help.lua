@@ -5,15 +5,12 @@ local text = require "hmem.base.text"
 
 local WIDTH = 100
 
----@param entries string[][] a name and its explanation each
+---@param entries { name: string, help: string }[]
 ---@return string
 local function definitions(entries)
-  local width, lines = 0, {}
-  for _, entry in ipairs(entries) do
-    width = math.max(width, text.width(entry[1]))
-  end
+  local width, lines = text.max_width(lists.map(entries, "name")), {}
   for i, entry in ipairs(entries) do
-    local line = ("  %s  %s"):format(text.pad(entry[1], width), entry[2])
+    local line = ("  %s  %s"):format(text.pad(entry.name, width), entry.help)
     lines[i] = text.wrap(text.printable(line), WIDTH, (" "):rep(width + 4))
   end
   return table.concat(lines, "\n")
@@ -49,15 +46,12 @@ return function(scenario)
   local blocks = { text.wrap(text.printable(title), WIDTH) }
   if scenario.axes[1] then
     local axes = lists.map(scenario.axes, function(axis)
-      return { axis.name, describe_axis(axis) }
+      return { name = axis.name, help = describe_axis(axis) }
     end)
     table.insert(blocks, "Axes (-a NAME=VALUES), with their defaults:\n" .. definitions(axes))
   end
   if scenario.options[1] then
-    local settings = lists.map(scenario.options, function(option)
-      return { option.name, option.help }
-    end)
-    table.insert(blocks, "Options (--set NAME=VALUE):\n" .. definitions(settings))
+    table.insert(blocks, "Options (--set NAME=VALUE):\n" .. definitions(scenario.options))
   end
   local closing, legend = "`hmem --help` has the common options.", columns.ratio_legend(scenario)
   if legend then
