@@ -127,18 +127,19 @@ end
 ---@return hmem.Array
 function RandomMemos.random(array, seed, options)
   core.check_array(array)
-  local is_remembered = active and active.device == array.device and array.bytes >= LEAST_BYTES
-  if not (is_remembered and core.builtin_type(array.type)) then
+  local memos = active
+  local is_worth_it = array.bytes >= LEAST_BYTES and core.builtin_type(array.type)
+  if not (memos and memos.device == array.device and is_worth_it) then
     return make_random(array, seed, options)
   end
   local first <close> = array.device:array(array.type, 1, "host")
   make_random(first, seed, options) -- raises if the arguments are wrong, before they become a key
-  local memo = active:find(array, seed, options)
+  local memo = memos:find(array, seed, options)
   if not memo then
     return make_random(array, seed, options)
   end
   memo.is_recent = true
-  local _, copied = array:copy(active:source(memo, array), {})
+  local _, copied = array:copy(memos:source(memo, array), {})
   copied:wait():close()
   return array
 end

@@ -37,7 +37,7 @@ function build_ahead.work(job, emit, channel)
     table.move(group, 2, #group, #cases + 1, cases)
   end
   emit { kind = "ready" }
-  local requests = {}
+  local requests = channel:receive(1000)
   while requests do
     for _, request in ipairs(requests) do
       local trial = Trial.new(session, cases[request.case])

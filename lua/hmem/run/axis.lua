@@ -292,11 +292,13 @@ end
 ---@return hmem.Value[]
 function axis.choose(self, asked)
   ---@type hmem.Value[]?, string?
-  local values, fault = { asked }, nil
+  local values, fault
   if type(asked) == "table" then
     values = asked
   elseif type(asked) == "string" then
     values, fault = axis.parse(asked, self.verbatim)
+  else
+    values = { asked }
   end
   if not values then
     errors.input("cannot use %s=%s: %s", self.name, tostring(asked):sub(1, 80), fault)

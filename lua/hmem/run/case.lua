@@ -83,8 +83,11 @@ function Case:measure(measurement)
   end
   if measurement.per and (measurement.items or 0) <= 0 then
     errors.misuse "`per` needs `items`"
-  elseif measurement.part and not (measurement.part > 0 and (measurement.items or 0) > 0) then
-    errors.misuse "`part` must be above 0, and needs `items`"
+  elseif
+    measurement.part
+    and math.min(measurement.part, math.tointeger(measurement.items or 0) or 0) < 1
+  then
+    errors.misuse "`part` must be above 0, and needs a whole number of `items`"
   elseif coroutine.running() ~= self.thread then
     errors.misuse "case:measure must be called by `run` itself"
   end

@@ -20,6 +20,8 @@ local stats = require "hmem.stats"
 ---@field real_time number
 ---@field cpu_time number
 ---@field clock "device"|"wall"
+---@field bytes_per_second? number
+---@field flops_per_second? number
 ---@field notes string[]
 ---@field doubts? hmem.Doubt[]
 ---@field figures table<string, hmem.Value>
@@ -89,7 +91,12 @@ local function add_doubts(trial, row, time)
     case:doubt { code = "one_run" }
   elseif trial:is_in_parts() then
     local code = trial.checked_whole and "sampled_in_parts" or "only_in_parts"
-    case:doubt { code = code, part = trial.work.part, items = row.items, unit = row.per or "item" }
+    case:doubt {
+      code = code,
+      part = trial.work.part,
+      items = math.tointeger(row.items),
+      unit = row.per or "item",
+    }
   end
   if row.clock == "device" and not has_timestamps then
     case:doubt { code = "no_timestamps" }

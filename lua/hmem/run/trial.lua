@@ -94,12 +94,12 @@ function Trial:open(is_repeat)
   local started, compiled = core.now(), compiler.seconds
   local allocated = core.allocated_bytes(device) - memos.device_bytes
   local _ <close> = memos:activate(is_repeat)
-  self.measurement = cases.open(self.case)
+  local measurement = cases.open(self.case)
+  self.measurement = measurement
   device:finish()
   local compiling = compiler.seconds - compiled
   self.seconds.compile = self.seconds.compile + compiling
   self.seconds.open = core.now() - started - compiling
-  local measurement = self.measurement
   self.work = { per = measurement.per, items = measurement.items, part = measurement.part }
   self.working_set = core.allocated_bytes(device) - memos.device_bytes - allocated
   self.has_not_run, self.has_no_sample, self.runs_since_poison = true, true, nil
@@ -119,13 +119,15 @@ function Trial:poison_outputs()
 end
 
 ---How many items a run takes, where the measurement offers a `part`.
----@return number?
+---@return integer?
 function Trial:items_in_run()
   local work = self.work
-  if work.part and not self.whole then
-    return math.min(work.part, work.items)
+  if not work.part then
+    return nil
+  elseif self.whole or work.items < work.part then
+    return math.tointeger(work.items)
   end
-  return work.part and work.items
+  return work.part
 end
 
 ---@param between? fun() called after `reset`, just before the clock starts
@@ -356,8 +358,9 @@ end
 ---@param run hmem.Run
 ---@return number
 function Trial:time_of(run)
-  if self.session.scenario.clock == "device" and run.device then
-    return math.max(run.device, 1)
+  local on_device = run.device
+  if self.session.scenario.clock == "device" and type(on_device) == "number" then
+    return math.max(on_device, 1)
   end
   return math.max(run.wall, 1)
 end

@@ -76,13 +76,17 @@ function evidence.uncertainty(row)
   return estimates[row].factor
 end
 
+---@param versus hmem.Comparison
+---@return boolean # true if it rests on enough rounds
+local function has_interval(versus)
+  return versus.low ~= nil and versus.high ~= nil and (versus.rounds or 0) >= stats.MIN_ROUNDS
+end
+
 ---@param row hmem.Row
 ---@return hmem.Comparison? # its comparison with its baseline, if that has an interval to trust
 function evidence.versus_baseline(row)
   local versus = row.vs_baseline
-  if not (versus and versus.low and versus.high) then
-    return nil
-  elseif versus.basis == "gap" or (versus.rounds or 0) >= stats.MIN_ROUNDS then
+  if versus and (versus.basis == "gap" or has_interval(versus)) then
     return versus
   end
 end
@@ -140,7 +144,7 @@ end
 ---@return hmem.Comparison?
 local function in_group(row, other)
   local own, others = row.vs_baseline, other.vs_baseline
-  if not (own and others and own.baseline == others.baseline) then
+  if not (own and others and own.baseline and own.baseline == others.baseline) then
     return nil
   end
   local ratio, scale = ratio_of(row, other)
@@ -155,7 +159,7 @@ local function in_group(row, other)
       allowance = own.margin
     end
     return stats.compare(ratio, ratios, own.margin, allowance)
-  elseif math.min(own.rounds or 0, others.rounds or 0) >= stats.MIN_ROUNDS then
+  elseif has_interval(own) and has_interval(others) then
     local below = combined(own.ratio / own.low, others.high / others.ratio)
     local above = combined(own.high / own.ratio, others.ratio / others.low)
     return comparison(ratio, ratio / below, ratio * above, own.margin)

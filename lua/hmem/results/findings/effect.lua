@@ -62,7 +62,7 @@ return function(rows, axis, subject)
     local versus = pair.versus
     -- Among many comparisons, one will exclude a ratio of 1 by chance. So a difference counts only
     -- if its whole interval lies beyond the margin.
-    if versus and math.max(versus.low, 1 / versus.high) > 1 + versus.margin then
+    if versus and math.max(versus.low, 1 / versus.high) > 1 + (versus.margin or 0) then
       table.insert(differing, pair)
     elseif versus then
       alike, bound = alike + 1, math.max(bound, evidence.bound(versus))

@@ -9,6 +9,8 @@ local words = require "hmem.results.findings.words"
 
 -- Up to this many settings get a finding each. Of more, those with one winner share a finding.
 local MOST_SETTINGS = 4
+-- Only the variants that win most often get a finding.
+local MOST_WINNERS = 5
 -- Up to this many slower variants are all named.
 local MOST_RIVALS = 3
 
@@ -281,7 +283,7 @@ return function(rows, axes, options)
     return sweep.place(settings_of(contests), settings_of(all), other_axes)
   end
   local sentences, rest, variants = {}, all, sweep.group_by(rows, axes, options.label)
-  while rest[1] do
+  while rest[1] and #sentences < MOST_WINNERS do
     local variant, won
     variant, won, rest = most_often_in_front(rest, variants)
     if won[2] then
@@ -290,6 +292,9 @@ return function(rows, axes, options)
     else
       table.insert(sentences, own_finding(won[1]))
     end
+  end
+  if rest[1] then
+    table.insert(sentences, ("Other variants are fastest %s."):format(place_of(rest)))
   end
   return sentences
 end

@@ -8,10 +8,9 @@ local sweep = {}
 -- Scattered settings are listed if there are no more than this, and else counted.
 local MOST_PLACES = 3
 
----@generic T: hmem.Row|hmem.Unmeasured
----@param rows T[]
+---@param rows (hmem.Row|hmem.Unmeasured)[]
 ---@param wanted table<string, hmem.Value> axis values
----@return T[]
+---@return any[] # of the same kind
 function sweep.where(rows, wanted)
   local axes, model = lists.sorted_keys(wanted), { params = wanted }
   return lists.filter(rows, function(row)

@@ -102,7 +102,7 @@ end
 ---@param row hmem.Row
 ---@return string
 function words.rate_or_guess(row)
-  return (words.rate(row) or "about " .. words.speed(row)) .. words.caveats(row)
+  return (words.rate(row) or ("about " .. words.speed(row))) .. words.caveats(row)
 end
 
 ---How sure a ratio of at least 1 is: "±2%", "24–113×" or "at least 60×, from one sample".
