@@ -59,11 +59,29 @@ local function harsh_values(argument)
   end
 end
 
+---Whether some values make the kernel leave its arrays, or take far longer.
+---@param trials hmem.Trials
+---@param input hmem.TrialInput
+---@return boolean
+local function runs_wild(trials, input)
+  local draft, usual, found = trials.draft, trials.usual, trials.bench:try(input)
+  if not found or found.before_start or found.seconds > SLOWDOWN_OF_A_COUNT * usual.seconds then
+    return true
+  end
+  for _, argument in ipairs(draft:arrays()) do
+    local reached, before = found.arrays[argument.label], usual.arrays[argument.label]
+    local length = draft:count(argument.array.shape, input, argument.kernel)
+    if reached and reached.extent > math.max(length, before.extent) then
+      return true
+    end
+  end
+  return false
+end
+
 ---Finds the arrays whose values are indices or counts after all. Harsh values there would send the
 ---kernel far outside its arrays, or into an endless loop.
 ---@param trials hmem.Trials
 function also_check.find_steering_arrays(trials)
-  local draft, usual = trials.draft, trials.usual
   for _, argument in ipairs(trials.kernel.arguments) do
     local is_probed = argument.kind == "array" and argument.array and has_guessed_values(argument)
     local range = is_probed
@@ -71,20 +89,7 @@ function also_check.find_steering_arrays(trials)
       and select(2, harsh_values(argument))
     if range then
       local input = { n = trials.n, arrays = { [argument.label] = { random = range } } }
-      local found = trials.bench:try(input)
-      local steers = not found
-        or found.before_start
-        or found.seconds > SLOWDOWN_OF_A_COUNT * usual.seconds
-      for _, other in ipairs(draft:arrays()) do
-        local reached = found and found.arrays[other.label]
-        local length = reached
-          and math.max(
-            draft:count(other.array.shape, input, other.kernel),
-            usual.arrays[other.label].extent
-          )
-        steers = steers or reached and reached.extent > length
-      end
-      argument.steers = argument.steers or steers
+      argument.steers = argument.steers or runs_wild(trials, input)
     end
   end
 end

@@ -94,7 +94,7 @@ local function read_file(argument, path, option, program)
   if argument.kind == "image" and not (array_files.is_raw(path) and argument.shape_given) then
     file.shape = fit_image(argument, path, option, program)
   end
-  local element = argument.element
+  local element = argument.element --[[@as hmem.Type?]]
   if argument.untyped then
     element = nil -- it takes the file's
   end
