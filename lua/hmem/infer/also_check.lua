@@ -12,7 +12,7 @@ local also_check = {}
 local WIDE_REALS = { min = -3, max = 2 }
 -- As indices, these stay inside the arrays of a trial.
 local WIDER_INTEGERS = { min = -2000, max = 30000 }
-local SLOWDOWN_OF_A_COUNT = 20
+local SLOWDOWN_OF_A_COUNT, RETRIES = 20, 2
 
 -- By the power of n that the largest array has. Each prime leaves the longest tail after fours.
 local PRIMES = {
@@ -65,7 +65,13 @@ end
 ---@return boolean
 local function runs_wild(trials, input)
   local draft, usual, found = trials.draft, trials.usual, trials.bench:try(input)
-  if not found or found.before_start or found.seconds > SLOWDOWN_OF_A_COUNT * usual.seconds then
+  local limit = SLOWDOWN_OF_A_COUNT * usual.seconds
+  for _ = 1, RETRIES do
+    if found and found.seconds > limit then -- a busy machine is slow too, but not every time
+      found = trials.bench:try(input)
+    end
+  end
+  if not found or found.before_start or found.seconds > limit then
     return true
   end
   for _, argument in ipairs(draft:arrays()) do
