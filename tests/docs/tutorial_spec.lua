@@ -20,13 +20,13 @@ describe("the tutorial", function()
       "v2%.cl[^\n]*×",
       "1 verified, 1 unverified",
       "FAILED: wrong result: out: element 1 ",
-      "Tried 5 of 5",
+      "The winner is ITEMS=",
     } do
       assert.matches(expected, said)
     end
     assert.matches("<html", support.read(directory .. "/blocked.html"))
     -- The winner has a row only if it was clearly faster than the default, which is the machine's affair.
     local rows = require("dkjson").decode(support.read(directory .. "/after.json")).benchmarks
-    assert.equal(said:find "The winner is ITEMS=" and "yes" or "no", rows[#rows].params.tuned)
+    assert.equal(said:find ", the default, as" and "no" or "yes", rows[#rows].params.tuned)
   end)
 end)
