@@ -101,11 +101,12 @@ local pixels = pick(ways("source", {
   { "image", "image", "the sampler clamps for you" },
 }))
 
-local widths = {}
-for i, width in ipairs { "1", "4", "16" } do
-  local name = i == 1 and "scalar loads" or width .. "-word vectors"
-  widths[i] = { width, name, "narrower loads ask less of sizes and alignment" }
-end
+local NARROWER = "narrower loads ask less of sizes and alignment"
+local widths = {
+  { "1", "scalar loads", NARROWER },
+  { "4", "4-word vectors", NARROWER },
+  { "16", "16-word vectors", NARROWER },
+}
 
 ---@type hmem.BatteryExperiment[]
 return {

@@ -63,7 +63,11 @@ local function split(rows)
       baseline = row
     end
     if row.verified and row.vs_baseline then
-      table.insert(evidence.versus_baseline(row) and compared or unmeasured, row)
+      if evidence.versus_baseline(row) then
+        table.insert(compared, row)
+      else
+        table.insert(unmeasured, row)
+      end
     end
   end
   return baseline, compared, unmeasured
@@ -108,10 +112,9 @@ local function contenders(all, way_of)
     return row.is_baseline or evidence.time(row) <= TOLERABLE * evidence.time(all[1])
   end)
   list[1] = list[1] or all[1]
-  table.sort(list, function(a, b)
-    return way_of(a).rank < way_of(b).rank
+  return lists.sort_by(list, function(row)
+    return way_of(row).rank
   end)
-  return list
 end
 
 ---Why speed did not decide, from the verdicts of the other ways beside the chosen one.
@@ -210,7 +213,10 @@ function decide.pick(rows, way_of)
     local hint = "%s A longer --time on a quiet machine may well favour %s."
     advice.text = hint:format(advice.text, way_of(all[1]).name)
   end
-  return resting_on(advice, chosen == baseline and compared[1] or chosen)
+  if chosen == baseline then
+    return resting_on(advice, compared[1])
+  end
+  return resting_on(advice, chosen)
 end
 
 ---The latest stretch of sizes at which the other way wins. An unclear gain does not end it.

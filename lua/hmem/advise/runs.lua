@@ -105,7 +105,7 @@ function runs.answer(attempt, facts, name_device)
     local absent = failed or sweep.where(document.skipped, where)[1]
     local advice = question.decide(sweep.where(document.benchmarks, where))
     if not advice then
-      local reason = absent and absent.reason or "nothing was compared"
+      local reason = (absent or {}).reason or "nothing was compared"
       advice = { basis = "none", text = ("Not measured: %s."):format(reason) }
     elseif failed then
       advice.text = ("%s %s failed: %s."):format(advice.text, failed.name, failed.reason)

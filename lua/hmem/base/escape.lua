@@ -15,7 +15,9 @@ function escape.markdown(value)
   words = words:gsub("[\\`*|%[%]~$#]", "\\%0"):gsub("[&<>]", ENTITIES)
   -- An underscore inside a word is never emphasis.
   words = words:gsub("()_", function(place)
-    return words:sub(math.max(place - 1, 1), place + 1):match "^%w_%w$" and "_" or "\\_"
+    if not words:sub(math.max(place - 1, 1), place + 1):match "^%w_%w$" then
+      return "\\_"
+    end
   end)
   return (words:gsub("\r?\n", "<br>"):gsub("%c", " "))
 end

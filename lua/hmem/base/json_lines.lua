@@ -36,9 +36,12 @@ function json_lines.append(path, value)
   end
   ---@cast file file*
   file:setvbuf "no"
-  local half_written = file:seek("end", -1) and file:read(1) ~= "\n"
+  local line = line_of(value)
+  if file:seek("end", -1) and file:read(1) ~= "\n" then -- the last line is half written
+    line = "\n" .. line
+  end
   file:seek "end"
-  local written, reason = file:write((half_written and "\n" or "") .. line_of(value))
+  local written, reason = file:write(line)
   if not written then
     errors.runtime("cannot write %s: %s", path, reason)
   end

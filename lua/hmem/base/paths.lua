@@ -6,7 +6,7 @@ local paths = {}
 ---@param path string
 ---@return string
 function paths.directory(path)
-  return path:match "^(.+)/[^/]*$" or (path:sub(1, 1) == "/" and "/" or ".")
+  return path:match "^(.+)/[^/]*$" or path:match "^/" or "."
 end
 
 ---@param path string
@@ -61,7 +61,10 @@ core.set_library_prefix(library_prefix)
 
 -- Installed, the bundled files lie beside the Lua; in a checkout, two levels up.
 local installed = core.file_kind(library .. "/kernels") ~= nil
-local root = installed and library or library .. "/../.."
+local root = library
+if not installed then
+  root = library .. "/../.."
+end
 root = core.real_path(root) or root
 -- An installed library is PREFIX/share/lua/5.4/hmem.
 local prefix = root .. "/../../../.."

@@ -11,11 +11,26 @@ function text.join(list, separator)
   return table.concat(lists.map(list, tostring), separator or ", ")
 end
 
+---A few names as a list, or else their number, as in "12 kernels".
+---@param names string[]
+---@param most integer
+---@param plural string
+---@return string
+function text.join_or_count(names, most, plural)
+  if #names > most then
+    return #names .. " " .. plural
+  end
+  return text.join(names)
+end
+
 ---@param value string
 ---@return string
 function text.trim(value)
   local first = value:find "%S"
-  return first and value:match(".*%S", first) or ""
+  if not first then
+    return ""
+  end
+  return value:match(".*%S", first)
 end
 
 ---Edits between two words, where swapping neighbours counts as one.
@@ -132,11 +147,13 @@ end
 ---@param value any
 ---@return string
 function text.printable(value)
-  return (
-    text.valid_utf8(tostring(value)):gsub("%c", function(control)
-      return control == "\n" and "\\n" or ("\\%03d"):format(control:byte())
-    end)
-  )
+  local shown = text.valid_utf8(tostring(value)):gsub("%c", function(control)
+    if control == "\n" then
+      return "\\n"
+    end
+    return ("\\%03d"):format(control:byte())
+  end)
+  return shown
 end
 
 ---@param value string

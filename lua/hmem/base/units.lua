@@ -142,7 +142,10 @@ function units.figure(value, format)
     return units[format](value)
   end
   local ok, shown = pcall(string.format, format, value)
-  return ok and shown or tostring(value)
+  if ok then
+    return shown
+  end
+  return tostring(value)
 end
 
 return units

@@ -50,7 +50,10 @@ end
 ---@return string name
 ---@return any value
 function validate.named(entry, what)
-  local name, value = next(type(entry) == "table" and entry or {})
+  local name, value
+  if type(entry) == "table" then
+    name, value = next(entry)
+  end
   if type(name) ~= "string" or next(entry, name) ~= nil then
     errors.misuse(
       "each of %s must be a table with one name, as in { { a = ... }, { b = ... } }",

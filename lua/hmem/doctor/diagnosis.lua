@@ -40,20 +40,13 @@ end
 local function judge_device(facts, reason)
   local subject = ("device %d, %s (%s)"):format(facts.index, facts.name, facts.type)
   if not reason then
-    return {
-      level = "ok",
-      subject = subject,
-      text = "a small kernel builds and gives the right result",
-    }
+    local words = "a small kernel builds and gives the right result"
+    return { level = "ok", subject = subject, text = words }
   end
   local fix =
     "install its driver again; if it keeps its builds on the disk, make that cache writable"
-  return {
-    level = "problem",
-    subject = subject,
-    text = "a small kernel failed: " .. reason,
-    fix = fix,
-  }
+  local words = "a small kernel failed: " .. reason
+  return { level = "problem", subject = subject, text = words, fix = fix }
 end
 
 ---Whether a driver, or another for the same cards, gave a device.

@@ -70,17 +70,14 @@ end
 return function(facts, options, report)
   local series = Series.new(facts, options.command)
   for _, run in ipairs(RUNS) do
-    local scenario, axes = run[1], {}
-    for name, values in pairs(run) do
-      if name ~= 1 then
-        axes[name] = values
-      end
-    end
+    local scenario, axes = run[1], lists.merged(run)
+    axes[1] = nil
     local timeout = options.timeout or CASE_SECONDS
-    local document = series:run(
-      scenario,
-      { axes = axes, samples = 1, warmup = 0, timeout = timeout }
-    ) or core.raise("cancelled", "interrupted")
+    local document =
+      series:run(scenario, { axes = axes, samples = 1, warmup = 0, timeout = timeout })
+    if not document then
+      return core.raise("cancelled", "interrupted")
+    end
     local name = paths.base(scenario):gsub("%.lua$", "")
     report(judge(("%s on device %d"):format(name, facts.index), document))
   end

@@ -31,8 +31,10 @@ end
 ---@param library string
 local function load_driver(library)
   local found, reason, stage = package.loadlib(library, "clGetExtensionFunctionAddress")
-  if not found then
-    errors.runtime("%s", stage == "open" and reason or library .. " is no OpenCL driver")
+  if stage == "open" then
+    errors.runtime("%s", reason)
+  elseif not found then
+    errors.runtime("%s is no OpenCL driver", library)
   end
 end
 

@@ -3,6 +3,7 @@ local device_comparison = require "hmem.output.device_comparison"
 local devices = require "hmem.results.devices"
 local gnuplot = require "hmem.output.plot.gnuplot"
 local lists = require "hmem.base.lists"
+local results = require "hmem.results"
 
 ---What one device has of one scenario. Each list is named as in the document.
 ---@class hmem.DevicePart
@@ -22,8 +23,6 @@ local lists = require "hmem.base.lists"
 ---@field comparison hmem.DeviceComparison
 ---@field palette hmem.DeviceFacts[] each has the colour of its place here
 ---@field colours table<string, string> by the device's name; empty if the document has one device
-
-local LISTS = { "benchmarks", "skipped", "failed", "findings", "advice", "problems" }
 
 ---@param chapter hmem.Chapter
 ---@param all hmem.DeviceFacts[]
@@ -59,7 +58,7 @@ return function(document)
   local function part_of(chapter, place)
     if not parts[chapter][place] then
       local part = { facts = all[place] } ---@type table
-      for _, list in ipairs(LISTS) do
+      for _, list in ipairs(results.ALL_LISTS) do
         part[list] = {}
       end
       parts[chapter][place] = part
@@ -67,7 +66,7 @@ return function(document)
     end
     return parts[chapter][place]
   end
-  for _, list in ipairs(LISTS) do
+  for _, list in ipairs(results.ALL_LISTS) do
     for _, item in ipairs(document[list] or {}) do
       local chapter, place = by_name[item.scenario], places[item.device]
       if chapter and place then

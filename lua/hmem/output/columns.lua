@@ -36,10 +36,8 @@ local VERDICTS = {
 ---@param axis { name: string, values?: hmem.Value[] }
 ---@return hmem.Column
 function columns.axis(axis)
-  local values, width = axis.values or {}, 0
-  for _, value in ipairs(values) do
-    width = math.max(width, text.width(text.printable(value)))
-  end
+  local values = axis.values or {}
+  local width = text.max_width(lists.map(values, text.printable))
   return view.name(axis.name, function(row)
     return row.params[axis.name]
   end, { is_axis = true, width = width, right = type(values[1]) == "number" })
@@ -75,7 +73,10 @@ end
 ---@return hmem.Column verdict
 function columns.of_comparison(comparison_of, reference_name)
   local function ratio_of(item)
-    return reference_name(item) and 1 or (comparison_of(item) or {}).ratio
+    if reference_name(item) then
+      return 1
+    end
+    return (comparison_of(item) or {}).ratio
   end
   local function low_of(item)
     local versus = comparison_of(item) or {}
@@ -196,9 +197,7 @@ function columns.of(scenario)
       transfer.expendable = 3
     end
   end
-  local figures =
-    lists.append({ rate_column(), energy }, lists.map(scenario.columns or {}, figure_column))
-  table.insert(figures, transfer)
+  local own_figures = lists.map(scenario.columns or {}, figure_column)
 
   local comparison = {}
   if next(scenario.baseline or {}) then
@@ -216,7 +215,7 @@ function columns.of(scenario)
     wall = wall,
     spread = spread,
     runs = runs,
-    figures = figures,
+    figures = lists.concat({ rate_column(), energy }, own_figures, { transfer }),
     comparison = comparison,
   }
 end
@@ -239,12 +238,12 @@ function columns.settling(rows)
   if not half then
     return nil
   elseif others > 0 then
-    local settled = half == all and #times or (#times + 1) // 2
-    return ("--time %g would probably settle %d of %d unclear verdicts"):format(
-      half,
-      settled,
-      #times + others
-    )
+    local settled = (#times + 1) // 2
+    if half == all then
+      settled = #times
+    end
+    local sentence = "--time %g would probably settle %d of %d unclear verdicts"
+    return sentence:format(half, settled, #times + others)
   elseif #times == 1 then
     return ("--time %g would probably settle the unclear verdict"):format(all)
   elseif half == all then

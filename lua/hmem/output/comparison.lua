@@ -47,23 +47,16 @@ local function table_of(judgement)
     return change
   end, function() end)
   interval.expendable = nil -- a long name is no reason to hide what the verdict rests on
-  return view.table(
-    {
-      view.name("case", "name"),
-      time_column("old", "old_time"),
-      time_column("new", "new_time"),
-      ratio,
-      interval,
-      view.verdict(verdict_of, { style = style_of }),
-      view.words("reason", "reason", { prose = true }),
-    },
-    judgement.rows,
-    {
-      notes = function(change)
-        return change.notes
-      end,
-    }
-  )
+  local list = {
+    view.name("case", "name"),
+    time_column("old", "old_time"),
+    time_column("new", "new_time"),
+    ratio,
+    interval,
+    view.verdict(verdict_of, { style = style_of }),
+    view.words("reason", "reason", { prose = true }),
+  }
+  return view.table(list, judgement.rows, { notes = lists.getter "notes" })
 end
 
 ---@param judgement hmem.Judgement

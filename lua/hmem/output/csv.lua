@@ -1,6 +1,7 @@
 -- CSV as in RFC 4180: a line for each case and each candidate of a search, with times in nanoseconds.
 local leaderboard = require "hmem.output.leaderboard"
 local lists = require "hmem.base.lists"
+local results = require "hmem.results"
 local text = require "hmem.base.text"
 
 local ROW_FIELDS = {
@@ -49,9 +50,13 @@ end
 ---@return hmem.CsvLine[]
 local function lines_of(document)
   local lines = {}
-  for _, list in ipairs { "benchmarks", "skipped", "failed" } do
+  for _, list in ipairs(results.CASE_LISTS) do
+    local status = list
+    if list == "benchmarks" then
+      status = "measured"
+    end
     for _, case in ipairs(document[list]) do
-      table.insert(lines, { case = case, status = list == "benchmarks" and "measured" or list })
+      table.insert(lines, { case = case, status = status })
     end
   end
   for _, search in ipairs(document.problems or {}) do
@@ -89,7 +94,10 @@ local function columns_of(document, lines)
   -- A title that is taken gets a prefix, as in "params.name". hmem's own fields choose first.
   local function named(keys, inside)
     return lists.map(keys, function(key)
-      local title = taken[key] and inside .. "." .. key or key
+      local title = key
+      if taken[key] then
+        title = inside .. "." .. key
+      end
       taken[title] = true
       return { title = title, key = key, inside = inside }
     end)
@@ -98,18 +106,13 @@ local function columns_of(document, lines)
   lists.append(measured, named({ "ratio", "low", "high", "verdict" }, "vs_baseline"))
   lists.append(measured, named { "reason" })
   for _, key in ipairs(RARE_FIELDS) do
-    local having = lists.filter(document.benchmarks, function(row)
-      return row[key]
-    end)
-    if having[1] then
+    if lists.first(document.benchmarks, key) then
       lists.append(measured, named { key })
     end
   end
   local axes = {}
   for _, scenario in ipairs(document.context.scenarios) do
-    for _, axis in ipairs(scenario.axes) do
-      table.insert(axes, axis.name)
-    end
+    lists.append(axes, lists.map(scenario.axes, "name"))
   end
   lists.append(columns, named(keys_in(lines, "params", axes), "params"))
   lists.append(columns, measured)
@@ -124,9 +127,7 @@ end
 return function(document)
   local lines = lines_of(document)
   local columns = columns_of(document, lines)
-  local titles = lists.map(columns, function(column)
-    return cell(column.title)
-  end)
+  local titles = lists.map(lists.map(columns, "title"), cell)
   local records = { table.concat(titles, ",") .. ",status,notes" }
   for _, line in ipairs(lines) do
     local cells = lists.map(columns, function(column)

@@ -48,7 +48,7 @@ local function fastest_and_last(comparison, count)
   if #ranking <= count then
     return ranking
   end
-  return table.move(ranking, #ranking, #ranking, count, table.move(ranking, 1, count - 1, 1, {}))
+  return lists.append(table.move(ranking, 1, count - 1, 1, {}), { ranking[#ranking] })
 end
 
 ---The devices that there is room for in a table or a chart.
@@ -66,11 +66,7 @@ end
 ---@return table<hmem.DeviceFacts, boolean> # whether no other has the same value of that field
 local function unique_by(list, field)
   local is_unique = {}
-  for _, group in
-    ipairs(lists.group(list, function(facts)
-      return facts[field]
-    end))
-  do
+  for _, group in ipairs(lists.group(list, field)) do
     is_unique[group[1]] = group.key ~= nil and not group[2]
   end
   return is_unique
@@ -143,7 +139,10 @@ local function speed_column(facts, title)
     return row and (units.shown_rate(row) or results.time(row))
   end, function(_, line)
     local row = line.rows[facts]
-    local speed = units.shown_rate(row) and units.row_rate(row) or units.time(results.time(row))
+    local speed = units.time(results.time(row))
+    if units.shown_rate(row) then
+      speed = units.row_rate(row)
+    end
     return speed .. " · " .. units.ratio(devices.cost(row) / line.least)
   end)
   function column.unit(line)
@@ -185,15 +184,7 @@ function device_comparison.blocks(comparison, scenario, colours)
     table.insert(list, column)
     legend[i] = { term = names[facts], text = facts.name, colour = column.colour }
   end
-  table.insert(
-    list,
-    view.verdict("verdict", {
-      style = function(line)
-        return line.style
-      end,
-      terms = TERMS,
-    })
-  )
+  table.insert(list, view.verdict("verdict", { style = lists.getter "style", terms = TERMS }))
   for _, case in ipairs(comparison.cases) do
     lines[#lines + 1] = line_of(case, shown, names)
   end
@@ -232,13 +223,15 @@ end
 ---@return any[] values rising, if they are numbers
 ---@return boolean are_numbers
 local function values_of(lead, axis)
+  local groups = lists.group(lead, function(case)
+    return case.params[axis]
+  end)
   local values, are_numbers = {}, true
-  for i, group in
-    ipairs(lists.group(lead, function(case)
-      return case.params[axis]
-    end))
-  do
-    values[i] = group.key == nil and "none" or group.key
+  for i, group in ipairs(groups) do
+    values[i] = group.key
+    if group.key == nil then
+      values[i] = "none"
+    end
     are_numbers = are_numbers and type(group.key) == "number"
   end
   if are_numbers then
@@ -295,8 +288,10 @@ end
 local function describe_leads(one, other, shared, axes)
   local function count(lead, rival)
     local cases = ("%d of %d shared cases"):format(#lead, shared)
-    if #lead == shared then
-      cases = shared == 1 and "the one shared case" or ("all %d shared cases"):format(shared)
+    if #lead == shared and shared == 1 then
+      cases = "the one shared case"
+    elseif #lead == shared then
+      cases = ("all %d shared cases"):format(shared)
     end
     return ("%s is faster than %s in %s, %s"):format(lead.name, rival.name, cases, margin(lead))
   end
@@ -390,8 +385,10 @@ function device_comparison.sentences(comparison, scenario)
   end
   local names, is_unique, sentences = {}, unique_by(named, "name"), {}
   for _, facts in ipairs(named) do
-    names[facts] = is_unique[facts] and facts.name
-      or ("%s (device %s)"):format(facts.name, facts.index)
+    names[facts] = facts.name
+    if not is_unique[facts] then
+      names[facts] = ("%s (device %s)"):format(facts.name, facts.index)
+    end
   end
   for place = 2, #named do
     table.insert(sentences, describe_pair(comparison, named[1], named[place], names, scenario.axes))

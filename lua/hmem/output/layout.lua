@@ -108,7 +108,10 @@ function Layout:join(cell, paint)
     edge = start + slot.width
     if slot.column.right then
       local _, unit = split_unit(slot.column, words)
-      start = edge - text.width(words) - math.max(unit and slot.unit - text.width(unit) or 0, 0)
+      start = edge - text.width(words)
+      if unit then
+        start = start - math.max(slot.unit - text.width(unit), 0)
+      end
     end
     if words ~= "" then
       start = math.max(start, used + #GAP)

@@ -60,7 +60,10 @@ local function finalist_columns(search)
     return finalist.is_default and "default" or nil
   end)
   local notes = view.words("notes", function(finalist)
-    local words = { finalist == search.finalists[1] and "winner" or nil }
+    local words = {}
+    if finalist == search.finalists[1] then
+      table.insert(words, "winner")
+    end
     if not finalist.verified then
       table.insert(words, "unverified")
     end

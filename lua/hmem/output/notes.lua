@@ -1,6 +1,8 @@
 -- The notes of a table's lines. Each is spelled out once, under the table, and a line has its letter.
 local lists = require "hmem.base.lists"
 
+local LETTERS = "abcdefghijklmnopqrstuvwxyz"
+
 ---@class hmem.Notes
 ---@field texts string[] in the order in which they came
 ---@field marks table<string, string> by text
@@ -15,18 +17,14 @@ end
 
 ---Takes in the notes of one more line.
 ---@param notes string[]
----@return string[] lapsed notes that every earlier line has, and this one lacks
 function Notes:add_line(notes)
-  local kept, lapsed = {}, {}
+  local kept = {}
   for _, note in ipairs(self.common or notes) do
     if lists.find(notes, note) then
       lists.add_once(kept, note)
-    else
-      table.insert(lapsed, note)
     end
   end
   self.common = kept
-  return lapsed
 end
 
 ---The letters of these notes, such as "ac". Numbers follow once the letters run out.
@@ -39,7 +37,11 @@ function Notes:mark(notes)
       if not self.marks[note] then
         table.insert(self.texts, note)
         local count = #self.texts
-        self.marks[note] = count <= 26 and string.char(96 + count) or ("[%d]"):format(count)
+        if count <= #LETTERS then
+          self.marks[note] = LETTERS:sub(count, count)
+        else
+          self.marks[note] = ("[%d]"):format(count)
+        end
       end
       table.insert(marks, self.marks[note])
     end

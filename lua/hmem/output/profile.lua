@@ -94,15 +94,12 @@ end
 ---@param profile hmem.Profile
 ---@return hmem.Block
 local function activity_table(profile)
-  local spent, transfers, launches = profile.time_spent, profile.transfers, 0
-  for _, kernel in ipairs(profile.kernels) do
-    launches = launches + kernel.launches
-  end
+  local spent, transfers = profile.time_spent, profile.transfers
   local function transfer_line(name, total)
     return { name = name, count = total.count, bytes = total.bytes, time = total.time }
   end
   local lines = lists.filter({
-    { name = "kernels", count = launches, time = spent.kernels },
+    { name = "kernels", count = lists.sum(profile.kernels, "launches"), time = spent.kernels },
     transfer_line("uploads", transfers.upload),
     transfer_line("downloads", transfers.download),
     transfer_line("copies and fills", transfers.copy),
@@ -113,9 +110,7 @@ local function activity_table(profile)
   }, function(line)
     return (line.count or 0) > 0 or math.abs(line.time) >= profile.program_time / 2000
   end)
-  local function signed_time(time)
-    return (time < 0 and "-" or "") .. units.time(math.abs(time))
-  end
+
   local share = view.share("of the run", function(line)
     return line.time / profile.program_time
   end)
@@ -126,7 +121,7 @@ local function activity_table(profile)
     view.name("activity", "name"),
     view.number("count", "count"),
     view.number("size", "bytes", units.bytes),
-    view.number("time", "time", signed_time),
+    view.number("time", "time", units.time),
     share,
   }, lines)
 end
@@ -163,18 +158,10 @@ end
 ---@param profile hmem.Profile
 ---@return hmem.Phrase[]
 local function remarks(profile)
-  local reasons, names = {}, {}
-  for _, kernel in ipairs(profile.kernels) do
-    if kernel.reason then
-      lists.add_once(reasons, kernel.reason)
-      names[kernel.reason] = names[kernel.reason] or {}
-      table.insert(names[kernel.reason], kernel.name)
-    end
-  end
-  local sentences = lists.map(reasons, function(reason)
-    local these = names[reason]
-    local subject = these[6] and #these .. " kernels" or text.join(these)
-    return ("No scenario for %s: %s."):format(subject, reason)
+  local by_reason = lists.group(lists.filter(profile.kernels, "reason"), "reason")
+  local sentences = lists.map(by_reason, function(kernels)
+    local subject = text.join_or_count(lists.map(kernels, "name"), 5, "kernels")
+    return ("No scenario for %s: %s."):format(subject, kernels.key)
   end)
   return lists.map(lists.append(sentences, profile.notes), function(sentence)
     return { text = sentence, style = "quiet" }
@@ -255,15 +242,17 @@ end
 ---@return hmem.OutputView
 function profile_view.page(profile)
   local program = text.shell_quote(profile.command[1])
-  return view_of(profile, profile.command[2] and program .. " ARG..." or program)
+  if profile.command[2] then
+    program = program .. " ARG..."
+  end
+  return view_of(profile, program)
 end
 
 ---@param profile hmem.Profile
 ---@param whereabouts string a sentence that says where the capture is
 ---@return hmem.OutputView
 function profile_view.terminal(profile, whereabouts)
-  local program = table.concat(lists.map(profile.command, text.shell_quote), " ")
-  return view_of(profile, program, whereabouts)
+  return view_of(profile, text.shell_command(profile.command), whereabouts)
 end
 
 return profile_view

@@ -63,7 +63,7 @@ function Table:start(record)
     return
   end
   self.scenario, self.layout, self.several_devices = scenario, nil, record.devices[2] ~= nil
-  local where = self.several_devices and #record.devices .. " devices" or record.devices[1].name
+  local where = text.join_or_count(lists.map(record.devices, "name"), 1, "devices")
   self:paragraph(("%s on %s"):format(scenario.name, where), "strong")
   local fixed, legend = {}, {}
   for _, axis in ipairs(scenario.axes) do
@@ -130,10 +130,8 @@ local function describe_resources(used)
   end
   table.insert(words, ("groups up to %d"):format(used.max_group))
   if used.occupancy then
-    table.insert(
-      words,
-      ("occupancy %.0f%% (limited by %s)"):format(100 * used.occupancy, used.limited_by)
-    )
+    local percent = 100 * used.occupancy
+    table.insert(words, ("occupancy %.0f%% (limited by %s)"):format(percent, used.limited_by))
   end
   return ("%s: %s"):format(used.kernel, text.join(words))
 end
@@ -181,7 +179,10 @@ function Table:unmeasured(kind, case)
     end
   end
   local lead = self.layout:join(function(column)
-    return column.identifies and column.cell(case) or ""
+    if column.identifies then
+      return column.cell(case)
+    end
+    return ""
   end, self.paint)
   lead = text.pad(lead, axes_width)
   local label, style = "skipped: ", "quiet"
@@ -274,11 +275,8 @@ end
 ---@param document hmem.Results
 ---@return string
 local function tally(document)
-  local verified, compiling = 0, 0
-  for _, row in ipairs(document.benchmarks) do
-    verified = verified + (row.verified and 1 or 0)
-    compiling = compiling + (row.compile_time or 0)
-  end
+  local verified = #lists.filter(document.benchmarks, "verified")
+  local compiling = lists.sum(document.benchmarks, "compile_time")
   local counts = { verified .. " verified" }
   for _, count in ipairs {
     { #document.benchmarks - verified, "unverified" },
@@ -328,10 +326,11 @@ function Table:finish(document)
     end
   end
   for _, own in ipairs(lists.group(document.findings, "device")) do
-    add_findings(
-      self.several_devices and "Findings on " .. own.key or "Findings",
-      lists.map(own, "text")
-    )
+    local title = "Findings"
+    if self.several_devices then
+      title = "Findings on " .. own.key
+    end
+    add_findings(title, lists.map(own, "text"))
   end
   if self.several_devices then
     local comparison = devices.compare(document.context.devices, document.benchmarks)

@@ -1,5 +1,6 @@
 -- A timeline in Chrome's trace event format, which Perfetto opens. The host is one process, and
 -- each device another, with a track for each queue.
+local errors = require "hmem.base.errors"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 
@@ -88,7 +89,10 @@ function Trace:track(process, queue, from, to)
   if not lanes[i] then
     self.track_count = self.track_count + 1
     self.lanes[key], lanes[i] = lanes, { id = self.track_count, free_at = to }
-    local name = ("queue %d%s"):format(queue, i > 1 and ", lane " .. i or "")
+    local name = ("queue %d"):format(queue)
+    if i > 1 then
+      name = name .. ", lane " .. i
+    end
     self:name("thread_name", process, self.track_count, name)
   end
   lanes[i].free_at = to
@@ -116,16 +120,13 @@ function Trace:commands(record)
   lists.sort_by(timed, "start")
   for _, command in ipairs(timed) do
     local from, to = command.start + offset, command.finish + offset
-    self:span({
-      name = command.name,
-      cat = command.activity,
-      pid = process,
-      tid = self:track(process, command.queue, from, to),
-      args = {
-        bytes = command.bytes > 0 and command.bytes or nil,
-        waited_us = (command.start - command.queued) / 1000,
-      },
-    }, from, to)
+    local event = { name = command.name, cat = command.activity, pid = process }
+    event.tid = self:track(process, command.queue, from, to)
+    event.args = { waited_us = (command.start - command.queued) / 1000 }
+    if command.bytes > 0 then
+      event.args.bytes = command.bytes
+    end
+    self:span(event, from, to)
   end
 end
 
@@ -150,8 +151,10 @@ end
 function Trace:render()
   self:end_turn()
   if self.dropped > 0 then
-    local warning = "hmem: the trace lacks %d events, past its limit or without true timestamps\n"
-    io.stderr:write(warning:format(self.dropped))
+    errors.warn(
+      "the trace lacks %d events, past its limit or without true timestamps",
+      self.dropped
+    )
   end
   local frame = '{"displayTimeUnit":"ns","otherData":{"dropped":%d},"traceEvents":[\n%s\n]}\n'
   return frame:format(self.dropped, table.concat(self.events, ",\n"))

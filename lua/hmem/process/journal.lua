@@ -26,11 +26,11 @@ Journal.__index = Journal
 ---@param path? string
 ---@return hmem.Journal? # nil unless the results go to a regular file
 function Journal.new(path)
-  local regular = path
-    and path ~= "-"
-    and not path:match "^/dev/"
-    and (core.file_kind(path) or "file") == "file"
-  if regular then
+  if not path or path == "-" or path:match "^/dev/" then
+    return nil
+  end
+  local kind = core.file_kind(path)
+  if kind == nil or kind == "file" then
     local self = { path = path, log = path .. ".journal", due = core.now() + SAVE_SECONDS }
     return setmetatable(self, Journal)
   end
@@ -98,10 +98,10 @@ function Journal:set_aside_earlier_log()
     aside = ("%s.interrupted-%d"):format(self.path, number)
   until not core.file_kind(aside .. ".journal") and not core.file_kind(aside)
   assert(os.rename(self.log, aside .. ".journal"))
-  io.stderr:write(
-    ("hmem: set aside the journal of an interrupted run; --json %s --resume goes on with it\n"):format(
-      text.printable(text.shell_quote(aside))
-    )
+  local word = text.printable(text.shell_quote(aside))
+  errors.warn(
+    "set aside the journal of an interrupted run; --json %s --resume goes on with it",
+    word
   )
 end
 

@@ -126,10 +126,8 @@ end
 ---@param document hmem.Results with the records in it
 ---@return hmem.History
 function Resumption.history(document)
-  local history = { rows = lists.append({}, document.benchmarks), settled = {}, excluded = {} }
-  for _, row in ipairs(document.benchmarks) do
-    history.settled[row.name] = true
-  end
+  local history = { rows = lists.append({}, document.benchmarks), excluded = {} }
+  history.settled = lists.to_set(lists.map(history.rows, "name"))
   for _, case in ipairs(document.skipped) do
     history.settled[case.name] = not was_over_budget(case)
   end

@@ -33,7 +33,8 @@ function devices.finder(all)
   end
   return function(item)
     local _, index = results.split_name(item.name or "")
-    return index and by_index[("%s/%s"):format(item.device, index)] or by_name[item.device]
+    local numbered = index and by_index[("%s/%s"):format(item.device, index)]
+    return numbered or by_name[item.device]
   end
 end
 
@@ -95,9 +96,11 @@ end
 ---@param row hmem.Row
 ---@return hmem.Row # a copy whose rates are by the wall clock
 local function on_wall_clock(row)
-  local copy, longer = {}, row.cpu_time / math.max(results.time(row), 1e-9)
+  local copy, longer = lists.merged(row), row.cpu_time / math.max(results.time(row), 1e-9)
   for field, value in pairs(row) do
-    copy[field] = field:find "_per_second$" and value / longer or value
+    if field:find "_per_second$" then
+      copy[field] = value / longer
+    end
   end
   copy.clock, copy.time_per_item = "wall", row.time_per_item and row.time_per_item * longer
   return copy

@@ -46,7 +46,7 @@ local function complete_context(document)
   for _, search in ipairs(document.problems or {}) do
     describe(search)
   end
-  for _, list in ipairs { "benchmarks", "skipped", "failed" } do
+  for _, list in ipairs(results.CASE_LISTS) do
     for _, case in ipairs(document[list]) do
       case.scenario, case.params = case.scenario or case.name:match "^[^/]*", case.params or {}
       local find_axis = describe(case)
@@ -157,9 +157,11 @@ end
 ---@return hmem.Results[]
 function result_files.documents(source)
   local names, documents = {}, {}
-  local is_list = type(source) == "table" and source[1] ~= nil
+  if type(source) ~= "table" or source[1] == nil then
+    source = { source or false }
+  end
   for _, item in
-    ipairs(is_list and source --[[@as any[] ]] or { source or false })
+    ipairs(source --[[@as any[] ]])
   do
     if type(item) == "string" then
       table.insert(names, item)
@@ -183,7 +185,9 @@ function result_files.checksums(set)
       sums[name] = files.checksum(value)
     end
   end
-  return next(sums) and sums or nil
+  if next(sums) then
+    return sums
+  end
 end
 
 return result_files

@@ -33,6 +33,10 @@ results.FORMAT = 1
 ---The list of the document that each kind of record goes to.
 results.LISTS = { row = "benchmarks", skipped = "skipped", failed = "failed" }
 
+---The document's lists of cases, and all its lists, in the order of a file.
+results.CASE_LISTS = { "benchmarks", "skipped", "failed" }
+results.ALL_LISTS = lists.concat(results.CASE_LISTS, { "findings", "advice", "problems" })
+
 ---@class hmem.Collector
 ---@field results hmem.Results
 ---@field places table<string, { list: table[], index: integer }> by case name
@@ -150,17 +154,6 @@ end
 
 results.group = lists.group
 
----@generic T
----@param list T[] cases, or findings
----@param scenario string
----@param device? string
----@return T[]
-function results.select(list, scenario, device)
-  return lists.filter(list, function(item)
-    return item.scenario == scenario and (device == nil or item.device == device)
-  end)
-end
-
 -- Each row's JSON is cached, because a long sweep's file is written many times.
 local encoded = setmetatable({}, { __mode = "k" })
 
@@ -169,7 +162,7 @@ local encoded = setmetatable({}, { __mode = "k" })
 ---@return string
 function results.encode(document)
   local parts = { '"context": ' .. json.encode(document.context, true) }
-  for _, key in ipairs { "benchmarks", "skipped", "failed", "findings", "advice", "problems" } do
+  for _, key in ipairs(results.ALL_LISTS) do
     local lines = {}
     for i, item in ipairs(document[key] or {}) do
       encoded[item] = encoded[item] or json.encode(item)

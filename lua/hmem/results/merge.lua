@@ -21,7 +21,6 @@ local shards = require "hmem.results.shards"
 ---@field [integer] hmem.MergedDevice
 
 local TRAITS = { "board", "host", "index", "driver", "file", "number" }
-local LISTS = { "benchmarks", "skipped", "failed", "findings", "advice", "problems" }
 
 ---@generic T: table
 ---@param original T
@@ -45,10 +44,10 @@ local function find_room(candidates, cases)
     candidates.filled[case], first = filled, math.max(first, filled + 1)
   end
   for place = first, #candidates do
-    local taken = lists.filter(cases, function(case)
+    local taken = lists.first(cases, function(case)
       return candidates[place].cases[case]
     end)
-    if not taken[1] then
+    if not taken then
       return candidates[place]
     end
   end
@@ -100,7 +99,7 @@ function Placement:add(document, path)
   for _, facts in ipairs(context.devices) do
     cases[facts] = {}
   end
-  for _, list in pairs(results.LISTS) do
+  for _, list in ipairs(results.CASE_LISTS) do
     for _, case in ipairs(document[list]) do
       table.insert(cases[find(case)], (results.split_name(case.name)))
     end
@@ -131,11 +130,10 @@ local function tell_apart(all)
     labels[device] = {}
   end
   for _, trait in ipairs(TRAITS) do
-    for _, namesakes in
-      ipairs(lists.group(all, function(device)
-        return device.facts.name .. "\0" .. table.concat(labels[device], "\0")
-      end))
-    do
+    local by_name = lists.group(all, function(device)
+      return device.facts.name .. "\0" .. table.concat(labels[device], "\0")
+    end)
+    for _, namesakes in ipairs(by_name) do
       local kinds = lists.group(namesakes, function(device)
         return device.traits[trait]
       end)
@@ -154,12 +152,6 @@ local function tell_apart(all)
       device.facts.index = place - 1
     end
   end
-end
-
----@param list { name: string }[]
----@return { key: string, [integer]: table }[]
-local function by_name(list)
-  return lists.group(list, "name")
 end
 
 ---@param namesakes table[] one axis, as each file describes it
@@ -188,7 +180,7 @@ local function merge_scenarios(namesakes)
       merged.baseline = scenario.baseline
     end
   end
-  merged.axes = lists.map(by_name(axes), merge_axes)
+  merged.axes = lists.map(lists.group(axes, "name"), merge_axes)
   return merged
 end
 
@@ -205,7 +197,7 @@ local function merge_contexts(documents, merged_devices)
     lists.append(context.runs, own.runs or { json.object(run) })
     lists.append(scenarios, own.scenarios)
   end
-  context.scenarios = lists.map(by_name(scenarios), merge_scenarios)
+  context.scenarios = lists.map(lists.group(scenarios, "name"), merge_scenarios)
   context.devices = lists.map(merged_devices, "facts")
   return context
 end
@@ -227,7 +219,10 @@ local function qualify_findings(merged, file_of, names)
   end
   for _, finding in ipairs(merged.findings) do
     if is_shared[table_of(finding)] then
-      local file = names and paths.base(names[file_of[finding]]) or "file " .. file_of[finding]
+      local file = "file " .. file_of[finding]
+      if names then
+        file = paths.base(names[file_of[finding]])
+      end
       finding.text = ("Among the rows of %s: %s"):format(file, finding.text)
     end
   end
@@ -272,12 +267,12 @@ end
 return function(documents, names)
   local placement, finders = setmetatable({ devices = {}, candidates = {} }, Placement), {}
   for i, document in ipairs(documents) do
-    finders[i] = placement:add(document, names and names[i] or "")
+    finders[i] = placement:add(document, (names or {})[i] or "")
   end
   tell_apart(placement.devices)
 
   local merged, file_of = { context = merge_contexts(documents, placement.devices) }, {}
-  for _, list in ipairs(LISTS) do
+  for _, list in ipairs(results.ALL_LISTS) do
     merged[list] = {}
     for i, document in ipairs(documents) do
       for _, original in ipairs(document[list] or {}) do
@@ -292,7 +287,7 @@ return function(documents, names)
   merged.advice = merged.advice[1] and merged.advice
   merged.problems = merged.problems[1] and searches.join_shards(merged.problems)
   if documents[1].context.shard then
-    for _, list in pairs(results.LISTS) do
+    for _, list in ipairs(results.CASE_LISTS) do
       shards.restore_order(merged[list], merged.context.scenarios)
     end
   end

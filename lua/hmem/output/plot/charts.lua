@@ -88,9 +88,7 @@ local function dimensions_of(scenario, rows)
       return row.params[axis.name]
     end)
   end
-  add("device", true, function(row)
-    return row.device
-  end)
+  add("device", true, lists.getter "device")
   return list
 end
 
@@ -115,9 +113,15 @@ end
 ---@return hmem.Point
 function charts.point(row, metric)
   local median = math.max(results.time(row), 1)
-  local samples = row.clock == "wall" and row.wall_samples or row.samples or {}
+  local samples = row.samples or {}
+  if row.clock == "wall" then
+    samples = row.wall_samples or samples
+  end
   local function at(fraction)
-    local time = samples[1] and stats.quantile(samples, fraction) or median
+    local time = median
+    if samples[1] then
+      time = stats.quantile(samples, fraction)
+    end
     return metric.of(row, math.max(time, 1))
   end
   local y, one, other = metric.of(row, median), at(0.25), at(0.75)
@@ -133,7 +137,10 @@ end
 local function line_chart(rows, x, colour, dash, palette)
   local metric, series, legend, points = scales.metric(rows), {}, {}, {}
   local function split(list, dimension)
-    return lists.group(list, dimension and dimension.of or function() end)
+    if not dimension then
+      return { list }
+    end
+    return lists.group(list, dimension.of)
   end
   for _, dimension in ipairs { colour, dash } do
     for _, group in ipairs(dimension.groups) do
@@ -170,13 +177,12 @@ local function bar_chart(rows, dimensions, palette)
   local last, labelled, ordered = dimensions[#dimensions], lists.append({}, dimensions), rows
   local colour
   if last and last.name == "device" then
-    colour, ordered = last, {}
     -- The bars of one case stand together, whichever devices they are from.
-    for _, case in
-      ipairs(lists.group(rows, function(row)
-        return results.split_name(row.name)
-      end))
-    do
+    local cases = lists.group(rows, function(row)
+      return results.split_name(row.name)
+    end)
+    colour, ordered = last, {}
+    for _, case in ipairs(cases) do
       lists.append(ordered, case)
     end
     -- Devices have long names, which a legend has more room for than a bar's label.
@@ -189,12 +195,12 @@ local function bar_chart(rows, dimensions, palette)
     colour = last
   end
   for i, row in ipairs(ordered) do
-    local words = {}
-    for j, dimension in ipairs(labelled) do
-      words[j] = label(dimension, dimension.of(row))
-    end
+    local words = lists.map(labelled, function(dimension)
+      return label(dimension, dimension.of(row))
+    end)
     points[i] = charts.point(row, metric)
-    points[i].label = words[1] and table.concat(words, ", ") or row.scenario
+    words[1] = words[1] or row.scenario
+    points[i].label = table.concat(words, ", ")
     series[i] =
       { points = { points[i] }, colour = palette(colour, colour and colour.of(row)), dash = 1 }
   end
@@ -309,7 +315,10 @@ local function subtitles_of(scenario, rows, titled)
       fixed[#fixed + 1] = assignment(name, value)
     end
   end
-  local device = varying.device and varying.device .. " devices" or rows[1].device
+  local device = rows[1].device
+  if varying.device then
+    device = varying.device .. " devices"
+  end
   return { device, fixed[1] and table.concat(fixed, ", ") }
 end
 

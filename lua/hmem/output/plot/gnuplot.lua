@@ -106,12 +106,11 @@ end
 ---@param line { colour: integer, dash: integer }
 ---@return string
 local function stroke(line)
-  local colour = gnuplot.colour(line.colour)
-  local pattern = text.join(DASHES[(line.dash - 1) % #DASHES + 1], ",")
-  return ("lc rgb '%s' lw 2 dt %s"):format(
-    colour,
-    pattern == "" and "solid" or "(" .. pattern .. ")"
-  )
+  local pattern, dash = DASHES[(line.dash - 1) % #DASHES + 1], "solid"
+  if pattern[1] then
+    dash = ("(%s)"):format(text.join(pattern, ","))
+  end
+  return ("lc rgb '%s' lw 2 dt %s"):format(gnuplot.colour(line.colour), dash)
 end
 
 ---Draws a legend's sample of a line. gnuplot's SVG has no dashed arrows, so each dash is an arrow.
@@ -125,12 +124,8 @@ function Canvas:key(line, x, y)
     local reach =
       math.min(done + (pattern[turn % math.max(#pattern, 1) + 1] or KEY_LENGTH), KEY_LENGTH)
     if turn % 2 == 0 then
-      self:say(
-        "set arrow from %s to %s nohead %s",
-        self:at(x + done, y),
-        self:at(x + reach, y),
-        solid
-      )
+      local from, to = self:at(x + done, y), self:at(x + reach, y)
+      self:say("set arrow from %s to %s nohead %s", from, to, solid)
     end
     done, turn = reach, turn + 1
   end
@@ -157,7 +152,10 @@ local function flow_legend(chart, width)
     end
     places[i], x = { x = x, y = y, label = label }, x + size
   end
-  return places, places[1] and y + LINE + 4 or 0
+  if not places[1] then
+    return places, 0
+  end
+  return places, y + LINE + 4
 end
 
 ---@param chart hmem.Chart
@@ -179,7 +177,10 @@ end
 ---@return number bottom
 local function extent(chart, width)
   local top = HEADING + LINE * #subtitle_lines(chart, width)
-  return top, top + (chart.x and PLOT_HEIGHT or BAR * (#chart.series + 0.4))
+  if chart.x then
+    return top, top + PLOT_HEIGHT
+  end
+  return top, top + BAR * (#chart.series + 0.4)
 end
 
 ---A horizontal scale that labels every tick, or every second or third, so that no two labels meet.
@@ -208,9 +209,12 @@ local function uncrowded(scale, pixels)
     stride = stride + 1
   end
   for i, tick in ipairs(scale.ticks) do
-    ticks[i] = { at = tick.at, label = (i - 1) % stride == 0 and tick.label or "" }
+    ticks[i] = tick
+    if (i - 1) % stride ~= 0 then
+      ticks[i] = { at = tick.at, label = "" }
+    end
   end
-  return setmetatable({ ticks = ticks }, { __index = scale })
+  return lists.merged(scale, { ticks = ticks })
 end
 
 ---@param name "x"|"y"
@@ -303,12 +307,8 @@ function Canvas:chart(chart, width)
       self:key(entry, place.x, y)
     end
     if entry.style ~= "line" then
-      self:label(
-        "",
-        place.x + 14,
-        y,
-        ("point %s lc rgb '%s'"):format(marker(entry), gnuplot.colour(entry.colour))
-      )
+      local point = ("point %s lc rgb '%s'"):format(marker(entry), gnuplot.colour(entry.colour))
+      self:label("", place.x + 14, y, point)
     end
     self:label(place.label, place.x + 34, y)
   end
@@ -330,7 +330,10 @@ local function script(charts, format, width, caption)
     local height = select(2, extent(chart, width)) + FOOT + select(2, flow_legend(chart, width))
     tops[row + 1] = math.max(tops[row + 1] or 0, tops[row] + math.ceil(height) + 6)
   end
-  local height = tops[#tops] + (caption and LINE + 4 or 0)
+  local height = tops[#tops]
+  if caption then
+    height = height + LINE + 4
+  end
   local canvas = setmetatable({ lines = {}, width = across * width, height = height }, Canvas)
   canvas:say "set encoding utf8"
   canvas:say(
@@ -365,8 +368,10 @@ gnuplot.MISSING =
 ---@param path string
 ---@return string format
 function gnuplot.format_of(path)
-  local format = path == "-" and "svg" or path:lower():match "%.(%a+)$"
-  if not TERMINALS[format] then
+  local format = path:lower():match "%.(%a+)$"
+  if path == "-" then
+    return "svg"
+  elseif not TERMINALS[format] then
     errors.input("cannot plot to %s: the name must end in .svg, .png or .pdf", path)
   end
   return format

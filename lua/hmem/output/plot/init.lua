@@ -37,8 +37,8 @@ function plot.render(document, path)
       charts.of(chapter.scenario, chapter.drawn, charts.MOST - #list, chapter.palette)
     lists.append(list, own)
     if #chapter.drawn < #chapter.rows then
-      local remark = "hmem: %s shows only the fastest devices in %s, and the slowest\n"
-      io.stderr:write(remark:format(path, text.printable(chapter.scenario.name)))
+      local name = text.printable(chapter.scenario.name)
+      errors.warn("%s shows only the fastest devices in %s, and the slowest", path, name)
     end
     if not is_complete then
       errors.warn("%s shows only the first %d charts", path, #list)

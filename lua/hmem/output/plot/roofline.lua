@@ -2,7 +2,6 @@
 local charts = require "hmem.output.plot.charts"
 local devices = require "hmem.results.devices"
 local lists = require "hmem.base.lists"
-local results = require "hmem.results"
 local scales = require "hmem.output.plot.scales"
 local text = require "hmem.base.text"
 local units = require "hmem.base.units"
@@ -18,9 +17,11 @@ local MAX_SERIES = 14
 ---@return hmem.Peaks? # from the rows of the `peaks` scenario, if they are there
 function roofline.peaks(rows, device)
   local bytes, flops = 0, 0
-  for _, row in ipairs(results.select(rows, "peaks", device)) do
-    bytes = math.max(bytes, row.bytes_per_second or 0)
-    flops = math.max(flops, row.flops_per_second or 0)
+  for _, row in ipairs(rows) do
+    if row.scenario == "peaks" and row.device == device then
+      bytes = math.max(bytes, row.bytes_per_second or 0)
+      flops = math.max(flops, row.flops_per_second or 0)
+    end
   end
   if bytes > 0 and flops > 0 then
     return { bytes_per_second = bytes, flops_per_second = flops }
@@ -29,7 +30,7 @@ end
 
 ---@param row hmem.Row
 ---@return boolean
-function roofline.can_place(row)
+local function can_place(row)
   return (row.bytes or 0) > 0 and (row.flops or 0) > 0
 end
 
@@ -113,7 +114,7 @@ function roofline.charts(document)
   local list, find = {}, devices.finder(document.context.devices)
   for _, rows in ipairs(lists.group(document.benchmarks, find)) do
     local peaks = rows.key.peaks or roofline.peaks(rows, rows.key.name) or {}
-    local placed = lists.filter(rows, roofline.can_place)
+    local placed = lists.filter(rows, can_place)
     local has_peaks = (peaks.bytes_per_second or 0) > 0 and (peaks.flops_per_second or 0) > 0
     if placed[1] and has_peaks and #list < charts.MOST then
       table.insert(list, chart_of(document, placed, peaks))

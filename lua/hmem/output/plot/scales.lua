@@ -73,13 +73,17 @@ function scales.metric(rows)
       return scales.rate(work)
     end
   end
+  local title = ("%s time"):format(rows[1].clock == "wall" and "wall" or "device")
+  if per then
+    title = title .. " per " .. per
+  end
   return {
-    title = ("%s time%s (lower is better)"):format(
-      rows[1].clock == "wall" and "wall" or "device",
-      per and " per " .. per or ""
-    ),
+    title = title .. " (lower is better)",
     of = function(row, nanoseconds)
-      return nanoseconds / (per and row.items or 1)
+      if per then
+        return nanoseconds / row.items
+      end
+      return nanoseconds
     end,
     show = units.time,
   }
@@ -158,10 +162,10 @@ function scales.of_metric(metric, points)
     scale = scales.logarithmic(low / 1.5, high * 1.5, metric.show)
   else
     local step = round_step(high / (MAX_TICKS - 1))
-    scale = { low = 0, high = high * 1.05, log = false, ticks = {}, show = metric.show }
-    for i = 0, math.floor(scale.high / step) do
-      local label = i == 0 and "0" or trim_zeros(metric.show(i * step))
-      scale.ticks[i + 1] = { at = i * step, label = label }
+    scale = { low = 0, high = high * 1.05, log = false, show = metric.show }
+    scale.ticks = { { at = 0, label = "0" } }
+    for i = 1, math.floor(scale.high / step) do
+      table.insert(scale.ticks, { at = i * step, label = trim_zeros(metric.show(i * step)) })
     end
   end
   scale.title = metric.title
@@ -173,16 +177,16 @@ end
 ---@param points hmem.Point[]
 ---@return hmem.Scale
 function scales.of_axis(name, points)
-  local values = {}
-  for i, group in ipairs(lists.group(points, "x")) do
-    values[i] = group.key
-  end
+  local values = lists.map(lists.group(points, "x"), "key")
   table.sort(values)
   local first, last, middle = values[1], values[#values], values[(#values + 1) // 2]
   -- Values that double are nearer their geometric mean than their arithmetic one.
   local log = first > 0 and last >= 4 * first and middle < (first + last) / 2 * 0.85
   local function place(value)
-    return log and math.log(value) or value + 0.0
+    if log then
+      return math.log(value)
+    end
+    return value + 0.0
   end
   local span = math.max(place(last) - place(first), 1e-9)
   local powers_of_two = lists.filter(values, function(value)
@@ -198,13 +202,10 @@ function scales.of_axis(name, points)
     end
   end
   local low, high = place(first) - span / 25, place(last) + span / 25
-  return {
-    title = name,
-    low = log and math.exp(low) or low,
-    high = log and math.exp(high) or high,
-    log = log,
-    ticks = ticks,
-  }
+  if log then
+    low, high = math.exp(low), math.exp(high)
+  end
+  return { title = name, low = low, high = high, log = log, ticks = ticks }
 end
 
 return scales

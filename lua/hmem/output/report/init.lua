@@ -51,7 +51,10 @@ local function chapter_findings(chapter, names_devices)
     { view.heading(scenario.name), scenario.summary and view.paragraph(scenario.summary, "quiet") }
   table.insert(blocks, view.list(findings_across_devices(chapter)))
   for _, own in ipairs(chapter.parts) do
-    local phrases = is_prominent(chapter, own) and part.findings(own) or {}
+    local phrases = {}
+    if is_prominent(chapter, own) then
+      phrases = part.findings(own)
+    end
     if phrases[1] and names_devices then
       table.insert(blocks, view.heading(name_of(chapter, own), true))
     end
@@ -111,7 +114,7 @@ local function all_plots(document, chapters)
     end
   end
   if lacking[1] then
-    local where = lacking[4] and #lacking .. " scenarios" or text.join(lacking)
+    local where = text.join_or_count(lacking, 3, "scenarios")
     table.insert(remarks, ("Some rows of %s are only in the tables."):format(where))
   end
   lists.append(list, roofline.charts(document))
@@ -175,14 +178,12 @@ end
 ---@param document hmem.Results
 ---@return string
 local function title_of(document)
-  local scenarios, devices = document.context.scenarios, document.context.devices
-  local subject = text.join(lists.map(scenarios, "name"))
+  local subject = text.join_or_count(lists.map(document.context.scenarios, "name"), 3, "scenarios")
   if document.advice then
     subject = "Advice"
-  elseif #scenarios > 3 then
-    subject = #scenarios .. " scenarios"
   end
-  return ("%s on %s"):format(subject, #devices == 1 and devices[1].name or #devices .. " devices")
+  local where = text.join_or_count(lists.map(document.context.devices, "name"), 1, "devices")
+  return ("%s on %s"):format(subject, where)
 end
 
 ---@param document hmem.Results
@@ -243,10 +244,8 @@ function report.digest(document)
     end
     for _, own in ipairs(chapter.parts) do
       local blocks = lists.append({ view.list(part.findings(own)) }, part.tables(own, scenario))
-      table.insert(
-        sections,
-        view.section(("%s on %s"):format(scenario.name, own.facts.name), blocks)
-      )
+      local title = ("%s on %s"):format(scenario.name, own.facts.name)
+      table.insert(sections, view.section(title, blocks))
     end
   end
   return sections

@@ -28,14 +28,10 @@ function part.findings(own)
   if own.benchmarks[1] and not own.findings[1] then
     lists.append(phrases, lists.map(findings.summary(own.benchmarks), view.finding))
   end
-  local unverified = lists.filter(own.benchmarks, function(row)
-    return not row.verified
-  end)
-  if unverified[1] then
-    table.insert(
-      phrases,
-      { text = #unverified .. " unverified; their notes say why.", style = "doubt" }
-    )
+  local unverified = #own.benchmarks - #lists.filter(own.benchmarks, "verified")
+  if unverified > 0 then
+    local sentence = unverified .. " unverified; their notes say why."
+    table.insert(phrases, { text = sentence, style = "doubt" })
   end
   for _, search in ipairs(own.problems) do
     local sentence = ("%s. %s"):format(leaderboard.title(search.key), leaderboard.verdict(search))
@@ -53,10 +49,13 @@ local function answer_first(scenario)
   if scenario.clock == "wall" then
     clock, other_clock = other_clock, clock
   end
-  local list = lists.append(all.axes, { clock })
-  lists.append(list, all.comparison)
-  lists.append(list, all.figures)
-  return lists.append(list, { other_clock, all.spread, all.runs })
+  return lists.concat(
+    all.axes,
+    { clock },
+    all.comparison,
+    all.figures,
+    { other_clock, all.spread, all.runs }
+  )
 end
 
 ---@param cases hmem.Unmeasured[]
@@ -76,14 +75,8 @@ end
 ---@return hmem.Block[]
 function part.tables(own, scenario, with_attempts)
   local rows = own.benchmarks
-  local blocks = {
-    view.table(answer_first(scenario), rows, {
-      caption = columns.ratio_legend(scenario, rows),
-      notes = function(row)
-        return row.notes
-      end,
-    }),
-  }
+  local options = { caption = columns.ratio_legend(scenario, rows), notes = lists.getter "notes" }
+  local blocks = { view.table(answer_first(scenario), rows, options) }
   local settling = columns.settling(rows)
   if settling then
     table.insert(blocks, view.paragraph(settling .. ".", "quiet"))

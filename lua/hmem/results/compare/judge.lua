@@ -2,7 +2,6 @@
 local devices = require "hmem.results.devices"
 local differences = require "hmem.results.compare.differences"
 local errors = require "hmem.base.errors"
-local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 local noise = require "hmem.stats.noise"
 local results = require "hmem.results"
@@ -100,7 +99,8 @@ end
 ---@param value any
 ---@return string
 local function key_part(value)
-  return ("%q"):format(math.type(value) and math.tointeger(value) or tostring(value))
+  local whole = math.type(value) and math.tointeger(value)
+  return ("%q"):format(whole or tostring(value))
 end
 
 ---@param case hmem.Row|hmem.Unmeasured
@@ -173,12 +173,7 @@ end
 ---@param rows hmem.Row[]
 ---@return boolean
 local function all_verified(rows)
-  for _, row in ipairs(rows) do
-    if not row.verified then
-      return false
-    end
-  end
-  return true
+  return #lists.filter(rows, "verified") == #rows
 end
 
 ---@param old hmem.Outcomes with at least one row
@@ -240,14 +235,13 @@ return function(old, new, options)
   local old_cases, old_by_key = gather(old, identify)
   local new_cases, new_by_key = gather(new, identify)
 
-  local rows, matched, passed = {}, false, true
+  local rows, matched = {}, false
   for _, before in ipairs(old_cases) do
     if before.row[1] then
       local after = new_by_key[before.key]
       local change = judge_case(before, after, { old = old_devices, new = new_devices }, options)
       table.insert(rows, change)
       matched = matched or after ~= nil
-      passed = passed and not change.fails
     end
   end
   for _, after in ipairs(new_cases) do
@@ -258,16 +252,14 @@ return function(old, new, options)
   end
   local notes = differences.of_runs(old, new)
   if not matched then
-    errors.input(
-      "no row of OLD is in NEW: rows match by scenario, device, axis values and --set%s",
-      text.printable(notes[1] and "; " .. text.join(notes, "; ") or "")
-    )
+    local rule = "no row of OLD is in NEW: rows match by scenario, device, axis values and --set"
+    errors.input("%s", text.printable(text.join(lists.append({ rule }, notes), "; ")))
   end
-  local files = json.object { old = #old, new = #new }
+
   return {
-    passed = passed,
+    passed = not lists.first(rows, "fails"),
     threshold = options.threshold,
-    files = files,
+    files = { old = #old, new = #new },
     notes = notes,
     rows = rows,
   }
