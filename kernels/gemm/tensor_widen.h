@@ -100,6 +100,8 @@ INLINE bool widen_tile(const Packed *packed, const Product *p, uint top, uint le
     global Progress *const of_columns = packed->progress + left / PROGRESS_LINES;
     global Progress *const of_rows = packed->progress + (packing.x + top) / PROGRESS_LINES;
     const uint2 claims = {claim_piece(of_columns), claim_piece(of_rows)};
+    // A loop gives both sides one copy of the code. Each turn shifts its count of pieces into
+    // `done`, which ends up with the columns' in .x and the rows' in .y.
     uint2 done = 0;
 #pragma unroll 1
     for (uint is_rows = 0; is_rows < 2; is_rows++) {
