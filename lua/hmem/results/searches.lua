@@ -200,7 +200,7 @@ end
 ---@return table[]
 local function union(list, more)
   local seen, all = {}, {}
-  for _, item in ipairs(lists.append({}, list, more)) do
+  for _, item in ipairs(lists.concat(list, more)) do
     if not seen[item.label] then
       all[#all + 1], seen[item.label] = item, true
     end
@@ -240,7 +240,7 @@ function searches.join_shards(list)
       end
     end
     if whole then
-      whole.shards = lists.append(lists.append({}, whole.shards), part.shards)
+      whole.shards = lists.concat(whole.shards, part.shards)
       whole.attempts = union(whole.attempts, part.attempts)
       whole.finalists = union(whole.finalists, part.finalists)
       whole.untried_labels = nil
