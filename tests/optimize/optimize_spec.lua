@@ -1,8 +1,11 @@
+local Candidates = require "hmem.optimize.candidates"
 local Instance = require "hmem.launch.instance"
+local changes_of = require "hmem.optimize.changes"
 local diff = require "hmem.optimize.diff"
 local hmem = require "hmem"
 local lists = require "hmem.base.lists"
 local new_subject = require "hmem.optimize.subject"
+local outcomes = require "hmem.optimize.outcomes"
 local quote = require("hmem.base.text").shell_quote
 local rewrites = require "hmem.optimize.rewrites"
 local scenarios = require "tests.optimize.support"
@@ -63,6 +66,38 @@ describe("a rewrite's proof", function()
   end)
 end)
 
+describe("a rewrite's conditions", function()
+  local function when(body, choices)
+    return with_subject(kernel_with(body), {}, function(subject)
+      return rewrites.make(subject, choices).when
+    end)
+  end
+
+  it("fix the global size only where the new kernel counts on it", function()
+    local constants = { constants = "integers" }
+    assert.is_nil(when("y[get_global_id(0)] = n;", constants).global)
+    assert.same({ 4096 }, when("y[get_global_id(0)] = get_global_size(0);", constants).global)
+    assert.same(
+      { 4096 },
+      when("y[get_global_id(0)] = n;", { constants = "integers", group = { 48 } }).global
+    )
+  end)
+
+  it("prove nothing where the program lets the compiler reorder sums", function()
+    local code =
+      "kernel void k(global float *y, global float *x, int n) { for (int j = 0; j < n; j++) y[get_global_id(0)] += x[j]; }"
+    with_subject(code, { options = "-cl-fast-relaxed-math" }, function(subject, instance)
+      local candidates = Candidates.new(subject, instance, instance.launches[1])
+      local best = candidates:get { no_alias = true }
+      best.seconds, candidates.original.seconds = 1, 2
+      local outcome = outcomes.so_far { subject = subject, best = best, candidates = candidates }
+      local target = { size = { fewest_items = 1, most_items = 1 }, outcomes = { outcome } }
+      local change = changes_of(support.directory(), { name = "k" }, { target })[1]
+      assert.same({ false, true }, { change.proven, change.exact })
+    end)
+  end)
+end)
+
 describe("a winner's source", function()
   local CHOICES = { no_alias = true, constants = "integers", unroll = { turns = 8 } }
   local BODY = "for (int j = 0; j < n; j++) // each one\n        y[get_global_id(0)] += AT(j);"
@@ -114,8 +149,7 @@ describe("a candidate's check", function()
     local code =
       "kernel void k(global float *y, global const float *x, int n) { int i = get_global_id(0); y[i] = %s; }"
     with_subject(code:format "(y[i] + x[i]) + n", {}, function(subject, instance)
-      local candidates =
-        require("hmem.optimize.candidates").new(subject, instance, instance.launches[1])
+      local candidates = Candidates.new(subject, instance, instance.launches[1])
       local reordered = candidates:get { no_alias = true }
       reordered.spec = { source = code:format "y[i] + (x[i] + n)" }
       assert.equal("different", candidates:check(reordered))
@@ -147,8 +181,7 @@ describe("hmem optimize, for a scenario,", function()
       scenario_of(kernel_with "int i = get_global_id(0); y[i] = i ? y[i - 1] + x[i] : n;")
     local instance <close> = Instance.open(dofile(script).original(), support.device())
     local subject = new_subject(instance, instance.launches[1], {})
-    local candidates =
-      require("hmem.optimize.candidates").new(subject, instance, instance.launches[1])
+    local candidates = Candidates.new(subject, instance, instance.launches[1])
     -- Which work-group is fastest, and whether a race shows, are the device's affair.
     function candidates.build() end
     function candidates.time(_, candidate)
@@ -218,7 +251,7 @@ describe("hmem optimize", function()
       local run = optimize("yes 1", "true")
       assert.equal(0, run.status, run.stderr)
       assert.matches("in turn with and without", run.stderr)
-      assert.equal(1, select(2, run.stderr:gsub("chatter", "")))
+      assert.equal(1, select(2, run.stderr:gsub("chatter\n", "")))
     end)
 
     it("keeps no change if a later run fails, and shows why it did", function()

@@ -21,7 +21,7 @@ local CHUNK_BYTES = 1 << 20
 ---@field rounds? integer by default, as many as fit the budget
 ---@field check? boolean starts with a checking run; without it, the changes must have had one
 ---@field silent? boolean does not pass on what the program prints to standard output
----@field count_builds? boolean the wall time with the changes includes the builds that only hmem causes
+---@field count_builds? boolean the wall time includes the builds that only hmem causes
 
 ---The time with the changes over the time without them.
 ---@class hmem.TimeComparison: hmem.Comparison
@@ -79,13 +79,30 @@ local function compare_times(sides, time_of)
   return comparison
 end
 
+---A kernel that a run loaded from a cached binary can be told only by its name and its turn.
+---@param run hmem.ComparedRun
+---@param kernel hmem.KernelUse of another run
+---@return integer
+local function time_in(run, kernel)
+  local same = run.kernels[runs.key(kernel.program, kernel.name)]
+  if same then
+    return same.time
+  end
+  for _, other in pairs(run.kernels) do
+    if other.is_binary and other.name == kernel.name and other.namesake == kernel.namesake then
+      return other.time
+    end
+  end
+  return 0
+end
+
 ---@param sides table<"with"|"without", hmem.ComparedRun[]>
 ---@return hmem.KernelComparison[]
 local function compare_kernels(sides)
-  local compared, kernels = {}, sides.without[1].kernels
+  local compared, kernels = {}, sides.with[1].kernels
   for _, key in ipairs(lists.sorted_keys(kernels)) do
     local comparison = compare_times(sides, function(run)
-      return run.kernels[key] and run.kernels[key].time or 0
+      return time_in(run, kernels[key])
     end) --[[@as hmem.KernelComparison?]]
     if comparison then
       comparison.name, comparison.program = kernels[key].name, kernels[key].program
@@ -117,8 +134,7 @@ local function conclude(sides, warm_up, count_builds)
   return {
     rounds = #sides.with,
     wall_time = compare_times(sides, function(run)
-      -- Without the changes, the only such builds are those that the program would have had cached.
-      if count_builds and lists.find(sides.with, run) then
+      if count_builds then
         return run.to - run.from
       end
       return math.max(run.to - run.from - run.build_time, 1)
@@ -172,6 +188,8 @@ function compare.run(directory, command, changes, how)
     local used, each = {}, { timing = true, input = input, output = output, errors = how.errors }
     if side == "with" then
       used, each.settings = changes, how.settings
+    else
+      each.keeps_caches = how.count_builds
     end
     local run = runs.replace(directory, command, used, each) --[[@as hmem.ComparedRun]]
     run.printed = pass_on_output(output, how.silent)

@@ -15,6 +15,7 @@ local runs = {}
 ---@field input? hmem.StandardInput for a program that runs more than once
 ---@field output? string a file for the program's standard output
 ---@field errors? string and one for its standard error
+---@field keeps_caches? boolean the program may load its cached binaries, as it does without hmem
 ---@field timeout? number seconds after which a change hangs
 ---@field settings? table<string, string|integer> more of src/capture/settings.h
 ---@field observe? fun(record: table) often gets `{ kind = "checked", count = N }` in a checking run
@@ -22,6 +23,7 @@ local runs = {}
 ---@class hmem.KernelUse
 ---@field name string
 ---@field program string
+---@field namesake integer how many kernels of this name were launched up to it, itself included
 ---@field launches integer
 ---@field time integer on the device, if the run was timed
 ---@field is_binary? boolean its program came from a binary whose source hmem has not seen
@@ -51,6 +53,19 @@ function runs.key(program, kernel)
 end
 
 ---@param run hmem.ApplyRun
+---@param record { name: string, program: string }
+---@return hmem.KernelUse
+local function new_use(run, record)
+  local use = { name = record.name, program = record.program, namesake = 1, launches = 0, time = 0 }
+  for _, other in pairs(run.kernels) do
+    if other.name == use.name then
+      use.namesake = use.namesake + 1
+    end
+  end
+  return use
+end
+
+---@param run hmem.ApplyRun
 ---@param process hmem.ProcessRecord
 ---@param changes hmem.Change[]
 local function add_process(run, process, changes)
@@ -60,8 +75,7 @@ local function add_process(run, process, changes)
   end
   for _, record in ipairs(process.records.kernel) do
     local key, tally = runs.key(record.program, record.name), process.tallies[record.tally]
-    local kernel = run.kernels[key]
-      or { name = record.name, program = record.program, launches = 0, time = 0 }
+    local kernel = run.kernels[key] or new_use(run, record)
     kernel.launches, kernel.time = kernel.launches + tally.count, kernel.time + tally.time
     kernel.is_binary = forms[record.program] == "binary"
     run.kernels[key], run.launches = kernel, run.launches + tally.count
@@ -184,7 +198,7 @@ local function run_with(directory, command, changes, checking, how)
     settings.timing = 1
   end
 
-  local run = application.run(command, settings, true, watch) --[[@as hmem.ApplyRun]]
+  local run = application.run(command, settings, not how.keeps_caches, watch) --[[@as hmem.ApplyRun]]
   local processes = spool:processes()
   binaries.exchange(processes)
   run.kernels, run.uses, run.switches, run.launches, run.replaced = {}, {}, {}, 0, 0

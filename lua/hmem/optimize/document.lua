@@ -54,6 +54,13 @@ function document.leave_alone(kernel, code, detail)
   kernel.reason_code, kernel.reason = code, wording.reason(code, detail)
 end
 
+---@param outcome hmem.RewriteOutcome
+---@return boolean
+local function serves_others(outcome)
+  local last = outcome.alternatives[#outcome.alternatives]
+  return not (outcome.has_loose_math or last.is_checked or lists.find(last.ids, "constants"))
+end
+
 ---@param name string
 ---@param share? number
 ---@param outcomes hmem.RewriteOutcome[] of its sizes, the costliest first
@@ -72,9 +79,9 @@ function document.kernel(name, share, outcomes)
         global = outcome.original.global,
         ratio = outcome.ratio,
         changes = outcome.changes,
-        serves_others = outcome.alternatives[2] ~= nil or not outcome.choices.constants,
+        serves_others = serves_others(outcome),
       })
-      if outcome.has_loose_math or outcome.alternatives[1].is_checked then
+      if outcome.has_loose_math or outcome.alternatives[#outcome.alternatives].is_checked then
         kernel.checked_only = true
       end
       if outcome.difference then
@@ -83,7 +90,7 @@ function document.kernel(name, share, outcomes)
     end
   end
   if not kernel.changes[1] then
-    local first = outcomes[1] or { reason = "not_reached" }
+    local first = outcomes[1] or { reason = "interrupted" }
     document.leave_alone(kernel, first.reason, first.detail or wording.obstacles(first.obstacles))
   end
   return kernel

@@ -9,7 +9,7 @@ local outcomes = {}
 local VERDICT_ROUNDS, VERDICT_MARGIN = 7, 0.02
 
 ---Why a kernel stays as it is. output/optimization.lua words each.
----@alias hmem.LeftAlone "no_gain"|"unbuilt"|"no_rewrite"|"side_effects"|"unreadable"|"results_vary"|"race"|"failed"|"not_captured"|"minor"|"not_reached"|"not_confirmed"|"check_failed"|"run_failed"|"output_differs"|"costs_more"
+---@alias hmem.LeftAlone "no_gain"|"unbuilt"|"no_rewrite"|"side_effects"|"unreadable"|"results_vary"|"race"|"failed"|"not_captured"|"minor"|"interrupted"|"not_confirmed"|"check_failed"|"run_failed"|"output_differs"|"costs_more"
 
 ---One way to run a kernel, for the launches that meet its conditions.
 ---@class hmem.RewriteAlternative
@@ -81,10 +81,7 @@ function outcomes.so_far(search)
   }
   outcome.original = original.rewritten.launch
   if best == original then
-    outcome.reason = usable[1] and "no_gain" or "no_rewrite"
-    if search.candidates.unbuilt then
-      outcome.reason, outcome.detail = "unbuilt", search.candidates.unbuilt
-    end
+    outcome.reason = "interrupted"
     return outcome
   end
   outcome.ratio = best.seconds / original.seconds
@@ -118,12 +115,27 @@ local function compare_afresh(search)
   return stats.compare(stats.median(ratios), ratios, VERDICT_MARGIN, 0)
 end
 
+---@param search hmem.RewriteSearch that has ended
+---@return hmem.LeftAlone
+---@return string? detail
+local function why_unchanged(search)
+  if not rewrites.for_subject(search.subject)[1] then
+    return "no_rewrite"
+  elseif search.candidates.unbuilt then
+    return "unbuilt", search.candidates.unbuilt
+  elseif search.is_out_of_time then
+    return "no_gain", "out_of_time"
+  end
+  return "no_gain"
+end
+
 ---@param search hmem.RewriteSearch
 ---@param needs_verdict? boolean
 ---@return hmem.RewriteOutcome
 function outcomes.final(search, needs_verdict)
   local outcome, subject = outcomes.so_far(search), search.subject
   if outcome.reason then
+    outcome.reason, outcome.detail = why_unchanged(search)
     return outcome
   elseif needs_verdict then
     outcome.comparison = compare_afresh(search)

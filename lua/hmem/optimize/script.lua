@@ -1,4 +1,5 @@
 -- hmem.optimize for one kernel scenario: each winning source is written beside the script.
+local core = require "hmem.core"
 local document = require "hmem.optimize.document"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
@@ -49,5 +50,6 @@ return function(script, options)
     end
     report.kernels[i] = kernel
   end
+  report.interrupted = core.cancelled() or nil
   return report
 end

@@ -22,6 +22,7 @@ local SHARE_FOR_PRUNING = 0.2
 ---@field gain number
 ---@field report fun(search: hmem.RewriteSearch) called before each candidate, and after each improvement
 ---@field tried integer
+---@field is_out_of_time? boolean it ended before it had tried all that it would
 ---@field is_racy? boolean
 local Search = {}
 Search.__index = Search
@@ -132,8 +133,7 @@ end
 ---@return hmem.RewriteCandidate?
 function Search:without(id)
   local candidate = self.candidates:get(with(self.best.choices, id, nil))
-  -- The kernel without constants serves all other launches, so it is tried however late it is.
-  if core.now() < self.deadline or id == "constants" then
+  if core.now() < self.deadline then
     self:time(candidate)
   end
   return candidate.seconds and candidate
@@ -160,14 +160,19 @@ function Search:prune()
   end
 end
 
----The best without its constants, for launches with other scalars or sizes, if that still gains.
+---The best without what ties it to this launch's scalars and sizes, if that still gains. It serves all
+---other launches, so it is tried however late it is.
 ---@return hmem.RewriteCandidate?
 function Search:general()
-  local candidate = self.best.choices.constants and self:without "constants"
+  local choices = with(with(self.best.choices, "constants", nil), "fast_math", nil)
+  local candidate = self.candidates:get(choices)
+  if candidate == self.best or not next(choices) then
+    return nil
+  end
+  self:time(candidate)
   if
-    candidate
-    and self:is_faster(candidate, self.candidates.original)
-    and self.candidates:check(candidate) ~= "different"
+    self:is_faster(candidate, self.candidates.original)
+    and self.candidates:check(candidate) == "identical"
   then
     return candidate
   end
@@ -217,6 +222,7 @@ return function(candidates, plan)
   if self.is_racy then
     return self, "race"
   end
+  self.is_out_of_time = core.now() >= self.deadline
   self.deadline = plan.deadline
   self:prune()
   return self

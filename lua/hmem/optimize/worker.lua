@@ -35,11 +35,9 @@ local worker = {}
 ---@return hmem.LeftAlone?
 local function reason_to_leave(subject)
   local reach = subject.reach
-  if reach.unknown and subject.text ~= "" then
+  if reach.unknown and (subject.text ~= "" or not reach.repeatable) then
     return "unreadable"
-  elseif
-    not reach.unknown and (reach.printf or reach.pipes or reach.enqueue or reach.variables)
-  then
+  elseif not reach.repeatable then
     return "side_effects"
   end
 end

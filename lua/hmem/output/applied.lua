@@ -86,8 +86,15 @@ local function failure_text(failure)
 end
 
 ---@param change hmem.ReportedChange
+---@return boolean
+local function was_tried(change)
+  return change.passed + change.replaced > 0 or next(change.left) ~= nil
+end
+
+---@param change hmem.ReportedChange
+---@param is_launched boolean some change of its kernel was tried
 ---@param lines string[] grows
-local function describe_change(change, lines)
+local function describe_change(change, is_launched, lines)
   local function say(format, ...)
     lines[#lines + 1] = ("%s: " .. format):format(change.name, ...)
   end
@@ -109,7 +116,7 @@ local function describe_change(change, lines)
   if change.replaced > 0 then
     local basis = change.proven and "proven" or "checked"
     say("%s with %s (%s)", launches(change.replaced), change.summary, basis)
-  elseif change.passed == 0 and not next(change.left) then
+  elseif not is_launched then
     say("no launch was made with %s", change.summary)
   end
   for _, code in ipairs(lists.sorted_keys(change.left)) do
@@ -149,10 +156,14 @@ function applied.lines(document, directory)
     describe_export(document, lines)
     return lines
   elseif not lines[1] and not document.changes[1] then
-    lines[1] = directory .. " has no edited source, and no tuned values for this device"
+    lines[1] = directory .. " has no edited source, and no tuned values or rewrites for this device"
+  end
+  local is_launched = {}
+  for _, change in ipairs(lists.filter(document.changes, was_tried)) do
+    is_launched[change.name] = true
   end
   for _, change in ipairs(document.changes) do
-    describe_change(change, lines)
+    describe_change(change, is_launched[change.name], lines)
   end
   for _, switch in ipairs(document.switches or {}) do
     lines[#lines + 1] = switch

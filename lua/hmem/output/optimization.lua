@@ -18,7 +18,7 @@ local REASONS = {
   failed = "its search failed",
   not_captured = "it cannot be replayed",
   minor = "it takes too little of the time",
-  not_reached = "the search was interrupted before it",
+  interrupted = "the search was interrupted",
   not_confirmed = "its gain in the replay did not hold up in the whole program",
   check_failed = "its changes did not pass the checking run",
   run_failed = "a run of the program failed, so nothing could be confirmed",
@@ -27,6 +27,7 @@ local REASONS = {
 }
 
 local DETAILS = {
+  out_of_time = "its search ran out of time; --time gives it more",
   differs = "a result differed",
   varies = "the original's own results vary",
   pointers = "its data holds pointers",
@@ -85,7 +86,7 @@ function optimization.conditions(outcome)
   if outcome.is_called then
     table.insert(lines, "Other code calls it, and needs a copy of the original to call.")
   end
-  if winner.reshaping.group then
+  if winner.reshaping.round_up then
     table.insert(
       lines,
       ("In place of %s, launch it with %s."):format(
@@ -218,6 +219,8 @@ local function findings_of(report)
     )
   elseif not report.kernels[1] and not report.staged_transfers and not report.interrupted then
     findings[1] = "The program launched no OpenCL kernel that hmem could see."
+  elseif not optimization.has_changes(report) and report.interrupted then
+    findings[1] = "It was interrupted before any change had won."
   elseif not optimization.has_changes(report) then
     findings[1] = "No change made it faster."
   elseif report.interrupted and report.directory then
@@ -266,12 +269,11 @@ local function next_steps(report, application)
     )
   end
   if report.directory and optimization.has_changes(report) then
-    table.insert(
-      blocks,
-      view.paragraph(
-        ("%s/changes.diff has the rewrites. To run the faster program:"):format(report.directory)
-      )
-    )
+    local words = "To run the faster program:"
+    if report.diff ~= "" then
+      words = ("%s/changes.diff has the rewrites. %s"):format(report.directory, words)
+    end
+    table.insert(blocks, view.paragraph(words))
     table.insert(
       blocks,
       view.command(("hmem apply %s -- %s"):format(text.shell_quote(report.directory), application))

@@ -128,7 +128,7 @@ function constants.apply(draft, which)
       draft.declaration.first,
       attribute:format(group[1], group[2] or 1, group[3] or 1)
     )
-    draft.conditions.sizes, draft.conditions.group = true, true
+    draft.conditions.group = true
   end
 end
 

@@ -95,6 +95,8 @@ function rewrites.complete(draft, choices, is_alone)
     rewritten.reshaping =
       { order = draft.order, divide = draft.items, group = draft.group, round_up = true }
     rewritten.launch.global, rewritten.launch.group = work_items.global(draft), draft.group
+  elseif draft.conditions.group then
+    rewritten.reshaping.group = subject.group -- so that a launch with a smaller last group is left
   end
   if draft.takes_sizes then
     rewritten.reshaping.pass_sizes, rewritten.launch.offset = true, nil
