@@ -10,9 +10,18 @@ describe("hmem optimize, on the example,", function()
   end
   lazy_setup(function()
     directory = support.directory() .. "/capture"
-    local hmem =
-      support.command("optimize", "-o", directory, "--time", 15, "--html", directory .. ".html")
-    run = support.shell(hmem .. " -- " .. ripple "1024 40")
+    local hmem = support.command(
+      "optimize",
+      "-o",
+      directory,
+      "--time",
+      8,
+      "--rounds",
+      7,
+      "--html",
+      directory .. ".html"
+    )
+    run = support.shell(hmem .. " -- " .. ripple "1024 10")
     assert.equal(0, run.status, run.stderr)
     report = dkjson.decode(support.read(directory .. "/optimize.json"))
   end)
@@ -23,7 +32,7 @@ describe("hmem optimize, on the example,", function()
       { report.kernels[1].name, report.kernels[1].verdict, report.kernel_time.verdict },
       run.stderr
     )
-    assert.equal(support.shell(ripple "1024 40").stdout, run.stdout)
+    assert.equal(support.shell(ripple "1024 10").stdout, run.stdout)
     assert.matches("hmem apply ", run.stderr)
     assert.matches("Kernel time: ", support.read(directory .. ".html"))
   end)

@@ -1,6 +1,6 @@
 -- Seeded kernels get seeded rewrites, whether or not those are faster. The program then runs with other
 -- sizes, scalars and aliasing, and must print what it prints without them.
--- OPTIMIZE_SEEDS asks for more kernels.
+-- OPTIMIZE_SEEDS, such as 7-100, asks for other kernels.
 local Candidates = require "hmem.optimize.candidates"
 local Instance = require "hmem.launch.instance"
 local changes_of = require "hmem.optimize.changes"
@@ -128,7 +128,8 @@ local function forced_outcome(script, size, draw)
 end
 
 describe("a program with seeded rewrites", function()
-  for seed = 1, tonumber(os.getenv "OPTIMIZE_SEEDS") or #BODIES do
+  local from, to = (os.getenv "OPTIMIZE_SEEDS" or ""):match "^(%d+)%-(%d+)$"
+  for seed = tonumber(from) or 1, tonumber(to) or #BODIES do
     it(("prints the same on other launches (seed %d)"):format(seed), function()
       local draw = stats.generator(seed)
       local code = ("%s%s {\n%s\n}\n"):format(
