@@ -90,7 +90,7 @@ function axis.new(entry)
   if self.choices == true then
     self.choices = check_values(name, self.default)
   elseif name == "memory" and not self.choices and lists.find(KERNEL_MEMORY, spec[1]) then
-    self.choices = check_values(name, lists.append({}, KERNEL_MEMORY, spec))
+    self.choices = check_values(name, lists.concat(KERNEL_MEMORY, spec))
   end
   return self
 end
