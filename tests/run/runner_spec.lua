@@ -57,6 +57,7 @@ describe("axis values", function()
     local memory, n = axis.new { memory = { "buffer" } }, axis.new { n = { 8, min = 1 } }
     assert.same({ "svm" }, axis.choose(memory, "SVM,svm"))
     assert.same(hmem.memory_kinds, axis.choose(memory, "all"))
+    assert.same({ "mixed" }, axis.choose(axis.new { memory = { "buffer", "mixed" } }, "mixed"))
     raises("did you mean buffer?", function()
       axis.choose(memory, "bufer")
     end)
