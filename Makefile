@@ -18,7 +18,7 @@ VERSION := $(shell sed -n 's/.*HMEM_VERSION "\(.*\)"/\1/p' src/hmem.h)
 SONAME = libhmem.so.0
 
 PACKAGES = gcc libc6-dev pkg-config lua5.4 liblua5.4-dev lua-argparse lua-dkjson lua-busted \
-           ocl-icd-opencl-dev pocl-opencl-icd
+           ocl-icd-opencl-dev pocl-opencl-icd g++ liboclgrind-dev
 
 MODULE_FOLDERS = core bind gemm scenarios
 MODULE_SOURCES = src/module.c $(wildcard $(MODULE_FOLDERS:%=src/%/*.c))
@@ -84,6 +84,6 @@ print-flags:
 clean:
 	rm -rf $(BUILD)
 
-include src/capture/capture.mk src/clblast/clblast.mk install.mk tests/tests.mk $(addprefix tests/,capture/capture.mk apply/apply.mk optimize/optimize.mk)
+include src/capture/capture.mk src/simulate/simulate.mk src/clblast/clblast.mk install.mk tests/tests.mk $(addprefix tests/,capture/capture.mk apply/apply.mk optimize/optimize.mk)
 -include tests/peers/peers.mk
 -include $(wildcard $(BUILD)/objects/*.d $(BUILD)/objects/*/*.d)

@@ -13,6 +13,8 @@ define FILES
 $(call $1,755,$(BUILD)/installed/hmem,$(BINDIR)/hmem)
 $(call $1,644,$(BUILD)/lib/hmem/core.so,$(LUA_MODULEDIR)/hmem/core.so)
 $(call $1,644,$(CAPTURE_LIBRARY),$(LUA_MODULEDIR)/hmem/capture.so)
+$(call $1,755,$(CUDA_LAUNCH),$(LUA_MODULEDIR)/hmem/cuda-launch)
+$(if $(SIMULATOR),$(call $1,755,$(SIMULATOR),$(LUA_MODULEDIR)/hmem/simulator))
 $(call $1,644,$(BUILD)/installed/$(SONAME),$(LIBDIR)/$(SONAME))
 $(call $1,644,$(BUILD)/installed/libhmem.a,$(LIBDIR)/libhmem.a)
 $(call $1,644,$(BUILD)/installed/libhmem_clblast.so,$(LIBDIR)/libhmem_clblast.so)

@@ -58,6 +58,14 @@ function hmem.optimize(subject, options)
 end
 hmem.optimize = core.public(hmem.optimize)
 
+---@param script string a kernel scenario's path
+---@param options? hmem.ExplainOptions
+---@return hmem.Results
+function hmem.explain(script, options)
+  return require "hmem.explain"(script, options)
+end
+hmem.explain = core.public(hmem.explain)
+
 ---@param options? hmem.DoctorOptions
 ---@return hmem.DoctorReport
 function hmem.doctor(options)

@@ -7,6 +7,7 @@ local commands = {}
 ---Each is a module beside this file, which returns an hmem.Command.
 commands.NAMES = {
   "optimize",
+  "explain",
   "list",
   "devices",
   "doctor",

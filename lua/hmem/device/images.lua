@@ -56,6 +56,18 @@ local CHANNELS = {
   unorm_int_101010_2 = { code = 0x10E0, scalar = "uint", packed = true },
 }
 
+local OBJECT_TYPES = {
+  image2d_t = 0x10F1,
+  image3d_t = 0x10F2,
+  image2d_array_t = 0x10F3,
+  image1d_t = 0x10F4,
+  image1d_array_t = 0x10F5,
+  image1d_buffer_t = 0x10F6,
+}
+
+---@type table<hmem.Image, { type: string, order: integer, channel: integer }>
+local recipes = setmetatable({}, { __mode = "k" })
+
 ---@param known table<string, { code: integer }>
 ---@param given string|integer a name in any letter case, with or without CL_, or a number
 ---@param what string
@@ -168,13 +180,31 @@ function images.new(device, element, shape, options)
       pixel.name
     )
   end
-  return core.create_image(device, pixel, shape, {
+  local recipe = {
     type = type_name(shape, options, order --[[@as string]]),
     order = ORDERS[order].code,
     channel = CHANNELS[channel].code,
     format = (options.order or options.channel) and order .. " " .. channel or pixel.name,
     buffer = options.buffer,
-  })
+  }
+  local image = core.create_image(device, pixel, shape, recipe)
+  recipes[image] = { type = recipe.type, order = recipe.order, channel = recipe.channel }
+  return image
+end
+
+---The numbers of an image's cl_image_format and cl_image_desc.
+---@param image hmem.Image
+---@return integer[] # its channel order and type, its own type, and its width, height, depth and layers
+function images.description(image)
+  local recipe, sides, layers = recipes[image], { table.unpack(image.shape) }, 1
+  if recipe.type:find "_array" then
+    layers = table.remove(sides, 1)
+  end
+  local numbers = { recipe.order, recipe.channel, OBJECT_TYPES[recipe.type:gsub("_depth", "")] }
+  for _ = 1, 3 do
+    table.insert(numbers, table.remove(sides) or 1)
+  end
+  return lists.append(numbers, { layers })
 end
 
 return images

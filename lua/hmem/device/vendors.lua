@@ -99,6 +99,56 @@ vendors.NVIDIA = {
   [121] = { l2_mib = 24, warps = 48, groups = 24, local_kib = 100 },
 }
 
+---The rules by which `hmem explain` costs a kernel's accesses. Sizes are in bytes.
+---@class hmem.HardwareModel
+---@field name string
+---@field title string
+---@field warp integer the accesses of one request
+---@field sector integer the least that moves to or from global memory
+---@field sector_name string
+---@field line integer what the nearest cache serves at once
+---@field banks? integer of local memory, each a word wide
+---@field serial_constants? boolean constant memory serves one address at a time
+---@field is_serial? boolean a core runs its work-items one after another
+---@field unit_warps? integer that a common compute unit holds
+---@field unit_groups? integer
+---@field unit_local_kib? integer
+
+-- stylua: ignore
+---@type table<string, hmem.HardwareModel>
+vendors.MODELS = {
+  nvidia = {
+    name = "nvidia", title = "an NVIDIA GPU", warp = 32, banks = 32, serial_constants = true,
+    sector = 32, sector_name = "sector", line = 128,
+    unit_warps = 48, unit_groups = 16, unit_local_kib = 100,
+  },
+  amd = {
+    name = "amd", title = "an AMD GPU", warp = 64, banks = 32,
+    sector = 64, sector_name = "line", line = 64,
+    unit_warps = 32, unit_groups = 16, unit_local_kib = 64,
+  },
+  intel = {
+    name = "intel", title = "an Intel GPU", warp = 16, banks = 16,
+    sector = 64, sector_name = "line", line = 64,
+    unit_warps = 112, unit_groups = 64, unit_local_kib = 128,
+  },
+  cpu = {
+    name = "cpu", title = "a CPU", warp = 16, is_serial = true,
+    sector = 64, sector_name = "line", line = 64,
+  },
+}
+
+local MODELS_BY_PCI_VENDOR = { [0x10de] = "nvidia", [0x1002] = "amd", [0x8086] = "intel" }
+
+---@param facts hmem.DeviceFacts|hmem.Device
+---@return string? # nil for a GPU of another maker
+function vendors.model_of(facts)
+  if facts.type == "cpu" then
+    return "cpu"
+  end
+  return MODELS_BY_PCI_VENDOR[facts.vendor_id]
+end
+
 ---@param facts hmem.DeviceFacts|hmem.Device
 ---@return hmem.KnownDriver?
 function vendors.driver_of(facts)

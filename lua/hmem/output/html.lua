@@ -229,6 +229,17 @@ function RENDERERS.charts(block)
   return element("div", { class = "plots" }, table.concat(images, "\n"))
 end
 
+function RENDERERS.cells(block)
+  local columns = each(block.columns_of_cells, function(column)
+    local cells = lists.map(column, function(is_filled)
+      return is_filled and "<b></b>" or "<u></u>"
+    end)
+    return element("span", {}, table.concat(cells))
+  end)
+  return element("div", { class = "cells" }, columns)
+    .. phrase_in("p", { text = block.caption, style = "quiet" })
+end
+
 function RENDERERS.folded(block)
   local markup = phrase_in("summary", block.phrase) .. render_all(block.blocks)
   return element("details", { open = block.is_open and "open" }, markup)

@@ -123,6 +123,8 @@ function RENDERERS.charts()
   return ""
 end
 
+RENDERERS.cells = RENDERERS.charts
+
 function RENDERERS.folded(block)
   return join { ("**%s**"):format(inline(block.phrase)), render_all(block.blocks) }
 end

@@ -152,6 +152,8 @@ function RENDERERS.charts()
   return {}
 end
 
+RENDERERS.cells = RENDERERS.charts
+
 function RENDERERS.folded(block, paint)
   return lists.append(RENDERERS.heading(block, paint), lines_of(block.blocks, paint))
 end

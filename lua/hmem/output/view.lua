@@ -152,6 +152,14 @@ function view.charts(charts)
   return { kind = "charts", charts = charts }
 end
 
+---A small picture of squares, each filled or empty. Only a page shows it.
+---@param caption string
+---@param columns boolean[][]
+---@return hmem.Block
+function view.cells(caption, columns)
+  return { kind = "cells", caption = caption, columns_of_cells = columns }
+end
+
 ---Blocks that a page shows after a click on their title. Other formats show them at once.
 ---@param title string|hmem.Phrase
 ---@param blocks hmem.Block[]

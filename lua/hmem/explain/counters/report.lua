@@ -1,0 +1,164 @@
+-- What is asked of Nsight Compute, and the figures in the CSV that it prints.
+local lists = require "hmem.base.lists"
+
+local report = {}
+
+---@class hmem.Stall
+---@field reason string NVIDIA's name, such as "long_scoreboard"
+---@field share number of the samples of all warps
+---@field file? string
+---@field line? integer
+
+---A figure is absent if the kernel makes no such request.
+---@class hmem.Counters
+---@field dram_read_bytes number
+---@field dram_write_bytes number
+---@field l1_hit_rate? number from 0 to 1
+---@field l2_hit_rate? number
+---@field occupancy? number the mean that was reached
+---@field load_sectors? number of a global request
+---@field store_sectors? number
+---@field load_ways? number of a local request
+---@field store_ways? number
+---@field stalls hmem.Stall[] of the kernel, the largest first
+---@field lines hmem.Stall[] each line's share of the samples, with its main reason, the largest first
+
+---Each figure is a metric, divided by another or by a number.
+local FIGURES = {
+  dram_read_bytes = { "dram__bytes_read.sum", 1 },
+  dram_write_bytes = { "dram__bytes_write.sum", 1 },
+  l1_hit_rate = { "l1tex__t_sector_hit_rate.pct", 100 },
+  l2_hit_rate = { "lts__t_sector_hit_rate.pct", 100 },
+  occupancy = { "sm__warps_active.avg.pct_of_peak_sustained_active", 100 },
+}
+for name, operation in pairs { load = "ld", store = "st" } do
+  FIGURES[name .. "_sectors"] = {
+    ("l1tex__t_sectors_pipe_lsu_mem_global_op_%s.sum"):format(operation),
+    ("l1tex__t_requests_pipe_lsu_mem_global_op_%s.sum"):format(operation),
+  }
+  FIGURES[name .. "_ways"] = {
+    ("l1tex__data_pipe_lsu_wavefronts_mem_shared_op_%s.sum"):format(operation),
+    ("smsp__inst_executed_op_shared_%s_pred_on_any.sum"):format(operation),
+  }
+end
+
+local STALL_COLUMN = "^smsp__pcsamp_warps_issue_stalled_([%w_]+)$"
+local LEAST_SHARE = 0.05
+
+---@return string # for --metrics
+function report.metrics()
+  local names = { "group:smsp__pcsamp_warp_stall_reasons" }
+  for _, name in ipairs(lists.sorted_keys(FIGURES)) do
+    for _, part in ipairs(FIGURES[name]) do
+      names[#names + 1] = type(part) == "string" and part or nil
+    end
+  end
+  return table.concat(names, ",")
+end
+
+---Every cell is quoted. The profiler's own remarks are not.
+---@param csv string
+---@return string[][]
+local function rows_of(csv)
+  local rows = {}
+  for line in csv:gmatch '%f[^\n\0]"[^\n]*' do
+    local cells = {}
+    for cell in line:gmatch '"([^"]*)"' do
+      table.insert(cells, cell)
+    end
+    table.insert(rows, cells)
+  end
+  return rows
+end
+
+---@param cell? string
+---@return number?
+local function number_in(cell)
+  return tonumber(((cell or ""):gsub(",", "")))
+end
+
+---@param stalls hmem.Stall[] with counts of samples for their shares
+---@return hmem.Stall[]
+local function largest(stalls)
+  local total = lists.sum(stalls, "share")
+  table.sort(stalls, function(a, b)
+    return a.share > b.share
+  end)
+  return lists.filter(stalls, function(stall)
+    stall.share = stall.share / math.max(total, 1)
+    return stall.share >= LEAST_SHARE
+  end)
+end
+
+---@param titles string[]
+---@param cells string[]
+---@return hmem.Stall[] # with counts of samples for their shares
+local function stalls_in(titles, cells)
+  local stalls = {}
+  for i, title in ipairs(titles) do
+    local reason = title:match(STALL_COLUMN)
+    if reason then
+      table.insert(stalls, { reason = reason, share = number_in(cells[i]) or 0 })
+    end
+  end
+  return stalls
+end
+
+---The raw page has a row of names, a row of units, and a row for the launch.
+---@param raw string
+---@return hmem.Counters? # without its lines
+function report.figures(raw)
+  local rows, values = rows_of(raw), {}
+  if not rows[3] then
+    return nil
+  end
+  local counters = { stalls = largest(stalls_in(rows[1], rows[3])) }
+  for i, name in ipairs(rows[1]) do
+    values[name] = number_in(rows[3][i])
+  end
+  for name, parts in pairs(FIGURES) do
+    local value, divisor = values[parts[1]], tonumber(parts[2]) or values[parts[2]]
+    if value and divisor and divisor > 0 then
+      counters[name] = value / divisor
+    end
+  end
+  return counters.dram_read_bytes and counters
+end
+
+---The source page shows the reasons apart only if each is named, and they differ between GPUs.
+---@param raw string
+---@return string # for --metrics
+function report.stall_metrics(raw)
+  local names = lists.filter(rows_of(raw)[1], function(name)
+    return name:find(STALL_COLUMN)
+  end)
+  return table.concat(names, ",")
+end
+
+---The source page has for each file its path, a row of titles, and a row for each line. The rows of a
+---line's instructions follow it, and have no line number.
+---@param source_page string
+---@param names table<string, string> of the source files, by their paths there
+---@return hmem.Stall[]
+function report.lines(source_page, names)
+  local lines, file, titles = {}, "", {}
+  for _, cells in ipairs(rows_of(source_page)) do
+    if cells[1] == "File Path" then
+      file = names[cells[2]] or cells[2]
+    elseif cells[1] == "Line No" then
+      titles = cells
+    elseif cells[1]:find "^%d+$" then
+      local line, most = { file = file, line = tonumber(cells[1]), share = 0 }, 0
+      for _, stall in ipairs(stalls_in(titles, cells)) do
+        line.share = line.share + stall.share
+        if stall.share > most then
+          line.reason, most = stall.reason, stall.share
+        end
+      end
+      table.insert(lines, line)
+    end
+  end
+  return largest(lines)
+end
+
+return report

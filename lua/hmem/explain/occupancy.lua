@@ -1,0 +1,64 @@
+-- How much of a device a launch keeps busy.
+local divide_up = require("hmem.base.integers").divide_up
+
+---@class hmem.Occupancy
+---@field share number the work-items that run at once, over the most that could
+---@field warps number that run at once on the whole device
+---@field limited_by "work-items"|"work-groups"|"registers"|"local memory"|"launch"
+---@field leaves_lanes_empty? boolean a work-group fills at most half a warp
+
+-- Under another device's model its size is unknown. Any GPU has so many compute units, and so few
+-- work-groups are not a test's small launch if each work-item has this much to do.
+local FEWEST_UNITS, LONG_ITEM_INSTRUCTIONS = 4, 4096
+
+---How many work-groups one compute unit holds.
+---@param model hmem.HardwareModel
+---@param items integer
+---@param local_bytes integer
+---@return integer
+---@return string limited_by
+local function resident_groups(model, items, local_bytes)
+  local groups, limited_by = model.unit_warps // divide_up(items, model.warp), "work-items"
+  if model.unit_groups < groups then
+    groups, limited_by = model.unit_groups, "work-groups"
+  end
+  if local_bytes * groups > model.unit_local_kib * 1024 then
+    groups, limited_by = model.unit_local_kib * 1024 // local_bytes, "local memory"
+  end
+  return math.max(groups, 1), limited_by
+end
+
+---@param subject hmem.Subject without its occupancy
+---@param compute_units? integer only under the device's own model
+---@return hmem.Occupancy
+return function(subject, compute_units)
+  local model, traffic, items = subject.model, subject.traffic, subject.items
+  local warps, resources = divide_up(items, model.warp), subject.resources or {}
+  local groups, limited_by, share = 1, "work-items", 1
+  if resources.occupancy then
+    groups, limited_by, share = resources.resident_groups, resources.limited_by, resources.occupancy
+  elseif not model.is_serial then
+    groups, limited_by = resident_groups(model, items, traffic.local_bytes)
+    share = math.min(groups * warps / model.unit_warps, 1)
+  end
+  if
+    not compute_units and traffic.instructions >= LONG_ITEM_INSTRUCTIONS * traffic.groups * warps
+  then
+    compute_units = traffic.groups < FEWEST_UNITS and FEWEST_UNITS or nil
+  end
+  local running = traffic.groups
+  if compute_units and running < compute_units * groups then
+    share, limited_by = share * running / (compute_units * groups), "launch"
+  elseif compute_units then
+    running = compute_units * groups
+  end
+  if model.is_serial then
+    return { share = share, warps = running, limited_by = limited_by }
+  end
+  return {
+    share = share * items / (warps * model.warp),
+    warps = running * warps,
+    limited_by = limited_by,
+    leaves_lanes_empty = 2 * items <= model.warp or nil,
+  }
+end

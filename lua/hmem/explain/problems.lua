@@ -1,0 +1,271 @@
+-- The eight problems: how each is found in a launch's counts, and what it takes on this device.
+local costs = require "hmem.simulate.costs"
+local estimate = require "hmem.explain.estimate"
+local lists = require "hmem.base.lists"
+
+---What is known of one launch.
+---@class hmem.Subject
+---@field traffic hmem.Traffic
+---@field model hmem.HardwareModel
+---@field items integer of a work-group
+---@field occupancy hmem.Occupancy
+---@field resources? hmem.Resources only under the device's own model
+---@field time? number in nanoseconds, only if problems are to be estimated
+---@field fits_in_cache? boolean
+---@field has_constant_argument? boolean
+
+---@class hmem.KernelProblem
+---@field id string
+---@field file string
+---@field line integer
+---@field excess number the requests that it adds, each counted by its cost
+---@field access? hmem.AccessCount
+---@field time fun(rates: hmem.Rates): number the nanoseconds that those take, if nothing hides them
+---@field [string] any what its sentence needs
+
+-- Being out of line with the sectors costs one more, which is not worth a change.
+local LEAST_COST_RATIO, LEAST_EXTRA_SECTORS = 1.75, 2
+-- A problem must make this share of all that the kernel's requests cost.
+local LEAST_SHARE = 0.05
+local LEAST_IDLE_SHARE, LEAST_IDLE_INSTRUCTIONS = 0.25, 24
+local LEAST_REPEATED_SHARE = 2 / 3
+local LOW_OCCUPANCY = 0.25
+-- With fewer work-items, starting the work-groups may take longer than running them.
+local ENOUGH_ITEMS = 256
+
+---@param access hmem.AccessCount
+---@return number
+local function excess_of(access)
+  return access.requests * (access.cost - access.ideal)
+end
+
+---@param subject hmem.Subject
+---@return number
+local function warps_of(subject)
+  return subject.traffic.groups * math.ceil(subject.items / subject.model.warp)
+end
+
+---@param subject hmem.Subject
+---@param access hmem.AccessCount
+---@return hmem.ArrayTraffic?
+local function array_of(subject, access)
+  return lists.first(subject.traffic.arrays, function(array)
+    return array.array == access.array and array.kind == access.kind
+  end)
+end
+
+---Scattered accesses cost at three levels, which work at the same time: more lines in each request,
+---more sectors from the last cache, and more bytes from memory.
+---@param subject hmem.Subject
+---@param access hmem.AccessCount
+---@param rates hmem.Rates
+---@return number nanoseconds
+local function scattering_time(subject, access, rates)
+  local model, array = subject.model, array_of(subject, access)
+  local extra_lines = access.cache_lines - math.ceil(access.ideal * model.sector / model.line)
+  local nearest = access.requests * extra_lines * rates.cached_line
+  if not array then
+    return nearest
+  end
+  local last, memory = excess_of(access) * rates.store_sector, 0
+  if access.kind == "load" and model.is_serial then -- a core's cache is too small for a work-group
+    last = excess_of(access) * rates.load_sector
+  elseif access.kind == "load" then
+    last = access.fetched * (1 - array.used / array.moved) * rates.load_sector
+  end
+  if not subject.fits_in_cache then
+    local wasted = math.min(array.moved, array.size) - math.min(array.used, array.size)
+    local own_share = access.fetched * model.sector / array.moved
+    memory = own_share * wasted / rates.peaks.bytes_per_second * 1e9
+  end
+  return math.max(nearest, last, memory)
+end
+
+---Each gives the problem that one line's accesses have, without its id and its place.
+---@type table<string, fun(access: hmem.AccessCount, subject: hmem.Subject): table?>
+local OF_ACCESS = {}
+
+function OF_ACCESS.uncoalesced(access, subject)
+  local is_scattered = access.cost >= LEAST_COST_RATIO * access.ideal
+    and access.cost >= access.ideal + LEAST_EXTRA_SECTORS
+  local is_global = costs.rule_of(access.space, subject.model) == "global"
+  if is_scattered and is_global and access.kind ~= "atomic" then
+    local function time(rates)
+      return scattering_time(subject, access, rates)
+    end
+    return { excess = excess_of(access), time = time }
+  end
+end
+
+function OF_ACCESS.bank_conflict(access, subject)
+  local is_banked = costs.rule_of(access.space, subject.model) == "local"
+  if is_banked and access.kind ~= "atomic" and access.cost >= LEAST_COST_RATIO * access.ideal then
+    local function time(rates)
+      return excess_of(access) * rates.way
+    end
+    return { excess = excess_of(access), time = time }
+  end
+end
+
+function OF_ACCESS.divergent_constant(access, subject)
+  if access.space == "constant" and subject.model.serial_constants and access.cost >= 2 then
+    local function time(rates)
+      if subject.has_constant_argument then
+        return excess_of(access) * rates.constant_argument
+      end
+      return excess_of(access) * rates.constant_address
+    end
+    return { excess = excess_of(access), time = time }
+  end
+end
+
+---With few warps it is each loop's waiting that counts, and with many the accesses' throughput.
+function OF_ACCESS.repeated_access(access, subject)
+  local is_repeated = access.repeats >= LEAST_REPEATED_SHARE * access.requests
+  if access.space ~= "global" or access.kind == "atomic" or not is_repeated then
+    return nil
+  end
+  local function time(rates)
+    local lines = access.repeats * access.cache_lines
+    if access.kind == "load" then
+      return lines * rates.cached_line
+    end
+    local waiting = access.repeats / subject.occupancy.warps * rates.sum_in_memory
+    local avoidable = 1 - rates.sum_in_register / rates.sum_in_memory
+    return math.max(math.min(waiting, subject.time) * avoidable, lines * rates.store_sector)
+  end
+  return { excess = access.repeats * access.cost, time = time }
+end
+
+---Operations of one work-group on one address could be combined before they reach global memory.
+function OF_ACCESS.atomic_contention(access, subject)
+  if access.space ~= "global" or access.kind ~= "atomic" then
+    return nil
+  end
+  local operations = access.requests * access.lanes
+  local addresses = array_of(subject, access).used / access.example.bytes
+  if operations >= 2 * addresses then
+    local function time(rates)
+      return access.hottest * (1 - addresses / operations) * rates.atomic
+    end
+    return { excess = operations - addresses, time = time, sharers = operations / addresses }
+  end
+end
+
+---@param subject hmem.Subject
+---@param requests number
+---@return table
+local function spilled(subject, requests)
+  local function time(rates)
+    return requests * subject.model.warp * rates.private_update / 2
+  end
+  local sectors = subject.model.warp * 4 / subject.model.sector
+  return { excess = requests * sectors, time = time }
+end
+
+---An array is one problem, which stands on the line that indexes it most.
+function OF_ACCESS.spill(access, subject)
+  local stays_in_registers = subject.resources and subject.resources.private_bytes == 0
+  if access.space ~= "private" or subject.model.is_serial or stays_in_registers then
+    return nil
+  end
+  local requests, busiest = 0, nil
+  for _, other in ipairs(subject.traffic.accesses) do
+    if other.space == "private" and other.array == access.array then
+      requests = requests + other.requests
+      if not busiest or other.requests * other.cost > busiest.requests * busiest.cost then
+        busiest = other
+      end
+    end
+  end
+  if busiest == access then
+    return spilled(subject, requests)
+  end
+end
+
+---@param subject hmem.Subject
+---@param field string
+---@return hmem.LineCount # the one with the most of it
+local function line_with_most(subject, field)
+  local best
+  for _, line in ipairs(subject.traffic.lines) do
+    if not best or line.line > 0 and line[field] > best[field] then
+      best = line
+    end
+  end
+  return best
+end
+
+---Each gives a problem of the kernel as a whole, with its `place`.
+---@type table<string, fun(subject: hmem.Subject): table?>
+local OF_KERNEL = {}
+
+---The compiler tells how many bytes it spills, but not where, nor how often that code runs.
+function OF_KERNEL.spill(subject)
+  local bytes = subject.resources and subject.resources.spill_bytes or 0
+  if bytes > 0 then
+    local problem = spilled(subject, 2 * warps_of(subject) * bytes / 4)
+    problem.place, problem.spill_bytes = line_with_most(subject, "instructions"), bytes
+    return problem
+  end
+end
+
+function OF_KERNEL.divergence(subject)
+  local line = line_with_most(subject, "idle")
+  local share = line.idle / subject.traffic.instructions
+  if share >= LEAST_IDLE_SHARE and line.idle >= LEAST_IDLE_INSTRUCTIONS * warps_of(subject) then
+    local function time(rates)
+      return line.idle * estimate.instruction_time(subject, rates)
+    end
+    return { place = line, excess = line.idle, time = time, idle_share = share }
+  end
+end
+
+---Its own time is only that of starting too many work-groups. Mostly it keeps the device from hiding
+---what the rest takes.
+function OF_KERNEL.low_occupancy(subject)
+  local occupancy, traffic = subject.occupancy, subject.traffic
+  local may_start_slowly = subject.time
+    and not subject.model.is_serial
+    and 2 * subject.items < ENOUGH_ITEMS
+  if not (occupancy.share < LOW_OCCUPANCY or occupancy.leaves_lanes_empty or may_start_slowly) then
+    return nil
+  end
+  local function time(rates)
+    return traffic.groups * math.max(1 - subject.items / ENOUGH_ITEMS, 0) * rates.group
+  end
+  local first = lists.first(traffic.lines, function(line)
+    return line.line > 0
+  end)
+  local excess = traffic.instructions * (1 - occupancy.share)
+  return { place = first or traffic.lines[1], excess = excess, time = time }
+end
+
+---@param subject hmem.Subject
+---@return hmem.KernelProblem[] # in no order
+return function(subject)
+  local problems, whole_cost = {}, 0
+  local function add(id, problem, place)
+    problem.id, problem.file, problem.line, problem.place = id, place.file, place.line, nil
+    table.insert(problems, problem)
+  end
+  for _, access in ipairs(subject.traffic.accesses) do
+    whole_cost = whole_cost + access.requests * access.cost
+  end
+  for _, access in ipairs(subject.traffic.accesses) do
+    for id, find in pairs(OF_ACCESS) do
+      local problem = find(access, subject)
+      if problem and problem.excess >= LEAST_SHARE * whole_cost then
+        problem.access = access
+        add(id, problem, access)
+      end
+    end
+  end
+  for id, find in pairs(OF_KERNEL) do
+    local problem = find(subject)
+    if problem then
+      add(id, problem, problem.place)
+    end
+  end
+  return problems
+end

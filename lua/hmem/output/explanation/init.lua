@@ -1,0 +1,398 @@
+-- The views of `hmem explain`: for the terminal, and its page.
+local counted = require "hmem.output.explanation.counters"
+local errors = require "hmem.base.errors"
+local files = require "hmem.base.files"
+local lists = require "hmem.base.lists"
+local paths = require "hmem.base.paths"
+local roofline = require "hmem.output.plot.roofline"
+local sentences = require "hmem.output.explanation.sentences"
+local text = require "hmem.base.text"
+local units = require "hmem.base.units"
+local vendors = require "hmem.device.vendors"
+local view = require "hmem.output.view"
+local warp_picture = require "hmem.output.explanation.picture"
+
+local views = {}
+
+local count, percent = sentences.count, sentences.percent
+
+local MOST_ACCESSES, MOST_SOURCE_BYTES, LONG_SOURCE_LINES = 24, 4 << 20, 150
+
+---Such as "flip: 26.4 µs, 1.27 TB/s, 30% of this device's peak. Bank conflicts limit it."
+---@param explanation hmem.Explanation
+---@return string
+local function headline(explanation)
+  local time, peaks, parts = explanation.measured.time, explanation.measured.peaks, {}
+  if time then
+    local seconds = math.max(time, 1) * 1e-9
+    local rate, unit, peak = (explanation.bytes or 0) / seconds, "B", peaks.bytes_per_second
+    if (explanation.flops or 0) / seconds / peaks.flops_per_second > rate / peak then
+      rate, unit, peak = explanation.flops / seconds, "FLOP", peaks.flops_per_second
+    end
+    parts[1] = units.time(time)
+    if rate > 0 and not (explanation.simulated or {}).is_partial then
+      parts[2] = ("%s, %s of this device's peak"):format(
+        units.rate(rate, unit),
+        percent(rate / peak)
+      )
+    end
+  end
+  local limit = sentences.limit(explanation)
+  if explanation.is_foreign and explanation.simulated then
+    local whose = vendors.MODELS[explanation.model].title
+    limit = ("On %s, %s"):format(whose, limit:gsub("^.", string.lower))
+  end
+  local figures = parts[1] and text.join(parts) .. ". " or ""
+  return ("%s: %s%s"):format(explanation.kernel, figures, limit)
+end
+
+---@param access hmem.AccessCount
+---@param model hmem.HardwareModel
+---@return string
+local function cost_of(access, model)
+  local unit = model.sector_name
+  if access.space == "private" or access.space == "constant" and model.banks then
+    unit = "address"
+  elseif access.space == "local" and model.banks then
+    unit = "way"
+  end
+  local amount = count(access.cost)
+  if amount ~= "1" then
+    unit = unit:gsub("ss$", "sse") .. "s"
+  end
+  return amount .. " " .. unit
+end
+
+---@param explanation hmem.Explanation
+---@param access hmem.AccessCount
+---@return hmem.KernelProblem?
+local function problem_of(explanation, access)
+  for _, problem in ipairs(explanation.problems) do
+    local is_there = problem.file == access.file and problem.line == access.line
+    if is_there and problem.array == access.array and problem.kind == access.kind then
+      return problem
+    end
+  end
+end
+
+---A line's number, with its file if the kernel's accesses lie in several.
+---@param explanation hmem.Explanation
+---@return fun(place: { file: string, line: integer }): string
+local function line_labeller(explanation)
+  local has_several = #lists.group(explanation.accesses, "file") > 1
+  return function(place)
+    return has_several and sentences.place(place) or tostring(place.line)
+  end
+end
+
+---@param explanation hmem.Explanation
+---@return hmem.Block
+local function access_table(explanation)
+  local model, dearest = vendors.MODELS[explanation.model], lists.append({}, explanation.accesses)
+  lists.sort_by(dearest, function(access)
+    return -access.requests * access.cost
+  end)
+  local shown = lists.filter(explanation.accesses, function(access)
+    return lists.find(dearest, access) <= MOST_ACCESSES or problem_of(explanation, access)
+  end)
+  local caption
+  if #shown < #dearest then
+    caption = ("The dearest %d of %d accesses."):format(#shown, #dearest)
+  end
+  return view.table({
+    view.name("line", line_labeller(explanation), { right = true }),
+    view.words("access", function(access)
+      return ("%-6s %-8s %s"):format(access.kind, access.space, access.array)
+    end),
+    view.number("requests", "requests", count),
+    view.number("cost", "cost", function(_, access)
+      return cost_of(access, model)
+    end, {
+      style = function(access)
+        return problem_of(explanation, access) and "bad"
+      end,
+    }),
+    view.number("ideal", "ideal", count),
+  }, shown, { caption = caption })
+end
+
+---@param problem hmem.KernelProblem
+---@return string
+local function advice(problem)
+  if not problem.speedup then
+    return problem.text
+  end
+  local worth = "%s Estimate: %s less, or %.1f× as fast."
+  return worth:format(problem.text, units.time(problem.saving), problem.speedup)
+end
+
+---@param explanation hmem.Explanation
+---@return string
+local function simulated_facts(explanation)
+  local run, model = explanation.simulated, vendors.MODELS[explanation.model]
+  local parts = { units.bytes(explanation.bytes), count(explanation.flops) .. " FLOP" }
+  if model.is_serial and explanation.flops > 0 then
+    local share = percent(run.vector_flops / explanation.flops)
+    parts[2] = ("%s (%s on vector types; the rest is the compiler's to vectorise)"):format(
+      parts[2],
+      share
+    )
+  end
+  if run.barriers > 0 then
+    local remark = model.is_serial and ", each of which splits the loop over work-items" or ""
+    table.insert(parts, ("barriers a work-item: %s%s"):format(count(run.barriers), remark))
+  end
+  if not model.is_serial then
+    table.insert(parts, ("occupancy %s"):format(percent(run.occupancy)))
+  end
+  local facts = ("%s; from %d of %d work-groups of %s"):format(
+    text.join(parts),
+    run.groups,
+    run.of_groups,
+    table.concat(run.group, "x")
+  )
+  if run.is_group_assumed then
+    facts = facts .. ", a size that is assumed, as the runtime chooses"
+  end
+  if run.is_partial then
+    facts = facts .. ". A work-item was too long to follow to its end, so the totals are too low"
+  end
+  return facts
+end
+
+---@param measured table
+---@return string
+local function measured_facts(measured)
+  local peaks, used = measured.peaks, measured.resources
+  local parts = {
+    ("peaks of %s and %s"):format(
+      units.rate(peaks.bytes_per_second, "B"),
+      units.rate(peaks.flops_per_second, "FLOP")
+    ),
+  }
+  if used.registers then
+    table.insert(
+      parts,
+      ("%d registers, %s spilled"):format(used.registers, units.bytes(used.spill_bytes))
+    )
+  end
+  if used.local_bytes > 0 then
+    table.insert(parts, units.bytes(used.local_bytes) .. " of local memory")
+  end
+  return text.join(parts)
+end
+
+---@param explanation hmem.Explanation
+---@return hmem.Block[]
+local function launch_blocks(explanation)
+  local facts = { { term = "measured", text = measured_facts(explanation.measured) } }
+  if explanation.simulated then
+    table.insert(facts, { term = "simulated", text = simulated_facts(explanation) })
+  else
+    table.insert(facts, { term = "not simulated", text = explanation.not_simulated })
+  end
+  lists.append(facts, counted.facts(explanation))
+  return {
+    view.paragraph(headline(explanation), "strong"),
+    access_table(explanation),
+    view.list(lists.map(explanation.problems, function(problem)
+      return ("%s: %s"):format(sentences.place(problem), advice(problem))
+    end)),
+    view.facts(facts),
+    counted.table(explanation),
+  }
+end
+
+---A row's figures, added up over its launches. Variants need not share lines, so accesses go by array.
+---@param row hmem.Row
+---@return { name: string, value: number, shown: string }[] # also by name
+local function figures_of(row)
+  local figures = {}
+  local function add(name, value, show)
+    if not figures[name] then
+      figures[name] = { name = name, value = 0 }
+      table.insert(figures, figures[name])
+    end
+    figures[name].value = figures[name].value + value
+    figures[name].shown = show(figures[name].value)
+  end
+  add("time, measured", row.real_time, units.time)
+  for _, explanation in ipairs(row.explanation) do
+    add("FLOP", explanation.flops or 0, count)
+    add("barriers a work-item", (explanation.simulated or {}).barriers or 0, count)
+    for _, access in ipairs(explanation.accesses) do
+      local name = ("cost of %s %s %s"):format(access.kind, access.space, access.array)
+      add(name, access.requests * access.cost, count)
+    end
+  end
+  return figures
+end
+
+---@param original hmem.Row
+---@param variant hmem.Row
+---@return hmem.Block[]
+local function differences(original, variant)
+  local before, after, names = figures_of(original), figures_of(variant), {}
+  for _, figure in ipairs(lists.concat(before, after)) do
+    if (before[figure.name] or {}).shown ~= (after[figure.name] or {}).shown then
+      lists.add_once(names, figure.name)
+    end
+  end
+  local function column(title, figures)
+    return view.words(title, function(name)
+      return (figures[name] or { shown = "none" }).shown
+    end, { right = true })
+  end
+  local columns =
+    { view.name("figure", tostring), column("original", before), column("variant", after) }
+  local caption = "What differs from the original. A cost is that of all requests together."
+  return { view.table(columns, names, { caption = caption }) }
+end
+
+---@param document hmem.Results
+---@return hmem.Row[]
+local function explained_rows(document)
+  return lists.filter(document.benchmarks, "explanation")
+end
+
+---@param document hmem.Results
+---@param row hmem.Row
+---@param more? fun(explanation: hmem.Explanation): hmem.Block[]
+---@return hmem.Block[]
+local function row_blocks(document, row, more)
+  local blocks, rows = {}, explained_rows(document)
+  if rows[2] or document.failed[1] then
+    blocks[1] = view.heading(row.name)
+  end
+  for _, explanation in ipairs(row.explanation) do
+    lists.append(blocks, launch_blocks(explanation))
+    lists.append(blocks, more and more(explanation) or {})
+  end
+  for _, other in ipairs(rows) do
+    if row.vs_baseline and other ~= row and other.name == row.vs_baseline.baseline then
+      lists.append(blocks, differences(other, row))
+    end
+  end
+  return blocks
+end
+
+---The cases that have no explanation, with the reasons.
+---@param document hmem.Results
+---@return hmem.OutputView
+function views.failures(document)
+  local phrases = {}
+  for _, outcome in ipairs { { "failed", "bad" }, { "skipped", "doubt" } } do
+    for _, case in ipairs(document[outcome[1]]) do
+      local sentence = ("%s %s: %s"):format(case.name, outcome[1], case.reason)
+      table.insert(phrases, { text = sentence, style = outcome[2] })
+    end
+  end
+  return { view.list(phrases) }
+end
+
+---@param document hmem.Results
+---@return hmem.OutputView
+function views.terminal(document)
+  local shown = lists.map(explained_rows(document), function(row)
+    return view.section(row.name, row_blocks(document, row))
+  end)
+  return lists.append(shown, views.failures(document))
+end
+
+---Each file of a kernel, with the costs and the problems beside their lines.
+---@param explanation hmem.Explanation
+---@return hmem.Block[]
+local function listings(explanation)
+  local model, by_file, blocks = vendors.MODELS[explanation.model], {}, {}
+  local function remark(place, words, style)
+    by_file[place.file] = by_file[place.file] or {}
+    local lines = by_file[place.file]
+    lines[place.line] = lists.append(lines[place.line] or {}, { { text = words, style = style } })
+  end
+  for _, access in ipairs(explanation.accesses) do
+    local words = ("%s %s: %s requests of %s, ideally %s"):format(
+      access.kind,
+      access.array,
+      count(access.requests),
+      cost_of(access, model),
+      count(access.ideal)
+    )
+    remark(access, words, problem_of(explanation, access) and "bad" or "quiet")
+  end
+  for _, problem in ipairs(explanation.problems) do
+    remark(problem, advice(problem), "bad")
+  end
+  for _, stall in ipairs((explanation.counters or {}).lines or {}) do
+    remark(stall, counted.remark(stall), "doubt")
+  end
+  for _, file in ipairs(lists.sorted_keys(by_file)) do
+    local readable, code = errors.try(files.read_code, file, MOST_SOURCE_BYTES)
+    if readable then
+      local listing = view.listing(code, { remarks = by_file[file] })
+      table.insert(
+        blocks,
+        view.folded(paths.base(file), { listing }, #listing.lines <= LONG_SOURCE_LINES)
+      )
+    end
+  end
+  return blocks
+end
+
+---@param explanation hmem.Explanation
+---@return hmem.Block[]
+local function page_blocks(explanation)
+  local shown = lists.filter(explanation.accesses, function(access)
+    return problem_of(explanation, access) or #explanation.accesses <= 6
+  end)
+  local pictures = lists.map(shown, function(access)
+    return { warp_picture(access, vendors.MODELS[explanation.model]) }
+  end)
+  return lists.append({ view.cards(pictures) }, listings(explanation))
+end
+
+---Each launch is a point, by its simulated work and its measured time.
+---@param document hmem.Results
+---@return hmem.Chart[]
+local function roofline_of(document)
+  local points, peaks, scenarios = {}, nil, {}
+  for _, row in ipairs(explained_rows(document)) do
+    for _, launch in ipairs(row.explanation) do
+      local time = launch.measured.time
+      if time and launch.flops and not (launch.simulated or {}).is_partial then
+        local name = text.trim(launch.kernel .. " " .. row.name:gsub("^[^/]*/?", ""))
+        local point =
+          lists.merged(row, { scenario = name, bytes = launch.bytes, flops = launch.flops })
+        point.real_time, point.samples, point.clock = time, { time }, "device"
+        point.flops_per_second, peaks = launch.flops / time * 1e9, launch.measured.peaks
+        table.insert(points, point)
+        table.insert(scenarios, { name = name, axes = {} })
+      end
+    end
+  end
+  local devices = { lists.merged(document.context.devices[1], { peaks = peaks }) }
+  return roofline.charts {
+    benchmarks = points,
+    context = { devices = devices, scenarios = scenarios },
+  }
+end
+
+---@param document hmem.Results
+---@return hmem.OutputView
+function views.page(document)
+  local context, blocks = document.context, {}
+  for _, row in ipairs(explained_rows(document)) do
+    lists.append(blocks, row_blocks(document, row, page_blocks))
+  end
+  local page = {
+    title = ("%s on %s"):format(context.scenarios[1].name, context.devices[1].name),
+    summary = "Times and peaks are measured. Requests, costs, bytes and operations are simulated.",
+    view.section("Kernels", lists.append(blocks, views.failures(document))),
+  }
+  local charts = roofline_of(document)
+  if charts[1] then
+    table.insert(page, view.section("Roofline", { view.charts(charts) }))
+  end
+  return page
+end
+
+return views

@@ -1,0 +1,67 @@
+-- The problems and their estimates, with an H200's rates in place of this device's.
+local Instance = require "hmem.launch.instance"
+local MODELS = require("hmem.device.vendors").MODELS
+local explain_launch = require "hmem.explain.launch"
+local lists = require "hmem.base.lists"
+local scripts = require "hmem.run.script"
+local support = require "tests.support"
+
+local RATES = {
+  peaks = { bytes_per_second = 4.3e12, flops_per_second = 66e12 },
+  launch = 5500,
+  group = 0.6,
+  cached_line = 0.0039,
+  load_sector = 0.0062,
+  store_sector = 0.013,
+  way = 0.0039,
+}
+
+describe("an explanation", function()
+  local scenario = scripts.run_file("tests/explain/pairs.lua").value
+
+  local function explain(kernel, n, setting)
+    local variant = scenario.variant({ kernel = kernel, n = n }):original()
+    local instance <close> = Instance.open(variant, support.device())
+    local usual =
+      { model = MODELS.nvidia, is_foreign = true, rates = RATES, row = { real_time = 1 } }
+    return explain_launch(instance, 1, lists.merged(usual, setting))
+  end
+
+  local number = 0
+  for line in io.lines "tests/explain/pairs.cl" do
+    number = number + 1
+    local id, marked = line:match "/%* ([%l_]+) %*/$", number
+    if id then
+      it(("names %s at its line, and not in the cured twin"):format(id), function()
+        local explanation = explain(id, 128)
+        local problem = explanation.problems[1]
+        assert.same({ id, id, marked }, { explanation.limit, problem.id, problem.line })
+        assert.is_nil(problem.speedup, "another device's model has no estimates")
+        assert.same({}, explain(id .. "_cured", 64).problems)
+      end)
+    end
+  end
+
+  -- 1024² floats are 32768 requests of 31 ways too many, which take 3.96 µs. Memory takes 1.95 µs.
+  local function conflict_in(nanoseconds)
+    return explain("bank_conflict", 1024, { is_foreign = false, row = { real_time = nanoseconds } })
+  end
+
+  it("estimates a cure from the device's rates", function()
+    local problem = conflict_in(20000).problems[1]
+    assert.near(32768 * 31 * RATES.way, problem.saving, 1)
+    assert.near(20000 / (20000 - problem.saving), problem.speedup, 1e-6)
+  end)
+
+  it("gives no advice to a kernel that is at the limit in spite of a problem", function()
+    assert.same({}, conflict_in(7500).problems)
+  end)
+
+  it("speaks of strides and cache lines on a CPU, and of no banks", function()
+    local problem = explain("uncoalesced", 64, { model = MODELS.cpu }).problems[1]
+    assert.matches("stride of 256 B, so 16 of them touch 16 cache lines", problem.text)
+    for _, other in ipairs(explain("bank_conflict", 64, { model = MODELS.cpu }).problems) do
+      assert.equal("uncoalesced", other.id)
+    end
+  end)
+end)
