@@ -3,12 +3,16 @@ local Check = require "hmem.launch.variant_check"
 local Instance = require "hmem.launch.instance"
 local Reference = require "hmem.launch.reference"
 local check_candidate = require "hmem.launch.candidate_check"
+local check_races = require "hmem.launch.race_check"
 local checks = require "hmem.run.check"
 local core = require "hmem.core"
+local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
 local further_inputs = require "hmem.launch.further_inputs"
 local json = require "hmem.base.json"
 local resources = require "hmem.program.resources"
+local results = require "hmem.results"
+local simulated = require "hmem.launch.simulated"
 local tunables = require "hmem.launch.tunables"
 local unmet_demand = require "hmem.launch.required_group"
 
@@ -46,7 +50,7 @@ function kernel_case.prepare(case, variant)
 end
 
 ---What a case remembers from one opening to the next.
----@type table<hmem.Case, { has_uploaded?: boolean, further?: hmem.FurtherResult }>
+---@type table<hmem.Case, { has_uploaded?: boolean, further?: hmem.FurtherResult, races?: hmem.RaceResult }>
 local states = setmetatable({}, { __mode = "k" })
 
 ---The size of every array argument, and again of each that is read and written.
@@ -113,6 +117,22 @@ local function further_result(case, check)
   return state.further or { agreed = 0, left_out = {} }
 end
 
+---Checks for races, the first time that a case asks. A search does so only for its finalists.
+---@param case hmem.Case
+---@param check hmem.VariantCheck
+---@return hmem.RaceResult
+local function race_result(case, check)
+  local variant, state = check.instance.variant, states[case]
+  local differs = variant:has_other_code() or variant.params.group ~= variant.workload.group
+  if not state.races and differs and (not case.search or case.search.is_finalist) then
+    state.races = check_races(check.instance, check.reference)
+    if state.races.obstacle then
+      case:doubt { code = "races_unchecked", reason = state.races.obstacle }
+    end
+  end
+  return state.races or { ran = false }
+end
+
 ---Gives a measurement its `verify`, and the name of what that compares with.
 ---@param measurement table
 ---@param case hmem.Case
@@ -136,8 +156,9 @@ local function add_verify(measurement, case, check)
       return false, why
     end
     local further = further_result(case, check)
-    if further.failure then
-      return false, further.failure
+    local failure = further.failure or race_result(case, check).failure
+    if failure then
+      return false, failure
     elseif right and (doubt or further.doubt) then
       return nil, doubt or further.doubt, "undecided"
     end
@@ -199,6 +220,24 @@ local function record_winner(case, variant)
   end
 end
 
+---A roofline needs bytes and operations, and the simulator counts those that are not declared.
+---@param case hmem.Case
+---@param row hmem.Row
+---@param instance hmem.Instance
+local function add_simulated_work(case, row, instance)
+  instance:restart()
+  local ok, outcome = errors.try(simulated.work, instance)
+  if not ok then
+    return case:doubt { code = "work_not_counted", reason = outcome.cause }
+  end
+  for name, amount in pairs(outcome) do
+    if not row[name] then
+      row[name], row[name .. "_per_second"] = amount, amount / math.max(results.time(row), 1) * 1e9
+      case:doubt { code = "simulated_" .. name }
+    end
+  end
+end
+
 ---@param case hmem.Case
 ---@param variant hmem.Variant
 function kernel_case.run(case, variant)
@@ -236,6 +275,10 @@ function kernel_case.run(case, variant)
   end
   local row = case:measure(measurement)
   row.tolerance, row.checks.further_inputs = reference.tolerance, further_result(case, check).agreed
+  row.checks.races = race_result(case, check).ran
+  if case.session.options.count_work and not (row.bytes and row.flops) then
+    add_simulated_work(case, row, instance)
+  end
   if not case.search then
     row.resources = row.resources or resources.of_timed(case.scope)
   end

@@ -73,6 +73,7 @@ function supervised_run.measure(job, options)
   local collector = results.collector { command = options.command, seed = job.options.seed }
   local document, journal = collector.results, Journal.new(options.json)
   document.context.inputs = result_files.checksums(job.options.set)
+  job.options.count_work = options.roofline
   local resumption, started
   if options.resume and not journal then
     errors.input "--resume needs --json FILE"

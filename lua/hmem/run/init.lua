@@ -32,6 +32,7 @@ local runner = {}
 ---@field dirty? boolean as cold, with the caches evicted by writing
 ---@field energy? boolean measure the joules of a launch
 ---@field resources? boolean add what each timed kernel uses to its row
+---@field count_work? boolean simulate the bytes and flops that a kernel scenario does not declare
 ---@field seed? integer
 ---@field trace? boolean emit every command's times
 ---@field tuning? string the tuning file
@@ -52,6 +53,7 @@ local OPTIONS = {
   dirty = "boolean|nil",
   energy = "boolean|nil",
   resources = "boolean|nil",
+  count_work = "boolean|nil",
   seed = "integer|nil",
   trace = "boolean|nil",
   tuning = "string|nil",
