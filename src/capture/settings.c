@@ -41,6 +41,7 @@ static void read_settings(void) {
     current.kernels = text("HMEM_CAPTURE_KERNELS");
     current.launch = number("HMEM_CAPTURE_LAUNCH");
     current.staging = number("HMEM_CAPTURE_STAGING");
+    current.staging_device = text("HMEM_CAPTURE_STAGING_DEVICE");
     current.limit = number("HMEM_CAPTURE_LIMIT");
     current.referee = (int)number("HMEM_CAPTURE_REFEREE");
     current.pauses = current.snapshots || current.referee;

@@ -19,7 +19,8 @@ typedef struct {
     const char *plan;     /* the file of changes, for `hmem apply` and its exports */
     int referee;          /* in a checking run, the process id of the hmem that judges it */
     bool pauses; /* a launch may wait for the device to hold still: for a snapshot, or a check */
-    uint64_t staging; /* transfers of this many bytes or more are staged; 0 for none */
+    uint64_t staging;           /* transfers of this many bytes or more are staged; 0 for none */
+    const char *staging_device; /* only on the device of this name; NULL for any */
 } Settings;
 
 const Settings *settings(void);

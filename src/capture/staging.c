@@ -46,11 +46,17 @@ static bool is_pageable(const void *host) {
     return host && !may_be_mapped && !allocation_find(host, NULL);
 }
 
+/* Staging was measured on one device, and on another it may be slower. */
+static bool suits_device(const Queue *queue) {
+    const char *wanted = settings()->staging_device;
+    return !wanted || (queue->device && strcmp(wanted, device_name(queue->device)) == 0);
+}
+
 static bool suits(const Transfer *transfer, const Queue *queue, bool wants_event) {
     const Memory *memory = handle_find(transfer->buffer, MEMORY);
     cl_command_queue_properties properties = 0;
     cl_mem_flags flags = 0;
-    if (!queue || !memory || transfer->size > memory->bytes ||
+    if (!queue || !suits_device(queue) || !memory || transfer->size > memory->bytes ||
         transfer->offset > memory->bytes - transfer->size ||
         !QUERY(clGetCommandQueueInfo, transfer->queue, CL_QUEUE_PROPERTIES, properties) ||
         !QUERY(clGetMemObjectInfo, transfer->buffer, CL_MEM_FLAGS, flags))

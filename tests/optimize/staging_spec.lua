@@ -17,7 +17,8 @@ describe("a staged transfer", function()
       return run.staged_transfers
     end
     assert.equal(0, staged_count {})
-    assert.equal(3, staged_count { staging = 8 << 20 })
+    assert.equal(3, staged_count { staging = 8 << 20, staging_device = support.device().name })
+    assert.equal(0, staged_count { staging = 8 << 20, staging_device = "another" })
     assert.equal(0, staged_count { staging = 64 << 20 })
   end)
 end)

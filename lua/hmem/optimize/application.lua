@@ -69,8 +69,8 @@ end
 ---@return table? settings
 local function staging_for(profile)
   local moved = profile.transfers.upload.bytes + profile.transfers.download.bytes
-  if moved >= STAGED_TOTAL_BYTES then
-    return { staging = application.STAGED_BYTES }
+  if moved >= STAGED_TOTAL_BYTES and profile.devices[1] then
+    return { staging = application.STAGED_BYTES, staging_device = profile.devices[1].name }
   end
 end
 
