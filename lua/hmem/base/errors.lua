@@ -103,6 +103,22 @@ function errors.rethrow(problem)
   core.raise(problem.kind, problem.cause, problem.position, problem.status)
 end
 
+local function rethrow_others(kinds, ok, result, ...)
+  if not ok and not kinds:find(result.kind, 1, true) then
+    errors.rethrow(result)
+  end
+  return ok, result, ...
+end
+
+---Like errors.try, for some kinds of problem. Any other is raised again.
+---@param kinds string such as "misuse|unsupported"
+---@param action function
+---@return boolean ok
+---@return any ...
+function errors.catch(kinds, action, ...)
+  return rethrow_others(kinds, errors.try(action, ...))
+end
+
 ---The command's exit status for a problem.
 ---@param problem hmem.Problem
 ---@return integer

@@ -109,11 +109,9 @@ function PLANNERS.auto(problem)
     return schedule
   elseif not vendors.loop_limit(problem.device) then
     for _, plan in ipairs { fastest, PLANNERS.tuned } do
-      local ok, result = errors.try(plan, problem)
+      local ok, result = errors.catch("unsupported", plan, problem)
       if ok then
         return result
-      elseif result.kind ~= "unsupported" then
-        errors.rethrow(result)
       end
     end
   end

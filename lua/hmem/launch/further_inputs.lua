@@ -101,13 +101,12 @@ end
 function further_inputs.check(variant, reference)
   local result, scrambled = { agreed = 0, left_out = {} }, nil
   local function try(input)
-    local ok, problem = errors.try(try_input, result, variant:on(input), reference:on(input), input)
+    local ok, problem =
+      errors.catch("unsupported", try_input, result, variant:on(input), reference:on(input), input)
     if ok then
       scrambled = scrambled or input.scrambled
-    elseif problem.kind == "unsupported" then
-      table.insert(result.left_out, { input = input.name, reason = problem.cause })
     else
-      errors.rethrow(problem)
+      table.insert(result.left_out, { input = input.name, reason = problem.cause })
     end
   end
   for _, input in ipairs(variant.workload.also_check) do

@@ -87,13 +87,11 @@ end
 ---@param action function
 ---@return any
 function Instance.skip_if_unfit(action, ...)
-  local ok, result = errors.try(action, ...)
-  if ok then
-    return result
-  elseif result.kind == "misuse" then
+  local ok, result = errors.catch("misuse", action, ...)
+  if not ok then
     errors.unsupported("%s", result.cause)
   end
-  errors.rethrow(result)
+  return result
 end
 
 ---A variant's file may have renamed its only kernel.

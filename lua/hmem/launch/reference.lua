@@ -105,13 +105,10 @@ function Reference:prepare()
   if self.outcomes or self.problem or self.original.workload.verify then
     return
   end
-  local ok, problem = errors.try(self.run_original, self)
-  if ok then
-    return
-  elseif problem.kind ~= "misuse" and problem.kind ~= "unsupported" then
-    errors.rethrow(problem)
+  local ok, problem = errors.catch("misuse|unsupported", self.run_original, self)
+  if not ok then
+    self.problem = problem
   end
-  self.problem = problem
 end
 
 ---@param slot hmem.Slot

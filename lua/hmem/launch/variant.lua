@@ -261,11 +261,9 @@ function Variant:is_allowed(changes)
   local variables = changed:variables(function()
     return changed:group_of(self.workload.launches[1])
   end)
-  local ok, result = errors.try(expression.resolve, self.declaration.where, variables)
-  if not ok and result.kind ~= "unsupported" then
-    errors.rethrow(result)
-  end
-  return not ok or not not result
+  local ok, allowed =
+    errors.catch("unsupported", expression.resolve, self.declaration.where, variables)
+  return not ok or not not allowed
 end
 
 return Variant

@@ -211,10 +211,7 @@ return function(fields)
   local scratch <close> = tree.temporary()
   local self = setmetatable(fields, Confirmation)
   self.errors = scratch.path .. "/errors"
-  local ok, problem = errors.try(self.run, self)
-  if not ok and problem.kind == "cancelled" then
+  if not errors.catch("cancelled", self.run, self) then
     self.report.interrupted = true
-  elseif not ok then
-    errors.rethrow(problem)
   end
 end

@@ -31,11 +31,9 @@ Interface.__index = Interface
 ---@return boolean ok
 ---@return any result or the cause of a misuse; any other error goes on
 local function try(action, ...)
-  local ok, result = errors.try(action, ...)
+  local ok, result = errors.catch("misuse", action, ...)
   if ok then
     return true, result
-  elseif result.kind ~= "misuse" then
-    errors.rethrow(result)
   end
   return false, result.cause
 end

@@ -59,10 +59,8 @@ local function read(build)
   if not build then
     return "", "the program has no source"
   end
-  local ok, text, gap = errors.try(preprocessor.text, build)
-  if not ok and text.kind ~= "misuse" then
-    errors.rethrow(text)
-  elseif not ok then
+  local ok, text, gap = errors.catch("misuse", preprocessor.text, build)
+  if not ok then
     return "", "the compiler could not expand the source's macros for hmem"
   elseif build.options:lower():find "%-cl%-std=c?l?c%+%+" then
     return text, "the source is C++, which hmem does not read"

@@ -42,10 +42,8 @@ local function clock_works(device)
   local program <close> = device:program { file = paths.bundled_kernel "runner/probes.cl" }
   local kernel <close> = program:kernel("nothing"):bind(0)
   for _ = 1, CLOCK_TRIES do
-    local ok, result = errors.try(clock_follows_wall, kernel)
-    if not ok and result.kind ~= "misuse" then
-      errors.rethrow(result)
-    elseif not ok or result then -- a misuse means that an application's queue gives no timestamps
+    local ok, result = errors.catch("misuse", clock_follows_wall, kernel)
+    if not ok or result then -- a misuse means that an application's queue gives no timestamps
       return true
     end
   end
@@ -75,7 +73,7 @@ end
 ---The largest power of two of bytes that the device's caches serve, or 0.
 ---@param device hmem.Device
 ---@return integer
-function calibration.measure_cache(device)
+local function measure_cache(device)
   local program <close> = device:program { file = paths.bundled_kernel "runner/cache_size.cl" }
   local room = math.min(LARGEST_SET, device.max_allocation, device.global_bytes // 8)
   local bytes = 1 << math.floor(math.log(room, 2))
@@ -106,11 +104,9 @@ local function cache_size(device)
       return entry.cache_bytes
     end
   end
-  local measured, bytes = errors.try(calibration.measure_cache, device)
-  if not measured and bytes.kind == "memory" then
+  local measured, bytes = errors.catch("memory", measure_cache, device)
+  if not measured then
     return nil
-  elseif not measured then
-    errors.rethrow(bytes)
   end
   errors.try(function() -- without a writable cache, it is only measured again
     files.make_directories(paths.directory(log))

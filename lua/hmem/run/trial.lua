@@ -289,11 +289,8 @@ function Trial:recheck()
   local has_outputs = measurement.outputs and measurement.outputs[1]
   if self.has_not_run or (has_outputs and self.runs_since_poison ~= 1) then
     -- A run may leave an output mapped for `verify`, and then it cannot be filled.
-    local ok, problem = errors.try(self.poison_outputs, self)
-    if ok then
+    if errors.catch("misuse", self.poison_outputs, self) then
       self:run()
-    elseif problem.kind ~= "misuse" then
-      errors.rethrow(problem)
     end
   end
   self:verify "the first launch was right and a later one is not, so some state needs a `reset`, or there is a race"

@@ -96,10 +96,9 @@ local function refusal_of(job, shape)
   if shape.takes_fewer and not job.problem.device.limits_loops then
     steps = 1
   end
-  local launched, result, loops_cut_short = errors.try(job.rehearse, job, shape, steps, 1)
-  if not launched and result.kind ~= "unsupported" and result.kind ~= "runtime" then
-    errors.rethrow(result)
-  elseif not launched then
+  local launched, result, loops_cut_short =
+    errors.catch("unsupported|runtime", job.rehearse, job, shape, steps, 1)
+  if not launched then
     return { code = "launch", problem = result }
   elseif loops_cut_short then
     local cause = ("the driver ends loops early in a launch of %d steps"):format(steps)
@@ -205,13 +204,11 @@ end
 ---@param use fun(file: hmem.TuningFile): any
 ---@return any
 local function with_cache(use)
-  local ok, result = errors.try(function()
+  local ok, result = errors.catch("input|runtime", function()
     return use(TuningFile.open())
   end)
   if ok then
     return result
-  elseif result.kind ~= "input" and result.kind ~= "runtime" then
-    errors.rethrow(result)
   end
 end
 
