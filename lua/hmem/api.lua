@@ -7,6 +7,7 @@ local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local host_loops = require "hmem.device.host_loops"
 local images = require "hmem.device.images"
+local integers = require "hmem.base.integers"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local programs = require "hmem.program"
@@ -36,7 +37,7 @@ hmem.shared = {}
 
 ---The ten kinds that a kernel can use.
 ---@type string[]
-hmem.memory_kinds = table.move(core.memory_kinds, 1, #core.memory_kinds - 1, 1, {})
+hmem.memory_kinds = lists.append({}, devices.KERNEL_MEMORY)
 
 ---@param selector? string|integer what --device takes
 ---@param options? { private?: boolean } `private` opens a context of its own
@@ -87,7 +88,7 @@ function hmem.round_up(value, multiple)
   elseif value > math.maxinteger - multiple then
     errors.misuse("%d is too large to round up", value)
   end
-  return math.tointeger((value + multiple - 1) // multiple * multiple) --[[@as integer]]
+  return math.tointeger(integers.round_up(value, multiple)) --[[@as integer]]
 end
 
 ---@param value integer

@@ -22,7 +22,7 @@ local TIMEOUT_SECONDS = 60
 ---@param only? string
 ---@return hmem.BatteryExperiment[]
 local function choose_experiments(only)
-  local names, wanted = lists.map(lists.group(battery, "scenario"), "key"), {}
+  local names, wanted = lists.unique(lists.map(battery, "scenario")), {}
   for word in (only or ""):gmatch "[^,%s]+" do
     if not lists.find(names, word:lower()) then
       errors.input('the battery has no "%s"%s', word, text.suggest(word, names))

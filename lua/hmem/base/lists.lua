@@ -143,6 +143,24 @@ function lists.sort_by(list, key)
   return list
 end
 
+---Leaves out each item whose key an earlier one has.
+---@generic T
+---@param list T[]
+---@param key? hmem.Selector by default, the item itself
+---@return T[]
+function lists.unique(list, key)
+  local kept, seen, keys = {}, {}, list
+  if key then
+    keys = lists.map(list, key)
+  end
+  for i, each in ipairs(keys) do
+    if not seen[each] then
+      kept[#kept + 1], seen[each] = list[i], true
+    end
+  end
+  return kept
+end
+
 ---Gathers the items whose keys read the same as text.
 ---@generic T
 ---@param list T[]

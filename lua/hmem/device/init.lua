@@ -12,6 +12,12 @@ local NO_DEVICE = "no OpenCL device found. Install your GPU's OpenCL driver or, 
 
 local TYPES = { "gpu", "cpu", "accelerator" }
 
+---The kinds of memory that a kernel can use.
+---@type string[]
+devices.KERNEL_MEMORY = lists.filter(core.memory_kinds, function(kind)
+  return kind ~= "host"
+end)
+
 ---What `--device` said, in a run of the command.
 ---@type string|integer|nil
 devices.preferred = nil
@@ -54,17 +60,15 @@ end
 ---Whether Mesa offers this device while its maker's own driver offers one too.
 ---@param facts hmem.DeviceFacts
 ---@param candidates hmem.DeviceFacts[]
----@return boolean
+---@return boolean?
 local function is_second_choice(facts, candidates)
   local function from_mesa(each)
     return (vendors.driver_of(each) or {}).second_choice
   end
-  for _, other in ipairs(from_mesa(facts) and candidates or {}) do
-    if other.vendor_id == facts.vendor_id and other.type == facts.type and not from_mesa(other) then
-      return true
-    end
+  local function is_makers_own(other)
+    return other.vendor_id == facts.vendor_id and other.type == facts.type and not from_mesa(other)
   end
-  return false
+  return from_mesa(facts) and lists.first(candidates, is_makers_own) ~= nil
 end
 
 ---Platform order is not portable, so "best" goes by type, driver, own memory and size.
@@ -73,13 +77,19 @@ end
 local function best(candidates)
   local function merit(facts)
     local rank = ({ gpu = 8, cpu = 4 })[facts.type] or 0
-    rank = rank + (is_second_choice(facts, candidates) and 0 or 2)
-    rank = rank + (facts.unified_memory and 0 or 1)
+    if not is_second_choice(facts, candidates) then
+      rank = rank + 2
+    end
+    if not facts.unified_memory then
+      rank = rank + 1
+    end
     return rank * 2 ^ 40 + facts.compute_units * facts.clock_mhz
   end
   local winner = candidates[1]
   for _, facts in ipairs(candidates) do
-    winner = merit(facts) > merit(winner) and facts or winner
+    if merit(facts) > merit(winner) then
+      winner = facts
+    end
   end
   return winner
 end
@@ -120,13 +130,17 @@ function devices.select(selector, list)
   local wanted = text.trim(tostring(math.tointeger(selector) or selector)):lower()
   local found, known = {}, {}
   for _, facts in ipairs(list) do
-    found[#found + 1] = fits(facts, wanted, list[#list].index + 1) and facts or nil
+    if fits(facts, wanted, list[#list].index + 1) then
+      table.insert(found, facts)
+    end
     known[#known + 1] = ("%d (%s) %s"):format(facts.index, facts.type, facts.board or facts.name)
   end
   if not found[1] then
     errors.input('no device matches "%s"; there is: %s', selector, text.join(known, "; "))
+  elseif wanted == "all" then
+    return found
   end
-  return wanted == "all" and found or { best(found) }
+  return { best(found) }
 end
 
 ---@param facts hmem.DeviceFacts
@@ -194,9 +208,7 @@ FEATURES.spirv = function(_, device)
   return core.spirv_versions(device):find("SPIR-V", 1, true) ~= nil
 end
 for _, name in ipairs { "images", "out_of_order", "device_enqueue" } do
-  FEATURES[name] = function(facts)
-    return facts[name]
-  end
+  FEATURES[name] = lists.getter(name)
 end
 
 ---@param device hmem.Device
@@ -211,13 +223,8 @@ function devices.supports(device, feature)
   elseif type(test) == "function" then
     return test(facts, device)
   elseif not test and not tostring(feature):match "^cl_" then
-    local known = lists.append({}, core.memory_kinds)
-    table.move(lists.sorted_keys(FEATURES), 1, 99, #known + 1, known)
-    errors.misuse(
-      '"%s" is no memory kind, feature or extension%s',
-      feature,
-      text.suggest(feature, known)
-    )
+    local hint = text.suggest(feature, lists.concat(core.memory_kinds, lists.sorted_keys(FEATURES)))
+    errors.misuse('"%s" is no memory kind, feature or extension%s', feature, hint)
   end
   for _, extension in ipairs(test or { feature }) do
     if has_extension(facts, extension) then
@@ -242,8 +249,8 @@ local function read_host_cache()
   local largest = 0
   for _, path in ipairs(core.glob "/sys/devices/system/cpu/cpu0/cache/index*/size") do
     local file <close> = io.open(path)
-    local kibibytes = file and file:read "n" or 0
-    largest = math.max(largest, kibibytes * 1024)
+    local kibibytes = file and file:read "n"
+    largest = math.max(largest, (kibibytes or 0) * 1024)
   end
   return largest
 end
@@ -261,8 +268,11 @@ function devices.known_cache_bytes(facts)
     return math.max(host_cache_bytes, facts.cache_bytes)
   end
   local nvidia = vendors.NVIDIA[facts.compute_capability]
-  local reported = facts.type ~= "gpu" or (vendors.driver_of(facts) or {}).reports_last_cache
-  return nvidia and nvidia.l2_mib * 2 ^ 20 or reported and facts.cache_bytes or nil
+  if nvidia then
+    return nvidia.l2_mib * 2 ^ 20
+  elseif facts.type ~= "gpu" or (vendors.driver_of(facts) or {}).reports_last_cache then
+    return facts.cache_bytes
+  end
 end
 
 ---A working set of at most this size fits in the last cache.

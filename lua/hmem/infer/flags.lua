@@ -3,6 +3,7 @@ local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
 local group = require "hmem.launch.group"
 local guess = require "hmem.infer.guess"
+local integers = require "hmem.base.integers"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local text = require "hmem.base.text"
@@ -213,7 +214,9 @@ local function apply_group(draft, kernel, job)
     launch.group = kernel.group
   end
   kernel.group_given, draft.tunes_group = typed ~= nil, searched ~= nil
-  if kernel.object.required_group and group.items(kernel.group) ~= group.items(guessed) then
+  if
+    kernel.object.required_group and integers.product(kernel.group) ~= integers.product(guessed)
+  then
     errors.input("--group: %s requires a work-group of %s", launch.kernel, group.label(guessed))
   end
   for d = #kernel.group + 1, #launch.global do

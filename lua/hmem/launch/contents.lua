@@ -6,26 +6,10 @@ local checks = require "hmem.run.check"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
+local integers = require "hmem.base.integers"
 local text = require "hmem.base.text"
 
 local contents = {}
-
----@param shape integer[]
----@return integer
-function contents.count(shape)
-  local count = 1
-  for _, size in ipairs(shape) do
-    count = count * size
-  end
-  return count
-end
-
----@param path string
----@return boolean
-function contents.is_raw(path)
-  local ending = path:lower():match "%.(%w+)$"
-  return ending == "bin" or ending == "raw"
-end
 
 ---The plain numbers to load a file as, if its elements are to be put together from those.
 ---@param path string
@@ -33,11 +17,10 @@ end
 ---@return string?
 local function flat_type(path, element)
   local stored = array_files.inspect(path).type
-  if not element.scalar then
-    return stored == "uchar" and "uchar" or nil
-  end
   local holds_numbers = type(stored) == "string" and not stored:find "%d"
-  if holds_numbers and element.lanes ~= 1 and element.lanes ~= 3 then
+  if not element.scalar and stored == "uchar" then
+    return "uchar"
+  elseif holds_numbers and element.lanes ~= 1 and element.lanes ~= 3 then
     return element.scalar
   end
 end
@@ -49,7 +32,7 @@ end
 ---@param element? hmem.Type by default, the file's own
 ---@return hmem.Array
 function contents.load(device, path, element)
-  if contents.is_raw(path) then
+  if array_files.is_raw(path) then
     return device:load(path, { type = element or "uchar", memory = "host" })
   end
   local flat = element and flat_type(path, element)
@@ -167,7 +150,11 @@ end
 ---@param element? hmem.Type
 ---@return hmem.Array
 function Cache:file(path, element)
-  return self:keep(element and key_of(path, element, {}) or path, function()
+  local key = path
+  if element then
+    key = key_of(path, element, {})
+  end
+  return self:keep(key, function()
     return contents.load(self.device, path, element)
   end)
 end
@@ -246,7 +233,7 @@ function Cache:lend(name, element, shape, memory)
   -- These arrays have guard zones, and a watch goes without those only if the driver refuses them.
   self.refuses_guards = self.refuses_guards or checks.is_watching(self.device) and not is_guarding
   local may_have = self.kept[key]
-    or is_guarding and self:take_room(element.size * contents.count(shape))
+    or is_guarding and self:take_room(element.size * integers.product(shape))
   if self.refuses_guards or not may_have then
     return nil
   end

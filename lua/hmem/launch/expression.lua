@@ -62,8 +62,10 @@ end
 function expression.product(factors)
   local parts = {}
   for i, factor in ipairs(factors) do
-    local needs_brackets = factors[2] and factor:find "[^%w_ *]"
-    parts[i] = needs_brackets and "(" .. factor .. ")" or factor
+    parts[i] = factor
+    if factors[2] and factor:find "[^%w_ *]" then
+      parts[i] = "(" .. factor .. ")"
+    end
   end
   return table.concat(parts, " * ")
 end

@@ -87,8 +87,10 @@ local function try_input(result, variant, reference, input)
   if right then
     result.agreed = result.agreed + 1
   elseif undecided ~= "undecided" then
-    local advice = input.flag and RULED_OUT:format(input.flag) or ""
-    result.failure = ("on %s: %s%s"):format(input.name, why, advice)
+    result.failure = ("on %s: %s"):format(input.name, why)
+    if input.flag then
+      result.failure = result.failure .. RULED_OUT:format(input.flag)
+    end
   elseif type(why) ~= "table" or why.cause ~= "blind" then
     result.doubt = result.doubt or why --[[@as hmem.CheckDoubt]]
   end

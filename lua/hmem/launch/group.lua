@@ -1,4 +1,5 @@
 -- Work-group sizes as values of the axis `group`: 64, "16x16", or "auto" for the runtime's choice.
+local integers = require "hmem.base.integers"
 local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
@@ -27,7 +28,10 @@ end
 ---@param sizes integer[]
 ---@return integer|string
 function group.label(sizes)
-  return sizes[2] and text.join(sizes, "x") or sizes[1]
+  if sizes[2] then
+    return text.join(sizes, "x")
+  end
+  return sizes[1]
 end
 
 ---The one spelling of a value that a user typed.
@@ -42,12 +46,6 @@ function group.canonical(value)
   end
 end
 
----@param sizes integer[]
----@return integer
-function group.items(sizes)
-  return sizes[1] * (sizes[2] or 1) * (sizes[3] or 1)
-end
-
 ---Adds `group`, `group_x`, `group_y` and `group_z` to a copy of the variables.
 ---@param variables hmem.Variables
 ---@param sizes? integer[] nil leaves them without a value
@@ -55,7 +53,7 @@ end
 function group.with_variables(variables, sizes)
   local all = lists.merged(variables)
   if sizes then
-    all.group, all.group_x = group.items(sizes), sizes[1]
+    all.group, all.group_x = integers.product(sizes), sizes[1]
     all.group_y, all.group_z = sizes[2] or 1, sizes[3] or 1
   end
   return all
@@ -79,11 +77,11 @@ function group.candidates(global, exact, limit)
   local function extend(nominal)
     if #nominal < #global then
       for _, side in ipairs(SIDES[#global][#nominal + 1]) do
-        extend(lists.append({ table.unpack(nominal) }, { side }))
+        extend(lists.concat(nominal, { side }))
       end
       return
     end
-    local items = group.items(nominal)
+    local items = integers.product(nominal)
     if items >= LEAST_ITEMS[#global] and items <= math.min(limit, MOST_ITEMS) then
       for d in ipairs(nominal) do
         while exact and global[d] % nominal[d] ~= 0 do

@@ -29,11 +29,10 @@ end
 ---@return table<hmem.Slot, hmem.Survey>
 local function survey_part(instance, dimension, first, count)
   local launch = instance.launches[1]
-  local whole, global, offset = launch.options, {}, {}
-  for d, size in
-    ipairs(whole.global --[[@as integer[] ]])
-  do
-    global[d], offset[d] = size, whole.offset and whole.offset[d] or 0
+  local whole, offset = launch.options, {}
+  local global = lists.append({}, whole.global --[[@as integer[] ]])
+  for d in ipairs(global) do
+    offset[d] = (whole.offset or {})[d] or 0
   end
   global[dimension], offset[dimension] = count, offset[dimension] + first
   launch.options = lists.merged(whole, { global = global, offset = offset })
@@ -52,7 +51,7 @@ local function find_overlap(instance, whole)
   for d, size in
     ipairs(options.global --[[@as integer[] ]])
   do
-    local side = options.group and options.group[d] or 1
+    local side = (options.group or {})[d] or 1
     local half = size // side // 2 * side
     if half > 0 then
       local lower, upper =

@@ -4,6 +4,7 @@ local contents = require "hmem.launch.contents"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
+local integers = require "hmem.base.integers"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local text = require "hmem.base.text"
@@ -193,7 +194,10 @@ end
 ---@param declared table|boolean the options of dev:image, where `buffer` may be true
 ---@return hmem.Image
 function Instance:new_image(element, shape, declared)
-  local options = type(declared) == "table" and lists.merged(declared) or {}
+  local options = {}
+  if type(declared) == "table" then
+    options = lists.merged(declared)
+  end
   if options.buffer == true then
     options.buffer = self:own(self.device:array(element, shape))
   end
@@ -207,16 +211,19 @@ end
 function Instance:lay_out(slot)
   local array = slot.declared
   local variables = slot.variables or self.launches[1].variables
-  local element = array.type and self.program:type(array.type) or slot.element
+  local element = slot.element
+  if array.type then
+    element = self.program:type(array.type)
+  end
   local shape = array.shape
     and expression.sizes(array.shape, variables, "the shape of " .. array.name)
   if array.file or not shape then
     local path = array.file or array.shape_file --[[@as string]]
     local loaded = self.cache:file(path, element)
     element, shape = loaded.element, shape or loaded.shape
-    if #loaded ~= contents.count(shape) then
+    if #loaded ~= integers.product(shape) then
       local complaint = "%s has %d elements, and %s has %d"
-      errors.misuse(complaint, array.name, contents.count(shape), path, #loaded)
+      errors.misuse(complaint, array.name, integers.product(shape), path, #loaded)
     end
     slot.start = array.file and loaded
   elseif not element then
@@ -273,7 +280,9 @@ function Instance:memory_argument(launch, index)
   if bytes < 0 or offset + bytes > live.bytes then
     errors.misuse("the view %s ends past the %d bytes of %s", name, live.bytes, array.view)
   end
-  bytes = bytes - bytes % (wanted and wanted.size or 1)
+  if wanted then
+    bytes = bytes - bytes % wanted.size
+  end
   local raw <close> = live:as "uchar"
   -- A device may be unable to align such a sub-buffer.
   local part = Instance.skip_if_unfit(raw.slice, raw, math.min(offset + 1, #raw), bytes)

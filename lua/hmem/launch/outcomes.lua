@@ -134,7 +134,7 @@ end
 ---@return integer
 local function count_differing(a, b, tolerance)
   local wrong = core.compare(a, b, { typical = true, tolerance = tolerance })
-  return wrong and wrong.count or 0
+  return (wrong or {}).count or 0
 end
 
 ---Makes a blank the first contents of an array, if the original only overwrites it.

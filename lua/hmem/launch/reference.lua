@@ -131,7 +131,7 @@ function Reference:expectation(instance, slot)
     if before and #before ~= #file then
       before = nil
     end
-    local rule = outcome and outcome.rule or self:rule(instance, slot)
+    local rule = (outcome or {}).rule or self:rule(instance, slot)
     local expectation = comparison.expect(before, file, rule)
     expectation.result = self.cache:near_device(file)
     if outcome then

@@ -20,7 +20,7 @@ local function compare_on_device(a, b)
   local right <close> = b:as("uint", count)
   local flag <close> = device:array("uint", 1):fill(0)
   kernel:bind(left, right, count, flag)
-  kernel:launch({ global = integers.divide_up(count, LAUNCH_UNIT) * LAUNCH_UNIT }):close()
+  kernel:launch({ global = integers.round_up(count, LAUNCH_UNIT) }):close()
   return flag:read()[1] == 0
 end
 

@@ -39,7 +39,10 @@ local function numeral(value)
   elseif value == math.huge or value == -math.huge then
     return value > 0 and "math.huge" or "-math.huge"
   elseif math.type(value) == "integer" then
-    return value == math.mininteger and "math.mininteger" or ("%d"):format(value)
+    if value == math.mininteger then
+      return "math.mininteger"
+    end
+    return ("%d"):format(value)
   end
   local digits = text.exact_number(value):gsub("e(%-?)%+?0*(%d)", "e%1%2")
   if digits:find "[.e]" then
@@ -110,7 +113,10 @@ local render
 ---@param column number
 ---@return string
 local function field_text(field, place, margin, column)
-  local lead = field.key ~= nil and key_text(field.key) .. " = " or ""
+  local lead = ""
+  if field.key ~= nil then
+    lead = key_text(field.key) .. " = "
+  end
   local inner =
     { margin = margin, column = column + #lead, key = field.key, entries = place.entries }
   return lead .. render(field.value, inner)
@@ -124,7 +130,10 @@ local function comment_of(item, place)
   if not ALWAYS_BROKEN[place.key] or type(item) ~= "table" then
     return nil
   end
-  local entry = place.entries[item] and item or select(2, next(item))
+  local entry = item
+  if not place.entries[item] then
+    entry = select(2, next(item))
+  end
   if place.entries[entry] then
     return entry.comment
   end
@@ -202,7 +211,10 @@ function script.render(spec, heading)
   local entries = {}
   find_entries(spec, entries)
   local body = render(spec, { margin = "", column = math.huge, entries = entries })
-  local comment = heading and comment_lines(heading, "") or ""
+  local comment = ""
+  if heading then
+    comment = comment_lines(heading, "")
+  end
   return ('%sreturn require("%s").kernel_scenario %s\n'):format(comment, "hmem", body)
 end
 

@@ -6,7 +6,6 @@ local files = require "hmem.base.files"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local source = require "hmem.program.source"
-local text = require "hmem.base.text"
 
 ---@class hmem.Sources
 ---@field declaration hmem.Declaration
@@ -20,10 +19,9 @@ Sources.__index = Sources
 
 ---@return string[] # where headers are looked for, after the folder of the file that names them
 function Sources:include()
-  local include = { table.unpack(self.declaration.include) }
   -- A variant in another folder still finds the headers beside the script's own source.
-  include[#include + 1] = paths.directory(self:path(self.declaration.source))
-  return include
+  local own_folder = paths.directory(self:path(self.declaration.source))
+  return lists.concat(self.declaration.include, { own_folder })
 end
 
 ---A hash of a source with its includes, the same wherever the files lie.
@@ -31,13 +29,12 @@ end
 ---@return string
 function Sources:hash(value)
   if not self.hashes[value] then
-    local code = "\n"
-      .. source.assemble {
-        file = self:path(value),
-        include = self:include(),
-        options = self.declaration.options,
-      }
-    self.hashes[value] = text.hash((code:gsub("\n#line [^\n]*", ""):gsub("HMEM_ONCE_%x+", "")))
+    local code = source.assemble {
+      file = self:path(value),
+      include = self:include(),
+      options = self.declaration.options,
+    }
+    self.hashes[value] = source.portable_hash(code)
   end
   return self.hashes[value]
 end
@@ -51,7 +48,10 @@ function Sources.new(declaration)
     self.files[value] = paths.join(declaration.directory, tostring(value))
   end
   self.edited = original ~= nil and self:hash(original) ~= self:hash(own)
-  self.measured = { self.edited and original or own }
+  self.measured = { own }
+  if self.edited then
+    self.measured = { original }
+  end
   for _, value in ipairs { own, table.unpack(declaration.variants) } do
     if value ~= original then
       lists.add_once(self.measured, value)

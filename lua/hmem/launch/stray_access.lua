@@ -7,8 +7,8 @@ local core = require "hmem.core"
 ---@param array hmem.Array
 ---@return integer
 local function word_of_ones(array)
-  local first = core.type_runs(array.element)[1]
-  local ones <close> = array.device:array(first and first.scalar or "uchar", 8, "host")
+  local first = core.type_runs(array.element)[1] or { scalar = "uchar" }
+  local ones <close> = array.device:array(first.scalar, 8, "host")
   return (string.unpack("i8", ones:fill(1):tobytes()))
 end
 
@@ -21,7 +21,11 @@ local function launch(instance, is_marked)
     for _, slot in ipairs(instance.slots) do
       if not slot.declared.image then
         local live = slot.live --[[@as hmem.Array]]
-        core.fill_zones(live, is_marked(slot) and word_of_ones(live) or 0)
+        if is_marked(slot) then
+          core.fill_zones(live, word_of_ones(live))
+        else
+          core.fill_zones(live, 0)
+        end
       end
     end
     instance:upload()

@@ -1,11 +1,11 @@
 -- The axes of a kernel scenario, and which of their combinations a run measures: the original,
 -- what the user asked for, and the winners of `hmem tune`.
 local Variant = require "hmem.launch.variant"
+local devices = require "hmem.device"
 local group = require "hmem.launch.group"
 local lists = require "hmem.base.lists"
 local plans = require "hmem.run.plan"
 local tunables = require "hmem.launch.tunables"
-local workloads = require "hmem.launch.workload"
 
 local sweep = {}
 
@@ -16,11 +16,7 @@ local NO_VARIANT = { kernel = true, n = true, tuned = true }
 ---@param declaration hmem.Declaration
 ---@return string[]
 local function memory_kinds(declaration)
-  local kinds = { declaration.memory }
-  for _, kind in ipairs(workloads.MEMORY_KINDS) do
-    lists.add_once(kinds, kind)
-  end
-  return kinds
+  return lists.unique(lists.concat({ declaration.memory }, devices.KERNEL_MEMORY))
 end
 
 ---@param value hmem.Value
@@ -41,11 +37,7 @@ function sweep.axes(declaration, sources)
     kernels[i], group_of[workload.name or i] = workload.name, workload.group
     lists.add_once(groups, workload.group)
     if type(workload.n) == "table" then
-      for _, n in
-        ipairs(workload.n --[[@as integer[] ]])
-      do
-        lists.add_once(sizes, n)
-      end
+      sizes = lists.unique(lists.concat(sizes, workload.n --[[@as integer[] ]]))
     end
   end
   table.sort(sizes)
@@ -93,8 +85,8 @@ end
 ---@param values hmem.Value[]
 ---@return hmem.Value[]
 local function spell(original, name, values)
-  local spelt, seen, own = {}, {}, original.params[name]
-  for _, value in ipairs(values) do
+  local spelt, own = {}, original.params[name]
+  for i, value in ipairs(values) do
     if name == "source" then
       value = original.sources:adopt(tostring(value))
     elseif name == "group" then
@@ -103,11 +95,9 @@ local function spell(original, name, values)
     if tostring(value) == tostring(own) or name == "group" and value == group.ORIGINAL then
       value = own
     end
-    if not seen[value] then
-      spelt[#spelt + 1], seen[value] = value, true
-    end
+    spelt[i] = value
   end
-  return spelt
+  return lists.unique(spelt)
 end
 
 ---@param workload hmem.Workload
@@ -164,29 +154,22 @@ local function variants_of(original, request)
   if request.for_search then
     return plain
   end
-  local variants, seen = {}, {}
-  local function add(variant)
+  local variants = { original }
+  if lists.find(asked.tuned or { "no" }, "no") then
+    lists.append(variants, plain)
+  end
+  if lists.find(asked.tuned or { "yes" }, "yes") then
+    for _, variant in ipairs(lists.append({ original }, plain)) do
+      table.insert(variants, tunables.winner(variant, request.device, request.options) or original)
+    end
+  end
+  return lists.unique(variants, function(variant)
     local key = {}
     for i, axis in ipairs(request.axes) do
       key[i] = tostring(variant.params[axis.name])
     end
-    local name = table.concat(key, "\0")
-    if not seen[name] then
-      variants[#variants + 1], seen[name] = variant, true
-    end
-  end
-  add(original)
-  if lists.find(asked.tuned or { "no" }, "no") then
-    for _, variant in ipairs(plain) do
-      add(variant)
-    end
-  end
-  if lists.find(asked.tuned or { "yes" }, "yes") then
-    for _, variant in ipairs(lists.append({ original }, plain)) do
-      add(tunables.winner(variant, request.device, request.options) or original)
-    end
-  end
-  return variants
+    return table.concat(key, "\0")
+  end)
 end
 
 ---The values of the axis `n` at which a kernel runs. One of a fixed size has none, which is `false`.
@@ -221,9 +204,7 @@ function sweep.cases(declaration, sources, request)
   end
   local cases = {}
   for _, variants in ipairs(problems) do
-    for _, variant in ipairs(variants) do
-      cases[#cases + 1] = variant.params
-    end
+    lists.append(cases, lists.map(variants, "params"))
     if not is_varied and depends_on_memory(variants[1].workload) then
       for _, kind in ipairs { table.unpack(memory_kinds(declaration), 2) } do
         cases[#cases + 1] = variants[1]:with({ memory = kind }).params

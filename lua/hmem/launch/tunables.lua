@@ -10,11 +10,7 @@ local tunables = {}
 ---@param declaration hmem.Declaration
 ---@return string[]
 function tunables.names(declaration)
-  local names = {}
-  for i, entry in ipairs(declaration.tune or { { group = {} } }) do
-    names[i] = next(entry)
-  end
-  return names
+  return lists.map(declaration.tune or { { group = {} } }, next)
 end
 
 ---A launch's global size before its kernel is built. If the launch names no work-group, the kernel

@@ -203,7 +203,7 @@ function Variant:geometry(launch, required)
   local sides = asked and fit_group(asked, #global, launch.kernel)
   if sides and not own.exact then
     for d, side in ipairs(sides) do
-      global[d] = integers.divide_up(global[d], side) * side
+      global[d] = integers.round_up(global[d], side)
     end
   end
   local offset = own.offset and expression.sizes(own.offset, variables, "`offset`")

@@ -1,7 +1,7 @@
 -- The part of a kernel scenario's table that one case runs: its arrays, its launches and its further
 -- inputs. This checks them, and puts them in one regular form.
 local comparison = require "hmem.launch.comparison"
-local core = require "hmem.core"
+local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
 local group = require "hmem.launch.group"
 local lists = require "hmem.base.lists"
@@ -141,18 +141,13 @@ local function check_choice(value, choices, complaint)
   end
 end
 
----The kinds of memory that a kernel can use.
-workloads.MEMORY_KINDS = lists.filter(core.memory_kinds, function(kind)
-  return kind ~= "host"
-end)
-
 ---Checks the fields that an array shares with the whole table.
 ---@param fields { tolerance?: number, memory?: string, compare?: string }
 function workloads.check_settings(fields)
   if fields.tolerance and not (fields.tolerance >= 0 and fields.tolerance < math.huge) then
     errors.misuse("`tolerance` must be a number from 0 up, not %s", fields.tolerance)
   end
-  check_choice(fields.memory, workloads.MEMORY_KINDS, "is no memory kind")
+  check_choice(fields.memory, devices.KERNEL_MEMORY, "is no memory kind")
   local kinds = text.join(comparison.KINDS)
   check_choice(fields.compare, comparison.KINDS, "is none of the ways to compare: " .. kinds)
 end
@@ -249,7 +244,10 @@ local function common_group(launches)
       lists.add_once(labels, group_label(geometry.group or launch.group))
     end
   end
-  return labels[2] and group.ORIGINAL or labels[1]
+  if labels[2] then
+    return group.ORIGINAL
+  end
+  return labels[1]
 end
 
 ---An array as a further input has it. Its `expect` file is for other inputs, and so no longer holds.

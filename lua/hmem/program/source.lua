@@ -7,6 +7,7 @@ local includes = require "hmem.program.includes"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local spirv = require "hmem.program.spirv"
+local text = require "hmem.base.text"
 
 local source = {}
 
@@ -232,6 +233,13 @@ function source.assemble(spec, expand)
   }
   refuse_cuda(file.name, code)
   return code, file.name, "source"
+end
+
+---A hash of what source.assemble gave, the same wherever the files lie.
+---@param code string
+---@return string
+function source.portable_hash(code)
+  return text.hash((("\n" .. code):gsub("\n#line [^\n]*", ""):gsub("HMEM_ONCE_%x+", "")))
 end
 
 return source

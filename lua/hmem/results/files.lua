@@ -113,7 +113,7 @@ end
 ---@param names string[]
 ---@return string[] paths
 function result_files.list(names)
-  local found, seen = {}, {}
+  local found = {}
   for _, name in ipairs(names) do
     local listed = { name }
     if core.file_kind(name) == "directory" then
@@ -122,15 +122,11 @@ function result_files.list(names)
         errors.input("%s holds no .json file", name)
       end
     end
-    for _, path in ipairs(listed) do
-      local real = core.real_path(path) or path
-      if not seen[real] then
-        seen[real] = true
-        table.insert(found, path)
-      end
-    end
+    lists.append(found, listed)
   end
-  return found
+  return lists.unique(found, function(path)
+    return core.real_path(path) or path
+  end)
 end
 
 ---@param path string

@@ -157,16 +157,11 @@ end
 ---@param namesakes table[] one axis, as each file describes it
 ---@return table axis with the values of them all
 local function merge_axes(namesakes)
-  local merged, seen = copy(namesakes[1]), {}
-  merged.values = {}
+  local merged, values = copy(namesakes[1]), {}
   for _, axis in ipairs(namesakes) do
-    for _, value in ipairs(axis.values or {}) do
-      if not seen[value] then
-        seen[value] = true
-        table.insert(merged.values, value)
-      end
-    end
+    lists.append(values, axis.values or {})
   end
+  merged.values = lists.unique(values)
   return merged
 end
 

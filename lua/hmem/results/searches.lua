@@ -112,7 +112,7 @@ end
 ---@param tunable string
 ---@return { values: hmem.Tunables, time: number }[][] sets of timed candidates that differ in this tunable alone, the fastest first
 local function sets_varying(search, tunable)
-  local final_times, timed, by_others, sets = {}, {}, {}, {}
+  local final_times, timed = {}, {}
   for _, finalist in ipairs(search.finalists) do
     final_times[finalist.label] = finalist.time
   end
@@ -123,21 +123,14 @@ local function sets_varying(search, tunable)
       table.insert(timed, { values = attempt.values, time = time })
     end
   end
-  lists.sort_by(timed, "time")
-  for _, attempt in ipairs(timed) do
+  return lists.group(lists.sort_by(timed, "time"), function(attempt)
     local others = {}
     for i, name in ipairs(search.tunables) do
       others[i] = attempt.values[name]
     end
     others[lists.find(search.tunables, tunable)] = false
-    local key = json.encode_raw(others)
-    if not by_others[key] then
-      by_others[key] = {}
-      sets[#sets + 1] = by_others[key]
-    end
-    table.insert(by_others[key], attempt)
-  end
-  return sets
+    return json.encode_raw(others)
+  end)
 end
 
 ---How many times slower a tunable's worst value is than its best. The answer may depend on the
@@ -194,20 +187,6 @@ function searches.conclude(search)
   return search
 end
 
----Adds the items whose labels are new. Every shard has the default.
----@param list { label: string }[]
----@param more { label: string }[]
----@return table[]
-local function union(list, more)
-  local seen, all = {}, {}
-  for _, item in ipairs(lists.concat(list, more)) do
-    if not seen[item.label] then
-      all[#all + 1], seen[item.label] = item, true
-    end
-  end
-  return all
-end
-
 ---@param whole hmem.Search
 ---@param part hmem.Search
 ---@return boolean
@@ -233,16 +212,14 @@ end
 function searches.join_shards(list)
   local joined = {}
   for _, part in ipairs(list) do
-    local whole
-    for _, known in ipairs(joined) do
-      if not whole and is_another_shard(known, part) then
-        whole = known
-      end
-    end
+    local whole = lists.first(joined, function(known)
+      return is_another_shard(known, part)
+    end)
     if whole then
       whole.shards = lists.concat(whole.shards, part.shards)
-      whole.attempts = union(whole.attempts, part.attempts)
-      whole.finalists = union(whole.finalists, part.finalists)
+      -- Every shard has the default.
+      whole.attempts = lists.unique(lists.concat(whole.attempts, part.attempts), "label")
+      whole.finalists = lists.unique(lists.concat(whole.finalists, part.finalists), "label")
       whole.untried_labels = nil
       for _, sum in ipairs { "seconds", "built_ahead", "untried" } do
         whole[sum] = (whole[sum] or 0) + (part[sum] or 0)

@@ -1,5 +1,5 @@
 -- An axis of a scenario, and the values that the command line gives it.
-local core = require "hmem.core"
+local devices = require "hmem.device"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
@@ -41,21 +41,14 @@ local function check_values(name, values)
   if type(values) ~= "table" or values[1] == nil then
     errors.misuse("the axis %s needs a list of values", name)
   end
-  local list, seen = {}, {}
   for _, value in ipairs(values) do
     validate.type(value, "number|string|boolean", "a value of the axis " .. name)
     if type(value) == "number" and (value ~= value or math.abs(value) == math.huge) then
       errors.misuse("the axis %s needs finite values", name)
     end
-    local label = tostring(tidy(value))
-    if not seen[label] then
-      seen[label], list[#list + 1] = true, tidy(value)
-    end
   end
-  return list
+  return lists.unique(lists.map(values, tidy), tostring)
 end
-
-local KERNEL_MEMORY = table.move(core.memory_kinds, 1, #core.memory_kinds - 1, 1, {})
 
 ---@param entry table such as `{ n = { 1, 2, min = 1 } }`
 ---@return hmem.Axis
@@ -89,8 +82,8 @@ function axis.new(entry)
   self.cpu = self.cpu and check_values(name, self.cpu)
   if self.choices == true then
     self.choices = check_values(name, self.default)
-  elseif name == "memory" and not self.choices and lists.find(KERNEL_MEMORY, spec[1]) then
-    self.choices = check_values(name, lists.concat(KERNEL_MEMORY, spec))
+  elseif name == "memory" and not self.choices and lists.find(devices.KERNEL_MEMORY, spec[1]) then
+    self.choices = check_values(name, lists.concat(devices.KERNEL_MEMORY, spec))
   end
   return self
 end

@@ -199,11 +199,10 @@ end
 ---@param case hmem.Case
 ---@return hmem.Measurement
 function cases.open(case)
-  local copy = lists.merged(case.params)
   -- Weak, so that what a timed function allocates and drops can still be collected.
   case.scope = setmetatable({}, { __mode = "k" })
   case.thread = coroutine.create(case.session.scenario.run)
-  local measurement = resume(case, case, copy)
+  local measurement = resume(case, case, lists.merged(case.params))
   if type(measurement) ~= "table" or not measurement.launch then
     errors.misuse "`run` ended without calling case:measure or case:skip"
   end

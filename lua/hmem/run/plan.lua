@@ -27,7 +27,7 @@ plan.MAX_CASES = 100000
 ---@param what string
 ---@param scenario hmem.Scenario
 local function check_names(given, known, what, scenario)
-  local names = scenarios.names(known)
+  local names = lists.map(known, "name")
   for name in pairs(given or {}) do
     if not lists.find(names, name) then
       errors.input('%s has no %s "%s"%s', scenario.name, what, name, text.suggest(name, names))
@@ -118,14 +118,11 @@ end
 local function values_in(axes, cases)
   local values = {}
   for _, each in ipairs(axes) do
-    local list, seen = {}, {}
+    local list = {}
     for _, params in ipairs(cases) do
-      local value = params[each.name]
-      if value ~= nil and not seen[value] then
-        list[#list + 1], seen[value] = value, true
-      end
+      list[#list + 1] = params[each.name]
     end
-    values[each.name] = list
+    values[each.name] = lists.unique(list)
   end
   return values
 end

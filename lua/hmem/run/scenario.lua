@@ -83,12 +83,6 @@ local function named_strings(entries, what, key)
   end)
 end
 
----@param list { name: string }[]
----@return string[]
-function scenario.names(list)
-  return lists.map(list, "name")
-end
-
 ---A scenario's own findings may have nothing to say of a sweep that the user has narrowed.
 ---@param own? function
 ---@return hmem.Findings
@@ -126,7 +120,7 @@ function scenario.new(spec)
       errors.misuse("`%s` must be a number above 0, not %s", name, spec[name])
     end
   end
-  local names = scenario.names(self.axes)
+  local names = lists.map(self.axes, "name")
   for name, value in pairs(self.baseline or {}) do
     if not lists.find(names, name) then
       errors.misuse("the baseline's %s is no axis%s", name, text.suggest(name, names))

@@ -2,6 +2,7 @@
 -- what runs and openings cost and on how much runs vary, never on how the cases compare.
 -- docs/verdicts.md gives the reasons.
 local devices = require "hmem.device"
+local lists = require "hmem.base.lists"
 local stats = require "hmem.stats"
 
 local schedules = {}
@@ -134,13 +135,7 @@ end
 ---Gives cases of like cost equal shares, so that their samples pair off.
 ---@param trials hmem.Trial[]
 local function even_out(trials)
-  local shares = {}
-  for i, trial in ipairs(trials) do
-    shares[i] = trial.share
-  end
-  table.sort(shares, function(a, b)
-    return a.samples < b.samples
-  end)
+  local shares = lists.sort_by(lists.map(trials, "share"), "samples")
   for i = 2, #shares do
     local share, before = shares[i], shares[i - 1]
     if share.samples <= 1.25 * before.samples then

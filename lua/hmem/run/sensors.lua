@@ -1,5 +1,6 @@
 -- What a GPU's own sensors say about a case: its clock, why that fell, and the energy of a launch.
 local core = require "hmem.core"
+local lists = require "hmem.base.lists"
 local stats = require "hmem.stats"
 
 ---@class hmem.ClockReading
@@ -100,11 +101,8 @@ function Sensors:add_clock(row, readings)
   if not readings[1] then
     return
   end
-  local clocks = {}
-  for i, reading in ipairs(readings) do
-    clocks[i] = reading.mhz
-  end
-  row.clock_mhz, row.max_clock_mhz = stats.median(clocks), self.max_mhz
+
+  row.clock_mhz, row.max_clock_mhz = stats.median(lists.map(readings, "mhz")), self.max_mhz
   row.throttled = self:throttling(readings)
 end
 

@@ -50,8 +50,7 @@ local function source_hash(spec)
     errors.misuse "case:tuned takes the kernel's `file` or its `source`, as a winner holds only for that"
   end
   local code = source.assemble { file = spec.file, source = spec.source }
-  hashes[code] = hashes[code]
-    or text.hash((("\n" .. code):gsub("\n#line [^\n]*", ""):gsub("HMEM_ONCE_%x+", "")))
+  hashes[code] = hashes[code] or source.portable_hash(code)
   return hashes[code]
 end
 
@@ -104,7 +103,7 @@ end
 ---@param device hmem.Device
 ---@return hmem.Winner?
 local function find_by_board_or_name(file, key, device)
-  local by_name = setmetatable({ device = text.valid_utf8(device.name) }, { __index = key })
+  local by_name = lists.merged(key, { device = text.valid_utf8(device.name) })
   return file:find(key) or file:find(by_name)
 end
 
@@ -151,8 +150,7 @@ function tuning.values(case, spec)
   end
   ---@cast values hmem.Tunables
   case.tuned_values = case.tuned_values or values == stored
-  case.tuning = case.tuning or json.object {}
-  lists.assign(case.tuning, values)
+  case.tuning = lists.assign(case.tuning or json.object {}, values)
   return space:complete(values)
 end
 

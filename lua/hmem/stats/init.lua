@@ -49,7 +49,7 @@ local T_99 = {
 ---@param fraction number
 ---@return number
 function stats.quantile(values, fraction)
-  local sorted = table.move(values, 1, #values, 1, {})
+  local sorted = lists.append({}, values)
   table.sort(sorted)
   local place = (#sorted - 1) * fraction + 1
   local below, above = sorted[math.floor(place)], sorted[math.ceil(place)]
@@ -147,7 +147,7 @@ end
 ---@return number error
 ---@return integer freedom
 local function trimmed_mean(values)
-  local count, sorted = #values, table.move(values, 1, #values, 1, {})
+  local count, sorted = #values, lists.append({}, values)
   table.sort(sorted)
   local cut = count // TRIM
   local kept, clamped = table.move(sorted, cut + 1, count - cut, 1, {}), {}

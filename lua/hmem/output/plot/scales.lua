@@ -177,7 +177,7 @@ end
 ---@param points hmem.Point[]
 ---@return hmem.Scale
 function scales.of_axis(name, points)
-  local values = lists.map(lists.group(points, "x"), "key")
+  local values = lists.unique(lists.map(points, "x"))
   table.sort(values)
   local first, last, middle = values[1], values[#values], values[(#values + 1) // 2]
   -- Values that double are nearer their geometric mean than their arithmetic one.

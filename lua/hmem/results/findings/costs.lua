@@ -26,9 +26,7 @@ end
 local PARTS = {
   {
     name = "the kernel",
-    compare = function(pair)
-      return pair.versus
-    end,
+    compare = lists.getter "versus",
   },
   {
     name = "the launch's overhead",

@@ -11,8 +11,7 @@ local words = require "hmem.results.findings.words"
 ---@param axis string
 ---@return hmem.Pair[]
 local function pairs_along(rows, axis)
-  local baselines = lists.filter(rows, "is_baseline")
-  local base = baselines[1] or rows[1]
+  local base = lists.first(rows, "is_baseline") or rows[1]
   if not base then
     return {}
   end

@@ -15,6 +15,7 @@ local findings = {
   where = sweep.where,
   at_largest = sweep.at_largest,
   label = sweep.label,
+  join = lists.concat,
   compare = evidence.compare,
   uncertainty = evidence.uncertainty,
   rate = words.rate,
@@ -30,7 +31,7 @@ local findings = {
 function findings.ranking(rows, topic, axis, best_of)
   return lists.map(sweep.settings(rows, { axis, best_of }), function(setting)
     local rates = lists.map(sweep.group_by(evidence.by_time(setting), { axis }), function(alike)
-      local best = lists.filter(alike, evidence.uncertainty)[1] or alike[1]
+      local best = lists.first(alike, evidence.uncertainty) or alike[1]
       return ("%s at %s"):format(alike.key, words.rate_or_guess(best))
     end)
     return words.sentence(topic, setting.key, table.concat(rates, ", "))
@@ -61,9 +62,7 @@ local function range(rows)
   local function shown(row)
     return units.shown_rate(row) or evidence.time(row)
   end
-  table.sort(alike, function(a, b)
-    return shown(a) < shown(b)
-  end)
+  lists.sort_by(alike, shown)
   local function describe(row)
     return words.rate_or_guess(row) .. words.at(sweep.assignments(row, axes))
   end
@@ -115,16 +114,6 @@ function findings.unverified(rows)
     return {}
   end
   return { words.sentence("Unverified, and perhaps quick because wrong", "", words.list(doubtful)) }
-end
-
----@param ... string[]
----@return string[]
-function findings.join(...)
-  local all = {}
-  for _, sentences in ipairs { ... } do
-    lists.append(all, sentences)
-  end
-  return all
 end
 
 for name, value in pairs(findings) do

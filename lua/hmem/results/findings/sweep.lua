@@ -136,10 +136,7 @@ function sweep.place(some, all, axes)
     local own, every = values_of(some, axis), values_of(all, axis)
     if #own < #every then
       table.insert(ranges, name_values(axis, own, every))
-      local is_own = {}
-      for _, value in ipairs(own) do
-        is_own[tostring(value)] = true
-      end
+      local is_own = lists.to_set(lists.map(own, tostring))
       covered = lists.filter(covered, function(row)
         return is_own[tostring(row.params[axis])]
       end)
