@@ -4,8 +4,8 @@
 #include "bind/queue.h"
 #include "core/rectangle.h"
 
-/* Reads an option that has a number for each axis, each at most `room`, and subtracts `least`
- * from them. */
+/* Reads the option `key`, a list with a number from `least` to `room[axis]` for each axis. It
+ * stores each number minus `least`, which turns Lua's indices from 1 into offsets from 0. */
 static void read_list(lua_State *L, const char *key, size_t rank, lua_Integer least,
                       const size_t *room, size_t *values) {
     if (push_option(L, 3, key)) {

@@ -67,7 +67,7 @@ end
 ---@field value any
 
 ---@param value table
----@param is_entry? boolean it is an array's or a launch's table, whose `comment` is written as one
+---@param is_entry? boolean true for an array or a launch, whose `comment` becomes a Lua comment
 ---@return hmem.ScriptField[]
 local function fields_of(value, is_entry)
   local fields, written = {}, { comment = is_entry }
@@ -108,7 +108,7 @@ end
 local render
 
 ---@param field hmem.ScriptField
----@param place hmem.ScriptPlace that of the table which holds it
+---@param place hmem.ScriptPlace where the field's table is being written
 ---@param margin string
 ---@param column number
 ---@return string
@@ -122,9 +122,10 @@ local function field_text(field, place, margin, column)
   return lead .. render(field.value, inner)
 end
 
----The comment of a launch, or of an array in its `{ name = { ... } }`.
+---Returns the `comment` field of a list item that is a launch or an array. An array's fields are
+---one level down, as in `{ name = { comment = ... } }`.
 ---@param item any
----@param place hmem.ScriptPlace that of the list
+---@param place hmem.ScriptPlace where the item's list is being written
 ---@return string?
 local function comment_of(item, place)
   if not ALWAYS_BROKEN[place.key] or type(item) ~= "table" then

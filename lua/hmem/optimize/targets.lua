@@ -1,11 +1,12 @@
--- Has workers search some targets, and gives each target its outcomes.
+-- Searches for rewrites of each target (a kernel scenario) in a worker process, and stores what was
+-- found in the target's `outcomes`.
 local core = require "hmem.core"
 local supervisor = require "hmem.process.supervisor"
 
 local CANDIDATE_TIMEOUT = 120
 
----A target whose candidate crashes the worker keeps what had been found for it, and a new worker goes on
----with the next. After an interruption, the targets that were not reached have no outcomes.
+---If a candidate crashes the worker, its target keeps the outcomes so far, and a new worker starts
+---at the next target. After an interruption, the targets that were not reached have no outcomes.
 ---@param targets hmem.OptimizeTarget[]
 ---@param options hmem.OptimizeChoices
 ---@param needs_verdicts? boolean

@@ -1,4 +1,4 @@
--- A view as GitHub's Markdown.
+-- Renders a view, the list of blocks that view.lua defines, as GitHub's Markdown.
 local escape = require("hmem.base.escape").markdown
 local grid = require "hmem.output.grid"
 local lists = require "hmem.base.lists"

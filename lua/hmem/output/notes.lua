@@ -1,11 +1,12 @@
--- The notes of a table's lines. Each is spelled out once, under the table, and a line has its letter.
+-- A table's footnotes. Each note is printed once, under the table, and the lines that it applies to
+-- are marked with its letter.
 local lists = require "hmem.base.lists"
 
 local LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
 ---@class hmem.Notes
 ---@field texts string[] in the order in which they came
----@field marks table<string, string> by text
+---@field marks table<string, string> the letter of each note, by the note's text
 ---@field common? string[] those that every line so far has, and that therefore need no letter
 local Notes = {}
 Notes.__index = Notes

@@ -17,9 +17,9 @@ local supervised_run = {}
 ---@field resume? boolean
 ---@field roofline? boolean also measure each device's peaks
 ---@field keep_stdout_clear? boolean what the script prints goes to standard error
----@field observe fun(record: hmem.Record) also gets "resumed", with the count of the rows that are kept
+---@field observe fun(record: hmem.Record) gets each record, and a "resumed" one that counts earlier rows
 ---@field observe_peaks fun(record: hmem.Record)
----@field save fun(document: hmem.Results): boolean whether the result file now holds it
+---@field save fun(document: hmem.Results): boolean writes the outputs; true if the result file was saved
 
 ---Adds each device's peaks to its description.
 ---@param document hmem.Results
@@ -92,8 +92,8 @@ function supervised_run.measure(job, options)
     options.observe(record)
   end, options.keep_stdout_clear)
 
-  -- With nothing to show for it, a run leaves the earlier files alone. A shard that had nothing to do
-  -- still writes its file, or a report would miss it.
+  -- A run that produced nothing does not overwrite earlier files. The exception is a shard that was
+  -- given no cases: without its file, `hmem report` would say that the shard is missing.
   local is_idle_shard = job.options.shard and status == 0
   if started and (is_idle_shard or not results.is_empty(document)) then
     if options.roofline and status == 0 then
@@ -107,7 +107,7 @@ function supervised_run.measure(job, options)
   return document, status, message
 end
 
----What a script's scenario says of itself. No device is opened.
+---Describes the scenario that a script returns, such as its axes and options. No device is opened.
 ---@param script string
 ---@param arguments string[]
 ---@return hmem.Description? # nil if the script fails, or returns no scenario

@@ -10,7 +10,8 @@ local assembly = {}
 
 local MAX_NAME_BYTES = 200
 
----Such as "blur,n=4096,group=64". Where that loses anything, a hash keeps it apart from others.
+---A case's name as a file name, such as "blur,n=4096,group=64". If characters had to be replaced or
+---cut off, a hash is added so that two cases never share a file.
 ---@param case_name string
 ---@return string
 local function file_name(case_name)
@@ -23,7 +24,7 @@ local function file_name(case_name)
 end
 
 ---@param kernel hmem.Kernel
----@return hmem.Program? # nil if the device has since dropped it for newer ones
+---@return hmem.Program? # nil if newer programs have pushed it out of the device's cache
 local function program_of(kernel)
   for _, program in pairs(core.device_owned(kernel.device)) do
     if core.program_details(program) == programs.origins[kernel] then

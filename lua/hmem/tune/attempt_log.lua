@@ -12,7 +12,7 @@ local text = require "hmem.base.text"
 ---@class hmem.SearchProgress
 ---@field attempts table<string, hmem.Record> the latest `attempt` record of each label
 ---@field seconds number the sum of the attempts' seconds
----@field started? number by core.now; nil unless this call has begun the search
+---@field started? number the search's start, by core.now; nil if it is known only from the file
 ---@field finished? boolean
 
 ---@class hmem.AttemptLog
@@ -83,8 +83,8 @@ function AttemptLog.open(job)
   return self
 end
 
----Takes note of a worker's record, if it is about a problem. If the log cannot be written, the
----search goes on without it.
+---Logs a worker's record, if it belongs to the search of one of the problems being tuned. If the
+---log cannot be written, the search goes on without it.
 ---@param record hmem.Record
 function AttemptLog:add(record)
   if not record.problem then

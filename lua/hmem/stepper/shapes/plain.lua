@@ -1,4 +1,5 @@
--- The shapes that need no tile: single.cl, barrier_only.cl and pointwise.cl.
+-- Plans the launches of the stepper's kernels that do not cut the grid into tiles with halos:
+-- single.cl, barrier_only.cl and pointwise.cl. Such a plan is called a shape.
 local costs = require "hmem.stepper.shapes.costs"
 local cutting = require "hmem.stepper.shapes.cutting"
 
@@ -8,7 +9,7 @@ local CPU_ITEM = { 4096, 16, 1 }
 -- ROCm refuses 2^32 work-items along one dimension.
 local MOST_ITEMS = 1 << 31
 
----One pass a launch.
+---Each launch applies one stage of the step to the whole grid.
 ---@param problem hmem.StepProblem
 ---@return hmem.StepShape
 function plain.single(problem)
@@ -47,7 +48,7 @@ function plain.barrier_only(problem, fold)
   })
 end
 
----For a radius of 0.
+---Folds a step of radius 0, in which a cell reads no neighbours and so can stay in registers.
 ---@param problem hmem.StepProblem
 ---@param fold integer
 ---@return hmem.StepShape
@@ -58,8 +59,8 @@ function plain.pointwise(problem, fold)
     item_cells, group = 64 // costs.words(problem), 1
   end
   item_cells = math.max(item_cells, math.ceil(cells / MOST_ITEMS))
-  -- The step is taken to be a few operations. With too few cells to fill a compute unit, each pass
-  -- still waits 16 cycles for the one before.
+  -- The estimate assumes that the user's step is only a few operations. However few the cells are,
+  -- a pass over them takes at least 16 cycles, because it needs the result of the pass before.
   local share = cells * costs.words(problem) / problem.device.compute_units
   local pass_cycles = math.max(share * costs.machine(problem).cell / 4, 16)
   return {
