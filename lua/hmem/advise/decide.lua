@@ -1,4 +1,4 @@
--- From compared rows to advice. Speed decides where a way is clearly ahead by enough to matter.
+-- Turns compared rows into advice. Speed decides where a way is clearly ahead by enough to matter.
 -- Otherwise the easiest way wins, and the advice says why speed did not decide.
 local evidence = require "hmem.stats.evidence"
 local lists = require "hmem.base.lists"
@@ -30,7 +30,8 @@ local TOLERABLE = 1.1
 ---@field verdict? string
 ---@field row? string
 
----One way to do the work: its name, what makes it easy, and its place by ease, the easiest lowest.
+---One way to do the work. It has a name, a phrase on what makes it easy to use, and a rank in which
+---the easiest way is lowest.
 ---@alias hmem.Way { name: string, ease: string, rank: integer }
 
 ---@param advice hmem.Advice
@@ -97,7 +98,7 @@ local function is_beaten(versus)
   return versus.verdict == "slower" and versus.ratio > SLIGHT
 end
 
----The ways that no other is clearly more than 5% faster than, the easiest first.
+---Returns the ways that no other way clearly beats by more than 5%, the easiest first.
 ---@param all hmem.Row[] the quickest first
 ---@param way_of fun(row: hmem.Row): hmem.Way
 ---@return hmem.Row[]
@@ -108,7 +109,7 @@ local function contenders(all, way_of)
         return false
       end
     end
-    -- The baseline is what users have, and it takes clear evidence to move them from it.
+    -- Users already have the baseline, so advice to leave it needs clear evidence.
     return row.is_baseline or evidence.time(row) <= TOLERABLE * evidence.time(all[1])
   end)
   list[1] = list[1] or all[1]
@@ -219,7 +220,8 @@ function decide.pick(rows, way_of)
   return resting_on(advice, chosen)
 end
 
----The latest stretch of sizes at which the other way wins. An unclear gain does not end it.
+---Finds the last range of consecutive sizes at which the other way beats the baseline. A size whose
+---gain is unclear does not end the range.
 ---@param compared hmem.Row[] by rising size
 ---@return integer? first
 ---@return integer? last

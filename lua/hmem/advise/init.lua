@@ -1,4 +1,5 @@
--- hmem.advise: measures a device briefly, and says what to use for what.
+-- hmem.advise: measures a device briefly, and says which memory model, memory space and launch
+-- strategy suits each kind of work.
 local Series = require "hmem.process.series"
 local battery = require "hmem.advise.battery"
 local core = require "hmem.core"
@@ -10,7 +11,7 @@ local runs = require "hmem.advise.runs"
 local text = require "hmem.base.text"
 local validate = require "hmem.base.validate"
 
--- A case that hangs costs only its own answer.
+-- If a case hangs, it times out and the other questions are still answered.
 local TIMEOUT_SECONDS = 60
 
 ---@class hmem.AdviseOptions

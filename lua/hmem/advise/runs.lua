@@ -9,7 +9,7 @@ local runs = {}
 
 -- An experiment that leaves its answer in doubt is run again, with this many times the budget.
 local LONGER = 4
--- No second run starts if it would take the whole past this.
+-- An experiment is not run again if that would make the whole command take longer than this.
 local ALLOWED_SECONDS = { cpu = 80, gpu = 15, accelerator = 15 }
 
 ---@class hmem.BatteryRun one run of an experiment

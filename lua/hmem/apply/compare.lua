@@ -9,11 +9,11 @@ local tree = require "hmem.capture.tree"
 
 local compare = {}
 
--- As for a case on the wall clock, a difference within this is none.
+-- Differences within this fraction count as none, as they do for a case timed by the wall clock.
 local MARGIN = 0.03
 local BUDGET_NANOSECONDS = 20e9
 compare.MAX_ROUNDS = 15
--- In this order, a drift favours neither side.
+-- With this order of runs, a steady drift in the machine's speed favours neither side.
 local TURNS = { "with", "without", "without", "with" }
 local CHUNK_BYTES = 1 << 20
 
@@ -79,7 +79,8 @@ local function compare_times(sides, time_of)
   return comparison
 end
 
----A kernel that a run loaded from a cached binary can be told only by its name and its turn.
+---Finds a kernel's time in another run. If that run loaded the kernel from a cached binary, it can
+---be matched only by its name and its position among the kernels of that name.
 ---@param run hmem.ComparedRun
 ---@param kernel hmem.KernelUse of another run
 ---@return integer
@@ -171,8 +172,9 @@ local function stop_after(run, side)
   end
 end
 
----A first run without the changes fills the caches, and says how many rounds fit the budget. Their
----number is fixed before any counts, as stopping at a clear verdict would make chance look like one.
+---A first run without the changes fills the caches, and says how many rounds fit the budget. The
+---number of rounds is fixed before any is measured, because stopping at the first clear verdict
+---would often mistake chance for a difference.
 ---@param directory string
 ---@param command string[]
 ---@param changes hmem.Change[]

@@ -13,7 +13,7 @@ local device_named = require("hmem.capture.worker").device_named
 
 local edits = {}
 
----A scenario of the capture, and the kernel that it is of.
+---A scenario of the capture, and the kernel that it replays.
 ---@class hmem.CapturedScenario
 ---@field name string the kernel's
 ---@field program string
@@ -109,7 +109,8 @@ local function original_program(row)
   return row.device:program { file = file, defines = defines, options = captured.options }
 end
 
----A check runs the original and the change, so neither may do anything that shows outside its copies.
+---A checking run launches both the original and the change on copies of the memory, so neither may
+---have any other effect, such as printing. Returns the reason if the kernel may have one.
 ---@param reach hmem.Reach
 ---@return string? code
 local function unrepeatable(reach)
@@ -268,7 +269,8 @@ local function changes_of(row, tolerance)
 
   local reach = programs.reach(program, entry.name)
   local is_group_free = not (reach.observes_group or reach.atomics or reach.volatile)
-  -- With no `tune` in the script, the work-group is hmem's own pick, and must need no check.
+  -- If the script has no `tune`, hmem chose the work-group and the user did not ask for it. It is
+  -- then used only if it is safe without a checking run.
   local is_asked = row.params.tuned ~= "yes" or row.declared.tune ~= nil
   local obstacle = obstacle_to(row, reach)
   if not obstacle and not is_asked and not is_group_free then
@@ -364,7 +366,7 @@ local function edits_of(job, entry)
     found.inputs[row.spec.file] = inputs.hash(row.spec.file)
     local changes, left_out = changes_of(row, job.options.tolerance)
     local summary = (changes[1] or left_out or {}).summary
-    -- A winner may change nothing more than the script does.
+    -- Skip a row that makes the same change as an earlier one, as a tuned winner may.
     if summary and not lists.find(summaries, summary) then
       summaries[#summaries + 1] = summary
       found.left_out[#found.left_out + 1] = left_out

@@ -55,7 +55,7 @@ local function check_options(command, options)
   end
 end
 
----An export is of what was last applied, so that run's options need not be given again.
+---An export contains what was last applied, so it reuses that run's options by default.
 ---@param directory string
 ---@param options hmem.ApplyOptions
 ---@return hmem.RunOptions

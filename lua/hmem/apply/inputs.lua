@@ -28,7 +28,8 @@ function inputs.hash(path)
   return text.hash(content)
 end
 
----The same, but one that matches nothing if the file was saved again after it had been read.
+---Hashes a file that was read earlier. If the file has been saved again since then, this returns a
+---value that matches no hash.
 ---@param path string
 ---@param code string|false as files.code_read has it
 ---@return string

@@ -85,7 +85,8 @@ local function judge_region(change, launch, index, stem)
   local again <close> = load(stem .. "again", bytes, element)
   local original <close> = assert(load(stem .. "original", bytes, element))
   local changed <close> = assert(load(stem .. "changed", bytes, element))
-  -- A replay needs a launch that shows something. Here it is enough that the results agree.
+  -- A replay is unverified if the launch shows nothing, for example if it changes no array. Here it
+  -- is enough that the results agree.
   local expectation = comparison.expect(before, original, rule)
   if again then
     expectation:note_rerun(again)

@@ -3,15 +3,15 @@ local supervisor = require "hmem.process.supervisor"
 
 local replay = {}
 
--- With no --timeout, a replay may take this long, and so many times the captured launch's time.
+-- With no --timeout, a replay may take SECONDS, plus LAUNCHES times the captured launch's time.
 local SECONDS, LAUNCHES = 60, 100
 
 ---@class hmem.ReplayRequest
 ---@field params table<string, hmem.Value> of the scenario's row that the change comes from
 ---@field device integer its index
 
----A row that is only unverified is no fault, and neither is one whose unedited kernel fails too. The
----checking run decides on those.
+---A replay does not reject a change if its row is merely unverified, or if the unedited kernel
+---fails too. The checking run decides those cases.
 ---@param directory string
 ---@param entry hmem.CapturedScenario
 ---@param request hmem.ReplayRequest

@@ -87,7 +87,7 @@ local function with_problem(ok, result, ...)
   return ok, result, ...
 end
 
----Like pcall, but a failure gives a problem.
+---Like pcall, but a failure returns a problem: a table with the error's kind and message.
 ---@param action function
 ---@return boolean ok
 ---@return any ...

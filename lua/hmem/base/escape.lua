@@ -1,4 +1,5 @@
--- Users' text, made to stay text in each language that hmem writes.
+-- Escapes users' text for each language that hmem writes, so that it is never read as code or
+-- markup.
 local text = require "hmem.base.text"
 
 local escape = {}

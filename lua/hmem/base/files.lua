@@ -169,7 +169,7 @@ function files.claim(path)
   local lock = ("%s/.%s.hmem-lock"):format(directory, paths.base(target))
   while draft ~= target and not claims[lock] do
     local file = create(path, lock, "ab")
-    -- False if its holder has ended, and removed it, since it was opened.
+    -- This is false if the previous holder removed the lock file after it was opened here.
     local is_current = core.lock(file, lock, true)
     if is_current then
       claims[lock] = file

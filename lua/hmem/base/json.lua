@@ -1,4 +1,5 @@
--- JSON. src/bind/json.c reads it. dkjson writes it, with hmem's key order, but for lists of numbers.
+-- Reads and writes JSON. src/bind/json.c does the reading. dkjson does the writing, with keys in
+-- hmem's order, except that lists of numbers are written in C.
 local core = require "hmem.core"
 local dkjson = require "dkjson"
 local lists = require "hmem.base.lists"

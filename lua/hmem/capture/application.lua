@@ -8,7 +8,8 @@ local paths = require "hmem.base.paths"
 
 local application = {}
 
--- From their second run on, these build from binaries that they cached, and no source passes by.
+-- These libraries cache their programs' binaries, so from their second run on hmem would see no
+-- source. Each has an environment variable that turns its cache off.
 application.CACHE_SWITCHES = {
   OpenCV = { name = "OPENCV_OPENCL_CACHE_ENABLE", value = "0" },
   PyOpenCL = { name = "PYOPENCL_NO_CACHE", value = "1" },

@@ -9,14 +9,16 @@ local caches = {}
 
 -- A kernel with less of the device's time is not worth the wait for its replays.
 local LEAST_SHARE = 0.02
--- These are shares of the launch's time in the application. A replay that is NEAR to that time ends
--- the search. One that is FAR from it explains nothing. A state must come nearer by more than NOISE.
+-- These are fractions of the launch's time in the application. A replay within NEAR of that time
+-- ends the search. A cache state is accepted only if its replay is within FAR, and closer than the
+-- best so far by more than NOISE.
 local NEAR, FAR, NOISE = 0.05, 0.1, 0.02
 -- Nanoseconds. A GPU refills its caches in a small part of this, so they cannot slow a longer launch.
 local LONGEST_LAUNCH = 2e6
 local SAMPLES = 9
 
----The mean time of a launch of that size, if it matters and other kernels could have disturbed it.
+---The mean time of a launch of that size in the application. It is nil unless the launch takes a
+---notable share of the time, and other kernels could have changed its caches.
 ---@param site hmem.Site
 ---@param size hmem.LaunchSize
 ---@param total_time integer of all kernels
@@ -33,7 +35,8 @@ function caches.time_to_explain(site, size, total_time)
   end
 end
 
----The state of the caches in which a replay agrees with the application, unless warm ones do.
+---Finds the cache state, "cold" or "dirty", in which a replay takes as long as the launch did in
+---the application. It is nil if warm caches already agree, or if neither state helps.
 ---@param usual number a launch's time in the application
 ---@param replay fun(state?: hmem.CacheState): number its time in a replay
 ---@return hmem.CacheState?

@@ -27,7 +27,7 @@ local DERIVED = { SIDE_PROFILE, ".apply", "optimize.json", "changes.diff" }
 local Directory = {}
 Directory.__index = Directory
 
----A name for a process that no later one has, although its id may be used again.
+---Names a process by its id and its start time, because an id alone may be used again later.
 ---@param pid integer|string
 ---@return string? # nil if it has ended
 local function process_name(pid)
@@ -190,8 +190,9 @@ function Directory:draft_profile(document)
   return path
 end
 
----Chooses the folder that the capture goes to. That is a new one beside the user's, if theirs was
----changed meanwhile, or has scenarios that an interrupted capture would not make up for.
+---Chooses the folder that the capture goes to. It is a new folder beside the one that the user
+---named in two cases: if that one was edited meanwhile, or if it has scenarios and this capture was
+---interrupted.
 ---@param is_interrupted boolean
 function Directory:settle(is_interrupted)
   if self.keeps_earlier then

@@ -111,7 +111,8 @@ function dispatch.carry_out(directory, orders, observe)
   end
   observe { kind = "start", total = #orders }
   self:run_side_by_side(share_out(orders))
-  -- One worker does what is left. A crash is charged to the kernel in hand, and another goes on.
+  -- One worker does what is left. If it crashes, the kernel that it was working on is blamed, and a
+  -- new worker goes on with the rest.
   while self.done < #orders do
     local why = self:run(lists.filter(orders, is_left))
     local in_hand = lists.filter(orders, is_left)[1]

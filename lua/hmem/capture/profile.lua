@@ -78,7 +78,8 @@ local function totals_of(processes)
   return totals
 end
 
----Processes cannot tell whether they share a device, so those of one name are taken to.
+---Nothing tells whether two processes used the same device, so devices of the same name are assumed
+---to be the same.
 ---@param processes hmem.ProcessRecord[]
 ---@param wall_time integer
 ---@return table[]
@@ -155,8 +156,9 @@ local function kernels_of(found, replays)
   return kernels
 end
 
----Divides the program's time among its activities. The host gets what no other has, and `overlap` is
----what several of them share, so that the rest less `overlap` is the whole.
+---Divides the program's time among its activities. The host gets the time that no other activity
+---covers. `overlap` is the time that was counted more than once, so the activities' sum minus
+---`overlap` is the program's time.
 ---@param document hmem.Profile
 ---@param kernel_time integer
 ---@param startup integer

@@ -12,7 +12,7 @@ local units = require "hmem.base.units"
 
 local replays = {}
 
--- By the words of src/capture.
+-- Why a kernel has no snapshot, by the code that src/capture reports.
 local OBSTACLES = {
   limit = "its snapshot needs at least {needed} of the limit of {limit}; raise --limit, or choose kernels with --kernel",
   disk = "the disk was full, or `ulimit -f` too low, for its snapshot of at least {needed}",

@@ -163,7 +163,8 @@ function sites.sizes_to_keep(site, total_time, is_chosen_by_user)
       and totals.most_items * WARM_UP_FACTOR <= site.totals.most_items
     local matters = totals.time >= SHARE_OF_KERNEL * site.totals.time
       and (not kept[1] or totals.time >= SHARE_OF_ALL * total_time)
-    -- A minor size stands for the kernel only if no weightier one was refused a snapshot.
+    -- A minor size may become the kernel's main scenario, but not if a more important size was
+    -- refused a snapshot.
     local is_best_at_hand = not kept[1] and not is_blocked
     if size.snapshot and not is_warm_up and (matters or is_best_at_hand) then
       table.insert(kept, size)

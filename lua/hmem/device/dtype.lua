@@ -195,7 +195,8 @@ local function from_layout(layout)
   return { size = layout.size, fields = fields }
 end
 
----Of a union, it has the members that stand for the rest.
+---Describes an element type as a record. For a union, the record has only the members that stand
+---for the whole.
 ---@param type hmem.Type
 ---@return hmem.NpyRecord
 function dtype.from_type(type)

@@ -192,13 +192,14 @@ local function has_extension(facts, extension)
   return (" " .. facts.extensions .. " "):find(" " .. extension .. " ", 1, true) ~= nil
 end
 
----Features other than memory kinds and extensions. A list is the extensions that give one.
+---Features other than memory kinds and extensions. Each is a test, or a list of the extensions that
+---provide the feature.
 ---@type table<string, string[]|fun(facts: hmem.DeviceFacts, device: hmem.Device): boolean>
 local FEATURES = {
   double = { "cl_khr_fp64" },
   half = { "cl_khr_fp16" },
   command_buffer = { "cl_khr_command_buffer" },
-  -- An array inside an argument that is passed by value, indexed at run time.
+  -- Whether a kernel can index, at run time, an array inside an argument that is passed by value.
   indexed_arguments = function()
     return true
   end,

@@ -41,7 +41,7 @@ local function read_at(file, offset, count)
   return file:read(count) or ""
 end
 
----Puts in the numbers that an entry keeps in its zip64 field.
+---Replaces a member's sizes and offset with those of its zip64 field, where it has one.
 ---@param member hmem.NpzMember
 ---@param extra string
 local function widen(member, extra)

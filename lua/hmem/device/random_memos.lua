@@ -50,7 +50,7 @@ function RandomMemos:activate(may_use_device)
   return DEACTIVATE
 end
 
----Frees the copies on the device, and lets the others make way for new contents.
+---Frees the copies on the device, and marks every memo as old, so that new contents may evict it.
 function RandomMemos:age()
   for _, memo in pairs(self.by_key) do
     for _, copy in pairs(memo.resident) do

@@ -1,3 +1,3 @@
--- The scalar types that are no integers.
+-- The scalar types that are not integers.
 ---@type table<string, true>
 return { half = true, float = true, double = true }

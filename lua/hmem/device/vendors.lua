@@ -159,8 +159,8 @@ function vendors.driver_of(facts)
   end
 end
 
----Mesa's llvmpipe counts the turns of all of a work-item's loops together. Past this many it leaves
----every loop after one turn, and reports no error.
+---Mesa's llvmpipe counts the iterations of all of a work-item's loops together. Past this many it
+---leaves every loop after one iteration, and reports no error.
 ---@param facts hmem.DeviceFacts|hmem.Device
 ---@return integer? # nil on other devices
 function vendors.loop_limit(facts)

@@ -1,4 +1,4 @@
--- Follows the way from a card to a running kernel, and says where it breaks.
+-- Checks each thing that a card needs in order to run a kernel, and says which is missing.
 local absence = require "hmem.doctor.absence"
 local devices = require "hmem.device"
 local errors = require "hmem.base.errors"

@@ -6,13 +6,13 @@ local estimate = {}
 -- A kernel is near a limit that accounts for this share of its time.
 local NEAR = 0.6
 local LEAST_SPEEDUP = 1.1
--- More warps than this share of the most hide no more waiting.
+-- Above this occupancy, more warps hide no more latency.
 local ENOUGH_OCCUPANCY = 0.5
 
 local USUAL_GROUP_ITEMS = 256
 
----The device's compiler makes fewer instructions than the simulator's, so all of them together take no
----longer than the launch did.
+---The time of one instruction at the device's peak rate. The simulator counts more instructions
+---than the device's compiler emits, so this is capped to keep their total within the launch's time.
 ---@param subject hmem.Subject
 ---@param rates hmem.Rates
 ---@return number nanoseconds of the whole device, for one instruction of one warp
@@ -21,7 +21,8 @@ function estimate.instruction_time(subject, rates)
   return math.min(at_peak, subject.time / subject.traffic.instructions)
 end
 
----The least time that each part of the device needs for a launch, once it has no problem.
+---The least time that each part of the device would need for the launch, if all its problems were
+---fixed.
 ---@param work { bytes: number, flops: number }
 ---@param rates hmem.Rates
 ---@param subject? hmem.Subject
@@ -84,8 +85,9 @@ function estimate.limit(time, work, rates, subject)
   return "latency"
 end
 
----Gives each problem its `saving` and its `speedup`. Together they save no more than the time that the
----launch takes beyond its least, and low occupancy gets what the others leave of that.
+---Gives each problem its `saving` and its `speedup`. Together the savings are at most the launch's
+---time minus the least time that it could take. Low occupancy is credited with the part of that
+---which the other problems do not explain.
 ---@param problems hmem.KernelProblem[]
 ---@param subject hmem.Subject
 ---@param rates hmem.Rates

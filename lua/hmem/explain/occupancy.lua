@@ -7,8 +7,9 @@ local divide_up = require("hmem.base.integers").divide_up
 ---@field limited_by "work-items"|"work-groups"|"registers"|"local memory"|"launch"
 ---@field leaves_lanes_empty? boolean a work-group fills at most half a warp
 
--- Under another device's model its size is unknown. Any GPU has so many compute units, and so few
--- work-groups are not a test's small launch if each work-item has this much to do.
+-- When hmem models a device other than the one that it runs on, the number of compute units is
+-- unknown, but any GPU has at least FEWEST_UNITS. A launch with fewer work-groups may just be a
+-- small test, unless each work-item runs at least LONG_ITEM_INSTRUCTIONS.
 local FEWEST_UNITS, LONG_ITEM_INSTRUCTIONS = 4, 4096
 
 ---How many work-groups one compute unit holds.

@@ -23,9 +23,9 @@ local lists = require "hmem.base.lists"
 ---@field time fun(rates: hmem.Rates): number the nanoseconds that those take, if nothing hides them
 ---@field [string] any what its sentence needs
 
--- Being out of line with the sectors costs one more, which is not worth a change.
+-- A misaligned request costs one extra sector, which is too little to report.
 local LEAST_COST_RATIO, LEAST_EXTRA_SECTORS = 1.75, 2
--- A problem must make this share of all that the kernel's requests cost.
+-- A problem is reported only if it causes at least this share of the cost of the kernel's requests.
 local LEAST_SHARE = 0.05
 local LEAST_IDLE_SHARE, LEAST_IDLE_INSTRUCTIONS = 0.25, 24
 local LEAST_REPEATED_SHARE = 2 / 3
@@ -81,7 +81,8 @@ local function scattering_time(subject, access, rates)
   return math.max(nearest, last, memory)
 end
 
----Each gives the problem that one line's accesses have, without its id and its place.
+---Each function looks for one problem in the accesses of one source line. It returns the problem
+---without its id and its place.
 ---@type table<string, fun(access: hmem.AccessCount, subject: hmem.Subject): table?>
 local OF_ACCESS = {}
 
@@ -119,7 +120,8 @@ function OF_ACCESS.divergent_constant(access, subject)
   end
 end
 
----With few warps it is each loop's waiting that counts, and with many the accesses' throughput.
+---Finds a line that accesses the same global address again and again. With few warps the cost is
+---the latency of each access, and with many it is their throughput.
 function OF_ACCESS.repeated_access(access, subject)
   local is_repeated = access.repeats >= LEAST_REPEATED_SHARE * access.requests
   if access.space ~= "global" or access.kind == "atomic" or not is_repeated then
@@ -221,8 +223,8 @@ function OF_KERNEL.divergence(subject)
   end
 end
 
----Its own time is only that of starting too many work-groups. Mostly it keeps the device from hiding
----what the rest takes.
+---The time given here is only that of starting too many work-groups. The main cost of low occupancy
+---is latency that the device cannot hide, which estimate.savings adds.
 function OF_KERNEL.low_occupancy(subject)
   local occupancy, traffic = subject.occupancy, subject.traffic
   local may_start_slowly = subject.time

@@ -40,7 +40,7 @@ local PROBES = {
   sum_in_register = { items = LONE_ITEMS, elements = 1 << 25, is_cold = true },
 }
 
----Times a kernel of kernels/explain/rates.cl with ever more turns, until it takes long enough.
+---Times a kernel of kernels/explain/rates.cl with ever more iterations, until it takes long enough.
 ---@param device hmem.Device
 ---@param name string
 ---@param probe hmem.Probe

@@ -25,7 +25,7 @@ local gemm = { axes = operands.axes, options = operands.options }
 local plans = setmetatable({}, { __mode = "k" })
 
 ---Enqueues c = alpha·a·b + beta·c by the fastest accurate path. Arrays of three dimensions are a
----batch, and an input of two serves all of it.
+---batch, and a two-dimensional input is shared by all of its products.
 ---@param c hmem.Array
 ---@param a hmem.Array
 ---@param b hmem.Array

@@ -91,7 +91,8 @@ local function describe_files(set)
   return size, "double"
 end
 
----An axis's default: `usual`, or result number `position` of describe_files.
+---Makes an axis's default. It is `usual`, unless --set names files; then it is the value that
+---describe_files returns at `position`.
 ---@param usual hmem.Value[]
 ---@param position integer
 ---@return fun(device: hmem.Device, set: table<string, string>): hmem.Value[]

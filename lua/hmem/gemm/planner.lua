@@ -118,8 +118,8 @@ function PLANNERS.auto(problem)
   return item_for_each_element(problem, NAIVE)
 end
 
--- At most how many turns of its loops a work-item makes for each term, if the compiler unrolls none.
--- Where a driver limits them, `auto` is `naive`.
+-- For each kernel, the most loop iterations that a work-item makes for each term of a sum, if the
+-- compiler unrolls nothing. On a driver that limits iterations, `auto` runs `naive`.
 local LOOP_TURNS = { naive = 1, auto = 1, tiled = 2, tuned = 256, tensor = 256 }
 
 ---Refuses a sum that the driver would silently cut short.

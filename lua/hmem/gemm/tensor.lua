@@ -17,7 +17,8 @@ local RECORD_BYTES, PROGRESS_LINES, PACKED_LINES = 16, 64, 8
 local MIN_TERMS = 32 -- with fewer, every tile would take the wide form
 -- What packing costs, in the units of tiles.lua: for each element, and for each term of one line.
 local ELEMENT_COST, ALIGNED_ELEMENT_COST, TERM_COST = 95, 80, 93
--- The values of two tunables. Only a build for Hopper can be told to keep to fewer registers.
+-- The values to search for two tunables, by the kind of tensor instruction. Only a build for Hopper
+-- can be told to keep to fewer registers.
 local RESIDENTS = { wgmma = { 0, 2, 3, 4 }, mma = { 0 } }
 local DIRECT_SLABS = { wgmma = { 1, 2, 4 }, mma = { 1 } }
 local PACKER = paths.bundled_kernel "gemm/tensor_pack.cl"
@@ -332,8 +333,9 @@ local function unaligned(problem)
   return not problem.aligned
 end
 
----Each default shape costs a new machine a build of a second or two, so there are only as many as
----pay. Those that are `within_48k` stand in for larger ones that older drivers cannot build.
+---Each default shape takes a second or two to build on a new machine, so a shape is listed only if
+---its gain is worth that. Those that are `within_48k` stand in for larger ones that older drivers
+---cannot build.
 ---@type table<hmem.TensorInstructions, table<"float"|"double", hmem.GemmFamily[]>>
 tensor.FAMILIES = {
   wgmma = {

@@ -48,8 +48,9 @@ local tiles = {}
 
 tiles.LAUNCH_COST = 7e5 -- of one more kernel
 local PART_COST = 20 -- of writing and reading one partial sum
--- Where a kernel gathers its parts, as tensor_tile.h does: the cost of a meeting of up to MEETING
--- parts, of each byte that its last work-group reads, and of each that any writes.
+-- These are for a kernel that adds up the parts of a split sum itself, as tensor_tile.h does.
+-- Work-groups meet in sets of up to MEETING. The costs are those of one such meeting, of each byte
+-- that its last work-group reads, and of each byte that any of them writes.
 local MEETING, MEETING_COST, GATHERED_COST, LEFT_COST = 16, 2.8e5, 2, 5.8
 local STREAM_COST = 32 -- of reading one element from memory
 local MIN_SPAN, SPAN_MULTIPLE = 64, 64 -- terms in a part of a split sum
@@ -143,7 +144,8 @@ local function splits(piece)
   end)
 end
 
----How long a compute unit takes for some work-groups, for each multiply-add of one of them.
+---The time that a compute unit takes for `groups` work-groups, divided by the number of
+---multiply-adds in one work-group.
 ---@param model hmem.GemmModel
 ---@param groups integer
 ---@return number
@@ -291,7 +293,8 @@ function tiles.launch(schedule, piece, family, shape)
   end
 end
 
----Why each shape that a device's driver has seen was refused, or false.
+---For each device and each shape that has been tried on it: why the driver refused the shape, or
+---false if it did not.
 ---@type table<hmem.Device, table<string, string|false>>
 local refusals = setmetatable({}, { __mode = "k" })
 

@@ -103,8 +103,9 @@ local function grid(sizes, extents, degree)
   end
 end
 
----Where the data decide how far a kernel reaches, other data may take it to the natural length, or
----to a multiple of that which it nearly fills.
+---Where the data decide how far a kernel reaches, other data could make it reach farther than the
+---trials did. So this rounds the measured extents up to one element for each work-item, or to a
+---multiple of that which they nearly fill.
 ---@param sizes integer[]
 ---@param extents integer[]
 ---@param degree integer of the launch

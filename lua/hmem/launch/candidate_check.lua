@@ -23,7 +23,8 @@ local function exceeds(sizes, limits)
   return false
 end
 
----Whether some of a launch's local memory is no larger than it would be with other variables.
+---Whether some of the launch's local memory is no larger than it would be with `variables`. That is
+---so of a local array that the kernel declares, and of a local argument that did not grow.
 ---@param launch hmem.BoundLaunch
 ---@param variables hmem.Variables
 ---@return boolean

@@ -17,7 +17,8 @@ comparison.KINDS = { "elements", "sum", "unordered", "bits" }
 ---@field element? hmem.Type what the kernel takes the array for; it groups plain numbers into vectors
 ---@field lenient? boolean the inputs were made up to provoke gross errors
 
----Why a comparison is no evidence. output/doubts.lua words each cause.
+---Why a comparison cannot show that a result is right. output/doubts.lua has a sentence for each
+---cause.
 ---@class hmem.CheckDoubt
 ---@field cause string
 ---@field array? string
@@ -43,7 +44,7 @@ comparison.KINDS = { "elements", "sum", "unordered", "bits" }
 ---@field blind_part? string
 ---@field wrong_update? hmem.Mismatch
 
----How a candidate stands to the right answer.
+---The outcome of comparing a candidate with the right answer.
 ---@class hmem.Difference
 ---@field text? string the first value that is not right; nil if all are
 ---@field worst number the least tolerance under which all would be
@@ -122,8 +123,9 @@ local function looks_like_rounding(details)
     and not leans(details)
 end
 
--- A loop that adds into memory rounds at each turn, which can spoil a part of a small update. Errors
--- that do not lean are right up to the first fraction of the update, and wrong past the second.
+-- A loop that adds into memory rounds at each iteration, which can change a small update by a
+-- noticeable fraction. Errors of mixed signs are right up to the first fraction of the update, and
+-- wrong past the second.
 local RIGHT_IN_UPDATE, WRONG_IN_UPDATE = 0.01, 0.25
 
 local WRONG_UPDATE = "; that is close for a value of its size, but not for the size of its update"
@@ -314,7 +316,8 @@ function Expectation:judge(actual)
     needed = next_power_of_ten(found.worst)
   end
   if found.text and not (found.is_near or self:may_vary_by(found.worst)) then
-    -- Rounding that goes past the tolerance anywhere changes the last bits nearly everywhere.
+    -- If rounding exceeded the tolerance anywhere, it would also have changed the last bits of most
+    -- values. Only then does the failure suggest a wider tolerance.
     if found.rounded and 2 * found.rounded > self.survey.changed then
       return false, found.text .. LOOKS_LIKE_ROUNDING:format(needed), found.worst
     end

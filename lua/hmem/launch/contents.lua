@@ -84,8 +84,9 @@ local function write_ramp(array, step)
   end
 end
 
----Fills an output with values that are neutral for neither a minimum nor a maximum. The reals have
----one size, so that those which stay unwritten do not set the scale of the comparison.
+---Fills an output with large values of both signs, which would change a minimum or a maximum that
+---wrongly starts from them. All the reals have the same magnitude, so that those which stay
+---unwritten do not set the scale of the comparison.
 ---@param array hmem.Array
 ---@param seed integer
 local function scramble(array, seed)
@@ -230,7 +231,8 @@ end
 function Cache:lend(name, element, shape, memory)
   local key, is_guarding =
     key_of(name .. " " .. memory, element, shape), checks.is_guarding(self.device)
-  -- These arrays have guard zones, and a watch goes without those only if the driver refuses them.
+  -- Lent arrays have guard zones. If a checked run is going without zones, the driver must have
+  -- refused them, so nothing is lent from then on.
   self.refuses_guards = self.refuses_guards or checks.is_watching(self.device) and not is_guarding
   local may_have = self.kept[key]
     or is_guarding and self:take_room(element.size * integers.product(shape))

@@ -6,7 +6,8 @@ local text = require "hmem.base.text"
 local group = {}
 
 group.AUTO = "auto"
----Stands for the script's own sizes where no one value does: they are computed, or differ by launch.
+---The value of the axis that means "the script's own work-groups". It is used where those are
+---computed or differ between launches, so that no single size could name them.
 group.ORIGINAL = "original"
 
 local MAX_SIDE = 1 << 20

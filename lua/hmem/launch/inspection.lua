@@ -58,7 +58,7 @@ local function find_overlap(instance, whole)
         survey_part(instance, d, 0, half), survey_part(instance, d, half, size - half)
       for _, slot in ipairs(instance:writable_slots()) do
         local changed = whole[slot].changed
-        -- One value that many work-items write is a flag.
+        -- If only one value changed, it is a flag that many work-items set, and no overlap.
         if changed > 1 and lower[slot].changed + upper[slot].changed > changed then
           return slot.declared.name
         end

@@ -1,4 +1,5 @@
--- A variant made real on a device: its program built, its arrays filled and its kernels bound.
+-- A variant that is ready to run on a device: its program is built, its arrays filled and its
+-- kernels bound.
 local checks = require "hmem.run.check"
 local contents = require "hmem.launch.contents"
 local core = require "hmem.core"
@@ -65,7 +66,8 @@ function Instance.build(variant, device)
     { variant = variant, device = device, launches = {}, slots = {}, slot_of = {}, owned = {} }
   setmetatable(self, Instance)
   local spec = variant:program()
-  -- A short name reads better in the compiler's log, and the driver's cache goes by it too.
+  -- Use the bare file name where possible. It reads better in the compiler's log, and is also part
+  -- of the driver's cache key.
   if paths.script_directories()[1] == "." and paths.directory(spec.file) == core.real_path "." then
     spec.file = paths.base(spec.file)
   end
@@ -84,7 +86,7 @@ function Instance.open(variant, device)
   return self
 end
 
----Takes a step that the script's own launch must manage, but that a variant may be unfit for.
+---Calls a function whose failure is an error for the script's own launch, but only skips a variant.
 ---@param action function
 ---@return any
 function Instance.skip_if_unfit(action, ...)

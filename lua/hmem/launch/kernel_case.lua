@@ -53,7 +53,7 @@ end
 ---@type table<hmem.Case, { has_uploaded?: boolean, further?: hmem.FurtherResult, races?: hmem.RaceResult }>
 local states = setmetatable({}, { __mode = "k" })
 
----The size of every array argument, and again of each that is read and written.
+---The total size of the array arguments. One that is both read and written counts twice.
 ---@param instance hmem.Instance
 ---@param reference hmem.Reference
 ---@return integer

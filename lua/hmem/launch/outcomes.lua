@@ -9,7 +9,8 @@ local core = require "hmem.core"
 
 -- A race or an order of atomics may come out the same twice, so a quick original is run more often.
 local MOST_REPEATS, REPEAT_SECONDS = 7, 0.05
--- It is exact in every real type, and is no likely mask, weight or marker.
+-- A first value for arrays. Every real type holds it exactly, and it is unlikely to be a kernel's
+-- mask, weight or marker.
 local UNLIKELY = -0.6875
 
 ---@class hmem.OriginalRuns
@@ -79,8 +80,9 @@ function Runs:is_as_usual(except)
   return true
 end
 
----From a blank, the original leaves its unwritten elements unlike the `expect` file's. Variants are
----then compared with the original's result, so that must first have proved right.
+---Whether the original's result matches the `expect` file. Once an array starts from a blank, its
+---unwritten elements differ from the file, so variants must be compared with the original's result.
+---That is sound only if the original has matched the file.
 ---@param slot hmem.Slot
 ---@return boolean
 function Runs:matches_file(slot)
@@ -92,8 +94,9 @@ function Runs:matches_file(slot)
   return #file == #outcome.result and outcome:judge(file) == true
 end
 
----A store that leaves a value as it was, or nearly so, could be left out unseen. That is so in a
----fresh buffer of zeros, and in an output that an earlier launch has filled.
+---If a store writes the value that was already there, or nearly that, a variant could omit it and
+---still pass. This happens in a fresh buffer of zeros, and in an output that an earlier launch has
+---filled. The cure is to start the array from another value, called a blank.
 ---@param slot hmem.Slot
 ---@param has_effect boolean the original changes some array
 ---@return number? blank another first value, from which such stores would show
@@ -109,15 +112,16 @@ function Runs:choose_blank(slot, has_effect)
     end
     return nil
   end
-  -- Integers may be free locks or a table's empty places. Zeros that a script asks for are a promise
-  -- on which a variant may build.
+  -- Only recorded arrays of reals get a blank. Integer zeros may be free locks or a table's empty
+  -- places, and a variant may rely on zeros that the script itself asks for.
   local is_captured = self.instance.variant.declaration.reference == "application"
   local may_hide = survey.changed < survey.values or 2 * survey.slightly > survey.values
   local is_recorded = is_captured or array.expect and array.file
   if not (is_real and may_hide and is_recorded) then
     return nil
   end
-  -- An array that is updated in place moves on from its own result, and an output does not.
+  -- Launch again, starting from the result. A pure output comes out the same, whereas an array that
+  -- is updated in place changes again.
   self:launch(slot, outcome.result)
   if not self:is_as_usual() then
     return nil
@@ -147,7 +151,8 @@ function Runs:try_blank(slot, value)
   local now <close> = self.instance:readable(slot)
   local written = core.survey(now, blank).changed
   local unusual = count_differing(now, usual.result, usual.rule.tolerance)
-  -- A value that is neither the usual one nor still blank counts in both.
+  -- An element that is neither the usual result nor still blank is counted in both `written` and
+  -- `unusual`, and so makes this test fail.
   local only_overwrites = written + unusual <= core.survey(usual.result, blank).changed
   if written > 0 and only_overwrites and self:is_as_usual(slot) then
     local outcome = self:outcome_now(slot, blank, usual.rule)

@@ -46,7 +46,8 @@ end
 ---@type table<hmem.Reference, hmem.Hazard[]>
 local of_originals = setmetatable({}, { __mode = "k" })
 
----An original that cannot be simulated excuses nothing.
+---If the original cannot be simulated, it counts as having no hazards, so none of a variant's is
+---excused.
 ---@param reference hmem.Reference
 ---@return hmem.Hazard[]
 local function original_hazards(reference)
@@ -62,8 +63,9 @@ local function original_hazards(reference)
   return of_originals[reference]
 end
 
----Each hazard of the original excuses one of its code: that on the same array, or else any, as a
----variant may have renamed the array.
+---A variant may have the hazards that the original has. Each of the original's excuses one with the
+---same code. One on the same array is preferred, but any will do, as a variant may have renamed the
+---array.
 ---@param hazards hmem.Hazard[]
 ---@param excuses hmem.Hazard[]
 ---@return hmem.Hazard?

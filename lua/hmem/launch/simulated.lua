@@ -130,7 +130,7 @@ end
 function simulated.work(instance)
   local work = { bytes = 0, flops = 0 }
   simulated.each(instance, function(launch)
-    -- They are the same by any model, and whole warps are the quickest to follow.
+    -- The counts do not depend on the hardware model, and NVIDIA's is the quickest to simulate.
     local traffic = count_traffic(simulated.launch(instance, launch), vendors.MODELS.nvidia)
     if traffic.is_partial then
       errors.unsupported "a work-item is too long to follow to its end"

@@ -50,7 +50,8 @@ function Check.new(instance, reference)
     end
     if slot.declared.check ~= false then
       self:add(slot)
-      -- A variant that changes what the original leaves alone fails, so that needs no restoring.
+      -- An array that the original does not change needs no restoring between runs, because a
+      -- variant that changes it fails.
       if reference.outcomes and slot.start then
         slot.stays = not outcome or outcome.survey.changed == 0
       end
@@ -91,7 +92,8 @@ function Check:remarks()
   return remarks
 end
 
----Why no variant that agrees with the reference is thereby known to be right.
+---Returns a doubt if agreeing with the reference would not show that a variant is right, as when
+---the original changes nothing or writes mostly NaN.
 ---@return hmem.CheckDoubt?
 function Check:weakness()
   local has_effect = self.instance.variant.workload.verify ~= nil

@@ -273,7 +273,8 @@ end
 local function scramble_outputs(workload)
   local scrambled, has_outputs = lists.merged(workload, { arrays = {}, by_name = {} }), false
   for i, array in ipairs(workload.arrays) do
-    -- A sum leaves out only what is still poison.
+    -- An array that is compared by its sum stays poisoned, because the sum leaves out only the
+    -- elements that are still poison.
     if
       not (workloads.contents_of(array) or array.view or array.image or array.compare == "sum")
     then

@@ -78,7 +78,7 @@ end
 ---@param targets hmem.SizeTarget[][] of each kernel
 local function write_files(report, targets)
   for i, entry in ipairs(report.kernels) do
-    -- The patches of two sizes could not both be applied, so the costliest stands for the kernel.
+    -- Patches for two sizes of one kernel would conflict, so only the costliest size's is written.
     for _, target in ipairs(entry.changes[1] and targets[i] or {}) do
       local outcome = target.outcomes[1]
       if outcome and outcome.edited then

@@ -10,7 +10,7 @@ local rewrites = require "hmem.optimize.rewrites"
 
 local MOST_SAMPLES, SAMPLING_SECONDS = 25, 0.02
 local LONG_SECONDS = 0.1
--- No disturbance explains a launch that takes this many times as long as the best.
+-- A launch that takes this many times as long as the best is really slower, whatever the noise.
 local HOPELESS = 2
 local POLL_MILLISECONDS = 5
 
@@ -146,7 +146,8 @@ function Candidates:sample(candidate, best)
     self.real:rewind()
     local seconds = seconds_of(kernel, candidate.rewritten.launch, self.subject.device)
     least, spent = math.min(least, seconds), spent + seconds
-    -- A first launch loads the kernel, which the device's clock shows little of, and the wall clock all.
+    -- The first launch also loads the kernel. That adds little to the device's time but much to the
+    -- wall time, so a lone sample is trusted only if it is long and by the device's clock.
     local is_trusted = count > 1 or self.subject.device.clock_works and seconds > LONG_SECONDS
     if is_trusted and (spent > SAMPLING_SECONDS or least > HOPELESS * best) then
       break
@@ -155,7 +156,7 @@ function Candidates:sample(candidate, best)
   return least
 end
 
----Times a candidate, or times it again. One that the driver refuses takes for ever.
+---Times a candidate, or times it again. One that the driver refuses gets an infinite time.
 ---@param candidate hmem.RewriteCandidate
 ---@param best number the least seconds of any candidate so far
 function Candidates:time(candidate, best)

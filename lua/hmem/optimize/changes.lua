@@ -47,7 +47,8 @@ return function(directory, kernel, targets, tolerance)
       if alternative.is_checked then
         change.tolerance = tolerance
       else
-        -- With loose math, a build that gave the same bits may sum a longer loop in another order.
+        -- With loose math, the same bits on this input prove nothing: the compiler may sum a longer
+        -- loop in another order.
         change.proven, change.exact = not outcome.has_loose_math, true
       end
       if alternative.source then

@@ -1,4 +1,5 @@
--- Puts the winners of the replays to the test of the whole program, and drops what does not hold up.
+-- Tests the winners of the replays in the whole program, and drops those that fail or gain nothing
+-- there.
 local compare = require "hmem.apply.compare"
 local document = require "hmem.optimize.document"
 local errors = require "hmem.base.errors"

@@ -52,7 +52,8 @@ function Input.record(instance, launch)
   return setmetatable({ instance = instance, parts = parts }, Input)
 end
 
----A range for random values that stays within the real ones, in case the kernel makes indices of them.
+---A range for the random values. It stays within the range of the captured values, in case the
+---kernel computes indices from them.
 ---@param array hmem.Array
 ---@return { min: number, max: number }
 local function range_within(array)
@@ -105,7 +106,8 @@ function Input:load()
   end
 end
 
----The same after a launch on this input, which can have changed only what the original changes.
+---Restores the memory after a launch on this input. It copies only the arrays that the original
+---changes.
 function Input:rewind()
   for _, part in ipairs(self.parts) do
     if part.result ~= part.start then
@@ -114,7 +116,7 @@ function Input:rewind()
   end
 end
 
----How the memory now stands to the original's result.
+---Compares what the memory now holds with the original's result.
 ---@param tolerance? number
 ---@return "identical"|"close"|"different"
 ---@return number difference the largest, relative to the values

@@ -9,9 +9,10 @@ local rewrites = require "hmem.optimize.rewrites"
 
 -- A change must save this share of the time. A CPU's timing is the less steady.
 local LEAST_GAIN = { cpu = 0.05, gpu = 0.02, accelerator = 0.02 }
--- A close lead is timed again, in turn with the best so far, as the machine's speed drifts.
+-- A candidate with only a small lead is timed again, alternating with the best so far, because the
+-- machine's speed drifts.
 local CLOSE_LEAD, REMATCHES = 0.7, 2
--- What is kept of the budget to find what each change gave.
+-- The share of the budget that is kept for measuring what each rewrite contributes to the winner.
 local SHARE_FOR_PRUNING = 0.2
 
 ---@class hmem.RewriteSearch
@@ -128,7 +129,7 @@ function Search:vary(rewrite)
   return self.best ~= start
 end
 
----The best choices without one rewrite. Nil if there was no time to try that.
+---Times the best candidate with one of its rewrites removed. Returns nil if there is no time left.
 ---@param id string
 ---@return hmem.RewriteCandidate?
 function Search:without(id)
@@ -160,8 +161,9 @@ function Search:prune()
   end
 end
 
----The best without what ties it to this launch's scalars and sizes, if that still gains. It serves all
----other launches, so it is tried however late it is.
+---The best candidate without the rewrites that tie it to this launch's scalars and sizes, if that
+---is still faster than the original. All other launches will use it, so it is tried even after the
+---deadline.
 ---@return hmem.RewriteCandidate?
 function Search:general()
   local choices = with(with(self.best.choices, "constants", nil), "fast_math", nil)

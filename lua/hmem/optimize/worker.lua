@@ -30,7 +30,8 @@ local worker = {}
 ---@field tolerance? number
 ---@field needs_verdicts? boolean no run of a whole program will judge the winners
 
----What a replay cannot show, or a checking run could not repeat unnoticed.
+---Why a kernel must be left alone, if it must: hmem cannot analyse it, or it has side effects that
+---a replay would not show and a checking run would repeat.
 ---@param subject hmem.Subject
 ---@return hmem.LeftAlone?
 local function reason_to_leave(subject)

@@ -91,7 +91,8 @@ end
 ---@return hmem.CsvColumn[]
 local function columns_of(document, lines)
   local taken = { status = true, notes = true }
-  -- A title that is taken gets a prefix, as in "params.name". hmem's own fields choose first.
+  -- If a column's title is already in use, it gets a prefix, as in "params.name". hmem's own fields
+  -- are named first, and so keep their titles.
   local function named(keys, inside)
     return lists.map(keys, function(key)
       local title = key

@@ -12,9 +12,9 @@ local device_comparison = {}
 ---As many as the plots have colours.
 device_comparison.MOST_SHOWN = 7
 
--- The sentences set the leader beside so many rivals.
+-- The findings compare the fastest device with this many of the next fastest.
 local MOST_RIVALS = 4
--- A sentence lists so many values of an axis.
+-- A sentence lists at most this many values of an axis.
 local MOST_VALUES = 3
 
 local UNDECIDED = {

@@ -238,7 +238,8 @@ function leaderboard.cases(search)
         values[name] = Space.show(value)
       end
     end
-    -- A kernel scenario's tunables are axes too, and the search's params have the default's values.
+    -- A kernel scenario's tunables are axes too. The search's params hold the default's values for
+    -- them, so put in this candidate's.
     for name, value in pairs(search.params or {}) do
       params[name] = values[name]
       if values[name] == nil then

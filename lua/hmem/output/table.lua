@@ -219,7 +219,8 @@ function Table:outcome(record)
   end
 end
 
----A note has no letter while every row has it. Once a row lacks it, the rows above are told of it.
+---A note has no letter while every row has it. When a row comes that lacks it, a line is printed to
+---say that the rows above have that letter.
 ---@param rows hmem.Row[] about to be printed
 function Table:take_notes(rows)
   local earlier = self.notes.common or {}

@@ -17,7 +17,8 @@ local build_ahead = {}
 local CASES_EACH, DEVICE_BYTES_EACH, MOST_HELPERS = 2, 2 << 30, 4
 local LEAST_HELPERS, POLL_MILLISECONDS = 3, 5
 
--- A helper may hang in a case's set-up. The worker then meets that itself, and the case is blamed.
+-- How long to wait for the helpers, as one may hang in a case's set-up. The worker then hangs in
+-- the same case, which is reported as timed out.
 local MOST_SECONDS = 30
 
 ---A helper's job: it opens each case that it is sent the number of.

@@ -285,8 +285,8 @@ function Inclusion:add_text(header, file)
   end
 end
 
----Has the compiler answer the questions up to the first that it reaches. What follows that one may
----depend on the file that is still missing there.
+---Asks the compiler about the pending #includes, up to the first one that it reaches. Later ones
+---must wait, because they may depend on the file that has yet to be put in there.
 function Inclusion:learn()
   local last = 1
   while self.questions[last].guarded and self.questions[last + 1] do

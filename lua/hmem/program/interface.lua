@@ -56,7 +56,8 @@ function interface.new(name, own, given)
   if own.code then
     self.source = own --[[@as hmem.SourceBuild]]
   end
-  -- A fault in a script's layout is reported at once, and later changes to its table have no effect.
+  -- Make each type now. A fault in a script's layout is then reported at once, and later changes to
+  -- the script's table have no effect.
   for type_name in pairs(given.layouts) do
     self.maker:make(type_name)
   end
@@ -106,7 +107,8 @@ function Interface:resolve(given, number)
   elseif underlying.kind == "value" then
     return parameter
   elseif self.source.device.platform == "Portable Computing Language" then
-    -- Its versions 3.1 and 7.1 take both for buffers, and read wrong pixels or crash.
+    -- PoCL 3.1 and 7.1 treat a typedef of an image or a sampler as a buffer, and then read wrong
+    -- pixels or crash.
     errors.unsupported(
       "PoCL misreads a parameter whose type is a typedef of %s; write that in place of %s",
       underlying.type,
@@ -126,7 +128,8 @@ function Interface:compiled_signature(program, symbol)
     parameters = self:declared_parameters(kernel)
   end
   for i, given in ipairs(parameters or {}) do
-    -- A compiler drops a typedef that has a qualifier, even if the struct has no other name.
+    -- A driver may call a struct "unnamed" if its typedef has a qualifier. Take the name from the
+    -- source then.
     local nameless = given.type:find "%(unnamed" or given.type:find "%(anonymous"
     local declared = nameless and self:declared_parameters(kernel)
     if declared and declared[i] then

@@ -25,7 +25,8 @@ for _, width in ipairs { "", "2", "3", "4", "8", "16" } do
   end
 end
 
----A macro that tests for each candidate that needs that extension, or none.
+---Defines a macro that gives a type's place in CANDIDATES. It tests only the candidates that need
+---this extension, or with no extension those that need none.
 ---@param extension? string
 ---@return string
 local function tests_for(extension)

@@ -304,7 +304,8 @@ function preprocessor.file_scope(build)
   return table.concat(code, "\n")
 end
 
----Programs are asked for far more often than they are built, and this spares each time a probe.
+---Caches the probes' results. The same program is asked for far more often than it is built, and
+---each request would otherwise need a probe.
 ---@type table<hmem.Device, { count: integer, texts: table<string, string[]> }>
 local remembered = setmetatable({}, { __mode = "k" })
 

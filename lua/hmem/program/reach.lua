@@ -1,5 +1,6 @@
--- What a kernel reaches, through every function, type and variable that it names. Proofs rest on this,
--- so it may claim too much but never too little: where something cannot be told, all is claimed.
+-- What a kernel reaches, through every function, type and variable that it names. Proofs rest on
+-- this, so it may overstate what a kernel does but never understate it. Where it cannot tell, it
+-- assumes that the kernel does everything.
 local builtins = require "hmem.program.builtins"
 local c_text = require "hmem.program.c_text"
 local declarations = require "hmem.program.declarations"

@@ -79,7 +79,8 @@ function source.macro_text(name, value)
       name
     )
   elseif math.type(value) == "float" and math.tointeger(value) then
-    -- As an integer, 1 / STEP would be 0. As a real, TILE could size no array.
+    -- Either reading could be wrong: as an integer, 1 / STEP would be 0, and as a real, TILE could
+    -- not be an array's size.
     local advice =
       'the define %s is the whole real %d.0: write %d for an integer, or "%d.0f" for a real'
     errors.misuse(advice, name, value, value, value)

@@ -7,7 +7,8 @@ local units = require "hmem.base.units"
 
 local devices = {}
 
--- Two times that are this far apart and still cannot be told apart are not alike, but ill measured.
+-- If two times differ by this factor and still cannot be told apart, they are called too noisy to
+-- compare, and not alike.
 local ALIKE_FACTOR = 1.5
 
 ---@class hmem.SharedCase
@@ -173,7 +174,7 @@ function devices.compare(all, rows)
   local on_wall = lists.filter(rows, function(row)
     return row.clock == "wall"
   end)
-  -- A device with no clock of its own is set beside the others' wall times, not their kernels'.
+  -- If any device is timed by the wall clock, compare all of them by the wall clock.
   if on_wall[1] and #on_wall < #rows then
     rows = lists.map(rows, on_wall_clock)
   end
@@ -191,7 +192,8 @@ function devices.compare(all, rows)
   return comparison
 end
 
----The row as it would be, had each run taken so long that a fixed jitter no longer matters.
+---A copy of the row with far longer times. Comparing such copies shows whether a gap would count
+---without the fixed microseconds of jitter.
 ---@param row hmem.Row
 ---@return hmem.Row
 local function prolonged(row)

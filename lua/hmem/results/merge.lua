@@ -7,15 +7,16 @@ local results = require "hmem.results"
 local searches = require "hmem.results.searches"
 local shards = require "hmem.results.shards"
 
----A device of the merged document. Files that share out a sweep on one device feed one of these; a
----file that measures a case again gets another, so that nothing is lost. The shards of one run feed
----one even from several machines, if their devices are of one model and driver.
+---A device of the merged document. Files that each hold a part of a sweep on one device merge into
+---one of these. A file that repeats a case gets a separate one, so that no row is lost. The shards
+---of one run merge into one even from several machines, if their devices are of one model and
+---driver.
 ---@class hmem.MergedDevice
 ---@field facts table
 ---@field traits table<string, string> what may tell it from a namesake
 ---@field cases table<string, boolean> by name
 
----The merged devices that a file's device could feed.
+---The merged devices to which a file's device could be added.
 ---@class hmem.MergeCandidates
 ---@field filled table<string, integer> so many of them, from the first on, have this case already
 ---@field [integer] hmem.MergedDevice
@@ -34,7 +35,8 @@ end
 ---@param cases string[]
 ---@return hmem.MergedDevice?
 local function find_room(candidates, cases)
-  -- Skipping those that are known to be filled keeps a thousand repeats of one run linear.
+  -- Start after the candidates that are known to have one of these cases. Otherwise merging a
+  -- thousand repeats of one run would take quadratic time.
   local first = 1
   for _, case in ipairs(cases) do
     local filled = candidates.filled[case] or 0
@@ -197,8 +199,8 @@ local function merge_contexts(documents, merged_devices)
   return context
 end
 
----A file's winner need not be that of a table which other files fill too, so its findings say which
----rows they speak of.
+---Where several files fill one table, the winner of one file need not be the table's. So each
+---finding is made to name the file whose rows it covers.
 ---@param merged hmem.Results
 ---@param file_of table<table, integer> the number of each row's and finding's document
 ---@param names? string[]

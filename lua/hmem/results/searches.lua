@@ -117,7 +117,8 @@ local function sets_varying(search, tunable)
     final_times[finalist.label] = finalist.time
   end
   for _, attempt in ipairs(search.attempts) do
-    -- Screening takes few samples, and a finalist may have shown that they were all unlucky.
+    -- Screening takes few samples, which may all have been slow. Use the finals' time if it is
+    -- lower.
     if attempt.time then
       local time = math.min(attempt.time, final_times[attempt.label] or math.huge)
       table.insert(timed, { values = attempt.values, time = time })

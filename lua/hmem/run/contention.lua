@@ -13,8 +13,9 @@ local noise = require "hmem.stats.noise"
 local Contention = {}
 Contention.__index = Contention
 
--- The cores are contended if this share of the remembered readings was clearly faster. If other work
--- outlasts the memory, its slowness counts as normal, so hmem never waits long in vain.
+-- The cores count as contended if FASTER_SHARE of the last MEMORY readings were clearly faster than
+-- the latest. Contention that lasts longer than those readings becomes the norm, so hmem never
+-- waits long in vain.
 local FASTER_SHARE, MEMORY = 0.1, 1000
 
 local FIRST_READINGS = 20

@@ -28,7 +28,8 @@ function Pairing.new(trial, baseline, fresh)
   return setmetatable({ trial = trial, baseline = baseline, fresh = fresh }, Pairing)
 end
 
----What turns a ratio of times into one of times for each item, where both cases ask for that.
+---The factor that turns a ratio of whole times into a ratio of times per item. It is 1 unless both
+---cases set `per`.
 ---@return number
 function Pairing:scale()
   local own, base = self.trial.work, self.baseline.work
@@ -88,7 +89,8 @@ function Pairing:compare(ratio)
   return stats.compare(ratio, lists.map(self:differences(), math.exp), margin, allowance)
 end
 
----Whether a case could reach a verdict by rounds within what a striking gap is worth.
+---Whether a case can afford the further rounds that a verdict needs, within the extra time that a
+---large gap is allowed.
 ---@param trial hmem.Trial
 ---@return boolean
 local function can_go_on(trial)

@@ -63,7 +63,8 @@ local function round_times(rounds)
   return medians[2] and medians
 end
 
--- No empty kernel takes half this long, so for a slower row none need be timed.
+-- An empty kernel always takes under half this long. A slower row cannot be near the launch floor,
+-- so the floor need not be measured for it.
 local FLOOR_BOUND_NS = 300e3
 
 ---@param trial hmem.Trial

@@ -16,8 +16,8 @@ local ROUNDS = { { 30, 1 / 8 }, { 15, 1 / 2 }, { 8, 1 }, { stats.MIN_ROUNDS, 2 }
 local SLOW_ROUNDS = { { 30, 1 }, { stats.MIN_ROUNDS, 2 } }
 local ROUNDS_ON_ONE_ALLOCATION = 15
 
--- A case is quick if SAMPLES runs take this part of the budget. It has them all by this round, so
--- that its row is no poorer for stopping early.
+-- A case is quick if SAMPLES runs fit in QUICK_SHARE of the budget. It takes all those samples in
+-- its first QUICK_ROUNDS rounds, so that it has them even if sampling stops early.
 local QUICK_SHARE, QUICK_ROUNDS = 1 / 4, 7
 
 -- However quick the runs are, a second of budget buys only so many samples, to bound a row's size.
@@ -26,7 +26,7 @@ local SAMPLES_PER_SECOND, MAX_SAMPLES = 8000, 100000
 -- A turn with one untimed run has two samples, or up to four if they fit in this long.
 local TURN_SECONDS = 200e-6
 
--- What it takes to wake a device and to refill its caches, both on the slow side.
+-- Pessimistic figures for waking a device and for refilling its caches.
 local COOLING = {
   cpu = { seconds = 50e-6, bytes_per_second = 10e9 },
   gpu = { seconds = 10e-6, bytes_per_second = 300e9 },
@@ -108,13 +108,14 @@ local function share_of(trial, rounds, fresh, wanted)
     end
     affordable = math.min(affordable, (affordable + prepaid) / (1 + rewarm / turn))
   end
-  -- Samples beyond the usual number leave half the budget for allocating.
+  -- Take more than the usual number of samples only within half the budget, which leaves the other
+  -- half for allocating.
   local samples = math.max(math.min(affordable, SAMPLES), math.min(affordable / 2, wanted or 0))
   local least = 0
   if QUICK_SHARE * affordable >= SAMPLES then
     least, samples = SAMPLES, math.max(samples, math.ceil(SAMPLES / QUICK_ROUNDS) * rounds)
   end
-  -- A verdict is worth up to twice the budget.
+  -- A compared case may take up to twice its budget to get the samples that a verdict needs.
   if wanted and 2 * runs >= stats.MIN_ROUNDS then
     samples = math.max(samples, stats.MIN_ROUNDS)
   end
@@ -157,8 +158,9 @@ function schedules.reopening(trial)
   return trial.seconds.open + math.max(runs_to_rewarm(trial), 1) * trial.seconds.run
 end
 
----The share of a case whose first run used up its budget, and is its sample.
----It may yet get more rounds, and must then be as warm as the case that it is compared with.
+---The sampling plan of a case whose first run used up its budget, and so is its only sample. A
+---large gap may still earn it more rounds, in which it must be as warm as the case that it is
+---compared with.
 ---@param trial hmem.Trial
 ---@return hmem.Share
 function schedules.one_sample(trial)

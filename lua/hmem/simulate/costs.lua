@@ -53,7 +53,8 @@ function RULES.global(offsets, bytes, model)
   return sectors, math.min(divide_up(count_addresses(offsets) * bytes, model.sector), sectors)
 end
 
----The banks serve as many lanes at a time as fill them, or twice as many where neighbours share.
+---Local memory serves in one pass as many lanes as fill its banks, or twice as many where
+---neighbouring lanes read the same address.
 RULES["local"] = function(offsets, bytes, model)
   local lanes, cost, passes = model.banks * WORD // math.max(bytes, WORD), 0, 0
   if bytes > WORD and 2 * count_addresses(offsets) <= #offsets then

@@ -38,7 +38,8 @@ local function untouched()
   return touches
 end
 
----Work-items that store the same value do not race.
+---Finds an earlier access to the same bytes by another work-item. Two stores of the same value do
+---not count as a race.
 ---@param earlier hmem.Touches
 ---@param request hmem.Request
 ---@return hmem.Site?

@@ -152,7 +152,8 @@ local function in_group(row, other)
   for round = 1, math.min(#(row.round_times or {}), #(other.round_times or {})) do
     ratios[round] = scale * row.round_times[round] / other.round_times[round]
   end
-  -- Only the runner's comparisons have a `clock`, and so prove that the rows took turns.
+  -- Pairing by rounds needs rows that took turns. Only a comparison that the runner made shows
+  -- that, and only such a one has a `clock`.
   if own.clock and others.clock and #ratios >= stats.MIN_ROUNDS then
     local allowance = 0
     if row.allocations == 1 then

@@ -20,7 +20,7 @@ local SHARP_OF_MARGIN, SHARP_OF_DIFFERENCE = 0.4, 0.1
 -- for the ratio of the medians, which the reported interval must hold.
 local SETTLED_OF_MARGIN = 0.9
 
--- Under five rounds say nothing of their own noise, so a verdict from them assumes the worst of a
+-- With fewer than five rounds the noise cannot be estimated, so a verdict assumes the worst of a
 -- busy machine: other work slowed every sample by this factor, and held it up this long as well.
 local WORST_SLOWDOWN, WORST_STALL_NS = 4, 50e6
 
@@ -197,7 +197,8 @@ end
 ---@return integer
 function stats.samples_to_settle(spread, margin)
   local deviation = math.sqrt(2) * spread / 0.6745 -- of a pair, were the noise normal
-  -- Few rounds and trimming widen an interval by about half, and a little to spare saves a look.
+  -- The factor 1.7 allows for few rounds and trimming, which widen an interval by about half. The
+  -- rest is to spare, so that the comparison usually settles at the first test.
   return math.ceil(math.min((1.7 * Z_99 * deviation / (SHARP_OF_MARGIN * margin)) ^ 2, 1e9))
 end
 
@@ -215,7 +216,8 @@ function stats.is_settled(differences, margin)
     or reach <= math.max(SHARP_OF_MARGIN * margin, SHARP_OF_DIFFERENCE * math.abs(centre))
 end
 
----Each look is a chance to stop on an interval that is narrow by luck, so they are few.
+---When to test the stopping rule next. Each test is a chance to stop on an interval that is narrow
+---by luck, so there are few.
 ---@param rounds integer at this look
 ---@return integer
 function stats.next_look(rounds)

@@ -112,7 +112,8 @@ function noise.estimate(old, new, device_type, control_ratio)
   local fraction, jitter = table.unpack((FLOORS[device_type] or FLOORS.gpu)[clock])
   local floor = math.log(1 + fraction + jitter / stats.timing(old[1], clock))
   local assumed = floor ^ 2 + sampling_reach(old[1]) ^ 2 + sampling_reach(new[1]) ^ 2
-  -- The variance of a run that, with one file a side, gives exactly that reach.
+  -- The variance between runs that would give exactly the assumed interval, with one file for each
+  -- side.
   local prior = assumed / (2 * stats.t99(FLOOR_WEIGHT) ^ 2)
   local freedom = FLOOR_WEIGHT + #old + #new - 2
   local variance = (FLOOR_WEIGHT * prior + old_squares + new_squares) / freedom

@@ -6,7 +6,7 @@ local paths = require "hmem.base.paths"
 
 local KINDS = { half = "single", float = "single", double = "twice" }
 local GROUPS_A_UNIT, GPU_ITEMS, CPU_STRETCH = 8, 256, 4096
--- Keeps a GPU's work-item well under the number of turns at which a driver may end its loops.
+-- Keeps a GPU's work-item well under the number of iterations at which a driver may end its loops.
 local MOST_ITEM_BYTES = 8192
 
 ---@class hmem.ChangeMeter

@@ -14,7 +14,8 @@ local WORTHWHILE = 0.98
 -- Measuring may take at most this share of the time that the run has spent stepping, and at most
 -- this share of the time that it has left.
 local SHARE = 0.2
--- What a rival is expected to cost at the least: a build that no cache holds, and a few launches.
+-- The least that measuring another shape is expected to cost: an uncached build, and a few
+-- launches.
 local BUILD_SECONDS, RIVAL_LAUNCHES = 1, 3
 -- Far below a display driver's watchdog, and short enough for a prompt stop.
 local LAUNCH_SECONDS = 0.05

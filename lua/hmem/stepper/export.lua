@@ -12,7 +12,7 @@ local export = {}
 local TEMPLATE, TEMPLATE_BYTES = paths.library .. "/stepper/header.h.in", 1 << 20
 -- The strategies that plain OpenCL 1.2 can run, and the launches between two waits.
 local DRAIN_EVERY = { folded = 1024, in_order = 1024, finish_each = 1 }
--- C99 promises string literals of 4,095 bytes, and an escape takes up to four for one.
+-- C99 guarantees string literals of only 4,095 bytes, and escaping a byte may take four.
 local PIECE_BYTES = 1000
 
 -- What cannot name a type: the keywords of C and C++, and the names that the header itself uses.
@@ -157,7 +157,8 @@ local function fallback(problem)
   return portable, shape
 end
 
----The shape, single steps for what does not fill its fold, and the fallback.
+---Describes the three shapes that a header holds: the chosen one, single steps for a remainder that
+---is shorter than the fold, and the fallback.
 ---@param job hmem.StepJob
 ---@param name string
 ---@param shape hmem.StepShape

@@ -9,7 +9,7 @@ local builder = {}
 ---@param emit fun(record: hmem.Record)
 ---@param channel hmem.Channel
 function builder.work(job, emit, channel)
-  -- The runner's way of opening would calibrate the device, and a builder must launch nothing.
+  -- Opening the device as the runner does would calibrate it, and a builder must launch nothing.
   local device = devices.open(devices.select(job.options.device --[[@as integer]])[1])
   emit { kind = "ready" }
   while true do

@@ -152,8 +152,9 @@ function Candidates:each_code(visit, deadline)
   end, deadline)
 end
 
----If the candidates were dealt in order, a shard could get just one value of the last tunable. So
----they are shuffled, in a way that depends neither on --seed nor on the order of the walk.
+---Divides the candidates among the shards. If they were dealt in order, a shard could get just one
+---value of the last tunable. So they are shuffled, in a way that depends neither on --seed nor on
+---the order of the walk.
 ---@param shard string
 ---@return string[] codes
 function Candidates:deal(shard)

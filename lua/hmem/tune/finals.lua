@@ -42,8 +42,8 @@ function finals.reserve(search)
   return math.min((MOST_FINALISTS + 1) * seconds_each(search), search.budget / 4)
 end
 
----How many candidates can meet the default in the time that is left, or in half the budget if
----that is more.
+---How many candidates can race against the default in the time that is left, or in half the budget
+---if that is more.
 ---@param search hmem.Searcher
 ---@return integer
 local function affordable(search)
@@ -87,8 +87,8 @@ local function race(search, entrants)
   return finalists, finalists[1] and by_label[finalists[1].label]
 end
 
----If luck in screening kept better candidates out of the race, or a finalist failed, the next few
----meet the winner in another race.
+---Runs the finals. If luck in screening kept better candidates out, or a finalist failed, the next
+---few candidates race against the winner.
 ---@param search hmem.Searcher
 ---@return hmem.Finalist[] # the winner first
 function finals.hold(search)

@@ -3,7 +3,8 @@
 local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
--- Reals are tried apart, as they seldom help, and a program is likelier to change them from run to run.
+-- Real scalars are tried separately from integers, as they seldom help, and a program is likelier
+-- to change them from run to run.
 local constants = { id = "constants", opening = "integers" }
 
 -- How string.unpack reads each type, and how C spells a value of it.

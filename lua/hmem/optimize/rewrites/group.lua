@@ -13,7 +13,8 @@ local STARTS = {
   { { 32, 4, 2 }, { 128, 1, 1 }, { 8, 8, 4 }, { 4, 4, 16 } },
 }
 
----With no source there is no proof, so the change is a checked one, which the user must ask for.
+---Without the source, hmem cannot prove another work-group safe. The change would need a checking
+---run, so it is tried only if the user gave --tolerance.
 ---@param subject hmem.Subject
 ---@return hmem.Obstacle?
 function group.obstacle(subject)
@@ -54,7 +55,8 @@ local function fits(subject, sizes, order)
   local items = 1
   for d, side in ipairs(sizes) do
     local size = subject.global[order[d] or d]
-    -- With no source nothing can be padded, and local memory may be sized for the original's group.
+    -- Without the source no bounds test can be added, so the group must divide the launch. It must
+    -- not grow either, as local memory may be sized for the original's group.
     local is_unfit = subject.text == "" and (size % side ~= 0 or side > (subject.group or sizes)[d])
     if side >= 2 * size or is_unfit then
       return false

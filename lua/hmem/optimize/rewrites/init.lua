@@ -6,7 +6,7 @@ local work_items = require "hmem.optimize.work_items"
 
 local rewrites = {}
 
----Why a rewrite does not apply. output/optimization.lua words each.
+---Why a rewrite does not apply. output/optimization.lua has a sentence for each reason.
 ---@alias hmem.Obstacle "no_source"|"observes_group"|"communicates"|"overlaps"|"calls_kernel"|"needs_tolerance"|"nothing_to_change"
 
 ---@class hmem.Rewrite

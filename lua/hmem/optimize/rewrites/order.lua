@@ -1,5 +1,5 @@
--- Another dimension comes first. A device runs neighbours in the first dimension together, so a kernel
--- that uses it for rows reads memory with long strides.
+-- Changes which dimension of the launch comes first. A device runs neighbours in the first
+-- dimension together, so a kernel that uses that dimension for rows reads memory with long strides.
 local work_items = require "hmem.optimize.work_items"
 
 local order = { id = "order" }

@@ -1,4 +1,4 @@
--- A picture of what one warp touches in its dearest request.
+-- A picture of what one warp touches in its costliest request.
 local lists = require "hmem.base.lists"
 local sentences = require "hmem.output.explanation.sentences"
 local view = require "hmem.output.view"

@@ -75,7 +75,7 @@ local function dimensions_of(scenario, rows)
     for _, group in ipairs(dimension.groups) do
       dimension.numeric = dimension.numeric and type(group.key) == "number"
     end
-    -- The variants of a single experiment go by that experiment's name.
+    -- If the rows are the variants of a single experiment, title them with that experiment's name.
     if name == "variant" and not list[1] and rows[1].params.experiment then
       dimension.title = tostring(rows[1].params.experiment)
     end
@@ -207,7 +207,8 @@ local function bar_chart(rows, dimensions, palette)
   return { y = scales.of_metric(metric, points), series = series, legend = legend }
 end
 
----A numeric axis runs across. One that is not compared is preferred, unless it has far fewer values.
+---How well a dimension suits the horizontal axis, which must be numeric. One that is not among the
+---baseline's axes is preferred, unless it has far fewer values.
 ---@param dimension hmem.Dimension
 ---@return number?
 local function merit_across(dimension)
@@ -216,7 +217,8 @@ local function merit_across(dimension)
   end
 end
 
----What is compared belongs in one chart, and devices most of all.
+---How much a dimension should stay within one chart. Compared values belong together, and devices
+---most of all.
 ---@param dimension hmem.Dimension
 ---@return number
 local function merit_in_chart(dimension)
@@ -250,7 +252,8 @@ local function draw_or_split(scenario, rows, palette)
   for _, dimension in ipairs(all) do
     combinations = combinations * #dimension.groups
   end
-  -- Where one axis decides which values another takes, its values are separate experiments.
+  -- If the rows cover at most half of the axes' combinations, the first axis probably names
+  -- separate experiments. Give each a chart of its own.
   local first = all[1]
   if first and not first.compared and not first.numeric and #rows <= combinations / 2 then
     return nil, first
@@ -259,7 +262,8 @@ local function draw_or_split(scenario, rows, palette)
   local x, colour = take(spare, merit_across), take(spare, merit_in_chart)
   local dash = colour
     and take(spare, function(dimension)
-      -- With two dimensions to spare, the rows are split anyway, and may then be few enough for bars.
+      -- With two dimensions left over, the rows will be split anyway, and may then be few enough
+      -- for bars.
       local fits = #rows <= MAX_BARS or spare[2] ~= nil
       if x then
         fits = lines_fit(colour, dimension)

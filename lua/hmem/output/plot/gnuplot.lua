@@ -22,7 +22,8 @@ local LINE, BAR, HEADING, FOOT, PLOT_HEIGHT = 19, 23, 36, 50, 240
 -- average character, and of a digit or a capital, which ticks are made of.
 local CHARACTER, DIGIT = 7.4, 8.4
 
--- An SVG picture swaps its greys, as gnuplot spells them, where the reader prefers dark pages.
+-- A style that gives an SVG picture light lines on a dark ground if the reader prefers dark pages.
+-- The selectors spell each colour exactly as gnuplot writes it.
 local DARK_STYLE = [[<style>@media (prefers-color-scheme: dark) {
   rect[fill='#ffffff'] { fill: #16181c }
   [fill='black'], [fill='rgb(0,0,0)'], [fill='rgb(51,51,51)'] { fill: #e6e8eb }

@@ -180,7 +180,8 @@ function scales.of_axis(name, points)
   local values = lists.unique(lists.map(points, "x"))
   table.sort(values)
   local first, last, middle = values[1], values[#values], values[(#values + 1) // 2]
-  -- Values that double are nearer their geometric mean than their arithmetic one.
+  -- Use a logarithmic axis if the values grow by factors. Their middle one then lies well below the
+  -- mean of the first and the last.
   local log = first > 0 and last >= 4 * first and middle < (first + last) / 2 * 0.85
   local function place(value)
     if log then

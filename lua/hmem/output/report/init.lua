@@ -67,7 +67,8 @@ local function chapter_findings(chapter, names_devices)
   return blocks
 end
 
----Advice rests on a corner of a scenario, which says nothing more by itself.
+---Whether a scenario was run only for `hmem advise`. Such a run measures a small part of it, whose
+---table says nothing that the advice does not.
 ---@param chapter hmem.Chapter
 ---@return boolean
 local function only_serves_advice(chapter)

@@ -40,7 +40,8 @@ function part.findings(own)
   return phrases
 end
 
----A phone has room for few columns on a line, so the answer follows the case at once.
+---Orders the columns so that the time and the verdict come straight after the case, because a phone
+---has room for only a few.
 ---@param scenario hmem.Description
 ---@return hmem.Column[]
 local function answer_first(scenario)

@@ -4,7 +4,7 @@ local lists = require "hmem.base.lists"
 local sweep = require "hmem.results.findings.sweep"
 local words = require "hmem.results.findings.words"
 
--- Of more rows than this that differ, a finding names the quickest and the slowest.
+-- If more rows than this differ, a finding names only the quickest and the slowest.
 local MOST_NAMED = 3
 
 ---@param compared hmem.Compared

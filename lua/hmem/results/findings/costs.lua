@@ -46,8 +46,8 @@ local PARTS = {
   },
 }
 
----One comparison for several. With enough of them the interval is that of the typical one; with
----fewer, it spans all of theirs.
+---Sums up several comparisons as one. If there are enough, its interval is that of the typical
+---ratio. Otherwise it spans all of their intervals.
 ---@param comparisons { ratio: number, low?: number, high?: number }[]
 ---@return hmem.Comparison?
 local function typical(comparisons)

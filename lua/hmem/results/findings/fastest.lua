@@ -7,7 +7,8 @@ local units = require "hmem.base.units"
 local validate = require "hmem.base.validate"
 local words = require "hmem.results.findings.words"
 
--- Up to this many settings get a finding each. Of more, those with one winner share a finding.
+-- Up to this many settings get a finding each. If there are more, settings with the same winner
+-- share a finding.
 local MOST_SETTINGS = 4
 -- Only the variants that win most often get a finding.
 local MOST_WINNERS = 5
@@ -29,8 +30,8 @@ local OPTIONS = {
   skipped = "table|nil",
 }
 
----A variant in one setting. Its `name` adds its value of `best_of`, where that counts. It is behind if
----the quickest is clearly ahead of it, or far ahead.
+---A variant in one setting. Its `name` includes its value of `best_of`, where that matters.
+---`is_behind` is true if the quickest variant is clearly faster, or faster by a wide gap.
 ---@alias hmem.Entrant { variant: string, name: string, row: hmem.Row, is_behind?: boolean }
 
 ---The variants in one setting of the other axes. Each list has the quickest first.

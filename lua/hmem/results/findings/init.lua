@@ -102,7 +102,8 @@ end
 function findings.unverified(rows)
   local doubtful, any_verified, axes = {}, false, sweep.varying(rows)
   for _, row in ipairs(rows) do
-    -- A kernel scenario's original is what the others agree with.
+    -- A kernel scenario's original is unverified only because it is the reference, so it gets no
+    -- warning.
     local is_original = row.is_baseline and row.reference == "baseline"
     if row.verified then
       any_verified = true

@@ -9,10 +9,11 @@ local MOST_LISTED = 4
 -- From this factor on, a percentage would mislead: it is not the same upward and downward.
 local LARGE = 1.5
 
----A difference within this factor is a small one. A wider bound says more of the noise than of the rows.
+---A difference within this factor is called small. A bound that is wider than this shows only that
+---the run was noisy.
 words.SMALL = 1.1
 
----The whole body of a finding that has nothing to rest on.
+---The text of a finding for which there is no evidence.
 words.NO_EVIDENCE = "too few samples to tell; raise --time or --samples"
 
 ---Such as "a, b and c".

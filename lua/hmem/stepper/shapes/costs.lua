@@ -46,7 +46,8 @@ local MACHINES = {
 local SET_ITEMS, ISSUING_SETS = 32, 4
 -- Barriers keep the sets in step, so arithmetic and local memory mostly take turns.
 local OVERLAP = 0.78
--- Shapes that wait for the host would tie. This weight favours the one that keeps the device less busy.
+-- Shapes whose time is bound by the host would all cost the same. This weight breaks the tie in
+-- favour of the one that keeps the device less busy.
 local BUSY_WEIGHT = 0.02
 
 ---@param problem hmem.StepProblem

@@ -12,7 +12,7 @@ function cutting.on_cpu(problem)
   return problem.device.type == "cpu"
 end
 
----A real, as it may pass the largest integer.
+---The number of cells. It is a real, as it may exceed the largest integer.
 ---@param size integer[]
 ---@return number
 function cutting.cells(size)
@@ -27,7 +27,7 @@ function cutting.local_cells(problem)
     // problem.cell_bytes
 end
 
----Whether all of some axis lies in its walls, so that no cell ever changes.
+---Whether the fixed boundary covers the whole of some axis, so that no cell ever changes.
 ---@param problem hmem.StepProblem
 ---@return boolean
 function cutting.all_wall(problem)

@@ -145,7 +145,7 @@ local function lengthened(problem, shape)
   return shape
 end
 
----A shape for each fold that is worth a thought, the fastest first by the model.
+---A shape for each plausible fold, with the fastest by the cost model first.
 ---@param problem hmem.StepProblem
 ---@return hmem.StepShape[]
 function shapes.ranked(problem)
