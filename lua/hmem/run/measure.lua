@@ -5,8 +5,10 @@ local Trial = require "hmem.run.trial"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
+local sampling = require "hmem.run.sampling"
 local schedules = require "hmem.run.schedule"
 local stats = require "hmem.stats"
+local verification = require "hmem.run.verification"
 
 local measure = {}
 
@@ -78,7 +80,7 @@ function Group:calibrate()
   local device, may_run_once = self.session.device, true
   for _, trial in ipairs(self.trials) do
     self:attempt(trial, function()
-      trial:inspect(may_run_once)
+      verification.inspect(trial, may_run_once)
     end)
     self.session:heed_compile_time(trial.seconds.compile)
     -- Single runs cannot tell two slow cases apart, so a second one would only cost time.
@@ -87,13 +89,13 @@ function Group:calibrate()
       -- The checked run and the timed runs each have the whole time-out.
       trial.seconds.spent = 0
       self.session:begin(trial.planned, true)
-      self:attempt(trial, Trial.calibrate)
+      self:attempt(trial, sampling.calibrate)
     end
     self.crowded = self.crowded or core.allocated_bytes(device) > device.global_bytes / 2
     if self.crowded then
       -- Opening it again, only to finish it, would cost a slow case another run.
       if is_live(trial) and trial.runs[1] then
-        self:attempt(trial, Trial.finish)
+        self:attempt(trial, sampling.finish)
       end
       self:close_others()
     end
@@ -139,7 +141,7 @@ function Group:take_turn(trial, round, count)
     untimed = math.max(untimed, share.rewarm)
   end
   self.latest, trial.warmup = trial, trial.warmup + warmup
-  trial:take_turn(round, count, untimed)
+  sampling.take_turn(trial, round, count, untimed)
 end
 
 ---A lucky allocation can make a large gap too, so such a gap gets new ones whatever the plan says.
@@ -178,7 +180,7 @@ function Group:take_round(round)
       if left[trial] > 0 then
         table.insert(again, trial)
       elseif self.crowded and self:is_last_round(trial, round) then
-        trial:finish()
+        sampling.finish(trial)
       elseif self.crowded then
         trial:close()
       end
@@ -300,7 +302,7 @@ function Group:sample()
     local over = lists.filter(self:live(), function(trial)
       return not going[trial]
     end)
-    self:in_random_order(over, Trial.finish)
+    self:in_random_order(over, sampling.finish)
     if over[1] then
       self.latest = nil -- their checks have run since the last turn
     end
@@ -314,7 +316,7 @@ function Group:plan()
   end)
   local compared = baseline ~= nil and not baseline.problem and #usable > 1
   if compared and not (options.samples or options.warmup or session.cold) then
-    self:in_random_order(self:live(), Trial.pilot)
+    self:in_random_order(self:live(), sampling.pilot)
   end
   local unsampled = {}
   for _, trial in ipairs(self:live()) do

@@ -1,4 +1,5 @@
--- One case under measurement: opening it, checking it and taking its samples.
+-- One case under measurement: opening it, running it and keeping its samples. verification.lua checks
+-- it, and sampling.lua takes its turns.
 local cases = require "hmem.run.case"
 local checks = require "hmem.run.check"
 local compiler = require "hmem.program.compiler"
@@ -7,7 +8,6 @@ local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
 local make_row = require "hmem.run.row"
 local stats = require "hmem.stats"
-local units = require "hmem.base.units"
 
 ---@class hmem.Run one timed call of `launch`, in nanoseconds; a part is scaled up to the whole
 ---@field wall number
@@ -60,12 +60,7 @@ local units = require "hmem.base.units"
 local Trial = {}
 Trial.__index = Trial
 
--- A first run also touches pages and loads code. In a run this long, that no longer matters.
-local LONG_RUN_SECONDS = 5
 local MAX_CHAINS = 15
-
--- A pilot takes this many runs, or none if they would be over this part of the budget.
-local PILOT_RUNS, PILOT_SHARE = 20, 0.1
 
 ---@param session hmem.Session
 ---@param planned hmem.PlannedCase
@@ -174,32 +169,18 @@ function Trial:run(cold)
   end)
 end
 
----What `action` transfers in one direction.
----@param device hmem.Device
+---Records what `action` transfers in one direction.
 ---@param direction "upload"|"download"
 ---@param action fun()
----@return { count: integer, bytes: integer, time: integer }
-local function transferred(device, direction, action)
+function Trial:note_transfers(direction, action)
+  local device = self.session.device
   local before = device:transfers()[direction]
   action()
   local total = device:transfers()[direction]
   for key, earlier in pairs(before) do
     total[key] = total[key] - earlier
   end
-  return total
-end
-
----@param circumstance? string what to add if the result is wrong
-function Trial:verify(circumstance)
-  local started = core.now()
-  local _ <close> = cases.enter(self.case)
-  self.transfers.download = transferred(self.session.device, "download", function()
-    local doubt = checks.verify(self.measurement, circumstance)
-    self.doubt = self.doubt or doubt
-  end)
-  self.verified = not self.doubt
-  self.seconds.verify = core.now() - started
-  self.session:span("verify", started)
+  self.transfers[direction] = total
 end
 
 ---Does what the scenario needs before a case's first opening, such as running a reference.
@@ -209,60 +190,11 @@ function Trial:prepare()
   end
 end
 
----Skips a default case that smaller ones show to be far over budget, or limits it to one run.
----@param may_run_once? boolean
-function Trial:heed_forecast(may_run_once)
-  local session, params = self.session, self.planned.params
-  local seconds, axis = session.forecast:over_budget(params, self.measurement)
-  if not seconds then
-    return
-  elseif may_run_once and seconds <= session.longest_run and not session.cold then
-    self.runs_once = true
-    return
-  end
-  self.expected_time = seconds * 1e9
-  local reason = "over budget at about %s a run; -a %s=%s runs it"
-  errors.unsupported(reason, units.time(self.expected_time), axis, params[axis])
-end
-
----The checked run. It has an opening of its own, as its arrays lie between guard zones.
----@param may_run_once? boolean a case that is over budget may have this run as its only sample
-function Trial:inspect(may_run_once)
-  local session = self.session
-  self:prepare()
-  local report = checks.watch(session.device, function()
-    self:close() -- this may be a second try
-    self:open()
-    self:heed_forecast(may_run_once)
-    self:poison_outputs()
-    local run = self:launch(function()
-      core.protect_inputs(session.device, self.measurement.inputs or {}, session.probes:program())
-    end)
-    -- If the forecast was wrong, the case is measured as usual.
-    self.runs_once = self.runs_once and session.forecast:is_far_over(run.wall * 1e-9)
-    if self.runs_once then
-      self:keep_as_round(run)
-    end
-  end)
-  self.checks = {
-    guarded = report.guarded,
-    inputs = report.inputs,
-    unguarded = report.unguarded,
-    repeated = false,
-  }
-  self:verify()
-  if self.runs_once then
-    self:complete()
-  else
-    self:close()
-  end
-end
-
 ---Opens the case as its script asks, and runs it once.
 ---@return hmem.Run
 function Trial:start()
   local run
-  self.transfers.upload = transferred(self.session.device, "upload", function()
+  self:note_transfers("upload", function()
     self:open()
     self:poison_outputs()
     local started = core.now()
@@ -270,53 +202,6 @@ function Trial:start()
     self.seconds.run = core.now() - started
   end)
   return run
-end
-
----Checks the case, and leaves it open and ready to be timed.
----@return hmem.Run
-function Trial:check()
-  self:inspect()
-  return self:start()
-end
-
----After the timed runs, checks that a run still does the work. Only a case that says what its
----outputs are, or how to reset it, is known to give the same result twice.
-function Trial:recheck()
-  local measurement = self.measurement --[[@as hmem.Measurement]]
-  if not measurement.verify or not (measurement.outputs or measurement.reset) then
-    return
-  end
-  local has_outputs = measurement.outputs and measurement.outputs[1]
-  if self.has_not_run or (has_outputs and self.runs_since_poison ~= 1) then
-    -- A run may leave an output mapped for `verify`, and then it cannot be filled.
-    if errors.catch("misuse", self.poison_outputs, self) then
-      self:run()
-    end
-  end
-  self:verify "the first launch was right and a later one is not, so some state needs a `reset`, or there is a race"
-  self.checks.repeated = true
-end
-
----Finds what a sample costs. A run that uses up the budget is the only sample.
-function Trial:calibrate()
-  local options, budget = self.session.options, self.session.budget
-  local run = self:start()
-  -- The first run was an ordinary one if poisoning had touched the outputs' pages, and it uploaded nothing.
-  local prepared = self.measurement.outputs ~= nil and run.transfer == 0
-  self.first_run_counts = self.seconds.run > math.max(budget, LONG_RUN_SECONDS)
-    or (prepared and self.seconds.run > math.max(budget / 10, 0.02))
-  if not self.first_run_counts and options.warmup ~= 0 then
-    local started = core.now()
-    run = self:run(self.session.cold)
-    -- Either run may have been held up.
-    self.seconds.run, self.warmup = math.min(self.seconds.run, core.now() - started), 1
-  end
-  local reusable = not options.samples and not options.warmup and not self.session.cold
-  if self.work.part and stats.MIN_ROUNDS * self:seconds_for_whole() <= budget then
-    self.seconds.run, self.whole = self:seconds_for_whole(), true
-  elseif reusable and self.seconds.run > budget / 2 then
-    self:keep_as_round(run)
-  end
 end
 
 ---@return boolean
@@ -334,20 +219,6 @@ end
 function Trial:keep_as_round(run)
   if self:keep(run) then
     self.rounds[1], self.warmup = { self:time_of(run) }, 0
-  end
-end
-
----Finds how much single runs vary, so that the schedule can give a noisy case more samples. These
----runs are no samples, so how they fell cannot bias a result.
-function Trial:pilot()
-  if self.measurement and PILOT_RUNS * self.seconds.run <= PILOT_SHARE * self.session.budget then
-    local times, costs = {}, {}
-    for i = 1, PILOT_RUNS do
-      local started = core.now()
-      times[i] = self:time_of(self:run())
-      costs[i] = core.now() - started
-    end
-    self.spread, self.seconds.run = stats.spread(times), stats.median(costs)
   end
 end
 
@@ -400,76 +271,12 @@ function Trial:await_calm()
   return control
 end
 
----Takes samples towards a round.
----@param round integer
----@param count integer
----@param untimed integer runs before them
-function Trial:take_turn(round, count, untimed)
-  local started = core.now()
-  self.rounds[round] = self.rounds[round] or {}
-  for _ = 1, count do
-    -- Waiting lets the cores and their caches go cold, so it comes before the untimed runs.
-    self.controls[#self.controls + 1] = self:await_calm()
-    for _ = 1, untimed do
-      self:run()
-    end
-    untimed = 0
-    local run = self:run(self.session.cold)
-    if self:keep(run) then
-      table.insert(self.rounds[round], self:time_of(run))
-    end
-  end
-  self.session:span("sample", started)
-end
-
-function Trial:measure_energy()
-  local session, started = self.session, core.now()
-  local energy, why = session.sensors:measure_energy(function()
-    self:run()
-  end, session.budget)
-  if not energy then
-    return self.case:doubt { code = "no_energy", reason = why }
-  elseif self.measurement.reset then
-    self.case:doubt { code = "energy_includes_reset" }
-  end
-  self.energy = energy
-  session:span("energy", started)
-end
-
 ---Makes the row, and lets `run` end.
 function Trial:complete()
   local row = make_row(self)
   cases.complete(self.case, row)
   self:close()
   self.row = row
-end
-
----A case that was sampled in parts must also be right as a whole, if there is time to see that.
-function Trial:check_whole()
-  local session = self.session
-  if self:seconds_for_whole() <= math.max(session.longest_run, 2 * session.budget) then
-    self.whole = true
-    self:poison_outputs()
-    self:run()
-    self:verify "a part of the work was right, and the whole is not"
-    self.whole, self.checked_whole = false, true
-  end
-end
-
----Ends the case after its last sample.
-function Trial:finish()
-  if not self.measurement then
-    self:open()
-    self:run()
-  end
-  if self.session.options.energy then
-    self:measure_energy()
-  end
-  self:recheck()
-  if self:is_in_parts() then
-    self:check_whole()
-  end
-  self:complete()
 end
 
 return Trial

@@ -3,6 +3,7 @@
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local stats = require "hmem.stats"
+local verification = require "hmem.run.verification"
 
 local screen = {}
 
@@ -59,9 +60,10 @@ end
 ---@param best number the least time of any candidate so far
 ---@return number time in nanoseconds
 function screen.first(trial, best)
-  trial:check()
+  verification.inspect(trial)
+  trial:start()
   local time = sample(trial, best)
-  trial:recheck()
+  verification.recheck(trial)
   return time
 end
 
