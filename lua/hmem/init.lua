@@ -24,7 +24,6 @@ end)
 function hmem.compare(before, after, options)
   return require "hmem.results.compare"(before, after, options)
 end
-hmem.compare = core.public(hmem.compare)
 
 ---@param options? hmem.AdviseOptions
 ---@return hmem.Results
@@ -39,7 +38,6 @@ end
 function hmem.capture(command, options)
   return require "hmem.capture"(command, options)
 end
-hmem.capture = core.public(hmem.capture)
 
 ---@param directory string what `hmem capture` wrote
 ---@param command? string[] the program and its arguments; nil with `export`
@@ -48,7 +46,6 @@ hmem.capture = core.public(hmem.capture)
 function hmem.apply(directory, command, options)
   return require "hmem.apply"(directory, command, options)
 end
-hmem.apply = core.public(hmem.apply)
 
 ---@param subject string|string[] a kernel scenario's path, or a program and its arguments
 ---@param options? hmem.OptimizeOptions
@@ -56,7 +53,6 @@ hmem.apply = core.public(hmem.apply)
 function hmem.optimize(subject, options)
   return require "hmem.optimize"(subject, options)
 end
-hmem.optimize = core.public(hmem.optimize)
 
 ---@param script string a kernel scenario's path
 ---@param options? hmem.ExplainOptions
@@ -64,7 +60,6 @@ hmem.optimize = core.public(hmem.optimize)
 function hmem.explain(script, options)
   return require "hmem.explain"(script, options)
 end
-hmem.explain = core.public(hmem.explain)
 
 ---@param options? hmem.DoctorOptions
 ---@return hmem.DoctorReport
@@ -78,7 +73,10 @@ end
 function hmem.tune(script, options)
   return require "hmem.tune"(script, options)
 end
-hmem.tune = core.public(hmem.tune)
+
+for _, name in ipairs { "compare", "capture", "apply", "optimize", "explain", "tune" } do
+  hmem[name] = core.public(hmem[name])
+end
 
 -- luaopen_hmem loads this file as "hmem.init", and both names must give one table.
 package.loaded.hmem, package.loaded["hmem.init"] = hmem, hmem

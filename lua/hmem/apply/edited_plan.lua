@@ -131,9 +131,8 @@ local function find_edits(directory, entries, options)
   end, true)
   errors.stop_if_cancelled()
   local complaint = (message or "the worker failed") .. "\nThe program was not started."
-  if status == 2 then
-    errors.input("%s", complaint)
-  elseif status ~= 0 or count < #entries then
+  supervisor.check(status, complaint)
+  if count < #entries then
     errors.runtime("%s", complaint)
   end
   return found

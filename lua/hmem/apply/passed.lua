@@ -65,16 +65,6 @@ local function is_in_a_range(launch, ranges)
   return false
 end
 
----@param list string[]
----@return table<string, true>
-local function set_of(list)
-  local set = {}
-  for _, key in ipairs(list) do
-    set[key] = true
-  end
-  return set
-end
-
 ---@param map table<string, any>
 ---@return string[]
 local function first_keys(map)
@@ -92,7 +82,7 @@ function passed.add(directory, change, right, unchecked)
   local name = change.id .. ".passed"
   local earlier = plan.load(directory, name) or { launches = {}, ranges = {}, unchecked = {} }
   local ranges = ranges_of(right, earlier.ranges)
-  local launches, excluded = set_of(earlier.launches), set_of(earlier.unchecked)
+  local launches, excluded = lists.to_set(earlier.launches), lists.to_set(earlier.unchecked)
   for _, launch in ipairs(right) do
     excluded[launch.key] = nil
     if not is_in_a_range(launch, ranges) then

@@ -175,9 +175,7 @@ local function run_with(directory, command, changes, checking, how)
   ---@type table<string, string|integer>
   local settings = { spool = spool.path }
   local watch = { input = how.input and how.input:next(), output = how.output, errors = how.errors }
-  for name, value in pairs(how.settings or {}) do
-    settings[name] = value
-  end
+  lists.assign(settings, how.settings)
   if changes[1] then
     local path, folder = spool.path .. "/plan", assert(core.real_path(directory))
     local file <close> = assert(io.open(path, "wb"))

@@ -67,7 +67,7 @@ local function dispatch(argv)
     io.stderr:write(main_help(parser), "\n")
     return 2
   end
-  return command.main(arguments, invocation)
+  return command.main(arguments --[[@as table]], invocation)
 end
 
 ---@param argv string[]

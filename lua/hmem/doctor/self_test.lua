@@ -76,10 +76,10 @@ return function(facts, options, report)
     local document =
       series:run(scenario, { axes = axes, samples = 1, warmup = 0, timeout = timeout })
     if not document then
-      return core.raise("cancelled", "interrupted")
+      core.raise("cancelled", "interrupted")
     end
     local name = paths.base(scenario):gsub("%.lua$", "")
-    report(judge(("%s on device %d"):format(name, facts.index), document))
+    report(judge(("%s on device %d"):format(name, facts.index), assert(document)))
   end
   return series.whole.results
 end

@@ -57,10 +57,11 @@ return function(document)
   end
   local function part_of(chapter, place)
     if not parts[chapter][place] then
-      local part = { facts = all[place] } ---@type table
+      local part = {}
       for _, list in ipairs(results.ALL_LISTS) do
         part[list] = {}
       end
+      part.facts = all[place]
       parts[chapter][place] = part
       table.insert(chapter.parts, part)
     end

@@ -103,7 +103,7 @@ function columns.of_comparison(comparison_of, reference_name)
 end
 
 ---@param title string
----@param getter hmem.Getter
+---@param getter hmem.Selector
 ---@param meaning string
 ---@return hmem.Column
 local function time_column(title, getter, meaning)

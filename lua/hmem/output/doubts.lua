@@ -42,7 +42,7 @@ local CAUSES = {
 
 ---@param doubt hmem.Doubt|hmem.CheckDoubt
 ---@return string
-function doubts.why_unverified(doubt)
+local function why_unverified(doubt)
   local why = (CAUSES[doubt.cause] or "{reason}"):gsub("{([%w_]+)}", doubt)
   if doubt.tolerance then
     return ("%s; --tolerance %g allows it"):format(why, doubt.tolerance)
@@ -51,7 +51,7 @@ function doubts.why_unverified(doubt)
 end
 
 function SENTENCES.unverified(_, doubt)
-  return "unverified: " .. doubts.why_unverified(doubt)
+  return "unverified: " .. why_unverified(doubt)
 end
 
 function SENTENCES.throttled(row)

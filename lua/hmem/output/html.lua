@@ -1,4 +1,5 @@
 -- A view as one page that needs no other file. page.html has the styles and the script.
+local errors = require "hmem.base.errors"
 local escape = require("hmem.base.escape").html
 local files = require "hmem.base.files"
 local gnuplot = require "hmem.output.plot.gnuplot"
@@ -87,30 +88,21 @@ function RENDERERS.list(block)
   if not block.phrases[1] then
     return ""
   end
-  return element(
-    "ul",
-    {},
-    each(block.phrases, function(phrase)
-      return phrase_in("li", phrase)
-    end)
-  )
+  local items = each(block.phrases, function(phrase)
+    return phrase_in("li", phrase)
+  end)
+  return element("ul", {}, items)
 end
 
 function RENDERERS.facts(block)
   if not block.entries[1] then
     return ""
   end
-  return element(
-    "dl",
-    {},
-    each(block.entries, function(entry)
-      return ("<dt>%s%s</dt><dd>%s</dd>"):format(
-        mark(entry.colour),
-        escape(entry.term),
-        escape(entry.text)
-      )
-    end)
-  )
+  local items = each(block.entries, function(entry)
+    local term = mark(entry.colour) .. escape(entry.term)
+    return ("<dt>%s</dt><dd>%s</dd>"):format(term, escape(entry.text))
+  end)
+  return element("dl", {}, items)
 end
 
 local COLUMN_CLASSES = {
@@ -139,8 +131,10 @@ end
 ---@param column hmem.Column
 ---@return fun(item: any): string
 local function cell_renderer(column)
-  local classes = classes_of(column)
-  local axis = column.is_axis and (' data-axis="%s"'):format(escape(column.title)) or ""
+  local classes, axis = classes_of(column), ""
+  if column.is_axis then
+    axis = (' data-axis="%s"'):format(escape(column.title))
+  end
   return function(item)
     local words = grid.words(column, item)
     if words == "" then
@@ -156,7 +150,7 @@ local function cell_renderer(column)
         markup = markup .. (' <meter value="%.4f"></meter>'):format(value)
       end
     end
-    local class = style and classes .. " " .. style or classes
+    local class = table.concat({ classes, style }, " ")
     return '<td class="' .. class .. '"' .. attributes .. ">" .. markup .. "</td>"
   end
 end
@@ -177,9 +171,10 @@ function RENDERERS.table(block)
     end
     return "<tr>" .. table.concat(cells) .. "</tr>"
   end)
+  local caption = shown.caption and element("caption", {}, escape(shown.caption))
   return table.concat {
     '<div class="table"><table>',
-    shown.caption and element("caption", {}, escape(shown.caption)) or "",
+    caption or "",
     ("<thead><tr>%s</tr></thead>"):format(table.concat(headings)),
     ("<tbody>\n%s\n</tbody></table></div>"):format(body),
     RENDERERS.facts { kind = "facts", entries = shown.notes },
@@ -195,14 +190,10 @@ end
 function RENDERERS.listing(block)
   local lines = each(block.lines, function(line)
     local class = line.remarks[1] and "remarked" or line.style
-    return element(
-      "li",
-      { class = class },
-      element("code", {}, escape(line.text))
-        .. each(line.remarks, function(remark)
-          return phrase_in("p", remark)
-        end)
-    )
+    local remarks = each(line.remarks, function(remark)
+      return phrase_in("p", remark)
+    end)
+    return element("li", { class = class }, element("code", {}, escape(line.text)) .. remarks)
   end)
   return element("ol", { class = block.is_diff and "listing diff" or "listing" }, lines)
 end
@@ -211,11 +202,9 @@ function RENDERERS.charts(block)
   if not block.charts[1] then
     return ""
   elseif not gnuplot.is_installed() then
-    io.stderr:write("hmem: the page has no plots: ", gnuplot.MISSING, "\n")
-    return phrase_in(
-      "p",
-      { text = ("There are none: %s."):format(gnuplot.MISSING), style = "quiet" }
-    )
+    errors.warn("the page has no plots: %s", gnuplot.MISSING)
+    local remark = ("There are none: %s."):format(gnuplot.MISSING)
+    return phrase_in("p", { text = remark, style = "quiet" })
   end
   -- A picture in an <img> can neither run scripts nor clash with another's ids.
   local images = {}
@@ -246,13 +235,10 @@ function RENDERERS.folded(block)
 end
 
 function RENDERERS.cards(block)
-  return element(
-    "div",
-    { class = "cards" },
-    each(block.cards, function(card)
-      return element("div", {}, render_all(card))
-    end)
-  )
+  local cards = each(block.cards, function(card)
+    return element("div", {}, render_all(card))
+  end)
+  return element("div", { class = "cards" }, cards)
 end
 
 ---@param shown hmem.OutputView

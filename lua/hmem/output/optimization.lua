@@ -200,7 +200,7 @@ end
 
 ---@param report hmem.Optimization
 ---@return boolean
-function optimization.has_changes(report)
+local function has_changes(report)
   for _, kernel in ipairs(report.kernels) do
     if kernel.changes[1] then
       return true
@@ -219,9 +219,9 @@ local function findings_of(report)
     )
   elseif not report.kernels[1] and not report.staged_transfers and not report.interrupted then
     findings[1] = "The program launched no OpenCL kernel that hmem could see."
-  elseif not optimization.has_changes(report) and report.interrupted then
+  elseif not has_changes(report) and report.interrupted then
     findings[1] = "It was interrupted before any change had won."
-  elseif not optimization.has_changes(report) then
+  elseif not has_changes(report) then
     findings[1] = "No change made it faster."
   elseif report.interrupted and report.directory then
     findings[1] =
@@ -259,16 +259,16 @@ end
 ---@return hmem.Block[]
 local function next_steps(report, application)
   local blocks = {}
-  local costliest = lists.filter(notable(report), function(kernel)
+  local costliest = lists.first(notable(report), function(kernel)
     return kernel.scenario and not kernel.changes[1]
-  end)[1]
+  end)
   if costliest then
     blocks[1] = view.paragraph(("To see what limits %s:"):format(costliest.name))
     blocks[2] = view.command(
       "hmem explain " .. text.shell_quote(report.directory .. "/" .. costliest.scenario)
     )
   end
-  if report.directory and optimization.has_changes(report) then
+  if report.directory and has_changes(report) then
     local words = "To run the faster program:"
     if report.diff ~= "" then
       words = ("%s/changes.diff has the rewrites. %s"):format(report.directory, words)
@@ -291,10 +291,7 @@ local KEY =
 function optimization.terminal(report, command)
   local shown =
     { change_table(report.kernels), kernel_table(notable(report)), view.list(findings_of(report)) }
-  return lists.append(
-    shown,
-    next_steps(report, text.join(lists.map(command or {}, text.shell_quote), " "))
-  )
+  return lists.append(shown, next_steps(report, text.shell_command(command or {})))
 end
 
 ---A page may be passed on, so it leaves out the program's arguments.

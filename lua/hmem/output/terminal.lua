@@ -95,9 +95,7 @@ local function with_remarks(column)
   local function cell(item)
     return grid.words(column, item)
   end
-  local wide =
-    { title = column.title, cell = cell, narrower = column, expendable = math.maxinteger }
-  return setmetatable(wide, { __index = column })
+  return lists.merged(column, { cell = cell, narrower = column, expendable = math.maxinteger })
 end
 
 function RENDERERS.table(block, paint)
@@ -108,8 +106,10 @@ function RENDERERS.table(block, paint)
   for _, column in ipairs(shown.columns) do
     if column.prose then
       table.insert(asides, column)
+    elseif column.remark then
+      table.insert(aligned, with_remarks(column))
     else
-      table.insert(aligned, column.remark and with_remarks(column) or column)
+      table.insert(aligned, column)
     end
   end
   if shown.caption then

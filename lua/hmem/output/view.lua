@@ -6,6 +6,8 @@
 --     view.table({ view.name("kernel", "name"), view.number("time", "time", units.time) }, kernels),
 --     view.list { view.finding "Most of the time is spent waiting." },
 --   })
+local lists = require "hmem.base.lists"
+
 local view = {}
 
 ---@alias hmem.Style "finding"|"strong"|"good"|"bad"|"doubt"|"quiet"
@@ -91,11 +93,7 @@ end
 ---@param entries (string|hmem.Phrase)[] with none, nothing is shown
 ---@return hmem.Block
 function view.list(entries)
-  local phrases = {}
-  for i, entry in ipairs(entries) do
-    phrases[i] = as_phrase(entry)
-  end
-  return { kind = "list", phrases = phrases }
+  return { kind = "list", phrases = lists.map(entries, as_phrase) }
 end
 
 ---Terms, each with its meaning or its value.
@@ -176,76 +174,55 @@ function view.cards(cards)
   return { kind = "cards", cards = cards }
 end
 
----@alias hmem.Getter string|fun(item: any): any an item's field, or a function of the item
-
----@param getter hmem.Getter
----@return fun(item: any): any
-local function as_function(getter)
-  if type(getter) == "function" then
-    return getter
-  end
-  return function(item)
-    return item[getter]
-  end
-end
-
----@param column table
----@param fields? table
+---@param title string
+---@param getter hmem.Selector gives nil for an empty cell
+---@param show fun(value: any, item: any): string
 ---@return hmem.Column
-local function with(column, fields)
-  for key, value in pairs(fields or {}) do
-    column[key] = value
+local function new_column(title, getter, show)
+  local get = lists.getter(getter)
+  local function cell(item)
+    local value = get(item)
+    if value == nil then
+      return ""
+    end
+    return show(value, item)
   end
-  return column
+  return { title = title, cell = cell, value = get }
 end
 
 ---A column of words. Here and below, `fields` sets more fields of hmem.Column.
 ---@param title string
----@param getter hmem.Getter gives nil for an empty cell
+---@param getter hmem.Selector gives nil for an empty cell
 ---@param fields? table
 ---@return hmem.Column
 function view.words(title, getter, fields)
-  local get = as_function(getter)
-  local function cell(item)
-    local value = get(item)
-    if value == nil then
-      return ""
-    end
-    return tostring(value)
-  end
-  return with({ title = title, cell = cell, value = get }, fields)
+  return lists.assign(new_column(title, getter, tostring), fields)
 end
 
 ---The column that says what each line is about.
 ---@param title string
----@param getter hmem.Getter
+---@param getter hmem.Selector
 ---@param fields? table
 ---@return hmem.Column
 function view.name(title, getter, fields)
-  return with(view.words(title, getter, { identifies = true }), fields)
+  return lists.assign(view.words(title, getter, { identifies = true }), fields)
 end
 
 ---A column of numbers, which sorts by their values.
 ---@param title string
----@param getter hmem.Getter
+---@param getter hmem.Selector
 ---@param show? fun(value: any, item: any): string by default, tostring
 ---@param fields? table
 ---@return hmem.Column
 function view.number(title, getter, show, fields)
-  local get = as_function(getter)
-  local function cell(item)
-    local value = get(item)
-    if value == nil then
-      return ""
-    end
-    return (show or tostring)(value, item)
-  end
-  return with({ title = title, cell = cell, value = get, right = true }, fields)
+  local column = new_column(title, getter, show or tostring)
+  column.right = true
+  return lists.assign(column, fields)
 end
 
 ---A column of fractions, shown as percentages.
 ---@param title string
----@param getter hmem.Getter
+---@param getter hmem.Selector
 ---@return hmem.Column
 function view.share(title, getter)
   return view.number(title, getter, function(share)
@@ -257,7 +234,7 @@ local VERDICT_STYLES =
   { faster = "good", slower = "bad", unclear = "doubt", baseline = "quiet", default = "quiet" }
 
 ---A column of verdicts, each in its colour.
----@param getter hmem.Getter
+---@param getter hmem.Selector
 ---@param fields? table
 ---@return hmem.Column
 function view.verdict(getter, fields)
@@ -265,7 +242,7 @@ function view.verdict(getter, fields)
   function column.style(item)
     return VERDICT_STYLES[column.cell(item)]
   end
-  return with(column, fields)
+  return lists.assign(column, fields)
 end
 
 return view

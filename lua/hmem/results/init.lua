@@ -152,8 +152,6 @@ function results.split_name(name)
   return bare or name, index and math.tointeger(tonumber(index))
 end
 
-results.group = lists.group
-
 -- Each row's JSON is cached, because a long sweep's file is written many times.
 local encoded = setmetatable({}, { __mode = "k" })
 

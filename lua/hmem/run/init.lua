@@ -62,7 +62,7 @@ local OPTIONS = {
   assembly = "string|nil",
 }
 
-runner.MAX_SAMPLES = 1000000
+local MAX_SAMPLES = 1000000
 
 ---@class hmem.History what an earlier worker, or an earlier run, already did
 ---@field rows hmem.Row[]
@@ -73,8 +73,8 @@ runner.MAX_SAMPLES = 1000000
 function runner.check_options(options)
   validate.fields(options, OPTIONS, "a run")
   for name, least in pairs { samples = 1, warmup = 0 } do
-    if options[name] and (options[name] < least or options[name] > runner.MAX_SAMPLES) then
-      errors.input("%s must be from %d to %d", name, least, runner.MAX_SAMPLES)
+    if options[name] and (options[name] < least or options[name] > MAX_SAMPLES) then
+      errors.input("%s must be from %d to %d", name, least, MAX_SAMPLES)
     end
   end
   for _, name in ipairs { "time", "timeout" } do
@@ -125,15 +125,11 @@ local function start_record(scenario, opened, planned)
     record.scenario.clock = "wall"
   end
   for _, each in ipairs(record.scenario.axes) do
-    local seen = {}
-    each.values = {}
+    local values = {}
     for _, plan in ipairs(planned) do
-      for _, value in ipairs(plan.values[each.name]) do
-        if not seen[value] then
-          seen[value], each.values[#each.values + 1] = true, value
-        end
-      end
+      lists.append(values, plan.values[each.name])
     end
+    each.values = lists.unique(values)
   end
   return record
 end
@@ -148,7 +144,7 @@ local function remark_on_typos(scenario, asked, emit)
     local takes_any = not (each.choices or each.accept or each.verbatim)
     for _, value in ipairs(asked[each.name] or {}) do
       local is_new_word = takes_any and type(value) == "string" and not lists.find(known, value)
-      local nearest = is_new_word and text.nearest(value, known)
+      local nearest = is_new_word and text.nearest(tostring(value), known)
       if nearest then
         local remark = "%s=%s is not one of the scenario's values; did you mean %s?"
         emit { kind = "notice", text = remark:format(each.name, value, nearest) }

@@ -8,7 +8,7 @@ local text = require "hmem.base.text"
 
 local plan = {}
 
-plan.MAX_CASES = 100000
+local MAX_CASES = 100000
 
 ---@class hmem.PlannedCase
 ---@field name string such as "saxpy/n:65536/memory:svm"
@@ -53,8 +53,8 @@ function plan.asked(scenario, options)
       asked[each.name] = axis.choose(each, given)
       count = count * #asked[each.name]
     end
-    if count > plan.MAX_CASES then
-      errors.input("a sweep has at most %d cases", plan.MAX_CASES)
+    if count > MAX_CASES then
+      errors.input("a sweep has at most %d cases", MAX_CASES)
     end
   end
   return asked
@@ -189,8 +189,8 @@ function plan.new(scenario, options, asked, device, suffix)
     if asked[each.name] or not scenario.sweep then
       combinations = combinations * #values[each.name]
     end
-    if combinations > plan.MAX_CASES then
-      errors.input("a sweep has at most %d cases", plan.MAX_CASES)
+    if combinations > MAX_CASES then
+      errors.input("a sweep has at most %d cases", MAX_CASES)
     end
   end
   local listed = scenario.sweep and scenario.sweep(asked, device, options)

@@ -70,9 +70,9 @@ function tuner.work(job, emit)
   if not scenarios.is(scenario) then
     errors.input("%s does not return a scenario", job.script)
   end
-  local sweep = scenario.sweep
+  local sweep = scenario.sweep ---@type function?
   if sweep then
-    function scenario.sweep(asked, device, options)
+    scenario.sweep = function(asked, device, options)
       return sweep(asked, device, options, true)
     end
   end
