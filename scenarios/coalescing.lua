@@ -4,7 +4,8 @@ local hmem = require "hmem"
 local references = require "lib.references"
 
 local FILE = "coalescing.cl"
--- The kernels' words a work-item, a record's fields, and a row's words.
+-- These match the kernels: the work-group, the words that each work-item handles, the fields of a
+-- record, and the words of a row.
 local GROUP, WORDS, FIELDS, WIDTH = 256, 4, 8, 255
 local PITCHES = { padded = GROUP, tight = WIDTH }
 

@@ -6,9 +6,10 @@ local record_occupancy = require "lib.record_occupancy"
 local references = require "lib.references"
 
 local FILE, REDUCE_FILE = "local_memory.cl", "reduce.cl"
--- As in the kernels: a group takes a tile of words, or does so many rounds of work on the chip.
+-- These match the kernels: the work-group, the words of a group's tile, and the rounds of work that
+-- an experiment does on the chip.
 local GROUP, TILE, ROUNDS = 128, 1024, 256
--- The experiments that work on the chip take a work-item for this many words of `n`.
+-- Experiments that work on the chip launch one work-item for every this many words of `n`.
 local WORDS_AN_ITEM = 16
 
 local function kernel_named(case, name)

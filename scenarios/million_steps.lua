@@ -25,7 +25,8 @@ local FOLDS = { "auto", 8, 32, 128, 256, 512 }
 -- All steps are alike, so a long run is sampled in parts of this many steps.
 local LONG_RUN, PART, OTHER_PARTS = 100000, 5000, { finish_each = 1000, folded = 1 << 16 }
 
----256 is a square. Other grids list their sides, the last of which is contiguous.
+---A single number, such as 256, is the side of a square. Other grids list their sides, the last of
+---which is contiguous.
 local function shape_of(grid)
   local shape = {}
   for side in (tostring(grid):lower() .. "x"):gmatch "([^x]*)x" do
@@ -36,7 +37,7 @@ local function shape_of(grid)
   return valid and shape, "a square's side, such as 256, or sides such as 64x64x64"
 end
 
----The first fold, unless another is clearly faster.
+---Returns the row of the first fold, unless another is clearly faster.
 local function best_fold(folded)
   local best = folded[1]
   for i = 2, #folded do

@@ -7,7 +7,8 @@ local references = require "lib.references"
 local FILE, GROUP = "registers.cl", 128
 -- Every variant makes about this many updates a work-item, so that their times can be compared.
 local UPDATES = 8192
--- The private words of each experiment that does not vary them. 96 are too many for a tight limit.
+-- The length of the private array, in words, for each experiment that does not vary it. 96 words do
+-- not fit under a tight limit on registers.
 local VALUES = { indexing = 32, cap = 96, required_group = 96 }
 
 return experiments {

@@ -26,7 +26,7 @@ struct _cl_mem;
 /* A Lua state with hmem in it. Calls from several threads take turns; two hosts are independent. */
 typedef struct hmem_host hmem_host;
 
-/* But for HMEM_INCOMPLETE, also the command's exit statuses. */
+/* Except for HMEM_INCOMPLETE, these are also the command's exit statuses. */
 typedef enum {
     HMEM_OK = 0,
     HMEM_FAILED = 1,     /* a failed case, a script error or a regression */
@@ -47,14 +47,15 @@ HMEM_API hmem_host *hmem_attach(struct lua_State *L);
 HMEM_API void hmem_close(hmem_host *host);
 
 /* Why the last call that returns a status failed, or NULL. Valid until the next such call. After a
- * matrix product, each thread is told about its own. */
+ * matrix product, each thread gets the error of its own call. */
 HMEM_API const char *hmem_error(const hmem_host *host);
 
 /* The application's device and data ------------------------------------------------------------ */
 
-/* Makes a queue the default device of scripts and scenarios, and that of hmem_sgemm and its kin. It
- * is retained. Device times need CL_QUEUE_PROFILING_ENABLE. What was shared before is withdrawn. If
- * the queue is out of order, scripts get an in-order one in its context. */
+/* Makes a queue the default device of scripts and scenarios, and the queue of hmem_sgemm,
+ * hmem_dgemm and their batched forms. It is retained. Device times need CL_QUEUE_PROFILING_ENABLE.
+ * What was shared before is withdrawn. If the queue is out of order, scripts get an in-order one in
+ * its context. */
 HMEM_API hmem_status hmem_use_queue(hmem_host *host, struct _cl_command_queue *queue);
 
 /* The same, with a profiling queue of hmem's own in the application's context. */
@@ -145,8 +146,8 @@ HMEM_API hmem_status hmem_run(hmem_host *host, const char *script, const char *c
 HMEM_API hmem_status hmem_run_string(hmem_host *host, const char *code,
                                      const char *const options[]);
 
-/* Asks the run in hand, or else the next, to stop at its next launch. Safe in a signal handler or
- * another thread. */
+/* Asks the current run, or else the next one, to stop at its next launch. Safe in a signal handler
+ * or another thread. */
 HMEM_API void hmem_cancel(hmem_host *host);
 
 /* Runs the command line and returns its exit status. It starts this same executable with the one

@@ -1,6 +1,6 @@
-/* What this device charges for each thing that `hmem explain` counts. A work-item does one such
- * thing in each of its turns. `zero` is 0, which the compiler cannot know. `data` has MASK + 1
- * elements. */
+/* Kernels that measure how long this device takes for each thing that `hmem explain` counts. A
+ * work-item does one such thing in each iteration of its loop. `zero` is 0, which the compiler
+ * cannot know. `data` has MASK + 1 elements. */
 
 #define PROBE(name) kernel void name(global int *out, global int *data, int turns, int zero)
 #define ME ((int)get_global_id(0))
@@ -60,7 +60,7 @@ PROBE(atomic) {
         atomic_add(&data[ME * zero], zero);
 }
 
-/* It has nothing to do. */
+/* An empty kernel. */
 PROBE(group) {
     if (zero)
         out[ME] = turns;

@@ -26,7 +26,7 @@
 #define WGMMA 0 // 1 in a kernel for Hopper's tensor cores
 #endif
 
-// How many steps before it reads them a GPU kernel asks the cache for terms, if at all.
+// How many steps ahead a GPU kernel prefetches terms, if it does.
 #ifndef AHEAD
 #define AHEAD 0
 #endif

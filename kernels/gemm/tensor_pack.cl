@@ -77,7 +77,7 @@ INLINE int pack_line(const Packed *packed, uint slabs, Lines lines, bool by_vect
             const float8 scaled = runs[i] * scale;
             large += count_true(fabs(scaled) >= SMALL);
             lossy += count_true((fabs(scaled) < LOSSY) & (runs[i] != 0));
-            // Or the compiler puts the counting off, and spills the runs to do so.
+            // Without this, the compiler delays the counting, and spills the runs to do so.
             __asm__ volatile("" : "+r"(large), "+r"(lossy));
             const uint8 parts = (uint8)(split_pair(scaled.s01), split_pair(scaled.s23),
                                         split_pair(scaled.s45), split_pair(scaled.s67));

@@ -43,8 +43,8 @@
 #define GROUP (TEAM * SLICES)
 #define TERMS (TILE_K / SLICES)
 
-// A small tile stands in for a split sum, and has registers to spare for its accuracy too: its sums
-// are set aside every RUN_STEPS steps.
+// A small tile is used in place of a split sum, and should be as accurate. It has registers to
+// spare, so it sets its sums aside every RUN_STEPS steps.
 #define KEEPS_TOTALS (SLICES > 1 && ITEM_M * ITEM_N <= 16)
 #define RUN_STEPS MAX(64 / TERMS, 1)
 

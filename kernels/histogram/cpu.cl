@@ -7,7 +7,7 @@
 // Neighbours go to different tables, so a run of equal samples does not wait on one counter.
 #include "common.h"
 
-// Tables an item: as many as still fit the first-level cache.
+// How many tables each item has: as many as fit the first-level cache.
 #ifndef COPIES
 #define COPIES (BINS <= 1024 ? 8 : BINS <= 4096 ? 2 : 1)
 #endif

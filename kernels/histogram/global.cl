@@ -1,4 +1,5 @@
-// The plainest histogram: an item a sample, and an atomic in global memory for each.
+// The plainest histogram: one item for each sample, which it counts with an atomic in global
+// memory.
 #include "common.h"
 
 kernel void histogram(global Count *restrict counts, global const SAMPLE *restrict samples,

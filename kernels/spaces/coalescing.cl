@@ -7,7 +7,8 @@
  */
 #include "spaces.h"
 
-/* Words a work-item, a group's width apart: enough loads in flight to keep memory busy. */
+/* The words that each work-item handles, a group's width apart. They put enough loads in flight to
+ * keep memory busy. */
 #ifndef WORDS
 #define WORDS 4
 #endif

@@ -12,7 +12,7 @@
 #define GROUP 128
 #endif
 
-/* Blocks a group. With one, the time would be that of starting the groups. */
+/* The blocks that each group sums. With only one, most of the time would go on starting groups. */
 #ifndef BLOCKS
 #define BLOCKS 8
 #endif

@@ -7,7 +7,7 @@
 /* Lanes that a GPU serves together, and banks of local memory. */
 #define LANES 32
 
-/* Rounds of work a work-item, in the kernels that time arithmetic or on-chip memory. */
+/* Rounds of work for each work-item, in the kernels that time arithmetic or on-chip memory. */
 #define ROUNDS 256
 
 /* Words in the table of constant.cl: few enough for any constant cache, and for an argument. */

@@ -1,6 +1,7 @@
 // WRONG ON PURPOSE: the fold that is often advised, a loop of steps with a barrier between them.
-// A barrier holds one work-group. Others run ahead, lag behind or have not started, so cells along
-// each group's edge read neighbours from the wrong step, and the error spreads from there.
+// A barrier synchronises only one work-group. Others run ahead, lag behind or have not started, so
+// cells along each group's edge read neighbours from the wrong step, and the error spreads from
+// there.
 
 #include "single.cl"
 

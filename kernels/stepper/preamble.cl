@@ -1,9 +1,9 @@
 // What has to come before the user's declarations.
 
-// A macro of theirs must not silently replace `at`, or one of the driver's.
+// A macro of the user's must not silently replace `at`, or one of the driver's macros.
 #pragma clang diagnostic error "-Wmacro-redefined"
 
-// They may use every type that the device has.
+// The user's declarations may use every type that the device has.
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif

@@ -202,8 +202,8 @@ INLINE int first_step(global const RunState *state, int parity) {
     return state->clock[parity];
 }
 
-// Once a work-item has used up its turns, llvmpipe leaves every loop after the first. This loop has
-// two or three, and no compiler can tell which.
+// Once a work-item has reached llvmpipe's limit on iterations, every loop ends after one. This loop
+// should run two or three times, and no compiler can tell which.
 INLINE bool loops_are_cut_short(int parity) {
     uint value = 0;
     for (int turn = 0; turn < 2 + parity; turn++)

@@ -24,7 +24,7 @@ advance(KERNEL_PARAMETERS, int tile_width, int tile_height, local Element *tiles
     tile_barrier();
 
     for (int pass = 0; pass < passes; pass++) {
-        // Not two swapped pointers, on which Intel's compiler never returns.
+        // Two pointers that are swapped would be simpler, but Intel's compiler hangs on them.
         const int before = pass % 2 * cells, after = cells - before;
         const int remaining = passes - pass - 1, t = start + pass / STEP_STAGES;
         for (int z = 0; z < size.z; z++) {

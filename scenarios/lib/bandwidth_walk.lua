@@ -1,6 +1,6 @@
 -- How bandwidth.lua spreads a working set over a device. bandwidth.cl draws the walk.
 
--- A launch moves at least this much, so that its overhead is lost even at a cache's speed.
+-- A launch moves at least this much, so that its overhead is negligible even at a cache's speed.
 local TRAFFIC = { cpu = 1 << 26, gpu = 1 << 32 }
 local GPU_GROUP = 256
 -- A slice too large for a core's own caches is read as several streams.

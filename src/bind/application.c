@@ -41,7 +41,7 @@ static Streams check_streams(lua_State *L, int index) {
     return streams;
 }
 
-/* The program gets the signals that hmem ignores for its own sake back at their defaults. */
+/* hmem ignores some signals itself. The program starts with those restored to their defaults. */
 static int start(pid_t *child, char **arguments, char **environment, const Streams *streams,
                  const sigset_t *mask) {
     posix_spawnattr_t attributes;
@@ -73,7 +73,8 @@ static int start(pid_t *child, char **arguments, char **environment, const Strea
 /* The stack's slots for run_application's function, and for the error that it raised. */
 enum { TICK = 4, TICK_ERROR, TICK_NANOSECONDS = 4000000 };
 
-/* The program may be waiting for what the function does, so an error in that ends it. */
+/* Calls the Lua function `tick`. If that raises an error, the program is killed, because it may be
+ * waiting for something that the function does. */
 static void tick(lua_State *L, pid_t child) {
     if (lua_isnil(L, TICK) || !lua_isnil(L, TICK_ERROR))
         return;
@@ -84,7 +85,8 @@ static void tick(lua_State *L, pid_t child) {
     }
 }
 
-/* What a terminal sends has reached the program too. What a process sends is passed on to it. */
+/* Waits for the program to end. A signal from a terminal has reached the program already, so only
+ * signals that another process sent to hmem are passed on. */
 static bool follow(lua_State *L, pid_t child, const sigset_t *watched, int *status) {
     bool interrupted = false;
     siginfo_t signal;

@@ -4,7 +4,7 @@
 
 #include "bind/handle.h"
 
-/* Pushes a table of functions. They take raw pointers on trust, so they are no part of hmem.core:
+/* Pushes a table of functions. They take raw pointers on trust, so they are not part of hmem.core:
  * only lua/hmem/embed.lua is given them. */
 void push_borrow_functions(lua_State *L);
 

@@ -6,7 +6,8 @@
 
 static const char scope_key = 0;
 
-/* Where a metatable names its class: far quicker to read than the registry's entry for it. */
+/* The key under which a metatable names its class. Reading that is far quicker than finding the
+ * class in the registry. */
 enum { METATABLE_CLASS = 1 };
 
 void *class_test(lua_State *L, int index, const Class *class) {
@@ -128,7 +129,8 @@ void class_open(lua_State *L, const Class *class) {
     if (class->methods)
         luaL_setfuncs(L, class->methods, 0);
 
-    /* Loading the module again must not disown the objects that exist. */
+    /* If the module is loaded again, the objects that already exist must still belong to their
+     * class. */
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, class) == LUA_TNIL) {
         lua_pop(L, 1);
         lua_newtable(L);

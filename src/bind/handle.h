@@ -20,7 +20,7 @@ typedef struct {
     const char *name;
     size_t size;
     const luaL_Reg *methods, *metamethods;
-    /* Pushes the value of a key that is no method, from (self, key). Optional. */
+    /* Pushes the value of a key that is not a method, from (self, key). Optional. */
     lua_CFunction index;
     bool plain;     /* it is no Handle, and has no close */
     bool is_device; /* so it has no `device` field */

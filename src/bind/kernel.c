@@ -299,7 +299,8 @@ static int bind_all(lua_State *L) {
         raise_misuse(L, "too %s arguments: %s takes %zu (%s), not %zu",
                      given < count ? "few" : "many", self(L)->name, count, names, given);
     }
-    /* If one is refused, no launch may mix old arguments with new. */
+    /* If one argument is refused, a later launch must not run with a mix of old and new
+     * arguments. */
     for (size_t i = 0; i < count; i++)
         kernel_unset(self(L), i);
     for (size_t i = 0; i < count; i++)

@@ -5,7 +5,7 @@
 
 extern const Class program_class;
 
-/* By AddressSpace, and then NULL. */
+/* The names of the address spaces, indexed by AddressSpace and ended by NULL. */
 extern const char *const space_names[];
 
 void open_program(lua_State *L);

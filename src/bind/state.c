@@ -168,7 +168,8 @@ static int call_upvalue(lua_State *L) {
     return return_results(L, status, 0);
 }
 
-/* public(f) -> f as a C function. A tail call to a Lua function would erase the caller's line. */
+/* public(f) -> f wrapped in a C function. Errors need the caller's line, which Lua forgets after a
+ * tail call to a Lua function, but not after one to a C function. */
 static int make_public(lua_State *L) {
     luaL_checktype(L, 1, LUA_TFUNCTION);
     lua_settop(L, 1);

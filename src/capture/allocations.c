@@ -91,7 +91,8 @@ HOOK cl_int clEnqueueSVMFree(cl_command_queue queue, cl_uint count, void *starts
                                                         void *),
                              void *data, cl_uint wait_count, const cl_event *waits,
                              cl_event *event) {
-    /* A function of the application's may keep the memory, and else calls clSVMFree. */
+    /* If the application passes its own `release` function, that may keep the memory. If it does
+     * free it, it calls clSVMFree, which is hooked too. */
     for (cl_uint i = 0; starts && !release && i < count; i++)
         allocation_remove(starts[i]);
     return REAL(clEnqueueSVMFree)(queue, count, starts, release, data, wait_count, waits, event);

@@ -5,7 +5,8 @@
 #include "capture/replacement.h"
 #include "capture/settings.h"
 
-/* No hmem reports on a run of an export, so the library has to say this itself. */
+/* Warns once if the plan was made for another device. An export runs without hmem, so the library
+ * must print this itself. */
 static void mention_other_device(const Launch *launch) {
     static const Device *_Atomic last_suited;
     static _Atomic bool said;

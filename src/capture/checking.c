@@ -92,8 +92,9 @@ static const char *copy_before(Check *check, const Change *change) {
     return copied && finished ? NULL : "memory";
 }
 
-/* A stored pointer would lead a change out of its copies. They are looked for after the original
- * has run, as memory that was never written may hold stale ones before. */
+/* Waits for the original, and looks for pointers in its memory, because a change could follow one
+ * out of its copies. It looks only after the original has run: before that, memory that was never
+ * written may hold stale pointers. */
 static const char *await_original(Check *check, cl_event event) {
     const Copier *copier = &check->copier;
     if (!quiet_wait(copier->launch->queue->handle.object, event))
@@ -220,7 +221,8 @@ static const char *check_change(const Check *check, Change *change, Replacement 
     const char *obstacle = "memory";
     if (changed && referee_begin(change, &check->copier)) {
         obstacle = run_and_compare(check, change, replacement, changed);
-        /* If the change has damaged the heap, it is still charged with a crash in here. */
+        /* Release the copies before referee_end. If the change has damaged the heap, a crash here
+         * is then still blamed on it. */
         release_copies(check, changed);
         referee_end();
     } else {

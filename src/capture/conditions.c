@@ -64,7 +64,8 @@ const char *conditions_unknown_memory(const Change *change, const Launch *launch
 }
 
 static const char *not_disjoint(const Change *change, const Launch *launch) {
-    /* What is left of this after names_stored_pointers lets the kernel follow any pointer. */
+    /* Any setting of clSetKernelExecInfo that names_stored_pointers has not caught lets the kernel
+     * follow any pointer. */
     if (launch->kernel->exec_info)
         return "pointers";
     const Argument *arguments = launch->kernel->arguments;

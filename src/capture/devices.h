@@ -7,7 +7,7 @@
 
 typedef struct Device Device;
 
-/* The same one for the same id, until the process ends; NULL if memory ran out. */
+/* Returns the same Device for the same id until the process ends, or NULL if memory ran out. */
 Device *device_for(cl_device_id id);
 
 const char *device_name(const Device *device);

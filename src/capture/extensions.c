@@ -15,7 +15,7 @@ static const void *dispatch_of(const void *object) {
     return object ? *(const void *const *)object : NULL;
 }
 
-/* Any driver will do to refuse an object that is none of theirs. */
+/* An object that belongs to no known driver is passed to the first one, which will refuse it. */
 const Extensions *extensions_of(const void *object) {
     for (size_t i = 0; i < driver_count; i++)
         if (drivers[i].dispatch == dispatch_of(object))

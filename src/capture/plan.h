@@ -64,7 +64,7 @@ typedef struct Change {
 Change *plan_changes_for(const Launch *launch);
 
 /* Counts a launch that the change was tried for, under a code such as "replaced" or "overlap".
- * lua/hmem/apply/run.lua reads the counts. The code must be a string that lasts. */
+ * lua/hmem/apply/runs.lua reads the counts. The code must be a string that lasts. */
 void plan_count(Change *change, const char *code);
 
 /* All of the changes, in the plan's order. */

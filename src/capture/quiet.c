@@ -11,7 +11,7 @@
 
 #define SECOND ((uint64_t)1000000000)
 
-/* How long a wait goes on while no command ends, and how much time such waits have wasted. */
+/* How long to wait while no command ends, and how much time has been lost in waits that gave up. */
 typedef struct {
     uint64_t nanoseconds;
     _Atomic uint64_t wasted;
@@ -104,7 +104,8 @@ static bool wait_for(cl_event event) {
         Patience *patience = current_patience();
         if (now() - last_progress > limit_of(patience)) {
             patience->wasted += now() - last_progress;
-            /* Otherwise the device was busy, and perhaps with real work. */
+            /* Count the wait as hmem's own cost only in this case. In the others the device was
+             * busy, perhaps with the application's real work. */
             if (patience == &with_host_tasks)
                 journal_span("snapshot", last_progress, NULL);
             REAL(clRetainEvent)(event);

@@ -1,6 +1,7 @@
 /* A snapshot needs the device to hold still. But a command may itself be waiting for the host, and
- * then waiting for it inside a launch would never end. So every wait here gives up at some point,
- * and the sooner, the more the application has of what can make a command wait for the host. */
+ * then waiting for it inside a launch would never end. So every wait here has a time limit. The
+ * limit is shorter if the application uses things that can make a command wait for the host, such
+ * as user events. */
 #ifndef HMEM_CAPTURE_QUIET_H
 #define HMEM_CAPTURE_QUIET_H
 

@@ -7,7 +7,8 @@
 #include "capture/journal.h"
 #include "capture/kernels.h"
 
-/* `regions` has room for one an argument. Returns NULL, or why the launch cannot be replayed. */
+/* `regions` has room for one region for each argument. Returns NULL, or why the launch cannot be
+ * replayed. */
 const char *regions_find(const Kernel *kernel, Region *regions, size_t *count);
 
 /* The region in which an argument's memory lies, and its offset there; or NULL. */

@@ -74,7 +74,8 @@ bool replacement_build(Replacement *replacement, const Launch *launch) {
     return replacement->substitute != NULL;
 }
 
-/* An argument of version 0 is always set. */
+/* Sets an argument unless the substitute already has that version of it. Version 0 means that it
+ * must always be set. */
 static cl_int update(Substitute *substitute, cl_uint index, const Argument *argument) {
     if (argument->version && argument->version == substitute->versions[index])
         return CL_SUCCESS;

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* How often each rule for a trial applies, and how often a launch may be out of reach. */
+/* How many launches of a size may be tried under each rule, and how often a snapshot may be put off
+ * because a launch could not be captured. */
 enum { MAX_TRIALS = 3, MAX_POSTPONEMENTS = 100 };
 /* A launch is much longer than another at this many times its time, plus the nanoseconds by which
  * times jitter. On a CPU, another process may take a whole turn in the middle of a launch. */
@@ -16,7 +17,7 @@ enum { LONGER_FACTOR = 3, JITTER = 20000, CPU_JITTER = 2000000 };
 /* A snapshot of at most CHEAP_BYTES is always worth taking. A kernel may spend ALLOWANCE_BYTES on
  * further sizes before each has to show that it is worth its cost. */
 enum { CHEAP_BYTES = 1 << 20, ALLOWANCE_BYTES = 32 << 20 };
-/* A size matters at one part in SHARE of its kernel, and is negligible at one part in GROWTH. */
+/* A size matters if it has 1/SHARE of its kernel's work, and is negligible with only 1/GROWTH. */
 enum { SHARE = 10, GROWTH = 64 };
 
 typedef struct {
@@ -76,8 +77,9 @@ static bool is_worth_a_snapshot(const Selection *selection, const Attempt *attem
            (is_own_job && selection->spent <= ALLOWANCE_BYTES + attempt->bytes);
 }
 
-/* Other arguments may mean other work, as when a first launch only warms up. Where a snapshot is
- * not cheap, a counter among them must not cause many. */
+/* Whether a launch may do other work than the kept one, as when the first launch only warmed up.
+ * Other arguments suggest that it does. But an argument may be just a counter, so unless snapshots
+ * are cheap this is tried only once. */
 static bool may_differ(const Size *size, const Attempt *attempt, const Launch *launch) {
     if (!size->kept.changed)
         return true;
@@ -141,8 +143,8 @@ static Size *lightest_kept(Selection *selection) {
 }
 
 /* A kernel's further sizes stay within half of the limit, which leaves the rest to kernels that
- * have no snapshot yet. A size gives way if it has done less work, or is one smaller launch. False
- * if that is not enough. */
+ * have no snapshot yet. To make room, this discards the snapshot of a size that has done less work,
+ * or that was a single smaller launch. Returns false if there is still no room. */
 static bool make_room(Selection *selection, const Attempt *attempt) {
     Size *lightest;
     while (spool_shared()->snapshot_bytes + 2 * attempt->bytes > settings()->limit / 2 &&
@@ -180,7 +182,8 @@ void selection_before(Attempt *attempt, const Launch *launch) {
         attempt->obstacle = snapshot_before(&attempt->snapshot, launch);
 }
 
-/* A snapshot that is in the journal, and whose files are still there, stands despite this. */
+/* Records why a snapshot failed. An earlier snapshot of that size stays valid, if it is in the
+ * journal and its files are still there. */
 static void describe_obstacle(const Attempt *attempt) {
     Record record;
     record_begin(&record, "obstacle");
@@ -227,7 +230,8 @@ static void settle(Selection *selection, Attempt *attempt, const Launch *launch,
         size->items = attempt->items;
         size->bytes = attempt->bytes;
     }
-    /* Even if a replacement could not be saved, a warm-up must not stand for the real work. */
+    /* Discard the kept snapshot even if its replacement could not be saved, so that a warm-up
+     * launch is never taken for the real work. */
     if (is_better || attempt->motive == REPLACEMENT)
         snapshot_discard(&size->kept);
     if (is_better) {

@@ -1,7 +1,7 @@
 /* Chooses the launches of a kernel to keep, at most one of each size. The choice must be made
  * before a launch runs, with no knowledge of those to come, and a snapshot of much memory takes
- * long. So each rule applies only a few times, or as often as some figure of the kernel has
- * multiplied. docs/capture.md has the rules. */
+ * long. So each rule applies only a few times, or only each time that some figure of the kernel has
+ * grown by a large factor. docs/capture.md has the rules. */
 #ifndef HMEM_CAPTURE_SELECTION_H
 #define HMEM_CAPTURE_SELECTION_H
 

@@ -13,7 +13,8 @@ typedef struct Site {
     struct Selection *selection; /* selection.c's, once it needs one */
 } Site;
 
-/* The same one for the same two, until the process ends; NULL if memory ran out. */
+/* Returns the same Site for the same program and name until the process ends, or NULL if memory ran
+ * out. */
 Site *site_for(uint64_t program, const char *name);
 
 #endif

@@ -61,7 +61,8 @@ static bool suits(const Transfer *transfer, const Queue *queue, bool wants_event
         !QUERY(clGetCommandQueueInfo, transfer->queue, CL_QUEUE_PROPERTIES, properties) ||
         !QUERY(clGetMemObjectInfo, transfer->buffer, CL_MEM_FLAGS, flags))
         return false;
-    /* The event would be the last chunk's, so its times would be wrong. */
+    /* Do not stage a transfer that the application times. It would get the last chunk's event,
+     * whose times cover only that chunk. */
     bool is_timed =
         wants_event && properties & CL_QUEUE_PROFILING_ENABLE && !queue->hides_profiling;
     return !is_timed && !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) &&

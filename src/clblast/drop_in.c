@@ -30,7 +30,8 @@ static void open_host(void) {
     reports = getenv("HMEM_CLBLAST_REPORT") && atexit(report) == 0;
 }
 
-/* hmem has been measured to be the faster on NVIDIA's GPUs and on CPUs, but for Mesa's llvmpipe. */
+/* hmem has been measured to be faster than CLBlast on NVIDIA's GPUs, and on CPUs other than Mesa's
+ * llvmpipe. */
 static bool is_faster_on(cl_command_queue queue) {
     static _Thread_local struct {
         cl_device_id device;
@@ -57,7 +58,8 @@ static bool is_faster_on(cl_command_queue queue) {
  * nothing has been enqueued. */
 static const char *try_hmem(const hmem_product *product, const cl_command_queue *queue,
                             cl_event *event, int *status) {
-    /* hmem accepts more of these than CLBlast does, and does not look at A and B for them. */
+    /* Leave empty products to CLBlast. It refuses some that hmem would accept, as hmem does not
+     * look at A and B for them. */
     if (!product->m || !product->n || !product->k || !product->count || product->alpha == 0)
         return "it has nothing to multiply";
     if (!queue || !*queue)
@@ -88,7 +90,8 @@ static void *serve(const hmem_product *product, const cl_command_queue *queue, c
     void *function = dlsym(RTLD_NEXT, symbol);
     if (function)
         return function;
-    /* A library that was loaded privately, as Python loads its modules, is not among the next. */
+    /* RTLD_NEXT does not search a library that was loaded privately, as Python loads its
+     * modules. */
     void *clblast = dlopen("libclblast.so.1", RTLD_LAZY);
     return clblast ? dlsym(clblast, symbol) : NULL;
 }

@@ -81,7 +81,7 @@ static bool note(const Comparison *comparison, Mismatch *mismatch, size_t offset
     return true;
 }
 
-/* A larger error may be rounding, but as well a wrong constant or a missing term. */
+/* A larger error may be rounding, but could as well be a wrong constant or a missing term. */
 static const double MOST_CALLED_RIGHT = 0x1p-6;
 
 /* Rounding errors of random sign grow as the root of the number of terms. Those of like terms all
@@ -223,7 +223,7 @@ static bool has_same_bits(const Comparison *comparison, const Run *run, size_t i
                0;
 }
 
-/* For a value that has no allowance, as it is not finite or must keep its bits. */
+/* Judges a value to which no tolerance applies, because it is not finite or must keep its bits. */
 static bool is_equal_enough(const Comparison *comparison, const Run *run, const Reals *reals,
                             size_t i) {
     if (has_same_bits(comparison, run, i))
@@ -232,7 +232,7 @@ static bool is_equal_enough(const Comparison *comparison, const Run *run, const 
         return false;
     if (comparison->reference->lenient || reals->actual[i] == reals->expected[i])
         return true;
-    /* Poison is a NaN, but stands only for itself. */
+    /* Poison is a NaN, but it matches only poison and no other NaN. */
     return isnan(reals->actual[i]) && isnan(reals->expected[i]) &&
            !is_poison(run->scalar, comparison->block + run_offset(run, i));
 }

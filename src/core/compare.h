@@ -22,8 +22,9 @@ typedef struct {
     const Array *before; /* what that computation updated in place, or NULL */
     bool fixed_point;    /* `relative` applies to integers too */
     bool identical;      /* reals must have the same bits */
-    /* The inputs were made up to provoke gross errors, and may not suit the computation. Anything
-     * may stand where the source is not finite, and the limits leave room for more cancelling. */
+    /* The inputs were made up to provoke gross errors, and may not suit the computation. So any
+     * value passes where the source is not finite, and the limits are wider, to allow for terms
+     * that cancel. */
     bool lenient;
 } Reference;
 

@@ -82,7 +82,8 @@ Kernel *kernel_create(const Program *program, const char *symbol, const Paramete
     if (kernel && instantiate(kernel, program, symbol, error) &&
         declare(kernel, declared, count, error)) {
         kernel->uneven_groups = program->uneven_groups;
-        /* A binary's target may have more local memory than OpenCL reports; its build checked. */
+        /* A binary may be built for a target with more local memory than OpenCL reports. Its build
+         * has already checked that the kernel fits. */
         kernel->local_limit = program->object.device->facts.local_bytes;
         if (program->from_binary && kernel->own_local_bytes > kernel->local_limit)
             kernel->local_limit = kernel->own_local_bytes;

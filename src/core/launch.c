@@ -61,7 +61,8 @@ bool launch_validate(Launch *launch, Error *error) {
                         "the global size is too large: at most 2^40 work-items");
     if (!apply_required_group(launch, error) || (launch->group[0] && !check_group(launch, error)))
         return false;
-    /* The runtime may find no larger group than a power of two that divides the size. */
+    /* With no `group`, the runtime may choose one as small as the largest power of two that divides
+     * the size, which could give too many groups. */
     size_t divisor = work_items & (~work_items + 1);
     if (!launch->group[0] && work_items / (divisor < 64 ? divisor : 64) > MAX_GROUPS)
         return FAIL(error, ERROR_MISUSE, "a launch of %zu work-items needs a `group`", work_items);

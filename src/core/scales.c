@@ -90,7 +90,7 @@ Scales *scales_create(const Type *type, Error *error) {
     return scales;
 }
 
-/* Unlike fmax, this is no call. It keeps `a` if either is NaN. */
+/* Unlike fmax, this needs no library call. It keeps `a` if either is NaN. */
 static double larger(double a, double b) {
     return b > a ? b : a;
 }

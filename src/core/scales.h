@@ -17,7 +17,8 @@ typedef struct {
     const double *actual, *expected, *before;
 } RunValues;
 
-/* Until all runs are sampled and the scales are settled, each value has only its own size. */
+/* Call scales_sample for every run, and then scales_settle. Until then, each value is judged only
+ * by its own size. */
 void scales_sample(Scales *scales, RunValues values);
 void scales_settle(Scales *scales);
 

@@ -89,8 +89,9 @@ static const char *shown(const char *name) {
 
 enum { ZONE_WORDS = GUARD_BYTES / sizeof(uint64_t) };
 
-/* As reals of any width these are of modest size, so adding to one changes it, where a NaN or a
- * huge value would stay as it was. No two zones are alike, so a copy that overruns shows too. */
+/* The words of a guard zone. Read as reals of any width they are of modest size, so adding to one
+ * changes it, whereas a NaN or a huge value would stay as it was. No two zones are alike, so a copy
+ * that overruns shows too. */
 static uint64_t guard_word(uint64_t seed, size_t offset) {
     return (digest_mix(digest_mix(digest_mix(seed, 0), offset), 0) & UINT64_C(0x007f007f007f007f)) |
            UINT64_C(0x3f803f803f803f80);
@@ -276,7 +277,8 @@ static bool note_kernel_use(const Use *use, Error *error) {
     return true;
 }
 
-/* Seals the inputs that a kernel is about to reach, and lets go of those that it may write. */
+/* Hashes the inputs that a kernel is about to reach, and stops protecting those that it may
+ * write. */
 static bool prepare_inputs(const Use *use, Error *error) {
     Watched *watched = use->memory->root->watched;
     for (Input *input = watched->inputs; input < watched->inputs + watched->input_count; input++) {

@@ -141,7 +141,8 @@ bool plan_enqueue(Plan *plan, Lane *lane, const Call *call, const cl_mem buffers
     bool ok = set_values(plan, call, error);
     for (size_t i = 0; i < plan->launch_count; i++) {
         const Launch *launch = &plan->launches[i];
-        /* Even a handle that looks the same is set again: it may be a new buffer's. */
+        /* Set each buffer again even if its handle is unchanged, because a new buffer may have the
+         * address of an old one. */
         for (cl_uint place = 0; place <= ARGUMENT_WORKSPACE; place++)
             ok = ok && CALL(error, clSetKernelArg, launch->kernel->handle, place, sizeof(cl_mem),
                             place < MATRICES ? &buffers[place] : &lane->workspace->buffer);

@@ -32,7 +32,7 @@ bool rounding_explains(double error, const double *terms, size_t count, double m
     double unexplained = error - usual_rounding(count, magnitude, peak, epsilon);
     /* A sum that starts in the middle can reach twice the peak. */
     double grid = ldexp(2 * epsilon, ilogb(peak));
-    /* This grid and all the finer ones together cost a term less than `grid`. */
+    /* Rounding to this grid and to all finer ones moves each term by less than `grid` in total. */
     while (unexplained > 0 && unexplained <= (double)count * grid) {
         unexplained -= reach(terms, count, grid);
         grid /= 2;

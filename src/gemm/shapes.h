@@ -6,7 +6,7 @@
 #include "gemm/call.h"
 
 /* Fills in the sides and placements of a call whose transposes are set. An array of three
- * dimensions is a batch, and an input of two serves all of it. */
+ * dimensions is a batch, and a two-dimensional input is shared by all of its products. */
 bool shapes_to_call(const Array *const arrays[MATRICES], Call *call, Error *error);
 
 #endif

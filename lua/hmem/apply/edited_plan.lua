@@ -1,5 +1,5 @@
--- The changes that a capture's scenarios hold. Finding them takes a worker and some builds, and a new
--- one is replayed, so the answer is kept until a file that it came from is edited.
+-- Finds the changes that a capture's scenarios hold. That needs a worker and some builds, and each
+-- new change must be replayed. So the answer is cached until a file that it came from is edited.
 local TuningFile = require "hmem.run.tuning_file"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
@@ -66,7 +66,8 @@ local function items_of(entry)
   return items
 end
 
----The launches that are nearer to a scenario's size than to that of any other of its kernel.
+---The range of launch sizes, in work-items, that are nearer to this scenario's size than to that of
+---any other scenario of the same kernel.
 ---@param entry hmem.CapturedScenario
 ---@param siblings hmem.CapturedScenario[]
 ---@return integer[] # the least number of work-items, and perhaps the most
@@ -83,8 +84,9 @@ local function nearest_items(entry, siblings)
   return range
 end
 
----The changes of a kernel's main scenario are for all its launches. Those of another scenario come
----before them, for launches near its size, unless the main one has the same.
+---The changes in a kernel's main scenario apply to all its launches. The changes in a scenario of
+---another size take precedence for launches near that size. They are left out if the main scenario
+---has the same changes.
 ---@param entries hmem.CapturedScenario[] of one kernel
 ---@param found table<hmem.CapturedScenario, hmem.ScenarioEdits>
 ---@param result hmem.EditedPlan grows

@@ -6,7 +6,8 @@ local plan = require "hmem.apply.plan"
 
 local passed = {}
 
--- Every start reads these, so any more stay unreplaced.
+-- The most keys to keep, because the application reads them all at every start. Launches beyond
+-- this limit are not replaced.
 local MOST_KEYS = 50000
 
 ---One launch of a checking run.

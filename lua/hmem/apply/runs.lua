@@ -134,7 +134,7 @@ local function was_met(counts)
   return false
 end
 
----A failure stands in any case. Launches count as passed only if the whole program ran, as a later
+---A failure is always recorded. Launches count as passed only if the whole program ran, as a later
 ---launch with the same sizes and scalars might have failed.
 ---@param directory string
 ---@param run hmem.ApplyRun

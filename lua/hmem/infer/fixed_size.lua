@@ -21,8 +21,9 @@ local function sort_sizes(draft)
   return free, stated
 end
 
----While one size is left to grow with n, a constant is only its own argument's value. Unless the
----lengths name each size, the trials must then be made again with those constants.
+---If some sizes are given as constants and another still grows with n, each constant sets only its
+---own argument and does not fix n. The trials must then be repeated with those constants, unless
+---the arrays' lengths already name each size.
 ---@param draft hmem.NewDraft
 ---@return boolean again
 function fixed_size.use_constants_beside_free_sizes(draft)
@@ -165,7 +166,7 @@ local function fitted_size(draft)
   return fitted or loose
 end
 
----How far an index may reach: to n, or through a longer table whose length the user gave.
+---The limit for an index: n, or the length of a longer array whose shape the user gave.
 ---@param draft hmem.NewDraft
 ---@param input hmem.DraftInput
 ---@return number

@@ -11,10 +11,11 @@ local paths = require "hmem.base.paths"
 
 local rehearsal = {}
 
--- The default size is the first that takes this long, or the last that fits in this much.
+-- The default size is the first that takes ENOUGH_NS, or else the last within the other two limits.
 local ENOUGH_NS, MAX_BYTES, MAX_ITEMS = 1e6, 512 << 20, 1 << 26
 local FIRST_SIZES, INSPECTED_BYTES = { 4096, 64, 16, 16 }, 16 << 20
--- What an output holds where the kernel leaves it. A variant that writes zeros there must not pass.
+-- The first contents of an output that the kernel writes only in part. A variant that writes zeros
+-- there must not pass.
 local UNWRITTEN = 77
 
 ---@class hmem.Rehearsal
@@ -97,7 +98,7 @@ function Rehearsal:settle_contents()
   end
 end
 
----Whether a work-item does the same in a part of the launch as in the whole.
+---Whether a work-item behaves the same when only a part of the launch is run.
 ---@param draft hmem.NewDraft
 ---@return boolean
 local function is_divisible(draft)

@@ -50,8 +50,8 @@ end
 local function reach_of(versus)
   local ratio, low, high = versus.ratio, versus.low, versus.high
   local percent = 100 * (math.max(high / ratio, ratio / low) - 1)
-  -- A large percentage is not the same upward and downward. And a lopsided interval, spread both
-  -- ways, would take in 1 and so contradict its verdict.
+  -- Show one end instead of ± in two cases. A large percentage is not the same upward and downward.
+  -- And a lopsided interval, if shown as symmetric, could include 1 and so contradict its verdict.
   local is_unfit = percent > 50 or math.max(ratio, 1 / ratio) < 1 + percent / 100
   if is_unfit and low > 1 then
     return "≥" .. units.interval(versus):match "^(.*)–"
@@ -220,7 +220,7 @@ function columns.of(scenario)
   }
 end
 
----What would settle the rows' unclear verdicts: the least --time that is enough for half of them.
+---Advice on the unclear verdicts: the least --time that should settle half of them.
 ---@param rows hmem.Row[]
 ---@return string?
 function columns.settling(rows)

@@ -64,7 +64,8 @@ function SENTENCES.throttled(row)
   )
 end
 
--- With these, the row's figures may be wrong, and not merely particular to their setting.
+-- These doubts mean that the row's figures may be wrong. The others only say when the figures
+-- apply.
 local GRAVE = { unverified = true, implausible = true }
 
 ---@param doubt hmem.Doubt

@@ -83,7 +83,8 @@ function Group:calibrate()
       verification.inspect(trial, may_run_once)
     end)
     self.session:heed_compile_time(trial.seconds.compile)
-    -- Single runs cannot tell two slow cases apart, so a second one would only cost time.
+    -- Only one case of a group is run just once. Single runs cannot tell two slow cases apart, so
+    -- running a second would only cost time.
     may_run_once = may_run_once and not trial.runs_once
     if is_live(trial) then
       -- The checked run and the timed runs each have the whole time-out.
@@ -93,7 +94,7 @@ function Group:calibrate()
     end
     self.crowded = self.crowded or core.allocated_bytes(device) > device.global_bytes / 2
     if self.crowded then
-      -- Opening it again, only to finish it, would cost a slow case another run.
+      -- Finish a slow case while it is still open. Opening it again would cost another run.
       if is_live(trial) and trial.runs[1] then
         self:attempt(trial, sampling.finish)
       end

@@ -185,7 +185,8 @@ function plan.new(scenario, options, asked, device, suffix)
       defaults[each.name] = axis.defaults(each, device, options.set or {})
     end
     values[each.name] = asked[each.name] or defaults[each.name]
-    -- A scenario that lists its own cases does not cross the defaults.
+    -- A scenario that lists its own cases does not run every combination of the defaults, so only
+    -- the axes that the user set count towards the limit.
     if asked[each.name] or not scenario.sweep then
       combinations = combinations * #values[each.name]
     end

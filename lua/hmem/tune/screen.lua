@@ -10,7 +10,7 @@ local screen = {}
 local MAX_RUNS = 15
 -- A candidate whose fastest sample is this many times the best one's time gets no more samples.
 local ABANDON_RATIO = 1.5
--- No disturbance explains a sample that lasts this long.
+-- A sample that lasts this long is really slow, and not just disturbed by other work.
 local LONG_SECONDS = 1
 
 ---One sample may be lucky or unlucky. So a candidate needs two to be abandoned, and three to become

@@ -26,7 +26,8 @@ local function problems_of(openings, planned, crashes)
     return {}
   end
   local problems, failure = openings:find_problems(planned, crashes[1])
-  -- If the defaults do not work, that is a reason to tune. Any other failure is the scenario's.
+  -- A case that fails with its default values is still searched, as other values may work. Any
+  -- other failure is reported as a failure of the scenario.
   if failure and not next(problems) then
     if failure.kind ~= "unsupported" and failure.kind ~= "memory" then
       errors.rethrow(failure)
