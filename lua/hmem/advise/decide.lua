@@ -92,7 +92,7 @@ local function compare(row, other)
   return (assert(evidence.compare(row, other)))
 end
 
----@param versus hmem.Comparison of a way with another
+---@param versus hmem.Comparison one way's time over another's
 ---@return boolean
 local function is_beaten(versus)
   return versus.verdict == "slower" and versus.ratio > SLIGHT

@@ -20,7 +20,7 @@ local FILE = "edited.json"
 ---@class hmem.EditedPlan
 ---@field changes hmem.Change[]
 ---@field left_out hmem.LeftOut[]
----@field options hmem.RunOptions those that it was found with
+---@field options hmem.RunOptions the options with which the plan was found
 ---@field circumstances string all else that it depends on, besides its inputs
 ---@field inputs table<string, string> see inputs.lua
 

@@ -26,7 +26,7 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 ---@field build? { file: string, options: string, kernel: string } nil to launch the application's own kernel. `file` is from plan.keep_code.
 ---@field proven? boolean it is used wherever `when` holds, and not only on launches like those that passed
 ---@field exact? boolean a checking run demands the same bits
----@field tolerance? number otherwise it compares with this, in place of each parameter's own
+---@field tolerance? number unless `exact`, this replaces each parameter's own tolerance
 
 ---What must hold of the application's launch. A field that is left out allows anything.
 ---@class hmem.ChangeConditions
@@ -40,7 +40,7 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 
 ---How the launch differs from the application's. The steps are taken in the order of the fields.
 ---@class hmem.ChangeLaunch
----@field order? integer[] for each dimension, the application's that it takes, from 1
+---@field order? integer[] which of the application's dimensions each new one is, from 1
 ---@field multiply? integer[] the global size is multiplied by these
 ---@field divide? integer[] and divided by these
 ---@field group? integer[]|"auto"
@@ -52,7 +52,7 @@ local FORMAT, MAX_BYTES = 1, 64 << 20
 ---@field name string
 ---@field memory? boolean it is a pointer to global or constant memory, or an image
 ---@field written? boolean the kernel may write to that memory
----@field order? "signed"|"unsigned"|"real" if it is one number
+---@field order? "signed"|"unsigned"|"real" how its values are ordered, if it is one number
 ---@field mask? string for a value with padding, in hexadecimal: "00" for each byte of padding, else "ff"
 ---@field layout? hmem.TypeLayout the type in which its memory is compared; by default, bytes
 ---@field rule? hmem.Rule how it is compared

@@ -12,7 +12,7 @@ local EXCHANGE = "i8i8i8i8"
 ---@field spool string
 ---@field changes hmem.Change[] as the plan lists them
 ---@field failures table<string, hmem.ChangeFailure> by a change's id
----@field differences table<string, number> the largest that was allowed, by id
+---@field differences table<string, number> the largest difference that passed, by the change's id
 ---@field checks integer how many have been made
 local Referee = {}
 Referee.__index = Referee

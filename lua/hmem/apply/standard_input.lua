@@ -4,8 +4,8 @@ local text = require "hmem.base.text"
 local tree = require "hmem.capture.tree"
 
 ---@class hmem.StandardInput
----@field start? integer the position in it, if it is a file
----@field again? string what the runs after the first read, if it is none
+---@field start? integer where reading starts, if standard input is a file
+---@field again? string the file that later runs read, if standard input is not a file
 ---@field scratch? { path: string }
 ---@field recorder? hmem.Process
 local StandardInput = {}

@@ -276,7 +276,7 @@ end
 
 ---@class hmem.DescribedLaunch
 ---@field arrays table[]
----@field memory? string the kind of the largest array; one of another kind names its own
+---@field memory? string the largest array's memory kind; an array of another kind states its own
 ---@field launch table
 ---@field files hmem.RegionFile[]
 

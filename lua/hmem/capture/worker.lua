@@ -34,7 +34,7 @@ local CACHES = " Its time in the application was that of a replay with %s caches
 
 ---@class hmem.KeptLaunch
 ---@field stem string
----@field device string the name of the application's
+---@field device string the name of the device that the application used
 ---@field folder string the process's, in the spool
 ---@field snapshot table
 ---@field usual_time? number of launches like it, if its caches are worth a test; see caches.lua

@@ -16,14 +16,15 @@ local PILOT_RUNS, PILOT_SHARE = 20, 0.1
 function sampling.calibrate(trial)
   local options, budget = trial.session.options, trial.session.budget
   local run = trial:start()
-  -- The first run was an ordinary one if poisoning had touched the outputs' pages, and it uploaded nothing.
+  -- The first run is as fast as later ones if it uploaded nothing, and poisoning had already
+  -- touched the outputs' pages.
   local prepared = trial.measurement.outputs ~= nil and run.transfer == 0
   trial.first_run_counts = trial.seconds.run > math.max(budget, LONG_RUN_SECONDS)
     or (prepared and trial.seconds.run > math.max(budget / 10, 0.02))
   if not trial.first_run_counts and options.warmup ~= 0 then
     local started = core.now()
     run = trial:run(trial.session.cold)
-    -- Either run may have been held up.
+    -- Other work may have delayed either run, so take the shorter.
     trial.seconds.run, trial.warmup = math.min(trial.seconds.run, core.now() - started), 1
   end
   local reusable = not options.samples and not options.warmup and not trial.session.cold
@@ -35,7 +36,7 @@ function sampling.calibrate(trial)
 end
 
 ---Finds how much single runs vary, so that the schedule can give a noisy case more samples. These
----runs are no samples, so how they fell cannot bias a result.
+---runs do not count as samples, so planning by them cannot bias the result.
 ---@param trial hmem.Trial
 function sampling.pilot(trial)
   if trial.measurement and PILOT_RUNS * trial.seconds.run <= PILOT_SHARE * trial.session.budget then

@@ -39,7 +39,7 @@ local function heed_forecast(trial, may_run_once)
   errors.unsupported(reason, units.time(trial.expected_time), axis, params[axis])
 end
 
----The checked run. It has an opening of its own, as its arrays lie between guard zones.
+---The checked run. The case is opened separately for it, as its arrays lie between guard zones.
 ---@param trial hmem.Trial
 ---@param may_run_once? boolean a case that is over budget may have this run as its only sample
 function verification.inspect(trial, may_run_once)
