@@ -9,6 +9,7 @@ local text = require "hmem.base.text"
 
 -- By file, or by file and kernel.
 local EXEMPT = {
+  ["explain/rates.cl"] = "its probes write to the same places on purpose",
   ["gemm/tensor.cl"] = "inline PTX",
   ["gemm/tensor_direct.cl"] = "inline PTX",
   ["gemm/tensor_double.cl"] = "inline PTX",
@@ -50,7 +51,9 @@ end
 watch(core, "create_kernel", function(kernel, program, wanted)
   origins[kernel] = {}
   each_kernel(core.program_details(program).code or "", function(name, file)
-    origins[kernel][#origins[kernel] + 1] = name == wanted and file .. " " .. name or nil
+    if name == wanted then -- the stepper gives its own names a prefix
+      table.insert(origins[kernel], file .. " " .. (name:gsub("^hmem_", "")))
+    end
   end)
 end)
 watch(core.methods.kernel, "launch", function(_, kernel)
