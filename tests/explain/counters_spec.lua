@@ -43,19 +43,26 @@ describe("the profiler's report", function()
     }
     local stalls = { { reason = "wait", share = 1 } }
     assert.same({ dram_read_bytes = 1024, l2_hit_rate = 0.5, stalls = stalls }, report.figures(raw))
-    assert.equal(STALLED .. "wait", report.stall_metrics(raw))
     assert.is_nil(report.figures "==WARNING== No kernels were profiled.")
   end)
 
   it("gives each busy line its share and its main stall", function()
     local page = csv {
       { "File Path", "/tmp/source-1.cl" },
-      { "Line No", "Source", "Address", "Source", STALLED .. "wait", STALLED .. "barrier" },
+      {
+        "Line No",
+        "Source",
+        "Address",
+        "Source",
+        "stall_wait",
+        "stall_mio",
+        "stall_mio (Not Issued)",
+      },
       { "3", ";", "-", "-", "1", "0" },
-      { "9", ";", "-", "-", "19", "80" },
+      { "9", ";", "-", "-", "19", "80", "70" },
       { "", "", "0x10", "BAR.SYNC", "19", "80" },
     }
     local lines = report.lines(page, { ["/tmp/source-1.cl"] = "a.cl" })
-    assert.same({ { file = "a.cl", line = 9, share = 0.99, reason = "barrier" } }, lines)
+    assert.same({ { file = "a.cl", line = 9, share = 0.99, reason = "mio_throttle" } }, lines)
   end)
 end)

@@ -36,6 +36,7 @@ describe("an explanation", function()
         local explanation = explain(id, 128)
         local problem = explanation.problems[1]
         assert.same({ id, id, marked }, { explanation.limit, problem.id, problem.line })
+        assert.truthy(support.read(problem.file), "the page must be able to open its file")
         assert.is_nil(problem.speedup, "another device's model has no estimates")
         assert.same({}, explain(id .. "_cured", 64).problems)
       end)

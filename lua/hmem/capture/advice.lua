@@ -1,5 +1,6 @@
 -- What in a profile is most worth working on, and the command to start with. The most that work on
 -- something can gain is the time that it takes.
+local paths = require "hmem.base.paths"
 local text = require "hmem.base.text"
 
 local advice = {}
@@ -11,6 +12,7 @@ local LEAST_SHARE, MAX_ITEMS = 0.05, 3
 ---@field kernel? string
 ---@field time integer the most that could be gained
 ---@field command? string
+---@field explain? string the command that says what limits the kernel
 ---@field takes_program? boolean the application's command line goes after `command`
 
 ---@param kernel hmem.ProfiledKernel
@@ -21,6 +23,7 @@ local function on_kernel(kernel, folder)
   if kernel.scenario then
     item.command = ("hmem optimize -o %s --"):format(text.shell_quote(folder))
     item.takes_program = true
+    item.explain = text.shell_command { "hmem", "explain", paths.join(folder, kernel.scenario) }
   elseif kernel.was_left_out then
     local command = "hmem capture -o %s --kernel %s --"
     item.command = command:format(text.shell_quote(folder), text.shell_quote(kernel.name))

@@ -209,6 +209,10 @@ local function advice_blocks(profile, program)
     elseif item.command then
       table.insert(blocks, view.command(item.command))
     end
+    if item.explain then
+      table.insert(blocks, view.paragraph "If that gains little, this says what limits the kernel:")
+      table.insert(blocks, view.command(item.explain))
+    end
   end
   return blocks
 end

@@ -81,7 +81,8 @@ end
 ---@return string
 local function options_for(options, pace)
   local kept = (" " .. options):gsub("%s%-[^%sDUI]%S*", "")
-  return kept .. (pace.is_literal and " -O0" or " -O2")
+  -- It would cut from a file's name the folders that it shares with the working directory.
+  return kept .. " -fdebug-compilation-dir=/" .. (pace.is_literal and " -O0" or " -O2")
 end
 
 ---The job, in the order in which src/simulate/main.cpp reads it.

@@ -139,14 +139,13 @@ function counters.read(instance, bound)
     errors.rethrow(launch)
   end
   local saved = folder.path .. "/report.ncu-rep"
-  local options = { "--clock-control", "none", "--metrics", report.metrics(), "--export", saved }
-  local raw = run_profiler(lists.concat(options, { "--page", "raw" }, launch.words))
+  local options = { "--clock-control", "none", "--export", saved, "--page", "raw" }
+  local raw = run_profiler(lists.concat(options, report.options(), launch.words))
   counters.check_result(bound, folder.path)
   local figures = report.figures(raw) or errors.unsupported "ncu gave no counters for this GPU"
   figures.lines = {}
   if next(launch.names) then
     local by_line = { "--page", "source", "--print-source", "cuda,sass", "--import", saved }
-    lists.append(by_line, { "--metrics", report.stall_metrics(raw) })
     figures.lines = report.lines(run_profiler(by_line), launch.names)
   end
   return figures

@@ -42,18 +42,30 @@ for name, operation in pairs { load = "ld", store = "st" } do
   }
 end
 
-local STALL_COLUMN = "^smsp__pcsamp_warps_issue_stalled_([%w_]+)$"
+-- The titles of the stalls' columns on each page, and the reasons that the source page shortens.
+local RAW_STALL, SOURCE_STALL = "^smsp__pcsamp_warps_issue_stalled_([%w_]+)$", "^stall_([%w_]+)$"
+local FULL_REASONS = {
+  long_sb = "long_scoreboard",
+  short_sb = "short_scoreboard",
+  lg = "lg_throttle",
+  mio = "mio_throttle",
+  tex = "tex_throttle",
+  math = "math_pipe_throttle",
+  imc = "imc_miss",
+  no_inst = "no_instructions",
+}
 local LEAST_SHARE = 0.05
 
----@return string # for --metrics
-function report.metrics()
-  local names = { "group:smsp__pcsamp_warp_stall_reasons" }
+---The stalls come with a section, as their reasons differ between GPUs.
+---@return string[] # the profiler's options that collect all this
+function report.options()
+  local names = {}
   for _, name in ipairs(lists.sorted_keys(FIGURES)) do
     for _, part in ipairs(FIGURES[name]) do
       names[#names + 1] = type(part) == "string" and part or nil
     end
   end
-  return table.concat(names, ",")
+  return { "--section", "SourceCounters", "--metrics", table.concat(names, ",") }
 end
 
 ---Every cell is quoted. The profiler's own remarks are not.
@@ -96,9 +108,12 @@ end
 local function stalls_in(titles, cells)
   local stalls = {}
   for i, title in ipairs(titles) do
-    local reason = title:match(STALL_COLUMN)
-    if reason then
-      table.insert(stalls, { reason = reason, share = number_in(cells[i]) or 0 })
+    local reason = title:match(RAW_STALL) or title:match(SOURCE_STALL)
+    if reason and not reason:find "_not_issued$" then -- those are part of the others
+      table.insert(
+        stalls,
+        { reason = FULL_REASONS[reason] or reason, share = number_in(cells[i]) or 0 }
+      )
     end
   end
   return stalls
@@ -123,16 +138,6 @@ function report.figures(raw)
     end
   end
   return counters.dram_read_bytes and counters
-end
-
----The source page shows the reasons apart only if each is named, and they differ between GPUs.
----@param raw string
----@return string # for --metrics
-function report.stall_metrics(raw)
-  local names = lists.filter(rows_of(raw)[1], function(name)
-    return name:find(STALL_COLUMN)
-  end)
-  return table.concat(names, ",")
 end
 
 ---The source page has for each file its path, a row of titles, and a row for each line. The rows of a

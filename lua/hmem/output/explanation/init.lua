@@ -176,7 +176,7 @@ local function measured_facts(measured)
       ("%d registers, %s spilled"):format(used.registers, units.bytes(used.spill_bytes))
     )
   end
-  if used.local_bytes > 0 then
+  if used.local_bytes > 1 then -- NVIDIA reports one byte for none
     table.insert(parts, units.bytes(used.local_bytes) .. " of local memory")
   end
   return text.join(parts)

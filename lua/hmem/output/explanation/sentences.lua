@@ -94,8 +94,9 @@ function PROBLEMS.uncoalesced(_, subject, access)
     remedy = "Give neighbouring work-items neighbouring elements: keep each field in an array of its "
       .. "own, step a loop by the global size, or use one aligned vector type."
   elseif stride and has_coalesced_partner(subject, access) then
-    remedy = "Another array is already accessed in order, so pass a square tile through local memory: "
-      .. "read it by rows, wait at a barrier, and write it by rows with the tile's indices swapped."
+    remedy = "Another array is already accessed in order, so pass a tile through local memory, such as "
+      .. "32x32 for a work-group of 32x8: read it by rows, wait at a barrier, and write it by rows with "
+      .. "the tile's indices swapped."
   elseif stride then
     remedy = "Let dimension 0 of the launch select the element within a row: swap the dimensions, "
       .. "transpose the array, or let a work-group share each row."
@@ -205,7 +206,7 @@ local LIMITS = {
   memory = "It is near the limit of memory.",
   arithmetic = "It is near the limit of the arithmetic units.",
   cache = "It is near the rate at which the nearest cache and local memory serve requests.",
-  groups = "It is near the rate at which the device starts work-groups.",
+  groups = "It is near the rate at which the device starts work-groups, so give each more to do.",
   launch = "It is near the time of an empty launch.",
   latency = "It reaches no peak, and no access stands out: it probably waits on its own results.",
   unknown = "Its time alone does not show what limits it.",
