@@ -13,7 +13,7 @@ local vendors = {}
 ---@field reports_last_cache? boolean its GPUs' `cache_bytes` is their last cache
 ---@field lacks? table<string, boolean> features that it reports or should have, but crashes on
 ---@field second_choice? boolean the maker's own driver is the default for a card that both serve
----@field item_registers? integer of 4 bytes, that a work-item can plan on before its compiler spills
+---@field item_registers? integer 4-byte registers that a work-item can use without spilling
 ---@field unrolls_quickly? boolean its compiler takes seconds for long unrolled code, not minutes
 
 ---@type hmem.KnownDriver[]
@@ -80,7 +80,7 @@ vendors.DRIVERS = {
 ---@field warps integer that one multiprocessor holds
 ---@field groups integer
 ---@field local_kib integer
----@field fast_tensor_cores? boolean three products on them take less time than one without them
+---@field fast_tensor_cores? boolean three products on tensor cores are faster than one without
 
 ---By compute capability.
 ---@type table<integer, hmem.NvidiaArchitecture>
@@ -110,7 +110,7 @@ vendors.NVIDIA = {
 ---@field banks? integer of local memory, each a word wide
 ---@field serial_constants? boolean constant memory serves one address at a time
 ---@field is_serial? boolean a core runs its work-items one after another
----@field unit_warps? integer that a common compute unit holds
+---@field unit_warps? integer how many warps a typical compute unit holds
 ---@field unit_groups? integer
 ---@field unit_local_kib? integer
 

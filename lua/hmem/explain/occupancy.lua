@@ -3,7 +3,7 @@ local divide_up = require("hmem.base.integers").divide_up
 
 ---@class hmem.Occupancy
 ---@field share number the work-items that run at once, over the most that could
----@field warps number that run at once on the whole device
+---@field warps number how many warps run at once on the whole device
 ---@field limited_by "work-items"|"work-groups"|"registers"|"local memory"|"launch"
 ---@field leaves_lanes_empty? boolean a work-group fills at most half a warp
 

@@ -15,7 +15,7 @@ local QUICK_WORK = { cpu = 2 ^ 28, gpu = 2 ^ 36 } -- multiplications
 local SIZES = "a size such as 1024, or MxNxK such as 16x500x64, with sides from 1 to 2^30"
 
 ---@param size hmem.Value such as 256 or "16x500x64"
----@return integer? m nil if it is no size
+---@return integer? m nil if the value is not a size
 ---@return integer n
 ---@return integer k
 local function parse_size(size)

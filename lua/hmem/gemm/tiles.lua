@@ -17,7 +17,7 @@ local tiles = {}
 ---@field residents? integer how many work-groups a compute unit holds at once, where that is known
 ---@field speed? number with `residents`, the speed of each after the first; without, that of a full unit
 ---@field start number starting and ending a tile takes as long as this many terms
----@field only? fun(problem: hmem.GemmProblem): boolean where it is a default
+---@field only? fun(problem: hmem.GemmProblem): boolean the problems for which this shape is a default
 
 ---@class hmem.GemmFamily one kernel, and the shapes that it takes
 ---@field kernel "tuned"|"tensor" which of gemm_sweep's kernels it belongs to

@@ -106,7 +106,7 @@ end
 ---@field lent table<hmem.Array, boolean>
 ---@field known_contents table<any, hmem.Array> what an array was found to hold since its last launch
 ---@field refuses_guards? boolean
----@field room integer bytes of the device's memory that it may yet spend on saving time
+---@field room integer how many more bytes of the device's memory the cache may use
 local Cache = {}
 Cache.__index = Cache
 

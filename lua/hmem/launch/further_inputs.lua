@@ -8,7 +8,7 @@ local errors = require "hmem.base.errors"
 local further_inputs = {}
 
 ---@param reference hmem.Reference that of a further input
----@return string? # what the original does there that makes its result worthless
+---@return string? # why the original's result on this input cannot serve as a reference
 local function find_unfitness(reference)
   reference:prepare()
   if reference.problem then

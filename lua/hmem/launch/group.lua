@@ -37,7 +37,7 @@ end
 
 ---The one spelling of a value that a user typed.
 ---@param value hmem.Value
----@return integer|string|nil # nil if it is no work-group size
+---@return integer|string|nil # nil if the value is not a work-group size
 function group.canonical(value)
   local sizes, word = group.sizes(value), tostring(value):lower()
   if sizes then

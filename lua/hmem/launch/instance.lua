@@ -329,7 +329,7 @@ end
 ---Allocates the arrays, without filling them, and binds the kernels.
 ---@param cache hmem.ContentCache
 ---@param memory string
----@param may_reuse? boolean arrays that earlier instances had will do
+---@param may_reuse? boolean the arrays of earlier instances may be used again
 function Instance:prepare(cache, memory, may_reuse)
   self.cache, self.launches, self.slots, self.slot_of = cache, {}, {}, {}
   for i, declared in ipairs(self.variant.workload.launches) do

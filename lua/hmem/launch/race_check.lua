@@ -10,7 +10,7 @@ local programs = require "hmem.program"
 local simulated = require "hmem.launch.simulated"
 
 ---@class hmem.RaceResult
----@field ran boolean on every launch that needs it, and some launch does
+---@field ran boolean at least one launch needs the check, and it ran on all that do
 ---@field obstacle? string why it could not
 ---@field failure? string
 

@@ -20,7 +20,7 @@ local POLL_MILLISECONDS = 5
 ---@field spec hmem.ProgramSpec
 ---@field seconds? number the least that a launch took; math.huge if it cannot be built or launched
 ---@field outcome? "identical"|"close"|"different" of its check
----@field difference? number the largest, if it is only close
+---@field difference? number the largest difference, if the result is close but not identical
 
 ---@class hmem.RewriteCandidates
 ---@field subject hmem.Subject

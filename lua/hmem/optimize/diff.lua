@@ -31,7 +31,7 @@ end
 ---@param subject hmem.Subject
 ---@param choices hmem.Choices
 ---@param written string
----@return string? # nil unless the compiler makes of it just what was measured
+---@return string? # nil unless the edited source preprocesses to exactly the code that was measured
 local function rewrite_as_written(subject, choices, written)
   local draft = Draft.new(subject, written, declarations.find(without_directives(written)))
   if not draft then

@@ -24,7 +24,7 @@ local PRAGMA_TOKENS = 4
 ---@field conditions hmem.Conditions
 ---@field options string[] more compiler options
 ---@field order? integer[] for each dimension of the new launch, the original's that it runs through
----@field items? integer[] the original work-items that one new one does, in each new dimension
+---@field items? integer[] how many original work-items a new one runs, in each new dimension
 ---@field group? integer[] the new work-group
 ---@field may_fix_sizes? boolean a new geometry may count on the subject's global size and offset
 ---@field takes_sizes? boolean the new kernel has two more parameters: the original's global size and offset

@@ -24,7 +24,7 @@ local VERDICT_ROUNDS, VERDICT_MARGIN = 7, 0.02
 ---@class hmem.RewriteChange
 ---@field id string
 ---@field text string
----@field ratio? number the time with it over the time without, the other changes being there
+---@field ratio? number the winner's time over its time without this one change
 
 ---@class hmem.RewriteOutcome
 ---@field kernel string

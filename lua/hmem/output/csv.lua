@@ -28,7 +28,7 @@ local RARE_FIELDS = { "reference", "tolerance", "clock_mhz", "energy", "power" }
 ---@class hmem.CsvColumn
 ---@field title string
 ---@field key string
----@field inside? string the field of a case that has this key; with none, the case itself has
+---@field inside? string the case's field in which to look up the key; by default the case itself
 
 ---@param value any
 ---@return string

@@ -63,7 +63,7 @@ end
 
 ---@param list hmem.DeviceFacts[]
 ---@param field string
----@return table<hmem.DeviceFacts, boolean> # whether no other has the same value of that field
+---@return table<hmem.DeviceFacts, boolean> # true if no other device has its value of that field
 local function unique_by(list, field)
   local is_unique = {}
   for _, group in ipairs(lists.group(list, field)) do

@@ -43,7 +43,7 @@ local view = {}
 ---@field prose? boolean its cells are sentences, which a terminal puts under the line
 ---@field colour? string as for a phrase
 ---@field meaning? string what a page's key says of it
----@field terms? { term: string, text: string }[] and of the words in its cells
+---@field terms? { term: string, text: string }[] what the key says of the words in its cells
 ---@field expendable? integer where a terminal is too narrow, the highest is left out first
 ---@field narrower? hmem.Column takes its place before that
 ---@field max_width? integer a terminal cuts longer cells

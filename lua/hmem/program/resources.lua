@@ -14,7 +14,7 @@ local resources = {}
 ---@field registers? integer a work-item
 ---@field spill_bytes? integer stored by a work-item's code
 ---@field private_bytes integer a work-item
----@field local_bytes integer a work-group, with the scratch that is bound
+---@field local_bytes integer for each work-group, with the scratch that is bound
 ---@field constant_bytes integer the `constant` arrays that are bound, and the program's own
 ---@field max_group integer
 ---@field group_multiple integer the runtime's preference

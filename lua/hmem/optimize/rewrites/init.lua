@@ -11,7 +11,7 @@ local rewrites = {}
 
 ---@class hmem.Rewrite
 ---@field id string
----@field obstacle fun(subject: hmem.Subject): hmem.Obstacle? nil is the proof that it may be used
+---@field obstacle fun(subject: hmem.Subject): hmem.Obstacle? nil if the rewrite is safe here
 ---@field choices fun(subject: hmem.Subject, recipe: hmem.Choices): any[] the values worth trying next
 ---@field apply fun(draft: hmem.Draft, value: any) edits the source, and states its conditions
 ---@field describe fun(subject: hmem.Subject, value: any, when: hmem.ChangeConditions): string
