@@ -7,6 +7,7 @@ local lists = require "hmem.base.lists"
 local plan = require "hmem.apply.plan"
 local runs = require "hmem.apply.runs"
 local tree = require "hmem.capture.tree"
+local wording = require "hmem.output.optimization"
 
 local SHOWN_ERROR_BYTES = 2000
 
@@ -143,8 +144,10 @@ function Confirmation:weigh(comparison, is_final)
     is_settled = is_settled and holds_up(times, true)
     if comparison.output_differs and not self.options.tolerance then
       return "output_differs"
-    elseif not times or not holds_up(times, is_final) then
+    elseif not times then
       return "not_confirmed"
+    elseif not holds_up(times, is_final) then
+      return "not_confirmed", wording.unconfirmed(times)
     elseif is_slower and times.without - times.with < build_time_each then
       return "costs_more"
     end
@@ -184,7 +187,7 @@ function Confirmation:compare()
     elseif comparison.stopped then
       self.report.staged_transfers = nil
       self:drop(function()
-        return "not_confirmed"
+        return "not_confirmed", "nothing_replaced"
       end)
       return
     end

@@ -28,6 +28,7 @@ local REASONS = {
 
 local DETAILS = {
   out_of_time = "its search ran out of time; --time gives it more",
+  nothing_replaced = "no launch of a later run met the changes' conditions",
   differs = "a result differed",
   varies = "the original's own results vary",
   pointers = "its data holds pointers",
@@ -53,6 +54,17 @@ end
 ---@return string?
 function optimization.obstacles(obstacles)
   return DETAILS[(obstacles or {}).group]
+end
+
+---What the whole runs measured of changes that they did not bear out.
+---@param times hmem.Comparison
+---@return string
+function optimization.unconfirmed(times)
+  local words = ("%s the time, %s"):format(units.ratio(times.ratio), units.interval(times))
+  if times.verdict == "unclear" and times.ratio < 1 then
+    return words .. "; more --rounds or an idle machine may settle it"
+  end
+  return words
 end
 
 ---@param launch hmem.LaunchOptions
