@@ -134,11 +134,7 @@ end
 
 ---@return hmem.ProcessRecord[] # in the order in which they began to use OpenCL
 function Spool:processes()
-  local processes = {}
-  for i, folder in ipairs(paths.glob(self.path, "process-*")) do
-    processes[i] = read_process(folder)
-  end
-  return processes
+  return lists.map(paths.glob(self.path, "process-*"), read_process)
 end
 
 ---@return boolean # whether the disk had room for every record
@@ -161,11 +157,7 @@ end
 function Spool.time_in(processes, is_wanted)
   local spans = {}
   for _, process in ipairs(processes) do
-    for _, span in ipairs(process.records.span) do
-      if is_wanted(span) then
-        table.insert(spans, span)
-      end
-    end
+    lists.append(spans, lists.filter(process.records.span, is_wanted))
   end
   lists.sort_by(spans, "from")
   local time, reached = 0, 0

@@ -3,6 +3,7 @@ local count_traffic = require "hmem.simulate.traffic"
 local errors = require "hmem.base.errors"
 local estimate = require "hmem.explain.estimate"
 local find_problems = require "hmem.explain.problems"
+local integers = require "hmem.base.integers"
 local lists = require "hmem.base.lists"
 local occupancy_of = require "hmem.explain.occupancy"
 local signature = require "hmem.program.signature"
@@ -34,16 +35,6 @@ local wording = require "hmem.output.explanation.sentences"
 -- Under another device's model, a kernel with no problem is said to be limited by arithmetic if it does
 -- this many operations a byte. The ridges of today's GPUs lie between about 10 and 80.
 local LEAST_RIDGE = 10
-
----@param sizes integer[]
----@return integer
-local function product(sizes)
-  local items = 1
-  for _, side in ipairs(sizes) do
-    items = items * side
-  end
-  return items
-end
 
 ---@param row hmem.Row
 ---@param index integer
@@ -100,7 +91,7 @@ end
 ---@param setting hmem.ExplainSetting
 local function add_traffic(explanation, launch, traffic, setting)
   local group = simulated.group_of(launch)
-  local subject = { traffic = traffic, model = setting.model, items = product(group) }
+  local subject = { traffic = traffic, model = setting.model, items = integers.product(group) }
   for _, parameter in ipairs(launch.parameters) do
     subject.has_constant_argument = subject.has_constant_argument or parameter.space == "constant"
   end
@@ -163,7 +154,7 @@ return function(instance, index, setting)
     measured = {
       time = time_of(setting.row, index, #instance.launches),
       peaks = setting.rates.peaks,
-      resources = launch.kernel:resources(product(simulated.group_of(launch))),
+      resources = launch.kernel:resources(integers.product(simulated.group_of(launch))),
     },
   }
   local ok, outcome = errors.try(function()

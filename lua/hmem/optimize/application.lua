@@ -102,15 +102,13 @@ function application.optimize(command, options)
   if profile.interrupted or profile.status == 130 then
     core.raise("cancelled", "interrupted")
   end
-  local report, total = document.new(), 0
+  local report = document.new()
   report.status, report.time_spent = profile.status, profile.time_spent
   if not path or profile.status ~= 0 then
     return report
   end
   local directory, targets, all = paths.directory(path), {}, {}
-  for _, kernel in ipairs(profile.kernels) do
-    total = total + kernel.device_time
-  end
+  local total = lists.sum(profile.kernels, "device_time")
   for i, kernel in ipairs(profile.kernels) do
     targets[i] = targets_of(kernel, assert(core.real_path(directory)), total)
     lists.append(all, targets[i])

@@ -3,6 +3,7 @@ local core = require "hmem.core"
 local document = require "hmem.optimize.document"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
+local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local search_targets = require "hmem.optimize.targets"
 local wording = require "hmem.output.optimization"
@@ -32,10 +33,8 @@ return function(script, options)
     outcomes = {},
   }
   search_targets({ target }, options, true)
-  local stem, report, total = script:gsub("%.lua$", ""), document.new(), 0
-  for _, outcome in ipairs(target.outcomes) do
-    total = total + (outcome.seconds or 0)
-  end
+  local stem, report = script:gsub("%.lua$", ""), document.new()
+  local total = lists.sum(target.outcomes, "seconds")
   for i, outcome in ipairs(target.outcomes) do
     local kernel =
       document.kernel(outcome.kernel, outcome.seconds and outcome.seconds / total, { outcome })

@@ -98,9 +98,7 @@ function Search:step(list)
     end
     return candidate.seconds
   end)
-  table.sort(timed, function(a, b)
-    return a.seconds < b.seconds
-  end)
+  lists.sort_by(timed, "seconds")
   for _, candidate in ipairs(timed) do
     if self.is_racy or not self:is_faster(candidate, self.best) then
       break
