@@ -3,6 +3,7 @@ local Progress = require "hmem.output.progress"
 local TuningFile = require "hmem.run.tuning_file"
 local errors = require "hmem.base.errors"
 local leaderboard = require "hmem.output.leaderboard"
+local lists = require "hmem.base.lists"
 local options = require "hmem.cli.options"
 local output = require "hmem.output"
 local scripts = require "hmem.run.script"
@@ -38,23 +39,11 @@ local function printer(say, progress, shard)
     elseif record.kind == "search" and record.problem ~= announced then
       announced = record.problem -- a worker that replaces a crashed one reports it again
       progress:add { kind = "start", total = record.total }
-      local line = ("%s: %s candidates"):format(
-        leaderboard.title(record.key),
-        leaderboard.total(record)
-      )
-      if shard then
-        line = line .. " in shard " .. shard
-      end
-      if record.resumed > 0 then
-        line = ("%s, going on after %d"):format(line, record.resumed)
-      end
-      say(text.printable(line))
+      say(leaderboard.announcement(record, shard))
     elseif record.kind == "tuned" then
       if record.is_earlier then
-        say(
-          text.printable(leaderboard.title(record.search.key))
-            .. ": searched before the interruption"
-        )
+        local title = leaderboard.title(record.search.key)
+        say(text.printable(title) .. ": searched before the interruption")
       end
       say(leaderboard.for_terminal(record.search))
     elseif record.kind == "failed" then
@@ -64,29 +53,6 @@ local function printer(say, progress, shard)
       errors.warn("%s", text.printable(record.text))
     end
   end
-end
-
----@param document hmem.Results
----@param say fun(line: string)
----@return boolean every problem has a winner, or may have one in another shard
-local function say_outcome(document, say)
-  local shard, all_won, any_stored = document.context.shard, true, false
-  for _, search in ipairs(document.problems) do
-    all_won = all_won and search.values ~= nil
-    any_stored = any_stored or search.values ~= nil and not search.is_default
-  end
-  if not all_won and shard then
-    say "Some problems have no winner in this shard."
-  elseif not all_won then
-    say "Some problems have no winner."
-  end
-  local file = any_stored and document.tuning_file
-  if file and shard then
-    say("The best of the shards that have ended is in " .. file)
-  elseif file then
-    say("The winners are in " .. file)
-  end
-  return all_won or shard ~= nil
 end
 
 ---@param arguments table
@@ -116,7 +82,12 @@ function command.main(arguments, invocation)
   end
   local document = tune(arguments.scenario, settings)
   local is_written = not next(outputs:write(document))
-  if say_outcome(document, say) and is_written and not document.failed[1] then
+  for _, line in ipairs(leaderboard.closing_lines(document)) do
+    say(line)
+  end
+  -- A problem with no winner may have one in another shard.
+  local all_won = #lists.filter(document.problems, "values") == #document.problems
+  if (all_won or settings.shard) and is_written and not document.failed[1] then
     return 0
   end
   return 1

@@ -29,13 +29,47 @@ function leaderboard.title(key)
 end
 
 ---The number of a search's candidates, such as "28" or "at least 40960".
----@param search { total: integer, more_unlisted?: boolean }
+---@param search hmem.Search|hmem.Record
 ---@return string
-function leaderboard.total(search)
+local function total_of(search)
   if search.more_unlisted then
     return ("at least %d"):format(search.total)
   end
   return ("%d"):format(search.total)
+end
+
+---The line that a terminal shows as a search begins.
+---@param record hmem.Record its `search` record
+---@param shard? string
+---@return string
+function leaderboard.announcement(record, shard)
+  local line = ("%s: %s candidates"):format(leaderboard.title(record.key), total_of(record))
+  if shard then
+    line = line .. " in shard " .. shard
+  end
+  if record.resumed > 0 then
+    line = ("%s, going on after %d"):format(line, record.resumed)
+  end
+  return text.printable(line)
+end
+
+---What a terminal shows after the last search: whether each has a winner, and where those are kept.
+---@param document hmem.Results
+---@return string[]
+function leaderboard.closing_lines(document)
+  local shard, won, lines = document.context.shard, lists.filter(document.problems, "values"), {}
+  if #won < #document.problems and shard then
+    lines[1] = "Some problems have no winner in this shard."
+  elseif #won < #document.problems then
+    lines[1] = "Some problems have no winner."
+  end
+  local file = #lists.filter(won, "is_default") < #won and document.tuning_file
+  if file and shard then
+    table.insert(lines, "The best of the shards that have ended is in " .. file)
+  elseif file then
+    table.insert(lines, "The winners are in " .. file)
+  end
+  return lines
 end
 
 ---A column for each tunable, then the time. They fit finalists and attempts alike.
@@ -163,7 +197,7 @@ function leaderboard.remarks(search)
   add(
     "Tried %d of %s in %s: %d wrong, %d failed to build or run.",
     #search.attempts - #attempts.skipped,
-    leaderboard.total(search),
+    total_of(search),
     duration,
     search.wrong,
     search.failed
