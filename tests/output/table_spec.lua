@@ -1,4 +1,4 @@
-local Table = require "hmem.output.table"
+local Table = require "hmem.output.run_table"
 local fixtures = require "tests.support.fixtures"
 local results = require "hmem.results"
 local support = require "tests.support"

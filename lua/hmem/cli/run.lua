@@ -1,6 +1,6 @@
 -- hmem SCRIPT: runs a plain script, or measures a scenario.
 local Progress = require "hmem.output.progress"
-local Table = require "hmem.output.table"
+local Table = require "hmem.output.run_table"
 local errors = require "hmem.base.errors"
 local options = require "hmem.cli.options"
 local output = require "hmem.output"

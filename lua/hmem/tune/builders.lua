@@ -116,7 +116,7 @@ function Builders:start_builder()
     return
   end
   local channel = Channel.new(process)
-  channel:send { task = "hmem.tune.builder", options = { device = self.device.index } }
+  channel:send { task = "hmem.tune.builder_process", options = { device = self.device.index } }
   table.insert(self.running, { channel = channel, since = core.now() })
 end
 
