@@ -12,6 +12,8 @@ local footprint = {}
 
 footprint.MAX_BYTES = 32 << 20
 local MAX_CONSTANT_BYTES, FRONT_BYTES, REPEATS = 16 << 10, 16 << 10, 3
+-- Most kernels read no more elements than this in a trial, so one test settles the long rest.
+local NEAR = 1 << 15
 
 ---An array argument in a trial. Positions count from the start of the padding before it.
 ---@class hmem.Probe
@@ -23,7 +25,6 @@ local MAX_CONSTANT_BYTES, FRONT_BYTES, REPEATS = 16 << 10, 16 << 10, 3
 ---@field other hmem.Array
 ---@field contents? string describes what `usual` holds
 ---@field ends any[] the least and the greatest value of its elements
----@field last_read? integer in the latest trial
 ---@field first_written integer
 ---@field last_written integer 0 if none was
 
@@ -275,6 +276,9 @@ end
 ---@param last integer
 ---@return boolean
 function Bench:depends_on(probe, first, last)
+  if first > last then
+    return false
+  end
   restore(probe, probe.other, first, last)
   local result = self:run()
   restore(probe, probe.usual, first, last)
@@ -287,27 +291,23 @@ end
 ---@return boolean before it reads before the start
 ---@return boolean is_certain false if a result that varies by itself has sent the search astray
 function Bench:find_reads(probe)
-  local last, earlier, before, is_certain = probe.front, probe.last_read or 0, false, true
+  local last, before, is_certain = probe.front, false, true
+  local function is_unread(middle, high)
+    return not self:depends_on(probe, middle + 1, high)
+  end
   for _, value in ipairs(probe.ends) do
     probe.other:fill(value)
-    if last < #probe.live and self:depends_on(probe, last + 1, #probe.live) then
-      local least, most = last + 1, #probe.live
-      -- Many trials reach just as far as the one before.
-      if earlier > last and earlier < most and not self:depends_on(probe, earlier + 1, most) then
-        most = earlier
-        if self:depends_on(probe, most, most) then
-          least = most
-        end
-      end
-      last = bisect(least, most, function(middle, high)
-        return not self:depends_on(probe, middle + 1, high)
-      end)
-      is_certain = is_certain and self:depends_on(probe, last, #probe.live)
+    local low, high = math.min(last + NEAR, #probe.live), #probe.live
+    if is_unread(low, high) then
+      low, high = last, low
     end
-    before = before
-      or self:depends_on(probe, 1, probe.front) and self:depends_on(probe, 1, probe.front)
+    if not is_unread(low, high) then
+      last = bisect(low + 1, high, is_unread)
+      is_certain = is_certain and not is_unread(last - 1, high)
+    end
+    -- It is tried twice, as a result may vary by itself.
+    before = before or not (is_unread(0, probe.front) or is_unread(0, probe.front))
   end
-  probe.last_read = last
   return last, before, is_certain
 end
 

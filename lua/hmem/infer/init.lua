@@ -44,7 +44,7 @@ local ERROR_KINDS = { [2] = "input", [130] = "cancelled" } -- by the worker's st
 ---@class hmem.NewJob: hmem.Job, hmem.NewOptions
 ---@field files string[] the original, then the other versions
 ---@field directory string where the script goes
----@field compiler_options? string
+---@field build hmem.ProgramSpec how every version is compiled, but for its macros
 ---@field expressions string all that the user wrote
 ---@field values_of table<string, hmem.Value[]> by tunable
 ---@field steps table<string, { result: any, failure?: string }> what earlier workers found
@@ -145,7 +145,7 @@ local function make_job(sources, options, target)
     task = "hmem.infer.worker",
     files = sources,
     directory = paths.directory(target),
-    compiler_options = options.options,
+    build = { include = options.include, options = options.options },
     options = { device = options.device, timeout = options.timeout or STEP_SECONDS },
     values_of = {},
     steps = {},

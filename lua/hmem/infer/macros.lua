@@ -47,16 +47,11 @@ end
 local function values_in_sources(job, device, names, defines)
   local values = {}
   for i = #job.files, 1, -1 do
-    local spec = {
-      file = job.files[i],
-      include = job.include,
-      options = job.compiler_options,
-      defines = defines,
-    }
+    local spec = lists.merged(job.build, { file = job.files[i], defines = defines })
     -- A version that is broken fails later, with the compiler's own words.
     local ok, found = errors.try(programs.macro_values, device, spec, names)
     if ok then
-      values = lists.merged(values, found)
+      lists.assign(values, found)
     end
   end
   return values
@@ -98,8 +93,7 @@ end
 return function(job, device, notice)
   local code, defines, open = "", {}, {}
   for _, file in ipairs(job.files) do
-    local spec = { file = file, include = job.include, options = job.compiler_options }
-    local text, _, form = source.assemble(spec)
+    local text, _, form = source.assemble(lists.merged(job.build, { file = file }))
     if form == "source" then
       code = code .. c_text.without_comments(text)
     end

@@ -30,7 +30,8 @@ end
 
 ---One guess at which size each side of the launch is, and the lengths that follow from it.
 ---@class hmem.Naming
----@field global string[]
+---@field input hmem.TrialInput with those sides
+---@field found hmem.Footprint on that input
 ---@field shapes table<hmem.Argument, string>
 ---@field named integer how many of the sizes the lengths name
 ---@field density number is greatest if each work-item writes values of its own, and they fill the arrays
@@ -65,10 +66,8 @@ local function try_launch(trials, input)
   local draft, found = trials.draft, trials.bench:try(input)
   if not found or found.varies or found.before_start then
     return nil
-  elseif not trials.kernel.launch.exact and not trials:is_guarded(input, found) then
-    return nil -- the launch is too small
   end
-  local naming, named, changed, room = { global = input.global, shapes = {} }, {}, 0, 1
+  local naming, named, changed, room = { input = input, found = found, shapes = {} }, {}, 0, 1
   for _, argument in ipairs(draft:arrays()) do
     local array, shape = found.arrays[argument.label], argument.array.shape
     if type(shape) == "string" and argument.measured then
@@ -90,11 +89,28 @@ local function try_launch(trials, input)
   return naming
 end
 
----@param a hmem.Naming
----@param b hmem.Naming
----@return boolean
-local function is_better(a, b)
-  return a.named > b.named or a.named == b.named and a.density > 1.05 * b.density
+---The naming that is clearly the best of those whose launch is large enough. That takes one more
+---trial to tell, so the worse ones are not asked.
+---@param trials hmem.Trials
+---@param candidates hmem.Naming[]
+---@return hmem.Naming?
+local function clear_winner(trials, candidates)
+  local function is_better(a, b, margin)
+    return a.named > b.named or a.named == b.named and a.density > (margin or 1) * b.density
+  end
+  table.sort(candidates, is_better)
+  local best
+  for _, naming in ipairs(candidates) do
+    if best and is_better(best, naming, 1.05) then
+      break
+    elseif trials.kernel.launch.exact or trials:is_guarded(naming.input, naming.found) then
+      if best then
+        return nil
+      end
+      best = naming
+    end
+  end
+  return best
 end
 
 ---@param trials hmem.Trials
@@ -148,19 +164,18 @@ return function(trials)
       found[#found + 1], tried[key] = try_launch(trials, input), true
     end
   end
-  for _, naming in ipairs(found) do
-    local rivals = lists.filter(found, function(other)
-      return other ~= naming and not is_better(naming, other)
-    end)
-    if not rivals[1] then
-      kernel.launch.global, draft.sizes_apart = naming.global, true
-      for argument, shape in pairs(naming.shapes) do
-        argument.array.shape = shape
-      end
-      for _, name in ipairs(has_own_sides and sizes or {}) do
-        draft.workload.variables[name] = "n"
-        table.insert(draft.arguments, { name = name, label = name, kind = "side", role = "size" })
-      end
+  local best = clear_winner(trials, found)
+  if not best then
+    return
+  end
+  kernel.launch.global, draft.sizes_apart = best.input.global, true
+  for argument, shape in pairs(best.shapes) do
+    argument.array.shape = shape
+  end
+  if has_own_sides then
+    for _, name in ipairs(sizes) do
+      draft.workload.variables[name] = "n"
+      table.insert(draft.arguments, { name = name, label = name, kind = "side", role = "size" })
     end
   end
 end

@@ -156,8 +156,7 @@ end
 local function first_drafts(job, defines, step, notice)
   local device, built, macros, drafts = hmem.device(), {}, {}, {}
   for i, file in ipairs(job.files) do
-    local spec =
-      { file = file, include = job.include, options = job.compiler_options, defines = defines }
+    local spec = lists.merged(job.build, { file = file, defines = defines })
     local ok, result = errors.try(device.program, device, spec)
     if ok then
       built[i] = result
@@ -275,7 +274,7 @@ local function common_fields(job, defines, open_macros)
   end
   local files = lists.map(job.files, relative)
   local fields =
-    { source = table.remove(files, 1), options = job.compiler_options, tolerance = job.tolerance }
+    { source = table.remove(files, 1), options = job.build.options, tolerance = job.tolerance }
   for name, list in pairs {
     variants = files,
     include = lists.map(job.include, relative),

@@ -209,7 +209,7 @@ end
 ---@return table<string, string> # without those that are not defined
 function programs.macro_values(device, spec, names)
   local values, build, form = {}, assemble(device, spec)
-  if form == "source" then
+  if form == "source" and names[1] then -- asking costs a build
     for i, value in ipairs(expand_after(build, names)) do
       if value ~= names[i] then
         values[names[i]] = value
