@@ -316,6 +316,13 @@ describe("hmem new", function()
     )
   end)
 
+  it("asks how to compare a result for each work-group, if that is tuned", function()
+    local directory = project { ["solver.cl"] = solver }
+    local new = "hmem new solver.cl -k dot_product -f --tune group=64,256 "
+    asks(pages.shell(directory, new), { "give --compare partial=sum" })
+    shows(succeeds(pages.shell(directory, new .. "--compare partial=sum")), { "compared as sum" })
+  end)
+
   it("takes arrays and scalars from an archive, and a struct from a file's last axis", function()
     local directory, run = project {
       ["k.cl"] = [[

@@ -246,12 +246,12 @@ local function add_sizes(draft, inputs)
   local needs_whole_groups = lists.filter(draft.workload.launches, function(launch)
     return launch.exact and launch.group
   end)
-  if needs_whole_groups[1] and not draft.multiple then
+  if needs_whole_groups[1] and not draft.job.multiple then
     table.insert(
       draft.left_out,
       { name = "odd sizes", reason = "has no guard, and needs whole work-groups" }
     )
-  elseif not draft.multiple then
+  elseif not draft.job.multiple then
     table.insert(inputs, { input_of("odd sizes", "--multiple " .. unit, PRIMES[degree], 1) })
   end
 end

@@ -30,7 +30,6 @@ local lists = require "hmem.base.lists"
 ---@field written? boolean
 ---@field is_unused? boolean the code never names it
 ---@field measured? boolean a trial gave its length
----@field is_per_group? boolean it has an element for each work-group
 ---@field side? integer its rows lie this far apart, whatever the launch
 ---@field unexplained? string its lengths in the trials, which fit no formula
 
@@ -67,31 +66,30 @@ local lists = require "hmem.base.lists"
 ---@field arguments hmem.Argument[]
 ---@field kernels hmem.DraftKernel[]
 ---@field macros hmem.Variables
----@field multiple? integer every size is a multiple of this
+---@field job hmem.NewJob
 ---@field step hmem.NewStep
 ---@field questions hmem.NewQuestion[]
 ---@field left_out { name: string, reason: string }[] further inputs that the original cannot take
 ---@field sizes_apart? boolean lengths and launch name each size, so the sizes may differ
 ---@field uses_n? boolean one of the user's expressions, or a field of a struct, names n
 ---@field n_is_bound? boolean n is the largest of several sizes, so an array may be longer than it need be
----@field tunes_group? boolean
 ---@field where? string
 ---@field sizes_run integer[] the values of n at which the scenario has run
 ---@field unsound? boolean it must not be launched again
 local Draft = {}
 Draft.__index = Draft
 
+---@param job hmem.NewJob
 ---@param macros hmem.Variables
----@param multiple? integer
 ---@param step hmem.NewStep
 ---@return hmem.NewDraft
-function Draft.new(macros, multiple, step)
+function Draft.new(job, macros, step)
   return setmetatable({
     workload = { variables = {}, arrays = {}, launches = {} },
     arguments = {},
     kernels = {},
     macros = macros,
-    multiple = multiple,
+    job = job,
     step = step,
     questions = {},
     left_out = {},
@@ -193,7 +191,7 @@ function Draft:whole_size(least)
     end
     return true
   end
-  local step = self.multiple or math.max(least // 4, 1)
+  local step = self.job.multiple or math.max(least // 4, 1)
   local first = math.ceil(least / step) * step
   for n = first, 1 << 16, step do
     local fits = true

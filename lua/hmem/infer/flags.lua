@@ -213,7 +213,7 @@ local function apply_group(draft, kernel, job)
     end
     launch.group = kernel.group
   end
-  kernel.group_given, draft.tunes_group = typed ~= nil, searched ~= nil
+  kernel.group_given = typed ~= nil
   if
     kernel.object.required_group and integers.product(kernel.group) ~= integers.product(guessed)
   then

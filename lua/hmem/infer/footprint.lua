@@ -244,7 +244,7 @@ end
 
 ---After a run, finds the part of a probe that it changed, and undoes that.
 ---@param probe hmem.Probe
----@return { changed: integer, total?: number }
+---@return integer changed how many values
 local function find_writes(probe)
   local function same(first, last)
     local count = last - first + 1
@@ -254,20 +254,16 @@ local function find_writes(probe)
     return same(middle + 1, high)
   end)
   if last == 0 then
-    return { changed = 0 }
+    return 0
   elseif last > probe.front and same(1, probe.front) then
     probe.first_written = probe.front + 1
   end
   probe.last_written = last
   local after <close> = probe.live:slice(1, last)
   local before <close> = probe.usual:slice(1, last)
-  local found = { changed = core.survey(after, before).changed }
-  if after.element.scalar and last > probe.front then
-    local visible <close> = probe.live:slice(probe.front + 1, last - probe.front)
-    found.total = visible:summary().sum
-  end
+  local changed = core.survey(after, before).changed
   restore(probe, probe.usual, 1, last)
-  return found
+  return changed
 end
 
 ---Whether the result changes when these positions hold what `probe.other` does.
@@ -338,7 +334,6 @@ end
 ---@class hmem.ArrayFootprint
 ---@field extent integer how many elements it reached
 ---@field changed integer how many values it changed
----@field total? number of its values after the launch, as far as it changed them
 ---@field read boolean
 ---@field gaps boolean it leaves some elements as they were, and reads none
 
@@ -397,7 +392,7 @@ function Bench:measure(input)
   for _, probe in ipairs(self.probes) do
     found.arrays[probe.argument.label] = { changed = 0 }
     if probe.argument.writable then
-      found.arrays[probe.argument.label] = find_writes(probe)
+      found.arrays[probe.argument.label].changed = find_writes(probe)
     end
   end
   self.result = self:run()

@@ -150,7 +150,7 @@ return function(trials)
     return
   end
   local unit, values = SMALLEST_UNIT, {}
-  if kernel.depends_on_group or draft.multiple then
+  if kernel.depends_on_group or draft.job.multiple then
     unit = draft:whole_size(unit)
   end
   for i, name in ipairs(names) do

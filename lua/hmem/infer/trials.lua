@@ -47,7 +47,7 @@ function Trials.new(draft, kernel)
   end
   if kernel.depends_on_group and degree == 1 then
     n = 2 * draft:whole_size(n) -- a work-group may take two elements for each of its work-items
-  elseif kernel.depends_on_group or draft.multiple then
+  elseif kernel.depends_on_group or draft.job.multiple then
     n = draft:whole_size(n)
   end
   local bench = footprint.bench(draft, kernel, LEAST_CAPACITY)
@@ -208,7 +208,6 @@ function Trials:recognise(argument, sizes, found)
     is_per_group = is_per_group and extents[i] == draft:count(per_group, { n = n }, kernel)
   end
   if is_per_group then
-    argument.is_per_group = true
     return per_group
   end
   local formula = lengths.recognise(sizes, extents, math.max(degree, 1))
@@ -265,7 +264,7 @@ function Trials:measure_three_sizes()
   end
   self.bench:make_room(17 * longest)
   local double = self:measure { n = 2 * n }
-  local may_halve = not self.draft.multiple
+  local may_halve = not self.draft.job.multiple
     and (not self.kernel.depends_on_group or self.draft:whole_size(n // 2) < n)
   if double.seconds > SLOW_SECONDS and may_halve then
     return { n // 2, n, 2 * n }, { self:measure { n = n // 2 }, self.usual, double }
@@ -308,31 +307,6 @@ function Trials:find_lengths()
   end
 end
 
----A result for each work-group cannot be compared between two work-groups, but its total can, if that
----stays the same.
-function Trials:find_partial_sums()
-  local kernel, usual_group = self.kernel, self.kernel.group
-  local partial = lists.filter(kernel.arguments, function(argument)
-    return argument.is_per_group
-      and argument.written
-      and argument.element.scalar
-      and not argument.array.compare
-  end)
-  if not (partial[1] and self.draft.tunes_group and usual_group[1] % 2 == 0) then
-    return
-  end
-  kernel.group = { usual_group[1] // 2, table.unpack(usual_group, 2) }
-  local halved = self.bench:try { n = self.n }
-  kernel.group = usual_group
-  for _, argument in ipairs(partial) do
-    local total, other =
-      self.usual.arrays[argument.label].total, halved and halved.arrays[argument.label].total
-    if total and other and math.abs(total - other) <= 1e-5 * math.abs(total) then
-      argument.array.compare = "sum"
-    end
-  end
-end
-
 ---Tries the kernel, and corrects the draft.
 function Trials:run()
   self.kernel.failure = nil
@@ -341,7 +315,6 @@ function Trials:run()
   self:confirm_sizes()
   self:find_guard()
   self:find_lengths()
-  self:find_partial_sums()
 end
 
 ---Measures the arrays whose lengths fit no formula at the one size that the scenario will have.
@@ -373,6 +346,11 @@ function Trials.conclude(draft, kernel)
   local grows, has_effect = kernel.grows or kernel.fixed_global, next(kernel.writes) ~= nil
   for _, argument in ipairs(kernel.arguments) do
     grows = grows or argument.role == "counter"
+    local is_per_group = kernel.writes[argument]
+      and argument.array.shape == lengths.per_group(kernel.launch.global)
+    if is_per_group and draft.job.values_of.group and not argument.array.compare then
+      draft:ask(kernel, "result_per_group", argument.name, argument.name)
+    end
     if draft.has_guessed_length(argument) then
       table.insert(guessed, argument.name)
       if argument.unexplained then

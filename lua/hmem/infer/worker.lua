@@ -176,7 +176,7 @@ local function first_drafts(job, defines, step, notice)
     end
   end
   for _, name in ipairs(names) do
-    local draft = job.chain and drafts[1] or Draft.new(macros, job.multiple, step)
+    local draft = job.chain and drafts[1] or Draft.new(job, macros, step)
     local ok, problem = errors.try(
       guess.add_kernel,
       draft,
