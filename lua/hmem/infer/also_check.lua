@@ -8,6 +8,9 @@ local text = require "hmem.base.text"
 
 local also_check = {}
 
+---Keeps an input if the original can take it, as it is or else with some changes.
+---@alias hmem.OfferInput fun(input: table, changes?: table)
+
 -- More negative than positive, so that a sum of them is negative and does not cancel to a rounding error.
 local WIDE_REALS = { min = -3, max = 2 }
 -- As indices, these stay inside the arrays of a trial.
@@ -37,11 +40,9 @@ end
 ---@return table?
 local function first_possible(argument, ranges)
   local sample <close> = argument.kernel.object.device:array(argument.element, 1, "host")
-  for _, range in ipairs(ranges) do
-    if pcall(sample.random, sample, 1, range) then
-      return range
-    end
-  end
+  return lists.first(ranges, function(range)
+    return (pcall(sample.random, sample, 1, range))
+  end)
 end
 
 ---@param argument hmem.Argument
@@ -101,8 +102,8 @@ function also_check.find_steering_arrays(trials)
 end
 
 ---@param draft hmem.NewDraft
----@param inputs table[][]
-local function add_arrays(draft, inputs)
+---@param offer hmem.OfferInput
+local function add_arrays(draft, offer)
   for _, argument in ipairs(draft:arrays()) do
     local range = has_guessed_values(argument) and harsh_values(argument)
     if range then
@@ -112,18 +113,12 @@ local function add_arrays(draft, inputs)
       elseif not range.min then
         name = "large values in "
       end
-      local input = {
-        name = name .. argument.label,
-        flag = ("--range %s=0,%s"):format(argument.name, argument.array.random.max),
-        arrays = { [argument.label] = { random = range } },
-      }
+      name = name .. argument.label
       if argument.steers then
-        table.insert(
-          draft.left_out,
-          { name = input.name, reason = "takes them for indices or counts" }
-        )
+        draft:leave_out(name, "takes them for indices or counts")
       else
-        table.insert(inputs, { input })
+        local flag = ("--range %s=0,%s"):format(argument.name, argument.array.random.max)
+        offer { name = name, flag = flag, arrays = { [argument.label] = { random = range } } }
       end
     end
   end
@@ -148,8 +143,8 @@ end
 
 ---All reals change at once and rise in their order, so that a lower limit stays below an upper one.
 ---@param draft hmem.NewDraft
----@param inputs table[][]
-local function add_reals(draft, inputs)
+---@param offer hmem.OfferInput
+local function add_reals(draft, offer)
   local variables, changed, count, words = draft.workload.variables, {}, 0, {}
   local function count_one()
     count = count + 1
@@ -177,17 +172,14 @@ local function add_reals(draft, inputs)
     table.insert(words, ("--value %s=%s"):format(argument.name, typed))
   end
   if changed[1] then
-    table.insert(
-      inputs,
-      { { name = "other reals", flag = text.join(words, " "), variables = values } }
-    )
+    offer { name = "other reals", flag = text.join(words, " "), variables = values }
   end
 end
 
----Another offset or radius may need longer arrays, so each input has a second form with those.
+---Another offset or radius may need longer arrays, which it gets only if it does.
 ---@param draft hmem.NewDraft
----@param inputs table[][]
-local function add_settings(draft, inputs)
+---@param offer hmem.OfferInput
+local function add_settings(draft, offer)
   local longer = {}
   for _, argument in ipairs(draft:arrays()) do
     if draft.has_guessed_length(argument) then
@@ -207,13 +199,13 @@ local function add_settings(draft, inputs)
       flag = ("--value %s=%d"):format(argument.name, usual),
       variables = { [argument.label] = other },
     }
-    table.insert(inputs, { input, lists.merged(input, { arrays = longer }) })
+    offer(input, { arrays = longer })
   end
 end
 
 ---@param draft hmem.NewDraft
----@param inputs table[][]
-local function add_sizes(draft, inputs)
+---@param offer hmem.OfferInput
+local function add_sizes(draft, offer)
   local degree, free = math.min(draft:largest_degree(), #PRIMES), {}
   local unit = draft:whole_size(LEAST_UNITS[degree])
   if draft.sizes_apart then
@@ -234,25 +226,23 @@ local function add_sizes(draft, inputs)
     if free[1].kind == "side" then
       words = { "--global " .. ("n"):rep(#draft.kernels[1].launch.global, ",") }
     end
-    local input = input_of("sizes that differ", text.join(words, " "), FACTORS, unit)
     local work = 1.0 -- if it has a loop over each size
     for i = 1, #draft:with_role "size" do
       work = work * unit * FACTORS[i]
     end
     if work <= MOST_WORK then
-      table.insert(inputs, { input })
+      offer(input_of("sizes that differ", text.join(words, " "), FACTORS, unit))
     end
   end
-  local needs_whole_groups = lists.filter(draft.workload.launches, function(launch)
+  local function needs_whole_groups(launch)
     return launch.exact and launch.group
-  end)
-  if needs_whole_groups[1] and not draft.job.multiple then
-    table.insert(
-      draft.left_out,
-      { name = "odd sizes", reason = "has no guard, and needs whole work-groups" }
-    )
-  elseif not draft.job.multiple then
-    table.insert(inputs, { input_of("odd sizes", "--multiple " .. unit, PRIMES[degree], 1) })
+  end
+  if draft.job.multiple then
+    return
+  elseif lists.first(draft.workload.launches, needs_whole_groups) then
+    draft:leave_out("odd sizes", "has no guard, and needs whole work-groups")
+  else
+    offer(input_of("odd sizes", "--multiple " .. unit, PRIMES[degree], 1))
   end
 end
 
@@ -261,26 +251,23 @@ end
 ---@param n? integer a small size; nil if the workload's is fixed
 ---@param find_unfitness fun(input: table): string?
 function also_check.add(draft, n, find_unfitness)
-  local inputs, kept = {}, {}
-  add_arrays(draft, inputs)
-  add_reals(draft, inputs)
-  add_settings(draft, inputs)
-  if n then
-    add_sizes(draft, inputs)
+  local kept = {}
+  local function offer(input, changes)
+    input.n = input.n or n
+    local reason = find_unfitness(input)
+    if not reason then
+      table.insert(kept, input)
+    elseif changes then
+      offer(lists.merged(input, changes))
+    else
+      draft:leave_out(input.name, reason)
+    end
   end
-  for _, forms in ipairs(inputs) do
-    local reason
-    for _, input in ipairs(forms) do
-      input.n = input.n or n
-      reason = find_unfitness(input)
-      if not reason then
-        table.insert(kept, input)
-        break
-      end
-    end
-    if reason then
-      table.insert(draft.left_out, { name = forms[1].name, reason = reason })
-    end
+  add_arrays(draft, offer)
+  add_reals(draft, offer)
+  add_settings(draft, offer)
+  if n then
+    add_sizes(draft, offer)
   end
   draft.workload.also_check = kept[1] and kept
 end

@@ -113,16 +113,15 @@ local function read_file(argument, path, option, program)
 end
 
 ---@param draft hmem.NewDraft
----@param job hmem.NewJob
 ---@param program hmem.Program
-function data_files.read(draft, job, program)
-  flags.each_named(draft, job.input, function(argument, path)
+function data_files.read(draft, program)
+  flags.each_named(draft, draft.job.input, function(argument, path)
     if argument.given then
       errors.input("%s cannot take both --input and %s", argument.name, argument.given)
     end
     argument.input = read_file(argument, path, "--input", program)
   end)
-  flags.each_named(draft, job.expect, function(argument, path)
+  flags.each_named(draft, draft.job.expect, function(argument, path)
     local file, input = read_file(argument, path, "--expect", program), argument.input
     if input and input.count ~= file.count then
       errors.input("%s and %s are for one array, but differ in length", input.path, file.path)

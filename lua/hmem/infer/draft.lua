@@ -33,21 +33,31 @@ local lists = require "hmem.base.lists"
 ---@field side? integer its rows lie this far apart, whatever the launch
 ---@field unexplained? string its lengths in the trials, which fit no formula
 
----@class hmem.DraftKernel
+---A kernel in one of the files.
+---@class hmem.KernelVersion
+---@field file string
+---@field names string[] what --global and --group may call it, the most specific first
+---@field given_global? string as typed
+---@field given_group? string
+---@field dimensions? integer those of the original's launch, if one of those two says
+---@field object? hmem.Kernel nil if the file does not build or lacks it, which a run reports
+---@field reach hmem.Reach
+---@field code string the text of all that it reaches
+
+---The original.
+---@class hmem.DraftKernel: hmem.KernelVersion
 ---@field launch table its entry in `launches`
 ---@field object hmem.Kernel
 ---@field arguments hmem.Argument[]
----@field reach hmem.Reach
 ---@field group integer[] the work-group, even if the table leaves that to the runtime
 ---@field depends_on_group boolean its code or an expression can tell one work-group from another
 ---@field takes_images? boolean
----@field versions hmem.KernelVersion[] but for the original
+---@field versions hmem.KernelVersion[] the others
 ---@field writes table<hmem.Argument, boolean>
 ---@field failure? string why a trial failed
 ---@field varies? boolean its result varies by itself
+---@field larger_global? string an example, if it has work for more than n work-items
 ---@field grows? boolean a larger launch reached further
----@field group_given? boolean
----@field global_given? boolean
 ---@field fixed_global? string[] a --global that does not grow with n, and so waits for the trials
 
 ---@class hmem.NewQuestion
@@ -168,9 +178,7 @@ end
 
 ---@return hmem.Argument[] # the arrays and images
 function Draft:arrays()
-  return lists.filter(self.arguments, function(argument)
-    return argument.array
-  end)
+  return lists.filter(self.arguments, "array")
 end
 
 ---The smallest n, from `least` on, at which each version's launch is a whole number of work-groups.
@@ -208,24 +216,20 @@ function Draft:whole_size(least)
   return first
 end
 
----Makes ready for the trials to be made again.
-function Draft:forget_trials()
-  for _, argument in ipairs(self:arrays()) do
-    argument.measured, argument.unexplained = argument.role == "offsets", nil
-  end
-  self.questions = lists.filter(self.questions, function(question)
-    return question.code == "version_launch"
-  end)
-end
-
 ---Notes something that only the user can settle.
 ---@param kernel hmem.DraftKernel
 ---@param code string one of questions.lua
 ---@param ... any the particulars
 function Draft:ask(kernel, code, ...)
-  local question =
-    { code = code, kernel = kernel.launch.kernel, text = QUESTIONS[code]:format(...) }
-  table.insert(self.questions, question)
+  local text = QUESTIONS[code]:format(...)
+  table.insert(self.questions, { code = code, kernel = kernel.launch.kernel, text = text })
+end
+
+---Notes a further input that the original cannot take.
+---@param name string
+---@param reason string what the original does on it
+function Draft:leave_out(name, reason)
+  table.insert(self.left_out, { name = name, reason = reason })
 end
 
 return Draft

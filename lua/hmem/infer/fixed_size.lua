@@ -36,9 +36,7 @@ function fixed_size.use_constants_beside_free_sizes(draft)
     argument.stated, argument.role = nil, nil
   end
   -- A row must fit its pitch.
-  local widths = lists.map(stated, function(argument)
-    return argument.label
-  end)
+  local widths = lists.map(stated, "label")
   lists.add_once(widths, tostring(draft.kernels[1].launch.global[1]))
   for _, pitch in ipairs(draft:with_role "pitch") do
     draft.workload.variables[pitch.label], pitch.role =
@@ -54,7 +52,7 @@ local function missing_flags(draft)
   local words, kernel = {}, draft.kernels[1]
   local free = sort_sizes(draft)
   local has_own_sides = free[1] and free[1].kind == "side"
-  if not kernel.global_given and (has_own_sides or not draft.sizes_apart) then
+  if not kernel.given_global and (has_own_sides or not draft.sizes_apart) then
     words[1] = " --global " .. ("N"):rep(#kernel.launch.global, ",")
   end
   for _, argument in ipairs(free) do
@@ -91,10 +89,8 @@ local function stated_size(draft)
   local function include(formula, kernel)
     lists.add_once(sizes, math.tointeger(draft:count(formula, { n = 1 }, kernel)))
   end
-  for _, kernel in ipairs(draft.kernels) do
-    if kernel.fixed_global then
-      use_fixed_global(draft, kernel)
-    end
+  for _, kernel in ipairs(lists.filter(draft.kernels, "fixed_global")) do
+    use_fixed_global(draft, kernel)
   end
   local free, stated = sort_sizes(draft)
   for _, argument in ipairs(stated) do
@@ -121,7 +117,7 @@ local function stated_size(draft)
     end
   end
   for _, argument in ipairs(draft:with_role "indices") do
-    if argument.input and first.global_given then
+    if argument.input and first.given_global then
       include(argument.input.max + 1)
     end
   end
@@ -245,12 +241,11 @@ function fixed_size.settle(draft)
     end
   end
   draft.workload.n = n and input.n
-  draft.n_is_bound = draft.n_is_bound
-    and lists.filter(draft:arrays(), function(argument)
-        return draft.has_guessed_length(argument)
-          and draft:degree(argument.array.shape, argument.kernel) > 0
-      end)[1]
-      ~= nil
+  local function grows_with_n(argument)
+    return draft.has_guessed_length(argument)
+      and draft:degree(argument.array.shape, argument.kernel) > 0
+  end
+  draft.n_is_bound = draft.n_is_bound and lists.first(draft:arrays(), grows_with_n) ~= nil
 end
 
 return fixed_size

@@ -33,22 +33,33 @@ function flags.each_named(draft, settings, action)
   end
 end
 
----What --global or --group says for a kernel of one version. The most specific setting holds.
----@param settings table<string, string> by "", KERNEL, FILE or FILE:KERNEL
+---The versions of a kernel, with what --global and --group say of each.
+---@param job hmem.NewJob
 ---@param kernel string
----@param file string
----@param is_original boolean the other versions have only what names their file
----@return string?
-function flags.launch_setting(settings, kernel, file, is_original)
-  local base = paths.base(file)
-  local own = settings[file .. ":" .. kernel]
-    or settings[base .. ":" .. kernel]
-    or settings[file]
-    or settings[base]
-  if is_original then
-    return own or settings[kernel] or settings[""]
+---@return hmem.KernelVersion[] # the original first
+function flags.versions(job, kernel)
+  local versions = lists.map(job.files, function(file)
+    local base = paths.base(file)
+    return { file = file, names = { file .. ":" .. kernel, base .. ":" .. kernel, file, base } }
+  end)
+  local original = versions[1]
+  lists.append(original.names, { kernel, "" })
+  for _, version in ipairs(versions) do
+    for _, name in ipairs(version.names) do
+      version.given_global = version.given_global or job.global[name]
+      version.given_group = version.given_group or job.group[name]
+    end
   end
-  return own
+  for _, typed in pairs { original.given_global, original.given_group } do
+    if group.canonical(typed) ~= group.AUTO then
+      local count = #expression.split(typed)
+      if count > 3 or count ~= (original.dimensions or count) then
+        errors.input "--global and --group take one to three sizes, and as many as each other"
+      end
+      original.dimensions = count
+    end
+  end
+  return versions
 end
 
 ---An expression as the table has it: with the table's names, and as a plain value if it names nothing.
@@ -148,12 +159,9 @@ local function is_constant_size(draft, formula)
   if type(formula) ~= "string" then
     return math.type(formula) == "integer" and formula > 0
   end
-  for _, name in ipairs(expression.names(formula)) do
-    if not draft.macros[name] then
-      return false
-    end
-  end
-  return true
+  return not lists.first(expression.names(formula), function(name)
+    return not draft.macros[name]
+  end)
 end
 
 ---@param draft hmem.NewDraft
@@ -197,10 +205,9 @@ end
 
 ---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
----@param job hmem.NewJob
-local function apply_group(draft, kernel, job)
-  local launch, guessed, searched = kernel.launch, kernel.group, job.values_of.group
-  local typed = flags.launch_setting(job.group, launch.kernel, job.files[1], true)
+local function apply_group(draft, kernel)
+  local launch, guessed = kernel.launch, kernel.group
+  local typed, searched = kernel.given_group, draft.job.values_of.group
   if group.canonical(typed or "") == group.AUTO then
     launch.group = group.AUTO
   elseif typed then
@@ -213,7 +220,6 @@ local function apply_group(draft, kernel, job)
     end
     launch.group = kernel.group
   end
-  kernel.group_given = typed ~= nil
   if
     kernel.object.required_group and integers.product(kernel.group) ~= integers.product(guessed)
   then
@@ -224,18 +230,22 @@ local function apply_group(draft, kernel, job)
   end
 end
 
+---A constant launch fixes the size, so it waits for the trials. Beside one that grows with n it does
+---not, and is tried as it is.
 ---@param draft hmem.NewDraft
----@param kernel hmem.DraftKernel
----@param job hmem.NewJob
-local function apply_global(draft, kernel, job)
-  local typed = flags.launch_setting(job.global, kernel.launch.kernel, job.files[1], true)
-  if typed then
-    local global = size_formulas(draft, kernel, typed, "--global")
-    kernel.global_given = true
+local function apply_globals(draft)
+  for _, kernel in ipairs(lists.filter(draft.kernels, "given_global")) do
+    local global = size_formulas(draft, kernel, kernel.given_global, "--global")
     if draft:degree(global, kernel) > 0 then
       kernel.launch.global = global
     else
       kernel.fixed_global = global
+    end
+  end
+  local fixed = lists.filter(draft.kernels, "fixed_global")
+  if #fixed < #draft.kernels then
+    for _, kernel in ipairs(fixed) do
+      kernel.launch.global = kernel.fixed_global
     end
   end
 end
@@ -244,11 +254,8 @@ end
 ---@param draft hmem.NewDraft
 ---@param kernel hmem.DraftKernel
 ---@param version hmem.KernelVersion
----@param job hmem.NewJob
-local function apply_version(draft, kernel, version, job)
-  local launch, own = kernel.launch, {}
-  local global = flags.launch_setting(job.global, launch.kernel, version.file, false)
-  local sides = flags.launch_setting(job.group, launch.kernel, version.file, false)
+local function apply_version(draft, kernel, version)
+  local launch, own, global, sides = kernel.launch, {}, version.given_global, version.given_group
   own.global = global and size_formulas(draft, kernel, global, "--global")
   local dimensions = #(own.global or launch.global)
   if group.canonical(sides or "") == group.AUTO then
@@ -266,23 +273,22 @@ local function apply_version(draft, kernel, version, job)
     own.group = guess.group(version.object, version.code, dimensions)
   end
   if next(own) then
-    launch.variants =
-      lists.merged(launch.variants or {}, { [paths.relative(version.file, job.directory)] = own })
+    launch.variants = launch.variants or {}
+    launch.variants[paths.relative(version.file, draft.job.directory)] = own
   end
   local asked = version.reach and not version.reach.unknown and version.reach.dimensions
-  if not (global or kernel.global_given) and asked and math.max(asked, 1) ~= dimensions then
+  if not (global or kernel.given_global) and asked and math.max(asked, 1) ~= dimensions then
     local example = version.file .. "=" .. ("n"):rep(math.max(asked, 1), ",")
     draft:ask(kernel, "version_launch", version.file, asked, dimensions, example)
   end
 end
 
 ---@param draft hmem.NewDraft
----@param job hmem.NewJob
-local function apply_to_arrays(draft, job)
-  flags.each_named(draft, job.shape, function(argument, typed, kernel, place)
+local function apply_to_arrays(draft)
+  flags.each_named(draft, draft.job.shape, function(argument, typed, kernel, place)
     local shape = size_formulas(draft, kernel, typed, "--shape " .. argument.name)
     if argument.kind == "scratch" then
-      local factors = lists.map(lists.append({ argument.element.size }, shape), tostring)
+      local factors = lists.map({ argument.element.size, table.unpack(shape) }, tostring)
       kernel.launch[place] = expression.product(factors)
     elseif not argument.array or argument.kind == "image" and #shape ~= #argument.array.shape then
       errors.input("--shape: %s is no array of %d dimensions", argument.name, #shape)
@@ -290,7 +296,7 @@ local function apply_to_arrays(draft, job)
       argument.array.shape, argument.shape_given = shape, true
     end
   end)
-  flags.each_named(draft, job.range, function(argument, typed, kernel)
+  flags.each_named(draft, draft.job.range, function(argument, typed, kernel)
     local ends = expression.split(typed)
     if not argument.array or argument.given or #ends ~= 2 then
       errors.input "--range takes an array that has no --value, and two ends, as in x=0,n-1"
@@ -307,7 +313,7 @@ local function apply_to_arrays(draft, job)
     end
     replace_contents(argument, { random = { min = formulas[1], max = formulas[2] } })
   end)
-  flags.each_named(draft, job.compare, function(argument, way)
+  flags.each_named(draft, draft.job.compare, function(argument, way)
     if not (argument.array and argument.writable) then
       errors.input("--compare: %s is no array that a kernel writes", argument.name)
     end
@@ -316,25 +322,14 @@ local function apply_to_arrays(draft, job)
 end
 
 ---@param draft hmem.NewDraft
----@param job hmem.NewJob
-function flags.apply(draft, job)
+function flags.apply(draft)
+  local job = draft.job
   for _, kernel in ipairs(draft.kernels) do
-    apply_group(draft, kernel, job)
+    apply_group(draft, kernel)
   end
   apply_values(draft, job.value)
-  for _, kernel in ipairs(draft.kernels) do
-    apply_global(draft, kernel, job)
-  end
-  -- Beside a launch that grows with n, a constant one does not fix the size, and is tried as it is.
-  local any_grows = lists.filter(draft.kernels, function(kernel)
-    return not kernel.fixed_global
-  end)[1]
-  for _, kernel in ipairs(draft.kernels) do
-    if any_grows and kernel.fixed_global then
-      kernel.launch.global = kernel.fixed_global
-    end
-  end
-  apply_to_arrays(draft, job)
+  apply_globals(draft)
+  apply_to_arrays(draft)
   -- The rest has no bearing on the original's trials.
   local uses_n, first = draft.uses_n, draft.kernels[1]
   for _, work in ipairs { "flops", "bytes" } do
@@ -345,7 +340,7 @@ function flags.apply(draft, job)
   draft.uses_n = uses_n
   for _, kernel in ipairs(draft.kernels) do
     for _, version in ipairs(kernel.versions) do
-      apply_version(draft, kernel, version, job)
+      apply_version(draft, kernel, version)
     end
   end
 end
@@ -354,19 +349,15 @@ end
 ---@param drafts hmem.NewDraft[]
 ---@param job hmem.NewJob
 function flags.check_names(drafts, job)
-  local arguments, kernels, launches = {}, { "" }, { "" }
+  local arguments, kernels, launches = {}, { "" }, {}
   for _, draft in ipairs(drafts) do
     for _, kernel in ipairs(draft.kernels) do
       local name = kernel.launch.kernel
       for _, argument in ipairs(kernel.arguments) do
         lists.append(arguments, { argument.name, name .. "." .. argument.name })
       end
-      table.insert(launches, name)
-      for _, file in ipairs(job.files) do
-        lists.append(
-          launches,
-          { file, paths.base(file), file .. ":" .. name, paths.base(file) .. ":" .. name }
-        )
+      for _, version in ipairs { kernel, table.unpack(kernel.versions) } do
+        lists.append(launches, version.names)
       end
     end
     table.insert(kernels, draft.kernels[1].launch.kernel)

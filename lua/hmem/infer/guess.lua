@@ -4,6 +4,7 @@ local clues = require "hmem.infer.clues"
 local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
 local lengths = require "hmem.infer.lengths"
+local lists = require "hmem.base.lists"
 
 local guess = {}
 
@@ -21,13 +22,10 @@ end
 ---@param kind string
 ---@return string[]
 local function names_of(arguments, kind)
-  local names = {}
-  for _, argument in ipairs(arguments) do
-    if argument.kind == kind then
-      table.insert(names, argument.name)
-    end
-  end
-  return names
+  local of_kind = lists.filter(arguments, function(argument)
+    return argument.kind == kind
+  end)
+  return lists.map(of_kind, "name")
 end
 
 ---The usual work-group, cut down to the kernel's own local arrays and to the device's limit.
@@ -162,24 +160,17 @@ end
 ---The argument of an earlier kernel of the chain that is the same as this one.
 ---@param draft hmem.NewDraft
 ---@param argument hmem.Argument
----@param own_values table<string, string> --value by KERNEL.NAME, which sets a scalar apart
 ---@return hmem.Argument?
-local function shared_with(draft, argument, own_values)
-  local function own_value(each)
-    return each.kind == "value" and own_values[each.kernel.launch.kernel .. "." .. each.name]
+local function shared_with(draft, argument)
+  local function own_value(each) -- --value KERNEL.NAME sets a scalar apart
+    return each.kind == "value" and draft.job.value[each.kernel.launch.kernel .. "." .. each.name]
   end
-  for _, earlier in ipairs(draft.arguments) do
-    local is_alike = earlier.label
-      and earlier.name == argument.name
+  return lists.first(lists.filter(draft.arguments, "label"), function(earlier)
+    return earlier.name == argument.name
       and earlier.kind == argument.kind
-    if
-      is_alike
       and earlier.element.name == argument.element.name
       and own_value(earlier) == own_value(argument)
-    then
-      return earlier
-    end
-  end
+  end)
 end
 
 ---A name that means nothing else in the table.
@@ -188,8 +179,8 @@ end
 ---@return string
 local function new_label(draft, argument)
   local label, taken = argument.name, { nonzeros = true }
-  for _, earlier in ipairs(draft.arguments) do
-    taken[earlier.label or ""] = true
+  for _, earlier in ipairs(lists.filter(draft.arguments, "label")) do
+    taken[earlier.label] = true
   end
   if taken[label] then
     label = argument.kernel.launch.kernel .. "_" .. label
@@ -258,44 +249,44 @@ local function add_arrays(draft, kernel, code)
         argument.array.ramp, argument.role = contents.ramp, role
       end
       if role == "offsets" then
-        argument.array.shape, argument.measured = "n + 1", true
+        argument.array.shape = "n + 1"
         draft.workload.variables.nonzeros = lengths.PER_ROW .. " * n"
       end
     end
   end
 end
 
----What the versions of a kernel say about its launch.
----@class hmem.KernelText
----@field reach hmem.Reach the original's
----@field code string of each version that shares its launch
----@field observes_group boolean one of those can
----@field dimensions integer
----@field versions hmem.KernelVersion[]
-
 ---Adds a launch of a kernel to the draft.
 ---@param draft hmem.NewDraft
 ---@param program hmem.Program
 ---@param name string
----@param text hmem.KernelText
----@param own_values table<string, string> --value by KERNEL.NAME; such a scalar is not shared
-function guess.add_kernel(draft, program, name, text, own_values)
-  local object = program:kernel(name)
-  local arguments, dimensions = read_signature(program, object, text.code), text.dimensions
+---@param versions hmem.KernelVersion[] the original first
+function guess.add_kernel(draft, program, name, versions)
+  local kernel = table.remove(versions, 1) --[[@as hmem.DraftKernel]]
+  local object, code, observes_group = kernel.object, kernel.code, kernel.reach.observes_group
+  -- The guesses must suit each version that shares the launch.
+  for _, version in ipairs(versions) do
+    if version.object and not (version.given_global or version.given_group) then
+      code = code .. "\n" .. version.code
+      observes_group = observes_group or version.reach.observes_group
+    end
+  end
+  local dimensions = kernel.dimensions or kernel.reach.dimensions
+  if kernel.reach.unknown then
+    dimensions = math.max(dimensions, 1)
+  end
   for d, size in ipairs(object.required_group or {}) do
     if size > 1 then
       dimensions = math.max(dimensions, d)
     end
   end
-  local launch = { kernel = name, global = { 1 } }
-  local kernel = { launch = launch, object = object, arguments = arguments, reach = text.reach }
-  kernel.group, kernel.depends_on_group = { 1 }, text.reach.observes_group
-  kernel.versions, kernel.writes = text.versions, {}
+  local launch, arguments = { kernel = name, global = { 1 } }, read_signature(program, object, code)
+  kernel.launch, kernel.arguments, kernel.versions = launch, arguments, versions
+  kernel.group, kernel.depends_on_group, kernel.writes = { 1 }, kernel.reach.observes_group, {}
   if dimensions > 0 then
-    launch.global, kernel.group =
-      repeated("n", dimensions), guess.group(object, text.code, dimensions)
+    launch.global, kernel.group = repeated("n", dimensions), guess.group(object, code, dimensions)
   end
-  if text.observes_group then
+  if observes_group then
     launch.group = kernel.group
   end
   table.insert(draft.kernels, kernel)
@@ -303,7 +294,7 @@ function guess.add_kernel(draft, program, name, text, own_values)
 
   for i, argument in ipairs(arguments) do
     argument.kernel = kernel
-    local earlier = shared_with(draft, argument, own_values)
+    local earlier = shared_with(draft, argument)
     if earlier then
       arguments[i], earlier.writable = earlier, earlier.writable or argument.writable
     else
@@ -311,7 +302,7 @@ function guess.add_kernel(draft, program, name, text, own_values)
         launch[i] = {}
       elseif argument.kind == "scratch" then
         local per_item = argument.element.size
-        if clues.has_halo(text.code, argument.name, names_of(arguments, "value")) then
+        if clues.has_halo(code, argument.name, names_of(arguments, "value")) then
           per_item = 4 * per_item
         end
         launch[i] = per_item .. " * group"
@@ -322,13 +313,13 @@ function guess.add_kernel(draft, program, name, text, own_values)
     end
     launch[i] = launch[i] or arguments[i].label
     arguments[i].is_unused = arguments[i].is_unused ~= false
-      and clues.is_unused(text.code, argument.name)
+      and clues.is_unused(code, argument.name)
     kernel.takes_images = kernel.takes_images or argument.kind == "image"
   end
-  add_arrays(draft, kernel, text.code)
+  add_arrays(draft, kernel, code)
   for _, argument in ipairs(arguments) do
     if argument.kind == "value" and draft.workload.variables[argument.label] == nil then
-      add_variable(draft, argument, text.code)
+      add_variable(draft, argument, code)
     end
   end
 end

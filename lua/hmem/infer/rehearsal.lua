@@ -21,7 +21,6 @@ local UNWRITTEN = 77
 ---@class hmem.Rehearsal
 ---@field draft hmem.NewDraft
 ---@field common table the fields of the table that are no workload's
----@field directory string
 ---@field device hmem.Device
 ---@field overlaps? boolean work-items of the original write the same elements
 local Rehearsal = {}
@@ -31,7 +30,7 @@ Rehearsal.__index = Rehearsal
 ---@return hmem.KernelScenario
 function Rehearsal:scenario(changes)
   local spec = lists.merged(lists.merged(self.common, self.draft.workload), changes)
-  spec.directory, spec.variants, spec.where = self.directory, nil, nil
+  spec.directory, spec.variants, spec.where = self.draft.job.directory, nil, nil
   spec.launches = lists.map(spec.launches, function(launch)
     local original = lists.merged(launch)
     original.variants = nil
@@ -43,13 +42,10 @@ end
 ---@param n integer
 ---@return number
 function Rehearsal:bytes(n)
-  local bytes = 0
-  for _, argument in ipairs(self.draft:arrays()) do
-    bytes = bytes
-      + argument.element.size
-        * self.draft:count(argument.array.shape or 0, { n = n }, argument.kernel)
-  end
-  return bytes
+  return lists.sum(self.draft:arrays(), function(argument)
+    local count = self.draft:count(argument.array.shape or 0, { n = n }, argument.kernel)
+    return count * argument.element.size
+  end)
 end
 
 ---Leaves the work-group to the runtime only where a launch must be exact, as then any size fits it.
@@ -59,7 +55,7 @@ function Rehearsal:settle_groups()
     -- A macro may change the size that a kernel requires, so the table takes that from the kernel.
     local may_change = kernel.object.required_group
       and next(self.draft.macros)
-      and not kernel.group_given
+      and not kernel.given_group
     if launch.group == group.AUTO or may_change then
       launch.group = nil
     elseif not (launch.exact or kernel.fixed_global) then
@@ -84,7 +80,7 @@ function Rehearsal:settle_contents()
     local is_output = argument.written and not argument.read and argument.role ~= "counter"
     if argument.input then
       array.random, array.fill, array.ramp = nil, nil, nil
-      array.file = paths.relative(argument.input.path, self.directory)
+      array.file = paths.relative(argument.input.path, self.draft.job.directory)
     elseif not argument.given and (is_output or argument.expect) then
       array.random, array.ramp, array.fill = nil, nil, UNWRITTEN
       if argument.expect or argument.role or array.compare == "sum" then
@@ -94,29 +90,19 @@ function Rehearsal:settle_contents()
         argument.spare_fill, array.fill = array.fill, nil
       end
     end
-    array.expect = argument.expect and paths.relative(argument.expect.path, self.directory)
+    array.expect = argument.expect
+      and paths.relative(argument.expect.path, self.draft.job.directory)
   end
-end
-
----Whether a work-item behaves the same when only a part of the launch is run.
----@param draft hmem.NewDraft
----@return boolean
-local function is_divisible(draft)
-  local reach = draft.kernels[1].reach
-  return not (
-    draft.kernels[2]
-    or reach.group_ids
-    or reach.atomics
-    or reach.work_item.get_global_size
-  )
 end
 
 ---@param n integer
 ---@param changes? table
 ---@return hmem.Inspected
 function Rehearsal:inspection(n, changes)
-  local scenario = self:scenario(lists.merged({ n = n }, changes))
-  return inspect(scenario.original(n), self.device, is_divisible(self.draft))
+  local reach = self.draft.kernels[1].reach
+  local sees_whole_launch = reach.group_ids or reach.atomics or reach.work_item.get_global_size
+  local original = self:scenario(lists.merged({ n = n }, changes)).original(n)
+  return inspect(original, self.device, not (sees_whole_launch or self.draft.kernels[2]))
 end
 
 ---Asks about whatever is plainly wrong at one size.
@@ -132,7 +118,7 @@ function Rehearsal:inspect(n)
   elseif not found.wrote then
     return draft:ask(first, "wrote_nothing")
   end
-  local is_meant = first.global_given and not draft:guessed_settings()[1]
+  local is_meant = first.given_global and not draft:guessed_settings()[1]
   for _, argument in ipairs(draft:arrays()) do
     local share = found.written[argument.label] or 0
     argument.written = argument.written or share > 0
@@ -209,14 +195,10 @@ end
 ---Sets the workload's `n` and `also_check`.
 ---@param draft hmem.NewDraft
 ---@param common table
----@param directory string
 ---@return string? failure of its first run as a scenario
-function rehearsal.run(draft, common, directory)
+function rehearsal.run(draft, common)
   local device = draft.kernels[1].object.device
-  local self = setmetatable(
-    { draft = draft, common = common, directory = directory, device = device },
-    Rehearsal
-  )
+  local self = setmetatable({ draft = draft, common = common, device = device }, Rehearsal)
   local fixed, least = draft.workload.n, FIRST_SIZES[math.min(draft:largest_degree(), #FIRST_SIZES)]
   while least > 1 and self:bytes(least) > INSPECTED_BYTES and not fixed do
     least = least // 2
@@ -244,10 +226,7 @@ function rehearsal.run(draft, common, directory)
   if larger[1] and not draft.questions[1] then
     self:inspect(larger[#larger])
   end
-  local is_erratic = lists.filter(draft.kernels, function(kernel)
-    return kernel.varies
-  end)[1]
-  if not (draft.unsound or is_erratic) then
+  if not (draft.unsound or lists.first(draft.kernels, "varies")) then
     also_check.add(draft, not fixed and n or nil, function(input)
       return self:unfitness(input, n)
     end)

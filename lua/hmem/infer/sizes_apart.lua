@@ -116,19 +116,14 @@ end
 ---@param trials hmem.Trials
 ---@return boolean # whether its lengths follow from its sizes alone
 local function is_regular(trials)
-  local draft = trials.draft
+  local draft, kernel = trials.draft, trials.kernel
   for _, argument in ipairs(draft:arrays()) do
     local is_known = argument.measured or argument.shape_given or argument.is_unused
     if not is_known or argument.role == "indices" or argument.role == "offsets" then
       return false
     end
   end
-  return not (
-    draft.kernels[2]
-    or draft.uses_n
-    or trials.kernel.failure
-    or trials.kernel.takes_images
-  )
+  return not (draft.kernels[2] or draft.uses_n or kernel.failure or kernel.takes_images)
 end
 
 ---Leaves the draft as it is, unless one naming is clearly the best.
@@ -145,7 +140,7 @@ return function(trials)
     sizes = { table.unpack(LAUNCH_SIDES, 1, #sides) }
     launches = { text.join(sizes) }
   end
-  local names = lists.append(lists.append({}, sizes), labels "pitch")
+  local names = lists.concat(sizes, labels "pitch")
   if #names < 2 or #names > #FACTORS or #sizes > MOST_SIZES or not is_regular(trials) then
     return
   end

@@ -111,8 +111,6 @@ return function(draft)
   guessed.settings = lists.map(draft:guessed_settings(), function(argument)
     return ("%s = %s"):format(argument.name, workload.variables[argument.label])
   end)
-  guessed.also_check = lists.map(workload.also_check or {}, function(input)
-    return input.name
-  end)
+  guessed.also_check = lists.map(workload.also_check or {}, "name")
   return guessed
 end

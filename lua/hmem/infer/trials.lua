@@ -176,7 +176,7 @@ function Trials:find_guard()
     return
   end
   kernel.launch.exact = true
-  if may_be_guarded and names[1] and not (kernel.global_given or kernel.takes_images) then
+  if may_be_guarded and names[1] and not (kernel.given_global or kernel.takes_images) then
     local found = self.bench:try(tiny)
     local stretched = found and self.bench:try(lists.merged(tiny, { stretch = 2 }))
     if
@@ -189,7 +189,7 @@ function Trials:find_guard()
       if not names[2] then
         example = "32*" .. example
       end
-      self.draft:ask(kernel, "launch_too_small", example .. (",n"):rep(#kernel.launch.global - 1))
+      kernel.larger_global = example .. (",n"):rep(#kernel.launch.global - 1)
     end
   end
 end
@@ -309,7 +309,7 @@ end
 
 ---Tries the kernel, and corrects the draft.
 function Trials:run()
-  self.kernel.failure = nil
+  self.kernel.failure, self.kernel.larger_global = nil, nil
   self:find_offset()
   self:find_flags()
   self:confirm_sizes()
@@ -359,6 +359,9 @@ function Trials.conclude(draft, kernel)
         table.insert(unseen, argument.name)
       end
     end
+  end
+  if kernel.larger_global then
+    draft:ask(kernel, "launch_too_small", kernel.larger_global)
   end
   if not guessed[1] then
     return -- whatever a trial met, it met on made-up data

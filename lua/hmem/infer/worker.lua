@@ -8,7 +8,6 @@ local errors = require "hmem.base.errors"
 local expression = require "hmem.launch.expression"
 local fixed_size = require "hmem.infer.fixed_size"
 local flags = require "hmem.infer.flags"
-local group = require "hmem.launch.group"
 local guess = require "hmem.infer.guess"
 local hmem = require "hmem.api"
 local lists = require "hmem.base.lists"
@@ -52,76 +51,17 @@ local function stepper(job, emit)
   end
 end
 
----A kernel in one of the files.
----@class hmem.KernelVersion
----@field file string
----@field object? hmem.Kernel nil if the file does not build or lacks it, which a run reports
----@field reach? hmem.Reach
----@field code? string
-
+---@param version hmem.KernelVersion
 ---@param program hmem.Program
----@param file string
 ---@param name string
----@return hmem.KernelVersion
-local function version_of(program, file, name)
-  local version = { file = file }
-  errors.try(function()
-    local names = program:kernels()
-    if not names[2] then -- a file's only kernel may have another name
-      name = names[1]
-    end
-    version.reach, version.code =
-      programs.reach(program, name), programs.preprocessed(program):text_of(name)
-    version.object = program:kernel(name)
-  end)
-  return version
-end
-
----The dimensions that the command line gives the original's launch.
----@param job hmem.NewJob
----@param name string
----@return integer?
-local function stated_dimensions(job, name)
-  local counts = {}
-  for _, settings in ipairs { job.global, job.group } do
-    local typed = flags.launch_setting(settings, name, job.files[1], true)
-    if typed and group.canonical(typed) ~= group.AUTO then
-      lists.add_once(counts, #expression.split(typed))
-    end
+local function read_version(version, program, name)
+  local names = program:kernels()
+  if not names[2] then -- a file's only kernel may have another name
+    name = names[1]
   end
-  if counts[2] or (counts[1] or 0) > 3 then
-    errors.input "--global and --group take one to three sizes, and as many as each other"
-  end
-  return counts[1]
-end
-
----@param job hmem.NewJob
----@param built table<integer, hmem.Program> by the file's place
----@param name string
----@return hmem.KernelText
-local function read_versions(job, built, name)
-  local reach = programs.reach(built[1], name)
-  local found =
-    { reach = reach, code = programs.preprocessed(built[1]):text_of(name), versions = {} }
-  found.observes_group, found.dimensions =
-    reach.observes_group, stated_dimensions(job, name) or reach.dimensions
-  if reach.unknown then
-    found.dimensions = math.max(found.dimensions, 1)
-  end
-  for i = 2, #job.files do
-    local version = { file = job.files[i] }
-    if built[i] then
-      version = version_of(built[i], job.files[i], name)
-    end
-    local has_own_launch = flags.launch_setting(job.global, name, version.file, false)
-      or flags.launch_setting(job.group, name, version.file, false)
-    if version.object and not has_own_launch then
-      found.code = found.code .. "\n" .. version.code
-      found.observes_group = found.observes_group or version.reach.observes_group
-    end
-    table.insert(found.versions, version)
-  end
-  return found
+  version.reach = programs.reach(program, name)
+  version.code = programs.preprocessed(program):text_of(name)
+  version.object = program:kernel(name)
 end
 
 ---@param job hmem.NewJob
@@ -177,14 +117,16 @@ local function first_drafts(job, defines, step, notice)
   end
   for _, name in ipairs(names) do
     local draft = job.chain and drafts[1] or Draft.new(job, macros, step)
-    local ok, problem = errors.try(
-      guess.add_kernel,
-      draft,
-      built[1],
-      name,
-      read_versions(job, built, name),
-      job.value
-    )
+    local versions = flags.versions(job, name)
+    for i = 2, #versions do
+      if built[i] then
+        errors.try(read_version, versions[i], built[i], name)
+      end
+    end
+    local ok, problem = errors.try(function()
+      read_version(versions[1], built[1], name)
+      guess.add_kernel(draft, built[1], name, versions)
+    end)
     if ok then
       lists.add_once(drafts, draft)
     else
@@ -197,14 +139,17 @@ local function first_drafts(job, defines, step, notice)
   flags.check_names(drafts, job)
   data_files.check_expected(drafts, job)
   for _, draft in ipairs(drafts) do
-    flags.apply(draft, job)
-    data_files.read(draft, job, built[1])
+    flags.apply(draft)
+    data_files.read(draft, built[1])
   end
   return drafts
 end
 
 ---@param draft hmem.NewDraft
 local function run_trials(draft)
+  for _, argument in ipairs(draft:arrays()) do
+    argument.measured, argument.unexplained = argument.role == "offsets", nil
+  end
   for _, kernel in ipairs(draft.kernels) do
     local trials <close> = Trials.new(draft, kernel)
     trials:run()
@@ -299,14 +244,13 @@ function worker.work(job, emit)
   for _, draft in ipairs(drafts) do
     run_trials(draft)
     if fixed_size.use_constants_beside_free_sizes(draft) then
-      draft:forget_trials()
       run_trials(draft)
     end
     fixed_size.settle(draft)
     for _, kernel in ipairs(draft.kernels) do
       Trials.conclude(draft, kernel)
     end
-    record.failure = rehearsal.run(draft, spec, job.directory) or record.failure
+    record.failure = rehearsal.run(draft, spec) or record.failure
   end
   rehearsal.share_sizes(drafts)
   -- A second size shows how it scales, unless the table is long already or a search would double.
