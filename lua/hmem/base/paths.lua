@@ -31,6 +31,13 @@ function paths.is_file(path)
   return core.file_kind(path) == "file"
 end
 
+---Whether anything has that name, even a link that leads nowhere, which only a rename finds.
+---@param path string
+---@return boolean
+function paths.exists(path)
+  return core.file_kind(path) ~= nil or os.rename(path, path) == true
+end
+
 ---The relative path from a directory to an existing file. An absolute path stays as it is.
 ---@param path string
 ---@param directory string

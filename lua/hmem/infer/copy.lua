@@ -75,13 +75,6 @@ local function bundled_name(word)
   return name
 end
 
----Unlike a look at the file, renaming it to itself also finds a link that leads nowhere.
----@param path string
----@return boolean
-local function exists(path)
-  return core.file_kind(path) ~= nil or os.rename(path, path) == true
-end
-
 ---@param path string
 ---@param content string
 ---@return boolean
@@ -101,9 +94,9 @@ local function check_room(gathered, directory)
   for i, file in ipairs(gathered) do
     local path = paths.join(directory, file.name)
     local folder = paths.directory(path)
-    if exists(folder) and core.file_kind(folder) ~= "directory" then
+    if paths.exists(folder) and core.file_kind(folder) ~= "directory" then
       errors.input("%s is not a directory; with --from, -o names the folder to copy into", folder)
-    elseif exists(path) and (i == 1 or not holds(path, file.content)) then
+    elseif paths.exists(path) and (i == 1 or not holds(path, file.content)) then
       errors.input("%s exists, so nothing is copied; name another folder with -o", path)
     end
   end
@@ -122,7 +115,7 @@ return function(name, output)
   -- The script goes last, so that a copy which fails half-way can be tried again.
   for i = #gathered, 1, -1 do
     local path = paths.join(directory, gathered[i].name)
-    if not exists(path) then
+    if not paths.exists(path) then
       files.make_directories(paths.directory(path))
       files.replace(path, gathered[i].content)
     end

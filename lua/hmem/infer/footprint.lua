@@ -99,9 +99,7 @@ end
 ---@param first integer
 ---@param last integer
 local function restore(probe, from, first, last)
-  if first <= last then
-    probe.live:copy(from, { to = first, from = first, count = last - first + 1 })
-  end
+  probe.live:copy(from, { to = first, from = first, count = last - first + 1 })
 end
 
 ---Gives a probe the array's contents, unless it has them from the last trial.
@@ -246,50 +244,42 @@ end
 ---@param probe hmem.Probe
 ---@return integer changed how many values
 local function find_writes(probe)
-  local function same(first, last)
-    local count = last - first + 1
-    return probe.live:tobytes(first, count) == probe.usual:tobytes(first, count)
-  end
-  local last = bisect(0, #probe.live, function(middle, high)
-    return same(middle + 1, high)
-  end)
-  if last == 0 then
+  if not probe.argument.writable then
     return 0
-  elseif last > probe.front and same(1, probe.front) then
-    probe.first_written = probe.front + 1
   end
-  probe.last_written = last
-  local after <close> = probe.live:slice(1, last)
-  local before <close> = probe.usual:slice(1, last)
-  local changed = core.survey(after, before).changed
-  restore(probe, probe.usual, 1, last)
+  local function changed_up_to(last)
+    local after <close> = probe.live:slice(1, last)
+    local before <close> = probe.usual:slice(1, last)
+    return core.survey(after, before).changed
+  end
+  local changed = changed_up_to(#probe.live)
+  if changed > 0 then
+    probe.last_written = bisect(1, #probe.live, function(middle)
+      return changed_up_to(middle) == changed
+    end)
+    if changed_up_to(probe.front) == 0 then
+      probe.first_written = probe.front + 1
+    end
+    restore(probe, probe.usual, 1, probe.last_written)
+  end
   return changed
-end
-
----Whether the result changes when these positions hold what `probe.other` does.
----@param probe hmem.Probe
----@param first integer
----@param last integer
----@return boolean
-function Bench:depends_on(probe, first, last)
-  if first > last then
-    return false
-  end
-  restore(probe, probe.other, first, last)
-  local result = self:run()
-  restore(probe, probe.usual, first, last)
-  return not self:is_usual(result)
 end
 
 ---A maximum shows only a greater value and a minimum only a lesser, so both ends of the range are tried.
 ---@param probe hmem.Probe
+---@param found hmem.Footprint learns of a read before the start, or that the result varies by itself
 ---@return integer last the last position that the kernel reads; `front` if there is none
----@return boolean before it reads before the start
----@return boolean is_certain false if a result that varies by itself has sent the search astray
-function Bench:find_reads(probe)
-  local last, before, is_certain = probe.front, false, true
-  local function is_unread(middle, high)
-    return not self:depends_on(probe, middle + 1, high)
+function Bench:find_reads(probe, found)
+  local last = probe.front
+  ---Whether the result stays the same when the positions past `low`, up to `high`, change.
+  local function is_unread(low, high)
+    if low == high then
+      return true
+    end
+    restore(probe, probe.other, low + 1, high)
+    local result = self:run()
+    restore(probe, probe.usual, low + 1, high)
+    return self:is_usual(result)
   end
   for _, value in ipairs(probe.ends) do
     probe.other:fill(value)
@@ -299,12 +289,14 @@ function Bench:find_reads(probe)
     end
     if not is_unread(low, high) then
       last = bisect(low + 1, high, is_unread)
-      is_certain = is_certain and not is_unread(last - 1, high)
+      found.varies = found.varies or is_unread(last - 1, high) -- the search went astray
     end
     -- It is tried twice, as a result may vary by itself.
-    before = before or not (is_unread(0, probe.front) or is_unread(0, probe.front))
+    if not (is_unread(0, probe.front) or is_unread(0, probe.front)) then
+      found.before_start = true
+    end
   end
-  return last, before, is_certain
+  return last
 end
 
 ---Whether an array's contents show in the result only where the kernel leaves them as they were, as a
@@ -335,7 +327,7 @@ end
 ---@field extent integer how many elements it reached
 ---@field changed integer how many values it changed
 ---@field read boolean
----@field gaps boolean it leaves some elements as they were, and reads none
+---@field gaps? boolean it leaves some elements as they were, and reads none
 
 ---@class hmem.Footprint
 ---@field arrays table<string, hmem.ArrayFootprint> by label; without the images
@@ -383,6 +375,24 @@ function Bench:set_up(input, owned)
   end
 end
 
+---Adds how far the kernel reads and writes one array to what a trial found.
+---@param found hmem.Footprint
+---@param place integer of its probe
+function Bench:find_extent(found, place)
+  local probe = self.probes[place]
+  local array, last_read = found.arrays[probe.argument.label], probe.front
+  if not found.varies then
+    last_read = self:find_reads(probe, found)
+  end
+  local last = math.max(last_read, probe.last_written)
+  array.extent, array.read = last - probe.front, last_read > probe.front
+  if array.read and array.changed > 0 and self:only_leaves_gaps(place) then
+    array.read, array.gaps = false, true
+  end
+  found.past_padding = found.past_padding or last == #probe.live
+  found.before_start = found.before_start or array.changed > 0 and probe.first_written == 1
+end
+
 ---@param input hmem.TrialInput
 ---@return hmem.Footprint
 function Bench:measure(input)
@@ -390,10 +400,7 @@ function Bench:measure(input)
   self:set_up(input, owned)
   self:run()
   for _, probe in ipairs(self.probes) do
-    found.arrays[probe.argument.label] = { changed = 0 }
-    if probe.argument.writable then
-      found.arrays[probe.argument.label].changed = find_writes(probe)
-    end
+    found.arrays[probe.argument.label] = { changed = find_writes(probe) }
   end
   self.result = self:run()
   found.digest = text.hash(table.concat(self.result))
@@ -402,20 +409,8 @@ function Bench:measure(input)
     found.varies = found.varies or not self:is_usual(result)
     found.seconds = math.min(found.seconds, seconds)
   end
-  for place, probe in ipairs(self.probes) do
-    local last_read, reads_before, is_certain = probe.front, false, true
-    if not found.varies then
-      last_read, reads_before, is_certain = self:find_reads(probe)
-    end
-    local array, last = found.arrays[probe.argument.label], math.max(last_read, probe.last_written)
-    array.extent, array.read = last - probe.front, last_read > probe.front
-    array.gaps = array.read and probe.last_written > 0 and self:only_leaves_gaps(place)
-    array.read = array.read and not array.gaps
-    found.varies = found.varies or not is_certain
-    found.past_padding = found.past_padding or last == #probe.live
-    if reads_before or probe.last_written > 0 and probe.first_written == 1 then
-      found.before_start = true
-    end
+  for place in ipairs(self.probes) do
+    self:find_extent(found, place)
   end
   for _, probe in ipairs(self.probes) do
     if probe.argument.writable then

@@ -77,8 +77,7 @@ end
 ---@param path string
 ---@param force? boolean
 local function refuse_to_overwrite(path, force)
-  -- Unlike a look at the file, a rename also finds a link that leads nowhere.
-  if not (core.file_kind(path) or os.rename(path, path)) then
+  if not paths.exists(path) then
     return
   end
   local is_own = false

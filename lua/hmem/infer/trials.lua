@@ -99,23 +99,25 @@ end
 
 ---An array that the kernel seems not to use may lie behind a flag that random integers never clear.
 function Trials:find_flags()
-  local integers, unused = {}, {}
+  local integers, arrays, unused = {}, {}, {}
   for _, argument in ipairs(self.draft:arrays()) do
     local found, random = self.usual.arrays[argument.label], argument.array.random
-    unused[argument.label] = found and found.extent == 0 and not argument.is_unused or nil
+    if found and found.extent == 0 and not argument.is_unused then
+      table.insert(unused, argument.label)
+    end
     if found and random and not (argument.given or argument.role) and random.max > 1 then
-      integers[argument.label] = { random = { max = 1 } }
+      table.insert(integers, argument)
+      arrays[argument.label] = { random = { max = 1 } }
     end
   end
-  if next(unused) and next(integers) and not self.usual.varies then
-    local found = self.bench:try { n = 4 * self.n, arrays = integers } or self.usual
-    local any_used = lists.filter(lists.sorted_keys(unused), function(label)
-      return found.arrays[label].extent > 0
-    end)[1]
-    for _, argument in ipairs(self.draft:arrays()) do
-      if any_used and integers[argument.label] then
-        argument.array.random, argument.role = { max = 1 }, "flags"
-      end
+  local may_help = unused[1] and integers[1] and not self.usual.varies
+  local found = may_help and self.bench:try { n = 4 * self.n, arrays = arrays }
+  local function is_used(label)
+    return found.arrays[label].extent > 0
+  end
+  if found and lists.first(unused, is_used) then
+    for _, argument in ipairs(integers) do
+      argument.array.random, argument.role = { max = 1 }, "flags"
     end
     self.usual = self:measure { n = self.n }
   end

@@ -48,14 +48,9 @@ programs.origins = setmetatable({}, { __mode = "k" })
 ---@param cache table<string, hmem.Program>
 ---@return string[] keys the most recently used first
 local function by_recency(cache)
-  local keys = {}
-  for key in pairs(cache) do
-    keys[#keys + 1] = key
-  end
-  table.sort(keys, function(a, b)
-    return core.program_details(cache[a]).last_used > core.program_details(cache[b]).last_used
+  return lists.sort_by(lists.sorted_keys(cache), function(key)
+    return -core.program_details(cache[key]).last_used
   end)
-  return keys
 end
 
 ---@param device hmem.Device

@@ -219,7 +219,6 @@ function source.assemble(spec, expand)
   if module then
     return module, path or "the SPIR-V module", "spirv"
   end
-  local directories = lists.append({}, spec.include or {})
   local file
   if path then
     file = disk_file(path)
@@ -228,7 +227,7 @@ function source.assemble(spec, expand)
   end
   local code = includes.flatten {
     file = file,
-    find = header_finder(lists.append(directories, option_directories(spec.options or ""))),
+    find = header_finder(lists.concat(spec.include or {}, option_directories(spec.options or ""))),
     prelude = define_lines(spec.defines or {}),
     expand = expand,
   }
