@@ -145,21 +145,17 @@ end
 ---@param draft hmem.NewDraft
 ---@param offer hmem.OfferInput
 local function add_reals(draft, offer)
-  local variables, changed, count, words = draft.workload.variables, {}, 0, {}
-  local function count_one()
-    count = count + 1
-    return 0
-  end
-  for _, argument in ipairs(draft.arguments) do
+  local variables, count, place, values, words = draft.workload.variables, 0, 0, {}, {}
+  local changed = lists.filter(draft.arguments, function(argument)
     local before = count
     if argument.kind == "value" and not argument.given then
-      with_reals(variables[argument.label], count_one)
+      with_reals(variables[argument.label], function()
+        count = count + 1
+        return 0
+      end)
     end
-    if count > before then
-      table.insert(changed, argument)
-    end
-  end
-  local place, values = 0, {}
+    return count > before
+  end)
   for _, argument in ipairs(changed) do
     values[argument.label] = with_reals(variables[argument.label], function()
       place = place + 1

@@ -215,11 +215,8 @@ local function file_fault(draft, argument, file, input)
     return fault:format(has, kernel.launch.kernel, lengths.describe(shape), name, input.n, advice)
   end
   if argument.role == "indices" and argument.input and file.max >= index_limit(draft, input) then
-    return ("holds the index %d, and n is %d. Indices count from 0. %s"):format(
-      file.max,
-      input.n,
-      advice
-    )
+    local fault = "holds the index %d, and n is %d. Indices count from 0. %s"
+    return fault:format(file.max, input.n, advice)
   end
 end
 

@@ -165,9 +165,8 @@ local function is_constant_size(draft, formula)
 end
 
 ---@param draft hmem.NewDraft
----@param settings table<string, string>
-local function apply_values(draft, settings)
-  local formulas = {}
+local function apply_values(draft)
+  local settings, formulas = draft.job.value, {}
   flags.each_named(draft, settings, function(argument, typed, kernel)
     if argument.kind == "scratch" then
       errors.input("--value: %s takes none; --shape gives its length", argument.name)
@@ -258,6 +257,8 @@ local function apply_version(draft, kernel, version)
   local launch, own, global, sides = kernel.launch, {}, version.given_global, version.given_group
   own.global = global and size_formulas(draft, kernel, global, "--global")
   local dimensions = #(own.global or launch.global)
+  local needs_own_group = version.object
+    and (version.reach.observes_group or dimensions ~= #launch.global)
   if group.canonical(sides or "") == group.AUTO then
     own.group = group.AUTO
   elseif sides then
@@ -265,11 +266,7 @@ local function apply_version(draft, kernel, version)
     if #own.group ~= dimensions then
       errors.input("--group: the launch of %s has %d dimensions", version.file, dimensions)
     end
-  elseif
-    global
-    and version.object
-    and (version.reach.observes_group or dimensions ~= #launch.global)
-  then
+  elseif global and needs_own_group then
     own.group = guess.group(version.object, version.code, dimensions)
   end
   if next(own) then
@@ -327,7 +324,7 @@ function flags.apply(draft)
   for _, kernel in ipairs(draft.kernels) do
     apply_group(draft, kernel)
   end
-  apply_values(draft, job.value)
+  apply_values(draft)
   apply_globals(draft)
   apply_to_arrays(draft)
   -- The rest has no bearing on the original's trials.

@@ -148,10 +148,8 @@ function Rehearsal:grow(n, may_grow)
   end
   local room = math.min(MAX_BYTES, self.device.global_bytes // 32)
   repeat
-    local results = hmem.run(
-      self:scenario { n = n },
-      { axes = { memory = "buffer", tuned = "no" }, samples = 3, warmup = 0 }
-    )
+    local options = { axes = { memory = "buffer", tuned = "no" }, samples = 3, warmup = 0 }
+    local results = hmem.run(self:scenario { n = n }, options)
     local row, failure =
       results.benchmarks[1], results.failed[1] or not sizes[1] and results.skipped[1]
     if failure then
@@ -172,10 +170,8 @@ end
 function Rehearsal:unfitness(input, n)
   local draft = self.draft
   local reasons, failure = draft.step(function()
-    local reason = further_inputs.unfit(
-      self:scenario({ n = n, also_check = { input } }).original(n),
-      self.device
-    )[1]
+    local original = self:scenario({ n = n, also_check = { input } }).original(n)
+    local reason = further_inputs.unfit(original, self.device)[1]
     -- Work-items that overlap may give the same result each time, and another in every variant.
     if not reason and input.variables and not input.arrays and not self.overlaps then
       local variables = lists.merged(draft.workload.variables, input.variables)

@@ -178,20 +178,17 @@ function Trials:find_guard()
     return
   end
   kernel.launch.exact = true
-  if may_be_guarded and names[1] and not (kernel.given_global or kernel.takes_images) then
-    local found = self.bench:try(tiny)
-    local stretched = found and self.bench:try(lists.merged(tiny, { stretch = 2 }))
-    if
-      found
-      and stretched
-      and farther(self.usual, found, 1)[1]
-      and not farther(stretched, found, 1)[1]
-    then
-      local example = text.join(names, "*")
+  if not (may_be_guarded and names[1]) or kernel.given_global or kernel.takes_images then
+    return
+  end
+  local found = self.bench:try(tiny)
+  if found and farther(self.usual, found, 1)[1] then
+    local stretched = self.bench:try(lists.merged(tiny, { stretch = 2 }))
+    if stretched and not farther(stretched, found, 1)[1] then
       if not names[2] then
-        example = "32*" .. example
+        table.insert(names, 1, 32)
       end
-      kernel.larger_global = example .. (",n"):rep(#kernel.launch.global - 1)
+      kernel.larger_global = text.join(names, "*") .. (",n"):rep(#kernel.launch.global - 1)
     end
   end
 end
@@ -213,16 +210,10 @@ function Trials:recognise(argument, sizes, found)
     return per_group
   end
   local formula = lengths.recognise(sizes, extents, math.max(degree, 1))
+  local writes_square = degree == 2 and found[3].changed > 3.6 * found[2].changed
   if not formula then
-    argument.unexplained = ("%s elements where n was %s"):format(
-      text.join(extents),
-      text.join(sizes)
-    )
-  elseif
-    degree == 2
-    and draft:degree(formula) == 1
-    and found[3].changed > 3.6 * found[2].changed
-  then
+    argument.unexplained = text.join(extents) .. " elements where n was " .. text.join(sizes)
+  elseif writes_square and draft:degree(formula) == 1 then
     -- It writes n * n values into a length that grows as n, so its rows lie a fixed distance apart.
     argument.unexplained, argument.side = "", (extents[3] - extents[2]) // (sizes[3] - sizes[2]) - 1
   elseif formula == draft.workload.variables.nonzeros then
@@ -272,16 +263,15 @@ function Trials:measure_three_sizes()
     return { n // 2, n, 2 * n }, { self:measure { n = n // 2 }, self.usual, double }
   end
   for label, array in pairs(double.arrays) do
-    self.bench:make_room(
-      array.extent * (array.extent // math.max(self.usual.arrays[label].extent, 1) + 2)
-    )
+    local growth = array.extent // math.max(self.usual.arrays[label].extent, 1)
+    self.bench:make_room(array.extent * (growth + 2))
   end
   return { n, 2 * n, 4 * n }, { self.usual, double, self:measure { n = 4 * n } }
 end
 
 function Trials:find_lengths()
   local kernel, sizes, trials = self.kernel, self:measure_three_sizes()
-  kernel.varies = trials[1].varies or trials[2].varies or trials[3].varies
+  kernel.varies = lists.first(trials, "varies") ~= nil
   kernel.grows = kernel.takes_images
     or kernel.launch.global[1] == 1
     or farther(trials[3], trials[1], 1)[1] ~= nil

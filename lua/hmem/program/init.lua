@@ -250,15 +250,12 @@ end
 ---@return hmem.Program
 function programs.edit_binary(program, label, edit)
   local details, device = core.program_details(program), program.device
-  return programs.cached(
-    device,
-    table.concat({ label, details.options, details.code }, "\0"),
-    function()
-      local edited = compile(device, details, edit(core.program_binary(program)))
-      core.program_details(edited).edit = edit
-      return edited
-    end
-  )
+  local key = table.concat({ label, details.options, details.code }, "\0")
+  return programs.cached(device, key, function()
+    local edited = compile(device, details, edit(core.program_binary(program)))
+    core.program_details(edited).edit = edit
+    return edited
+  end)
 end
 
 ---The log of one more build of a program, with more code and options. The build is not kept.
@@ -359,7 +356,13 @@ end
 ---@return hmem.Preprocessed
 function programs.preprocessed(program)
   local details = core.program_details(program)
-  details.preprocessed = details.preprocessed or preprocessed.new(details.interface.source)
+  if not details.preprocessed then
+    local offered, found = details.interface, preprocessed.new(details.interface.source)
+    details.preprocessed = found
+    if not (found.gap or offered.declared) then
+      offered.declared = found.declarations -- which spares the build that would find them
+    end
+  end
   return details.preprocessed
 end
 

@@ -11,6 +11,8 @@ local types = require "hmem.program.types"
 
 local interface = {}
 
+local NO_LAYOUT = "%s gives no layout for %s that the host can hold"
+
 ---@class hmem.InterfaceData
 ---@field signatures hmem.Signatures
 ---@field layouts table<string, hmem.TypeLayout>
@@ -184,10 +186,7 @@ function Interface:measure(names)
     elseif measured[name] then
       self.layouts[name] = measured[name]
     else
-      self.unknown[name] = ("%s gives no layout for %s that the host can hold"):format(
-        self.name,
-        name
-      )
+      self.unknown[name] = NO_LAYOUT:format(self.name, name)
     end
   end
 end

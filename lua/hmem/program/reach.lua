@@ -247,11 +247,8 @@ function reach.unknown(why)
   ---@type table<string, any>
   local result = { unknown = why, work_item = {}, dimensions = 0, kernels = {} }
   result.observes_group, result.repeatable = true, false
-  for _, fields in ipairs { GROUP_FIELDS, OTHER_FIELDS } do
-    for field in pairs(fields) do
-      result[field] = true
-    end
-  end
+  lists.assign(result, GROUP_FIELDS)
+  lists.assign(result, OTHER_FIELDS)
   for name in pairs(builtins.WORK_ITEM) do
     result.work_item[name] = { 0, 1, 2 }
   end
@@ -263,7 +260,7 @@ end
 ---@return hmem.ReachNode # all that the kernel reaches, as one
 local function gather(graph, kernel)
   local all = { fields = {}, names = {}, calls = {}, asks = {}, declarations = {} }
-  local queue, seen = lists.append({}, graph.functions[kernel] or {}), {}
+  local queue, seen = lists.concat(graph.functions[kernel] or {}), {}
   local function follow(names, known, index)
     for name in pairs(names) do
       if not known[name] then
@@ -277,9 +274,7 @@ local function gather(graph, kernel)
       seen[node] = true
       follow(node.names, all.names, graph.others)
       follow(node.calls, all.calls, graph.functions)
-      for field in pairs(node.fields) do
-        all.fields[field] = true
-      end
+      lists.assign(all.fields, node.fields)
       lists.append(all.asks, node.asks)
       lists.append(all.declarations, node.declarations)
       all.unknown = all.unknown or node.unknown
@@ -335,9 +330,7 @@ function reach.of(graph, kernel)
     elseif graph.kernels[name] then
       table.insert(called_kernels, name)
     end
-    for _, field in ipairs(fields or {}) do
-      all.fields[field] = true
-    end
+    lists.assign(all.fields, lists.to_set(fields or {}))
   end
 
   local has, work_item, dimensions = all.fields, sum_up(all.asks)
