@@ -281,7 +281,7 @@
 ---@field usable_cpus fun(): integer
 ---@field machine fun(): { host_name: string, cpus: integer, pid: integer }
 ---@field spawn fun(stdout_to_stderr: boolean?, program: string, ...: string): hmem.Process
----@field run_application fun(arguments: string[], environment: string[], streams: { input?: string, output?: string, errors?: string }, tick: function?): integer?, any, string?
+---@field run_application fun(arguments: string[], environment: string[], streams: hmem.Streams, tick: function?): integer?, any, string?
 ---@field hash fun(bytes: string): integer
 ---@field make_link fun(target: string, path: string): boolean?, string?
 ---@field file_stamp fun(path: string): string?, string?

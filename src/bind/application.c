@@ -1,5 +1,6 @@
 /* Runs a user's program in the foreground, for `hmem capture` and `hmem apply`. */
 #include "bind/arguments.h"
+#include "bind/relay.h"
 #include "bind/system.h"
 
 #include <errno.h>
@@ -29,6 +30,8 @@ static char **check_words(lua_State *L, int index, const char *what) {
 /* The files for a program's standard input, output and error. NULL leaves it hmem's own. */
 typedef struct {
     const char *paths[3];
+    const char *recording; /* the file of a relay, which then is the program's input */
+    Relay relay;
 } Streams;
 
 static Streams check_streams(lua_State *L, int index) {
@@ -38,6 +41,8 @@ static Streams check_streams(lua_State *L, int index) {
     for (int i = 0; i < 3; i++)
         if (lua_getfield(L, index, names[i]) != LUA_TNIL)
             streams.paths[i] = check_text(L, lua_gettop(L), names[i]);
+    if (lua_getfield(L, index, "recording") != LUA_TNIL)
+        streams.recording = check_text(L, lua_gettop(L), "recording");
     return streams;
 }
 
@@ -57,6 +62,8 @@ static int start(pid_t *child, char **arguments, char **environment, const Strea
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
+    if (streams->recording)
+        failure = posix_spawn_file_actions_adddup2(&actions, streams->relay.reading, STDIN_FILENO);
     for (int i = 0; i < 3 && !failure; i++) {
         int flags = i == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC;
         if (streams->paths[i])
@@ -71,7 +78,7 @@ static int start(pid_t *child, char **arguments, char **environment, const Strea
 }
 
 /* The stack's slots for run_application's function, and for the error that it raised. */
-enum { TICK = 4, TICK_ERROR, TICK_NANOSECONDS = 4000000 };
+enum { TICK = 4, TICK_ERROR, TICK_NANOSECONDS = 4000000, RELAY_NANOSECONDS = 500000 };
 
 /* Calls the Lua function `tick`. If that raises an error, the program is killed, because it may be
  * waiting for something that the function does. */
@@ -87,14 +94,19 @@ static void tick(lua_State *L, pid_t child) {
 
 /* Waits for the program to end. A signal from a terminal has reached the program already, so only
  * signals that another process sent to hmem are passed on. */
-static bool follow(lua_State *L, pid_t child, const sigset_t *watched, int *status) {
+static bool follow(lua_State *L, pid_t child, Streams *streams, const sigset_t *watched,
+                   int *status) {
     bool interrupted = false;
     siginfo_t signal;
     struct timespec pause = {.tv_nsec = TICK_NANOSECONDS};
-    if (lua_isnil(L, TICK))
+    if (streams->recording)
+        pause.tv_nsec = RELAY_NANOSECONDS;
+    else if (lua_isnil(L, TICK))
         pause = (struct timespec){.tv_sec = 1};
     while (waitpid(child, status, WNOHANG) == 0) {
         tick(L, child);
+        if (streams->recording)
+            relay_step(&streams->relay);
         int number = sigtimedwait(watched, &signal, &pause);
         if (number <= 0 || number == SIGCHLD)
             continue;
@@ -109,8 +121,8 @@ static bool follow(lua_State *L, pid_t child, const sigset_t *watched, int *stat
 
 /* run_application(arguments, environment, streams, tick?) -> the status as a shell gives it,
  * whether hmem was asked to stop meanwhile, and the name of the signal that ended the program; or
- * nil and a message. `streams` may name files as its `input`, `output` and `errors`. `tick` is
- * called often while it runs. */
+ * nil and a message. `streams` may name files as its `input`, `output`, `errors` and `recording`.
+ * `tick` is called often while it runs. */
 static int run_application(lua_State *L) {
     lua_settop(L, TICK);
     lua_pushnil(L);
@@ -124,8 +136,12 @@ static int run_application(lua_State *L) {
         sigaddset(&watched, numbers[i]);
     pthread_sigmask(SIG_BLOCK, &watched, &previous);
     pid_t child = 0;
-    int status = 0, failure = start(&child, arguments, environment, &streams, &previous);
-    bool interrupted = !failure && follow(L, child, &watched, &status);
+    int status = 0, failure = streams.recording ? relay_open(&streams.relay, streams.recording) : 0;
+    if (!failure)
+        failure = start(&child, arguments, environment, &streams, &previous);
+    bool interrupted = !failure && follow(L, child, &streams, &watched, &status);
+    if (streams.recording)
+        relay_close(&streams.relay);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (!lua_isnil(L, TICK_ERROR)) {
         lua_settop(L, TICK_ERROR);

@@ -244,12 +244,13 @@ describe("hmem optimize", function()
         "-c",
         program
       )
-      return support.shell(("%s | %s"):format(feed, hmem_command)), directory
+      return support.shell(("%s | { %s && read rest && echo $rest; }"):format(feed, hmem_command)),
+        directory
     end
 
-    it("gives every run that input, though it never ends, and shows the errors once", function()
-      local run = optimize("yes 1", "true")
-      assert.equal(0, run.status, run.stderr)
+    it("gives every run that input, leaves the rest unread, and shows the errors once", function()
+      local run = optimize("{ echo 1; echo 2; yes 3; }", "true")
+      assert.same({ 0, "2\n" }, { run.status, run.stdout }, run.stderr)
       assert.matches("in turn with and without", run.stderr)
       assert.equal(1, select(2, run.stderr:gsub("chatter\n", "")))
     end)

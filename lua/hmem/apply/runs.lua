@@ -174,7 +174,8 @@ local function run_with(directory, command, changes, checking, how)
   local spool <close> = Spool.create()
   ---@type table<string, string|integer>
   local settings = { spool = spool.path }
-  local watch = { input = how.input and how.input:next(), output = how.output, errors = how.errors }
+  local watch = how.input and how.input:next() or {}
+  watch.output, watch.errors = how.output, how.errors
   lists.assign(settings, how.settings)
   if changes[1] then
     local path, folder = spool.path .. "/plan", assert(core.real_path(directory))

@@ -15,6 +15,14 @@ application.CACHE_SWITCHES = {
   PyOpenCL = { name = "PYOPENCL_NO_CACHE", value = "1" },
 }
 
+---The files of a program's standard streams. It shares those that are left out with this process.
+---@class hmem.Streams
+---@field input? string
+---@field output? string
+---@field errors? string
+---@field recording? string gets what the program reads of this process's standard input, which must be a pipe or a socket
+---@field tick? fun() is called every few milliseconds while the program runs
+
 ---@class hmem.ApplicationRun
 ---@field status integer as a shell gives it
 ---@field signal? string the one that ended it
@@ -75,7 +83,7 @@ end
 ---@param command string[]
 ---@param settings table<string, string|integer|nil> those of src/capture/settings.h, by their names there
 ---@param needs_source boolean
----@param watch? { input?: string, output?: string, errors?: string, tick?: fun() } files for its standard streams, and what to do every few milliseconds while it runs
+---@param watch? hmem.Streams
 ---@return hmem.ApplicationRun
 function application.run(command, settings, needs_source, watch)
   watch = watch or {}

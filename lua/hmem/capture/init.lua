@@ -22,7 +22,7 @@ local SIZE_UNITS = { [""] = 1, k = 1 << 10, m = 1 << 20, g = 1 << 30, t = 1 << 4
 ---@field launch? integer
 ---@field limit? number|string bytes, or a size such as "500M"
 ---@field profile_only? boolean
----@field input? string a file for the program's standard input
+---@field streams? hmem.Streams
 ---@field html? string
 ---@field trace? string
 ---@field observe? fun(record: hmem.Record) follows the writing of the scenarios
@@ -55,7 +55,7 @@ local function choices_of(options)
     launch = "integer|nil",
     limit = "number|string|nil",
     profile_only = "boolean|nil",
-    input = "string|nil",
+    streams = "table|nil",
     html = "string|nil",
     trace = "string|nil",
     observe = "function|nil",
@@ -99,7 +99,7 @@ local function run_application(command, spool, choices)
   if choices.kernel[1] then
     settings.kernels = (" %s "):format(table.concat(choices.kernel, " "))
   end
-  return application.run(command, settings, not choices.profile_only, { input = choices.input })
+  return application.run(command, settings, not choices.profile_only, choices.streams)
 end
 
 ---@param document hmem.Profile

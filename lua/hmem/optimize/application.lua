@@ -98,7 +98,7 @@ function application.optimize(command, options)
   local input <close> = StandardInput.open()
   options.observe { kind = "stage", stage = "capturing" }
   local profile, path =
-    capture(command, { output = options.output, input = input:next(), observe = options.observe })
+    capture(command, { output = options.output, streams = input:next(), observe = options.observe })
   if profile.interrupted or profile.status == 130 then
     core.raise("cancelled", "interrupted")
   end
