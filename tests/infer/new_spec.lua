@@ -316,11 +316,10 @@ describe("hmem new", function()
     )
   end)
 
-  it("asks how to compare a result for each work-group, if that is tuned", function()
+  it("compares a result for each work-group by its total, where that is tuned", function()
     local directory = project { ["solver.cl"] = solver }
-    local new = "hmem new solver.cl -k dot_product -f --tune group=64,256 "
-    asks(pages.shell(directory, new), { "give --compare partial=sum" })
-    shows(succeeds(pages.shell(directory, new .. "--compare partial=sum")), { "compared as sum" })
+    local made = pages.shell(directory, "hmem new solver.cl -k dot_product --tune group=64,256")
+    shows(succeeds(made), { "compared as sum" })
   end)
 
   it("takes arrays and scalars from an archive, and a struct from a file's last axis", function()

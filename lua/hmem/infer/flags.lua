@@ -219,9 +219,8 @@ local function apply_group(draft, kernel)
     end
     launch.group = kernel.group
   end
-  if
-    kernel.object.required_group and integers.product(kernel.group) ~= integers.product(guessed)
-  then
+  local is_other_size = integers.product(kernel.group) ~= integers.product(guessed)
+  if kernel.object.required_group and is_other_size then
     errors.input("--group: %s requires a work-group of %s", launch.kernel, group.label(guessed))
   end
   for d = #kernel.group + 1, #launch.global do

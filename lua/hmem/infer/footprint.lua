@@ -242,27 +242,30 @@ end
 
 ---After a run, finds the part of a probe that it changed, and undoes that.
 ---@param probe hmem.Probe
----@return integer changed how many values
+---@return { changed: integer, total?: number }
 local function find_writes(probe)
   if not probe.argument.writable then
-    return 0
+    return { changed = 0 }
   end
   local function changed_up_to(last)
     local after <close> = probe.live:slice(1, last)
     local before <close> = probe.usual:slice(1, last)
     return core.survey(after, before).changed
   end
-  local changed = changed_up_to(#probe.live)
+  local changed, total = changed_up_to(#probe.live), nil
   if changed > 0 then
     probe.last_written = bisect(1, #probe.live, function(middle)
       return changed_up_to(middle) == changed
     end)
     if changed_up_to(probe.front) == 0 then
       probe.first_written = probe.front + 1
+      local written <close> =
+        probe.live:slice(probe.first_written, probe.last_written - probe.front)
+      total = written.element.scalar and written:summary().sum
     end
     restore(probe, probe.usual, 1, probe.last_written)
   end
-  return changed
+  return { changed = changed, total = total }
 end
 
 ---A maximum shows only a greater value and a minimum only a lesser, so both ends of the range are tried.
@@ -326,6 +329,7 @@ end
 ---@class hmem.ArrayFootprint
 ---@field extent integer how many elements it reached
 ---@field changed integer how many values it changed
+---@field total? number of its values after the launch, as far as it changed them
 ---@field read boolean
 ---@field gaps? boolean it leaves some elements as they were, and reads none
 
@@ -400,7 +404,7 @@ function Bench:measure(input)
   self:set_up(input, owned)
   self:run()
   for _, probe in ipairs(self.probes) do
-    found.arrays[probe.argument.label] = { changed = find_writes(probe) }
+    found.arrays[probe.argument.label] = find_writes(probe)
   end
   self.result = self:run()
   found.digest = text.hash(table.concat(self.result))

@@ -18,8 +18,6 @@ return {
     .. "--global, such as %s",
   unseen_array = "no value of %s changed its result. Give other values with --range; or if that is "
     .. "meant, give each its --shape or the --value NULL",
-  result_per_group = "%s has a result for each work-group, so two work-group sizes cannot be compared. "
-    .. "If only its total counts, give --compare %s=sum; if not, do not tune group",
   result_varies = "its result varies from run to run, so hmem cannot tell how much it reads of %s. "
     .. "Unless a wrong guess makes its work-items race, give each its --shape",
 }

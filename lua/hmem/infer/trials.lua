@@ -193,6 +193,23 @@ function Trials:find_guard()
   end
 end
 
+---A result for each work-group cannot be compared between two work-groups, but its total can, if that
+---stays the same.
+---@param argument hmem.Argument
+function Trials:compare_by_sum(argument)
+  local kernel, usual_group = self.kernel, self.kernel.group
+  local total = self.usual.arrays[argument.label].total
+  if total and self.draft.job.values_of.group and not argument.array.compare then
+    kernel.group = { usual_group[1] // 2, table.unpack(usual_group, 2) }
+    local halved = self.bench:try { n = self.n }
+    kernel.group = usual_group
+    local other = halved and halved.arrays[argument.label].total
+    if other and math.abs(total - other) <= 1e-5 * math.abs(total) then
+      argument.array.compare = "sum"
+    end
+  end
+end
+
 ---@param argument hmem.Argument
 ---@param sizes integer[]
 ---@param found hmem.ArrayFootprint[] at each size
@@ -207,6 +224,7 @@ function Trials:recognise(argument, sizes, found)
     is_per_group = is_per_group and extents[i] == draft:count(per_group, { n = n }, kernel)
   end
   if is_per_group then
+    self:compare_by_sum(argument)
     return per_group
   end
   local formula = lengths.recognise(sizes, extents, math.max(degree, 1))
@@ -338,11 +356,6 @@ function Trials.conclude(draft, kernel)
   local grows, has_effect = kernel.grows or kernel.fixed_global, next(kernel.writes) ~= nil
   for _, argument in ipairs(kernel.arguments) do
     grows = grows or argument.role == "counter"
-    local is_per_group = kernel.writes[argument]
-      and argument.array.shape == lengths.per_group(kernel.launch.global)
-    if is_per_group and draft.job.values_of.group and not argument.array.compare then
-      draft:ask(kernel, "result_per_group", argument.name, argument.name)
-    end
     if draft.has_guessed_length(argument) then
       table.insert(guessed, argument.name)
       if argument.unexplained then
