@@ -1,6 +1,6 @@
--- Guessed inputs are mild, so that the kernel runs: every real is small and positive, and every size is
--- the same round number. Many wrong variants agree on those. This lists further inputs that are harsh
--- in one way each, and varies nothing that the user gave.
+-- The guessed inputs are undemanding, so that the kernel is sure to run: every real is small and
+-- positive, and every size is the same round number. Many wrong variants agree on those. This lists
+-- further inputs that are harsh in one way each, and varies nothing that the user gave.
 local REALS = require "hmem.device.reals"
 local clues = require "hmem.infer.clues"
 local lists = require "hmem.base.lists"
@@ -13,11 +13,12 @@ local also_check = {}
 
 -- More negative than positive, so that a sum of them is negative and does not cancel to a rounding error.
 local WIDE_REALS = { min = -3, max = 2 }
--- As indices, these stay inside the arrays of a trial.
+-- If the kernel uses these as indices, they still stay inside the arrays of a trial.
 local WIDER_INTEGERS = { min = -2000, max = 30000 }
 local SLOWDOWN_OF_A_COUNT, RETRIES = 20, 2
 
--- By the power of n that the largest array has. Each prime leaves the longest tail after fours.
+-- Odd sizes, listed by the power of n with which the largest array grows. Each prime is 3 modulo 4,
+-- so a kernel that works in fours has the most elements left over.
 local PRIMES = {
   { 1019, 1031, 1039, 1051, 1063, 1087, 1091 },
   { 43, 47, 59, 67, 71, 79, 83 },
@@ -28,7 +29,9 @@ local FACTORS, LEAST_UNITS, MOST_WORK = { 2, 3, 5, 7, 11, 13, 17 }, { 32, 32, 16
 ---@param argument hmem.Argument
 ---@return boolean
 local function has_guessed_values(argument)
-  -- Other reals may bring an array into play that no trial saw used. Other integers might run wild.
+  -- An array of reals is varied even if no trial saw it read, because other values may make the
+  -- kernel read it. An array of integers is not, as they could be indices that lead far out of
+  -- bounds.
   local is_unseen = not (argument.written or argument.is_unused) and REALS[argument.element.scalar]
   local is_given = argument.given or argument.input
   return argument.array.random and (argument.read or is_unseen) and not (is_given or argument.role)
@@ -60,7 +63,7 @@ local function harsh_values(argument)
   end
 end
 
----Whether some values make the kernel leave its arrays, or take far longer.
+---Whether some values make the kernel go outside its arrays, or take far longer.
 ---@param trials hmem.Trials
 ---@param input hmem.TrialInput
 ---@return boolean

@@ -10,7 +10,8 @@ local text = require "hmem.base.text"
 
 local flags = {}
 
--- A value is tried at a size at which halves and quarters are whole and a char holds n.
+-- The values of n at which the user's expressions are tested. For a --value, n is such that its
+-- halves and quarters are whole and it fits in a char.
 local FOR_VALUES, FOR_SIZES = { n = 64 }, { n = 1 << 14 }
 
 ---Calls `action` once for each argument that an option names, as NAME or as KERNEL.NAME.
@@ -213,7 +214,8 @@ local function apply_group(draft, kernel)
     launch.group = size_formulas(draft, kernel, typed, "--group")
     kernel.group = expression.sizes(launch.group, draft:variables(FOR_SIZES, kernel), "--group")
   elseif searched and not kernel.object.required_group then
-    -- The original is one of the search's values, so that the search is of just what was asked.
+    -- Make the original's work-group one of the values to search, so that the search tries only
+    -- what the user listed.
     if not lists.find(searched, group.label(guessed)) then
       kernel.group = group.sizes(searched[1]) or guessed
     end
@@ -326,7 +328,7 @@ function flags.apply(draft)
   apply_values(draft)
   apply_globals(draft)
   apply_to_arrays(draft)
-  -- The rest has no bearing on the original's trials.
+  -- The remaining flags do not affect the original's trials.
   local uses_n, first = draft.uses_n, draft.kernels[1]
   for _, work in ipairs { "flops", "bytes" } do
     local typed = job[work][first.launch.kernel] or job[work][""]

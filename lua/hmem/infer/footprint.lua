@@ -1,6 +1,6 @@
--- Runs a kernel on a small problem inside far longer arrays. It wrote an element if that changed, and
--- it read one if changing that changes the result. So helper functions and pointer arithmetic need
--- no understanding.
+-- Runs a kernel on a small problem inside far longer arrays. An element counts as written if it
+-- changed, and as read if changing it changes the result. So hmem need not analyse helper functions
+-- or pointer arithmetic.
 local REALS = require "hmem.device.reals"
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
@@ -113,7 +113,7 @@ local function fill(probe, fields, variables, seed)
     expression.resolve(fields.random, variables), expression.resolve(fields.fill, variables)
   if range then
     probe.ends = { range.min or 0, range.max }
-    -- A loop may step by a real, and an index may be cut from one.
+    -- A real may be a loop's step, or be truncated to an index, so stay above 0 and below 1.
     if REALS[usual.element.scalar] and not range.min then
       probe.ends = { 2 ^ -12, 0.999 }
     end
@@ -129,7 +129,7 @@ local function fill(probe, fields, variables, seed)
     probe.contents = contents
     if range then
       usual:random(seed, range)
-      -- The greatest value reaches farthest when it is an index, so it must not be left to chance.
+      -- If the values are indices, the greatest reaches farthest, so make sure that it occurs.
       local count = math.min(4, #usual - probe.front)
       usual:copy(probe.other:fill(probe.ends[2]), { to = probe.front + 1, count = count })
     else

@@ -4,10 +4,11 @@ local expression = require "hmem.launch.expression"
 local lists = require "hmem.base.lists"
 local text = require "hmem.base.text"
 
--- The products of these differ, and the pitches get the largest.
+-- Each size is a different multiple of a unit. The factors are primes, so that different products
+-- of sizes differ too. Pitches get the largest.
 local FACTORS = { 2, 3, 5, 7, 11, 13, 17 }
 local MOST_SIZES, SMALLEST_UNIT = 4, 8
--- Stand for the sides of the launch of a kernel that has no size among its arguments.
+-- Names for the launch's dimensions, used if none of the kernel's arguments is a size.
 local LAUNCH_SIDES = { "size_x", "size_y", "size_z" }
 
 ---Each way to put names in the place of a formula's n.

@@ -16,14 +16,16 @@ local text = require "hmem.base.text"
 local Trials = {}
 Trials.__index = Trials
 
--- By the power of n that an array could have. The trials go up to four times this.
+-- The smallest n of the trials, listed by the power of n with which an array could grow. The trials
+-- go up to four times this.
 local LEAST_SIZES = { 128, 32, 16, 8 }
 local LEAST_CAPACITY = 1 << 20
 -- A trial launches the kernel a hundred times or more, so one this slow is tried at no larger size.
 local SLOW_SECONDS = 0.003
--- For a stencil with no guard, which reads before its first work-item.
+-- Global offsets to try for a stencil with no bounds check, which reads before its first work-item.
 local OFFSETS = { 1, 2, 4, 8 }
--- For an integer that is compared with something, but is no size.
+-- The value for an integer argument that the kernel compares with something, but that is not a
+-- size.
 local LIMIT = 16
 
 ---@param kernel hmem.DraftKernel
@@ -97,7 +99,8 @@ function Trials:find_offset()
   end
 end
 
----An array that the kernel seems not to use may lie behind a flag that random integers never clear.
+---If the kernel seems not to use an array, the access may depend on a flag that random integers
+---almost never set to 0. So this tries the integer arrays with only 0 and 1.
 function Trials:find_flags()
   local integers, arrays, unused = {}, {}, {}
   for _, argument in ipairs(self.draft:arrays()) do
@@ -164,7 +167,9 @@ function Trials:is_guarded(input, found)
   return true
 end
 
----A launch with no guard must be exact. A guard that shows only at tiny sizes lies beyond the launch.
+---Finds whether the kernel has a guard, a test that makes surplus work-items do nothing. Without
+---one, the launch must not be rounded up. A guard that acts only at tiny sizes has its bound beyond
+---the end of the usual launch.
 function Trials:find_guard()
   local kernel, tiny, names = self.kernel, { n = self.n, variables = {} }, {}
   for i, argument in ipairs(sizes_of(kernel)) do

@@ -253,7 +253,8 @@ function worker.work(job, emit)
     record.failure = rehearsal.run(draft, spec) or record.failure
   end
   rehearsal.share_sizes(drafts)
-  -- A second size shows how it scales, unless the table is long already or a search would double.
+  -- Add a smaller size to show how the kernel scales. Do not if there are several kernels or files,
+  -- whose table is long already, or tunables, whose search would take twice as long.
   local sizes = drafts[1].sizes_run
   if sizes[3] and not (drafts[2] or job.files[2] or job.tune[1]) then
     table.insert(drafts[1].workload.n, 1, sizes[#sizes - 2])

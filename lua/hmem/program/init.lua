@@ -34,7 +34,7 @@ local programs = {}
 ---@field log string
 ---@field kernel_names string
 ---@field last_used number
----@field edit? fun(binary: string): string what made it from the code's binary
+---@field edit? fun(binary: string): string the function that edited its binary, if one did
 ---@field verbose_log? string
 ---@field preprocessed? hmem.Preprocessed
 ---@field interface hmem.Interface
