@@ -180,8 +180,9 @@ size_t run_group(WorkGroup &group, Accesses &accesses, const Pace &pace) {
     Event("group");
     for (size_t stage = 0, limit = pace.steps;;) {
         bool can_run = false;
+        // Thinning needs every warp to have had as many turns, and leaving does not.
         for (Warp &warp : run.warps)
-            can_run |= run.take_turn(warp);
+            can_run |= (!pace.may_thin && run.steps >= limit) || run.take_turn(warp);
         if (!can_run && !run.pass_barrier())
             return run.steps;
         if (run.steps < limit)

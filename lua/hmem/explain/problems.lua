@@ -30,6 +30,9 @@ local LEAST_SHARE = 0.05
 local LEAST_IDLE_SHARE, LEAST_IDLE_INSTRUCTIONS = 0.25, 24
 local LEAST_REPEATED_SHARE = 2 / 3
 local LOW_OCCUPANCY = 0.25
+-- A launch of fewer instructions is over at once, however it is cut up.
+local LEAST_INSTRUCTIONS = 256
+local CORE_CACHE_BYTES = 128 << 10
 -- With fewer work-items, starting the work-groups may take longer than running them.
 local ENOUGH_ITEMS = 256
 
@@ -68,7 +71,8 @@ local function scattering_time(subject, access, rates)
     return nearest
   end
   local last, memory = excess_of(access) * rates.store_sector, 0
-  if access.kind == "load" and model.is_serial then -- a core's cache is too small for a work-group
+  local outgrows_core = model.is_serial and array.moved / subject.traffic.groups > CORE_CACHE_BYTES
+  if access.kind == "load" and outgrows_core then -- a line is gone before its next use
     last = excess_of(access) * rates.load_sector
   elseif access.kind == "load" then
     last = access.fetched * (1 - array.used / array.moved) * rates.load_sector
@@ -230,7 +234,8 @@ function OF_KERNEL.low_occupancy(subject)
   local may_start_slowly = subject.time
     and not subject.model.is_serial
     and 2 * subject.items < ENOUGH_ITEMS
-  if not (occupancy.share < LOW_OCCUPANCY or occupancy.leaves_lanes_empty or may_start_slowly) then
+  local is_low = occupancy.share < LOW_OCCUPANCY or occupancy.leaves_lanes_empty
+  if not (is_low or may_start_slowly) or traffic.instructions < LEAST_INSTRUCTIONS then
     return nil
   end
   local function time(rates)

@@ -30,13 +30,15 @@ local function cooperates(instance, launch)
   return reach.barriers or reach.local_memory
 end
 
+---A chain may launch one kernel many times, and only the first is simulated.
 ---@param instance hmem.Instance
 ---@return hmem.Hazard[]
 local function hazards_of(instance)
-  local hazards = {}
+  local hazards, seen = {}, {}
   instance:restart()
   simulated.each(instance, function(launch)
-    if cooperates(instance, launch) then
+    if not seen[launch.kernel.name] and cooperates(instance, launch) then
+      seen[launch.kernel.name] = true
       lists.append(hazards, find_hazards(simulated.launch(instance, launch)))
     end
   end)

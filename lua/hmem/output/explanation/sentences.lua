@@ -212,11 +212,26 @@ local LIMITS = {
   unknown = "Its time alone does not show what limits it.",
 }
 
+---What most often keeps a CPU from its peaks, where no access does.
+---@param explanation hmem.Explanation
+---@return string?
+local function cause_on_cpu(explanation)
+  if explanation.simulated.barriers > 0 then
+    return "It reaches no peak, probably for its barriers. A core needs no local memory: give each "
+      .. "work-item a run of elements of its own."
+  elseif 2 * explanation.simulated.vector_flops < explanation.flops then
+    return "It reaches no peak, so the compiler probably does not vectorise it. Use vector types, "
+      .. "and several sums side by side."
+  end
+end
+
 ---@param explanation hmem.Explanation
 ---@return string
 function sentences.limit(explanation)
   if explanation.simulated and not (explanation.is_estimated or explanation.problems[1]) then
     return ("It has no problem, so it should be near the limit of %s."):format(explanation.limit)
+  elseif explanation.limit == "latency" and explanation.model == "cpu" then
+    return cause_on_cpu(explanation) or LIMITS.latency
   end
   return LIMITS[explanation.limit]
 end
