@@ -9,6 +9,7 @@
 #include <oclgrind/Kernel.h>
 #include <oclgrind/KernelInvocation.h>
 #include <oclgrind/Program.h>
+#include <oclgrind/WorkItem.h>
 #include <sys/prctl.h>
 
 using namespace oclgrind;
@@ -76,6 +77,15 @@ static void bind_arguments(Kernel &kernel, Accesses &accesses) {
     }
 }
 
+// Whether a kernel has local memory, or reaches a barrier.
+static bool cooperates(const Kernel &kernel) {
+    const InterpreterCache *code = kernel.getProgram()->getInterpreterCache(kernel.getFunction());
+    for (const auto &called : code->m_builtins)
+        if (called.second.name == "barrier")
+            return true;
+    return kernel.getLocalMemorySize() > 0;
+}
+
 // Oclgrind reports accesses only from within its own run of a launch. So this takes over when that
 // run begins its first work-group, and never returns to it.
 class Driver : public Plugin {
@@ -104,7 +114,9 @@ class Driver : public Plugin {
 
     void run_groups() {
         Pace pace = {receive_number(), receive_number(), receive_number() != 0};
-        accesses.wants_private = pace.may_thin;
+        if (pace.seeks_races && !cooperates(*launch->getKernel()))
+            return;
+        accesses.wants_private = !pace.seeks_races;
         size_t budget = receive_number(), spent = 0;
         std::vector<size_t> chosen(receive_number());
         for (size_t &index : chosen)

@@ -11,7 +11,7 @@ endif
 
 all: $(SIMULATOR)
 
-# It takes none of CFLAGS, as a sanitizer cannot follow Oclgrind. main.cpp reaches one private member.
+# It takes none of CFLAGS, as a sanitizer cannot follow Oclgrind. main.cpp reaches two private members.
 $(BUILD)/objects/simulate/%.o: src/simulate/%.cpp | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -O1 $(filter-out -Wstrict-prototypes,$(WARNINGS)) -fno-rtti -fno-access-control \

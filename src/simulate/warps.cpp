@@ -182,12 +182,12 @@ size_t run_group(WorkGroup &group, Accesses &accesses, const Pace &pace) {
         bool can_run = false;
         // Thinning needs every warp to have had as many turns, and leaving does not.
         for (Warp &warp : run.warps)
-            can_run |= (!pace.may_thin && run.steps >= limit) || run.take_turn(warp);
+            can_run |= (pace.seeks_races && run.steps >= limit) || run.take_turn(warp);
         if (!can_run && !run.pass_barrier())
             return run.steps;
         if (run.steps < limit)
             continue;
-        if (!pace.may_thin || stage == 2) {
+        if (pace.seeks_races || stage == 2) {
             Event("cut");
             return run.steps;
         }

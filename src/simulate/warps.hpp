@@ -7,8 +7,8 @@
 
 struct Pace {
     size_t warp_lanes;
-    size_t steps; // of all work-items together, after which a work-group is thinned or left
-    bool may_thin;
+    size_t steps;     // of all work-items together, after which a work-group is thinned or left
+    bool seeks_races; // which a thinned work-group could not show
 };
 
 // Returns the steps that it took. A work-group that outlasts `pace.steps` goes on with one warp,

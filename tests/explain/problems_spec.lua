@@ -4,6 +4,7 @@ local MODELS = require("hmem.device.vendors").MODELS
 local explain_launch = require "hmem.explain.launch"
 local lists = require "hmem.base.lists"
 local scripts = require "hmem.run.script"
+local sentences = require "hmem.output.explanation.sentences"
 local support = require "tests.support"
 
 local RATES = {
@@ -56,6 +57,13 @@ describe("an explanation", function()
 
   it("gives no advice to a kernel that is at the limit in spite of a problem", function()
     assert.same({}, conflict_in(7500).problems)
+  end)
+
+  it("blames the barriers of a kernel that reaches no peak on a CPU", function()
+    local rates = lists.merged(RATES, { cached_line = 0, load_sector = 0, store_sector = 0 })
+    local setting = { model = MODELS.cpu, is_foreign = false, rates = rates }
+    setting.row = { real_time = 1e6 }
+    assert.matches("for its barriers", sentences.limit(explain("bank_conflict", 64, setting)))
   end)
 
   it("speaks of strides and cache lines on a CPU, and of no banks", function()

@@ -34,6 +34,10 @@ describe("the simulator", function()
     end)
   end
 
+  it("does not run a kernel with no local memory and no barrier", function()
+    assert.is_nil(find_hazards(launches.of("out[0] = i;", 256)))
+  end)
+
   for name, body in pairs {
     ["a tree of sums"] = "t[me] = i; for (int s = 32; s; s /= 2) { SYNC if (me < s) t[me] += t[me + s]; }",
     ["one value from all"] = "t[0] = 7; SYNC out[i] = t[0];",

@@ -26,7 +26,7 @@ local function resident_groups(model, items, local_bytes)
   if local_bytes * groups > model.unit_local_kib * 1024 then
     groups, limited_by = model.unit_local_kib * 1024 // local_bytes, "local memory"
   end
-  return math.max(groups, 1), limited_by
+  return math.max(groups --[[@as integer]], 1), limited_by
 end
 
 ---@param subject hmem.Subject without its occupancy

@@ -25,15 +25,16 @@ local runner = require "hmem.run"
 ---@field sum_in_register number
 
 local GROUP_ITEMS, UNIT_ITEMS, LONE_ITEMS, EMPTY_GROUPS = 128, 2048, 32, 1 << 17
+local USUAL_ELEMENTS = 1 << 22
 local LEAST_NANOSECONDS, MOST_TURNS, RUNS = 1e6, 1 << 12, 3
 
----@class hmem.Probe
+---@class hmem.RateProbe
 ---@field items? integer by default, enough to fill the device
 ---@field group? integer
 ---@field elements? integer of its data, a power of two
 ---@field is_cold? boolean its data is filled before each run, which leaves the start of it uncached
 
----@type table<string, hmem.Probe>
+---@type table<string, hmem.RateProbe>
 local PROBES = {
   constant_argument = { elements = 256 },
   sum_in_memory = { items = LONE_ITEMS, elements = 1 << 25, is_cold = true },
@@ -43,11 +44,11 @@ local PROBES = {
 ---Times a kernel of kernels/explain/rates.cl with ever more iterations, until it takes long enough.
 ---@param device hmem.Device
 ---@param name string
----@param probe hmem.Probe
+---@param probe hmem.RateProbe
 ---@param most_turns integer
 ---@return number nanoseconds a turn, of all work-items
 local function time_probe(device, name, probe, most_turns)
-  local elements = probe.elements or 1 << 22
+  local elements = probe.elements or USUAL_ELEMENTS
   local defines = { MASK = elements - 1, TABLE_IS_ARGUMENT = name == "constant_argument" or nil }
   local program <close> =
     device:program { file = paths.bundled_kernel "explain/rates.cl", defines = defines }

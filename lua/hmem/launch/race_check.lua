@@ -1,7 +1,6 @@
 -- A result can be right by luck: a CPU runs a work-group's items in turn, which hides a missing barrier.
 -- So a variant whose work-items cooperate is also run in the simulator.
 local Instance = require "hmem.launch.instance"
-local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local find_hazards = require "hmem.simulate.races"
 local lists = require "hmem.base.lists"
@@ -14,35 +13,47 @@ local simulated = require "hmem.launch.simulated"
 ---@field obstacle? string why it could not
 ---@field failure? string
 
--- NVIDIA's driver reports a few bytes for a kernel that declares none.
-local LEAST_LOCAL_ARRAY_BYTES = 16
-
 local VERBS = { load = "reads", store = "writes", atomic = "updates" }
 
+---@class hmem.RaceFindings
+---@field hazards hmem.Hazard[]
+---@field cooperates? boolean some kernel uses local memory or barriers
+---@field obstacle? string why one of those could not be simulated
+
+---The simulator's compiler tells sooner than the device's whether a kernel needs the check.
+---@param found hmem.RaceFindings
 ---@param instance hmem.Instance
 ---@param launch hmem.BoundLaunch
----@return boolean
-local function cooperates(instance, launch)
-  if core.kernel_usage(launch.kernel).local_bytes >= LEAST_LOCAL_ARRAY_BYTES then
-    return true -- without the build that the next question costs
+local function inspect_launch(found, instance, launch)
+  local ok, outcome = errors.try(function()
+    return find_hazards(simulated.launch(instance, launch))
+  end)
+  if ok and outcome then
+    found.cooperates = true
+    lists.append(found.hazards, outcome)
+  elseif not ok and outcome.kind ~= "unsupported" then
+    errors.rethrow(outcome)
+  elseif not ok then
+    local reach = programs.reach(instance.program, launch.kernel.name)
+    if reach.barriers or reach.local_memory then
+      found.obstacle = outcome.cause
+    end
   end
-  local reach = programs.reach(instance.program, launch.kernel.name)
-  return reach.barriers or reach.local_memory
 end
 
 ---A chain may launch one kernel many times, and only the first is simulated.
 ---@param instance hmem.Instance
----@return hmem.Hazard[]
-local function hazards_of(instance)
-  local hazards, seen = {}, {}
+---@return hmem.RaceFindings
+local function inspect(instance)
+  local found, seen = { hazards = {} }, {}
   instance:restart()
   simulated.each(instance, function(launch)
-    if not seen[launch.kernel.name] and cooperates(instance, launch) then
+    if not seen[launch.kernel.name] then
       seen[launch.kernel.name] = true
-      lists.append(hazards, find_hazards(simulated.launch(instance, launch)))
+      inspect_launch(found, instance, launch)
     end
   end)
-  return hazards
+  return found
 end
 
 ---@type table<hmem.Reference, hmem.Hazard[]>
@@ -58,7 +69,7 @@ local function original_hazards(reference)
     errors.try(function()
       if not reference.problem then
         local original <close> = Instance.open(reference.original, reference.device)
-        of_originals[reference] = hazards_of(original)
+        of_originals[reference] = inspect(original).hazards
       end
     end)
   end
@@ -113,18 +124,11 @@ end
 ---@param reference hmem.Reference
 ---@return hmem.RaceResult
 return function(instance, reference)
-  local is_needed = lists.first(instance.launches, function(launch)
-    return cooperates(instance, launch)
-  end)
-  if not is_needed then
-    return { ran = false }
-  end
-  local ok, outcome = errors.try(hazards_of, instance)
-  if not ok and outcome.kind == "unsupported" then
-    return { ran = false, obstacle = outcome.cause }
-  elseif not ok then
-    errors.rethrow(outcome)
-  end
-  local hazard = outcome[1] and first_unexcused(outcome, original_hazards(reference))
-  return { ran = true, failure = hazard and describe(hazard) .. " (found in the simulator)" }
+  local found = inspect(instance)
+  local hazard = found.hazards[1] and first_unexcused(found.hazards, original_hazards(reference))
+  return {
+    ran = found.cooperates == true and not found.obstacle,
+    obstacle = found.obstacle,
+    failure = hazard and describe(hazard) .. " (found in the simulator)",
+  }
 end

@@ -39,7 +39,7 @@ local MISSING = "hmem was built without Oclgrind; install g++ and liboclgrind-de
 ---@field steps integer no further work-group begins after so many
 ---@field group_steps integer after so many, a work-group is thinned or left
 ---@field warp integer the work-items that take each instruction together
----@field is_literal? boolean the code is not optimised, and a long work-group is left and not thinned
+---@field seeks_races? boolean the code is not optimised, a long work-group is left and not thinned, and none runs if the kernel has no local memory and no barrier
 
 ---One instruction's accesses of one kind to one array.
 ---@class hmem.Site
@@ -82,7 +82,7 @@ end
 local function options_for(options, pace)
   local kept = (" " .. options):gsub("%s%-[^%sDUI]%S*", "")
   -- It would cut from a file's name the folders that it shares with the working directory.
-  return kept .. " -fdebug-compilation-dir=/" .. (pace.is_literal and " -O0" or " -O2")
+  return kept .. " -fdebug-compilation-dir=/" .. (pace.seeks_races and " -O0" or " -O2")
 end
 
 ---The job, in the order in which src/simulate/main.cpp reads it.
@@ -102,8 +102,8 @@ local function words_of(launch, pace)
       table.insert(words, range[1][d] or range[2])
     end
   end
-  local may_thin = pace.is_literal and 0 or 1
-  lists.append(words, { pace.warp, pace.group_steps, may_thin, pace.steps, #pace.groups })
+  local seeks_races = pace.seeks_races and 1 or 0
+  lists.append(words, { pace.warp, pace.group_steps, seeks_races, pace.steps, #pace.groups })
   return lists.append(words, pace.groups)
 end
 

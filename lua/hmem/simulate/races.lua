@@ -2,7 +2,7 @@
 -- of local memory.
 local simulate = require "hmem.simulate"
 
-local GROUP_STEPS, STEPS = 600000, 400000
+local GROUP_STEPS, STEPS = 400000, 300000
 
 ---@class hmem.Hazard
 ---@field code "race"|"divergent_barrier"|"local_overrun"
@@ -102,9 +102,9 @@ end
 ---Runs up to three work-groups, and of a long one only the start. The code is not optimised, as an
 ---optimiser may add loads and remove them.
 ---@param launch hmem.SimulatedLaunch
----@return hmem.Hazard[] # the first of each code on each array
+---@return hmem.Hazard[]? # the first of each code on each array; nil with no local memory and no barrier
 return function(launch)
-  local hazards, has, arrays = {}, {}, {}
+  local hazards, has, arrays, has_run = {}, {}, {}, false
   local function report(code, place, other)
     local key = code .. " " .. (place.array or "")
     if not has[key] then
@@ -115,7 +115,7 @@ return function(launch)
   end
   local listener = {}
   function listener.group()
-    arrays = {}
+    arrays, has_run = {}, true
   end
   function listener.barrier(barrier)
     arrays = {}
@@ -137,7 +137,9 @@ return function(launch)
   end
   local groups = groups_to_check(simulate.count_groups(launch))
   local pace =
-    { groups = groups, steps = STEPS, group_steps = GROUP_STEPS, warp = 32, is_literal = true }
+    { groups = groups, steps = STEPS, group_steps = GROUP_STEPS, warp = 32, seeks_races = true }
   simulate.run(launch, pace, listener)
-  return hazards
+  if has_run then
+    return hazards
+  end
 end

@@ -51,7 +51,7 @@ local WIDEST_ACCESS = 16
 ---@field simulated_groups integer
 ---@field is_partial? boolean a work-item was too long to follow to its end, so the counts are too low
 
----@class hmem.Tally
+---@class hmem.TrafficTally
 ---@field model hmem.HardwareModel
 ---@field accesses table<string|integer, table> in order, and by key
 ---@field arrays table<string|integer, table>

@@ -129,7 +129,7 @@ end
 ---@param explanation hmem.Explanation
 ---@return string
 local function simulated_facts(explanation)
-  local run, model = explanation.simulated, vendors.MODELS[explanation.model]
+  local run, model = assert(explanation.simulated), vendors.MODELS[explanation.model]
   local parts = { units.bytes(explanation.bytes), count(explanation.flops) .. " FLOP" }
   if model.is_serial and explanation.flops > 0 then
     local share = percent(run.vector_flops / explanation.flops)
@@ -370,10 +370,8 @@ local function roofline_of(document)
     end
   end
   local devices = { lists.merged(document.context.devices[1], { peaks = peaks }) }
-  return roofline.charts {
-    benchmarks = points,
-    context = { devices = devices, scenarios = scenarios },
-  }
+  local context = { devices = devices, scenarios = scenarios }
+  return roofline.charts(lists.merged(document, { benchmarks = points, context = context }))
 end
 
 ---@param document hmem.Results
