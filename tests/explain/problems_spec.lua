@@ -1,7 +1,10 @@
 -- The problems and their estimates, with an H200's rates in place of this device's.
 local Instance = require "hmem.launch.instance"
 local MODELS = require("hmem.device.vendors").MODELS
+local count_traffic = require "hmem.simulate.traffic"
 local explain_launch = require "hmem.explain.launch"
+local find_problems = require "hmem.explain.problems"
+local launches = require "tests.simulate.launches"
 local lists = require "hmem.base.lists"
 local scripts = require "hmem.run.script"
 local sentences = require "hmem.output.explanation.sentences"
@@ -43,6 +46,18 @@ describe("an explanation", function()
       end)
     end
   end
+
+  it("joins the lines on which an array has one problem, though each alone is small", function()
+    local lines = {}
+    for k = 1, 30 do
+      lines[k] = ("s += in[(i * 32 + %d) %% 1024];"):format(k)
+    end
+    local launch = launches.of("int s = 0; " .. table.concat(lines, "\n") .. " out[i] = s;", 1024)
+    local subject = { model = MODELS.nvidia, items = 64, occupancy = { share = 1 } }
+    subject.traffic = count_traffic(launch, MODELS.nvidia)
+    local problems = find_problems(subject)
+    assert.same({ 1, "uncoalesced", 30 }, { #problems, problems[1].id, #problems[1].lines })
+  end)
 
   -- 1024² floats are 32768 requests of 31 ways too many, which take 3.96 µs. Memory takes 1.95 µs.
   local function conflict_in(nanoseconds)

@@ -79,7 +79,9 @@ end
 ---@return "launch"|"memory"|"arithmetic"|"cache"|"groups"|"latency"
 function estimate.limit(time, work, rates, subject)
   local limit, least = longest(least_times(work, rates, subject))
-  if limit ~= "launch" and least + rates.launch >= NEAR * time or 2 * rates.launch >= time then
+  if 2 * rates.launch >= time then
+    return "launch"
+  elseif least + rates.launch >= NEAR * time then
     return limit --[[@as any]]
   end
   return "latency"

@@ -68,7 +68,10 @@ local function add_problems(explanation, subject, setting)
   local problems, time, traffic = find_problems(subject), subject.time, subject.traffic
   if not time then
     sort_by(problems, { "excess", "line", "id" })
-    explanation.limit = traffic.flops < LEAST_RIDGE * traffic.bytes and "memory" or "arithmetic"
+    explanation.limit = "memory"
+    if traffic.flops > LEAST_RIDGE * traffic.bytes then
+      explanation.limit = "arithmetic"
+    end
   else
     problems = estimate.savings(problems, subject, setting.rates)
     sort_by(problems, { "saving", "line", "id" })

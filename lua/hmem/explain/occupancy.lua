@@ -42,10 +42,9 @@ return function(subject, compute_units)
     groups, limited_by = resident_groups(model, items, traffic.local_bytes)
     share = math.min(groups * warps / model.unit_warps, 1)
   end
-  if
-    not compute_units and traffic.instructions >= LONG_ITEM_INSTRUCTIONS * traffic.groups * warps
-  then
-    compute_units = traffic.groups < FEWEST_UNITS and FEWEST_UNITS or nil
+  local is_long = traffic.instructions >= LONG_ITEM_INSTRUCTIONS * traffic.groups * warps
+  if not compute_units and is_long and traffic.groups < FEWEST_UNITS then
+    compute_units = FEWEST_UNITS
   end
   local running = traffic.groups
   if compute_units and running < compute_units * groups then

@@ -18,6 +18,7 @@ local lists = require "hmem.base.lists"
 ---@field id string
 ---@field file string
 ---@field line integer
+---@field lines? integer[] all on which its array has it
 ---@field excess number the requests that it adds, each counted by its cost
 ---@field access? hmem.AccessCount
 ---@field time fun(rates: hmem.Rates): number the nanoseconds that those take, if nothing hides them
@@ -169,23 +170,10 @@ local function spilled(subject, requests)
   return { excess = requests * sectors, time = time }
 end
 
----An array is one problem, which stands on the line that indexes it most.
 function OF_ACCESS.spill(access, subject)
   local stays_in_registers = subject.resources and subject.resources.private_bytes == 0
-  if access.space ~= "private" or subject.model.is_serial or stays_in_registers then
-    return nil
-  end
-  local requests, busiest = 0, nil
-  for _, other in ipairs(subject.traffic.accesses) do
-    if other.space == "private" and other.array == access.array then
-      requests = requests + other.requests
-      if not busiest or other.requests * other.cost > busiest.requests * busiest.cost then
-        busiest = other
-      end
-    end
-  end
-  if busiest == access then
-    return spilled(subject, requests)
+  if access.space == "private" and not (subject.model.is_serial or stays_in_registers) then
+    return spilled(subject, access.requests * access.cost)
   end
 end
 
@@ -208,7 +196,7 @@ local OF_KERNEL = {}
 
 ---The compiler tells how many bytes it spills, but not where, nor how often that code runs.
 function OF_KERNEL.spill(subject)
-  local bytes = subject.resources and subject.resources.spill_bytes or 0
+  local bytes = (subject.resources or {}).spill_bytes or 0
   if bytes > 0 then
     local problem = spilled(subject, 2 * warps_of(subject) * bytes / 4)
     problem.place, problem.spill_bytes = line_with_most(subject, "instructions"), bytes
@@ -248,30 +236,63 @@ function OF_KERNEL.low_occupancy(subject)
   return { place = first or traffic.lines[1], excess = excess, time = time }
 end
 
+---Makes one problem of an array's lines that have the same one, as one change cures them all. It
+---stands on the worst line.
+---@param parts hmem.KernelProblem[]
+---@return hmem.KernelProblem
+local function joined(parts)
+  local worst, lines = parts[1], {}
+  for _, part in ipairs(parts) do
+    if part.excess > worst.excess then
+      worst = part
+    end
+    lists.add_once(lines, part.line)
+  end
+  table.sort(lines)
+  local function time(rates)
+    return lists.sum(parts, function(part)
+      return part.time(rates)
+    end)
+  end
+  return lists.merged(worst, { excess = lists.sum(parts, "excess"), lines = lines, time = time })
+end
+
+---@param id string
+---@param subject hmem.Subject
+---@return hmem.KernelProblem[]
+local function access_problems(id, subject)
+  local found, accesses = {}, subject.traffic.accesses
+  for _, access in ipairs(accesses) do
+    local problem = OF_ACCESS[id](access, subject)
+    if problem then
+      local place = { id = id, file = access.file, line = access.line, access = access }
+      table.insert(found, lists.merged(problem, place))
+    end
+  end
+  local whole_cost = lists.sum(accesses, function(access)
+    return access.requests * access.cost
+  end)
+  local by_array = lists.group(found, function(problem)
+    return problem.access.array .. " " .. problem.file
+  end)
+  return lists.filter(lists.map(by_array, joined), function(problem)
+    return problem.excess >= LEAST_SHARE * whole_cost
+  end)
+end
+
 ---@param subject hmem.Subject
 ---@return hmem.KernelProblem[] # in no order
 return function(subject)
-  local problems, whole_cost = {}, 0
-  local function add(id, problem, place)
-    problem.id, problem.file, problem.line, problem.place = id, place.file, place.line, nil
-    table.insert(problems, problem)
-  end
-  for _, access in ipairs(subject.traffic.accesses) do
-    whole_cost = whole_cost + access.requests * access.cost
-  end
-  for _, access in ipairs(subject.traffic.accesses) do
-    for id, find in pairs(OF_ACCESS) do
-      local problem = find(access, subject)
-      if problem and problem.excess >= LEAST_SHARE * whole_cost then
-        problem.access = access
-        add(id, problem, access)
-      end
-    end
+  local problems = {}
+  for id in pairs(OF_ACCESS) do
+    lists.append(problems, access_problems(id, subject))
   end
   for id, find in pairs(OF_KERNEL) do
     local problem = find(subject)
     if problem then
-      add(id, problem, problem.place)
+      local place = problem.place
+      problem.id, problem.file, problem.line, problem.place = id, place.file, place.line, nil
+      table.insert(problems, problem)
     end
   end
   return problems

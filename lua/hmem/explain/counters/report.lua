@@ -62,7 +62,9 @@ function report.options()
   local names = {}
   for _, name in ipairs(lists.sorted_keys(FIGURES)) do
     for _, part in ipairs(FIGURES[name]) do
-      names[#names + 1] = type(part) == "string" and part or nil
+      if type(part) == "string" then
+        table.insert(names, part)
+      end
     end
   end
   return { "--section", "SourceCounters", "--metrics", table.concat(names, ",") }

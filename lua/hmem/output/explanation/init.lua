@@ -67,12 +67,11 @@ end
 ---@param access hmem.AccessCount
 ---@return hmem.KernelProblem?
 local function problem_of(explanation, access)
-  for _, problem in ipairs(explanation.problems) do
-    local is_there = problem.file == access.file and problem.line == access.line
-    if is_there and problem.array == access.array and problem.kind == access.kind then
-      return problem
-    end
-  end
+  return lists.first(explanation.problems, function(problem)
+    local is_of_array = problem.array == access.array and problem.file == access.file
+    local is_at_fault = problem.kind == access.kind or access.cost > access.ideal
+    return is_of_array and is_at_fault and lists.find(problem.lines, access.line)
+  end)
 end
 
 ---A line's number, with its file if the kernel's accesses lie in several.
@@ -81,7 +80,10 @@ end
 local function line_labeller(explanation)
   local has_several = #lists.group(explanation.accesses, "file") > 1
   return function(place)
-    return has_several and sentences.place(place) or tostring(place.line)
+    if has_several then
+      return sentences.place(place)
+    end
+    return tostring(place.line)
   end
 end
 
@@ -139,8 +141,7 @@ local function simulated_facts(explanation)
     )
   end
   if run.barriers > 0 then
-    local remark = model.is_serial and ", each of which splits the loop over work-items" or ""
-    table.insert(parts, ("barriers a work-item: %s%s"):format(count(run.barriers), remark))
+    table.insert(parts, "barriers a work-item: " .. count(run.barriers))
   end
   if not model.is_serial then
     table.insert(parts, ("occupancy %s"):format(percent(run.occupancy)))
@@ -266,7 +267,9 @@ local function row_blocks(document, row, more)
   end
   for _, explanation in ipairs(row.explanation) do
     lists.append(blocks, launch_blocks(explanation))
-    lists.append(blocks, more and more(explanation) or {})
+    if more then
+      lists.append(blocks, more(explanation))
+    end
   end
   for _, other in ipairs(rows) do
     if row.vs_baseline and other ~= row and other.name == row.vs_baseline.baseline then

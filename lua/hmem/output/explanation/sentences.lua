@@ -71,7 +71,10 @@ end
 function PROBLEMS.uncoalesced(_, subject, access)
   local stride, verb = stride_of(access.example.offsets), VERBS[access.kind]
   if subject.model.is_serial then
-    local apart = stride and ("has a stride of %s"):format(units.bytes(stride)) or "is scattered"
+    local apart = "is scattered"
+    if stride then
+      apart = "has a stride of " .. units.bytes(stride)
+    end
     return (
       "Each %s of %s %s, so %d of them touch %s cache lines where %s would do, and cannot be one "
       .. "vector. Make the innermost loop, or dimension 0, walk along memory, or work in blocks that "
@@ -191,7 +194,11 @@ end
 ---@param subject hmem.Subject
 ---@return string
 function sentences.problem(problem, subject)
-  return PROBLEMS[problem.id](problem, subject, problem.access)
+  local sentence = PROBLEMS[problem.id](problem, subject, problem.access)
+  if problem.lines and problem.lines[2] then
+    return ("%s This goes for lines %s."):format(sentence, table.concat(problem.lines, ", "))
+  end
+  return sentence
 end
 
 local LIMITS = {
@@ -217,8 +224,8 @@ local LIMITS = {
 ---@return string?
 local function cause_on_cpu(explanation)
   if explanation.simulated.barriers > 0 then
-    return "It reaches no peak, probably for its barriers. A core needs no local memory: give each "
-      .. "work-item a run of elements of its own."
+    return "It reaches no peak, probably for its barriers, which split the loop over work-items. "
+      .. "A core needs no local memory: give each work-item a run of elements of its own."
   elseif 2 * explanation.simulated.vector_flops < explanation.flops then
     return "It reaches no peak, so the compiler probably does not vectorise it. Use vector types, "
       .. "and several sums side by side."
