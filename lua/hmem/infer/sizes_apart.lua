@@ -134,7 +134,8 @@ return function(trials)
   local function labels(role)
     return lists.map(draft:with_role(role), "label")
   end
-  local sizes, sides = labels "size", kernel.launch.global
+  local sides = kernel.launch.global --[[@as string[] ]]
+  local sizes = labels "size"
   local launches = namings(text.join(sides), sizes, true)
   local has_own_sides = not sizes[1] and sides[2] and sides[1] == "n"
   if has_own_sides then

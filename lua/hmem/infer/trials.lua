@@ -113,12 +113,14 @@ function Trials:find_flags()
       arrays[argument.label] = { random = { max = 1 } }
     end
   end
-  local may_help = unused[1] and integers[1] and not self.usual.varies
-  local found = may_help and self.bench:try { n = 4 * self.n, arrays = arrays }
+  if self.usual.varies or not (unused[1] and integers[1]) then
+    return
+  end
+  local found = self.bench:try { n = 4 * self.n, arrays = arrays } or self.usual
   local function is_used(label)
     return found.arrays[label].extent > 0
   end
-  if found and lists.first(unused, is_used) then
+  if lists.first(unused, is_used) then
     for _, argument in ipairs(integers) do
       argument.array.random, argument.role = { max = 1 }, "flags"
     end
