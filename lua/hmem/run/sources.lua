@@ -14,6 +14,11 @@ local MAX_BYTES = 64 << 20
 -- Stands for the folder that holds hmem's own kernels and scenarios.
 local BUNDLED = "hmem:"
 local bundle = paths.directory(paths.kernels) .. "/"
+-- These only check and calibrate, so an upgrade that changes them makes no row stale.
+local NOT_MEASURED = {
+  [BUNDLED .. "kernels/runner/cache_size.cl"] = true,
+  [BUNDLED .. "kernels/runner/probes.cl"] = true,
+}
 
 -- Marks the checksum of a file's bytes. Any other hash is of its text, whatever its line endings.
 local BINARY = "cksum:"
@@ -113,7 +118,7 @@ function sources.checker(script)
     end
     for _, name in ipairs(lists.sorted_keys(hashes)) do
       local is_binary = tostring(hashes[name]):sub(1, #BINARY) == BINARY
-      if hash_now(tostring(name), is_binary) ~= hashes[name] then
+      if not NOT_MEASURED[name] and hash_now(tostring(name), is_binary) ~= hashes[name] then
         return name
       end
     end
