@@ -11,8 +11,8 @@ namespace {
 
 // The instructions that a warp runs before the next has its turn.
 const size_t TURN = 1024;
-// Sending and costing a request takes about as long as this many steps.
-const size_t REQUEST_STEPS = 16;
+// Sending and reading a request or a barrier takes about as long as this many steps.
+const size_t EVENT_STEPS = 16;
 
 struct Lane {
     WorkItem *item;
@@ -68,7 +68,7 @@ struct Group {
                 warp[i].barrier = &instruction;
         }
         accesses.item = -1;
-        steps += active.size() + REQUEST_STEPS * accesses.send(instruction);
+        steps += active.size() + EVENT_STEPS * accesses.send(instruction);
         if (!instruction.is_free) {
             if (instruction.issued == 0)
                 executed.push_back(&instruction);
@@ -131,6 +131,7 @@ struct Group {
             }
         if (!barrier)
             return false;
+        steps += EVENT_STEPS;
         Event("barrier")
             .text("file", barrier->file)
             .number("line", barrier->line)
@@ -178,6 +179,7 @@ std::vector<Warp> warps_of(WorkGroup &group, size_t lanes) {
 size_t run_group(WorkGroup &group, Accesses &accesses, const Pace &pace) {
     Group run = {group, accesses, warps_of(group, pace.warp_lanes)};
     Event("group");
+    size_t stages = pace.warp_lanes > 1 ? 2 : 1;
     for (size_t stage = 0, limit = pace.steps;;) {
         bool can_run = false;
         // Thinning needs every warp to have had as many turns, and leaving does not.
@@ -187,7 +189,7 @@ size_t run_group(WorkGroup &group, Accesses &accesses, const Pace &pace) {
             return run.steps;
         if (run.steps < limit)
             continue;
-        if (pace.seeks_races || stage == 2) {
+        if (pace.seeks_races || stage == stages) {
             Event("cut");
             return run.steps;
         }

@@ -69,7 +69,9 @@ local function add_problems(explanation, subject, setting)
   if not time then
     sort_by(problems, { "excess", "line", "id" })
     explanation.limit = "memory"
-    if traffic.flops > LEAST_RIDGE * traffic.bytes then
+    if traffic.is_partial then
+      explanation.limit = "unknown"
+    elseif traffic.flops > LEAST_RIDGE * traffic.bytes then
       explanation.limit = "arithmetic"
     end
   else

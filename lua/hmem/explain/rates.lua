@@ -25,6 +25,7 @@ local runner = require "hmem.run"
 ---@field sum_in_register number
 
 local GROUP_ITEMS, UNIT_ITEMS, LONE_ITEMS, EMPTY_GROUPS = 128, 2048, 32, 1 << 17
+local PEAK_SECONDS = 0.3
 local USUAL_ELEMENTS = 1 << 22
 local LEAST_NANOSECONDS, MOST_TURNS, RUNS = 1e6, 1 << 12, 3
 
@@ -82,7 +83,7 @@ end
 ---@return number|hmem.Peaks
 local function measure(device, name)
   if name == "peaks" then
-    local document = runner.collect("peaks", { device = device, samples = 5, warmup = 1 })
+    local document = runner.collect("peaks", { device = device, time = PEAK_SECONDS })
     local failure = document.failed[1] or document.skipped[1]
     return roofline.peaks(document.benchmarks, device.name)
       or errors.runtime("the device's peaks cannot be measured: %s", failure.reason)

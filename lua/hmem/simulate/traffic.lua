@@ -49,7 +49,7 @@ local WIDEST_ACCESS = 16
 ---@field local_bytes integer
 ---@field groups integer
 ---@field simulated_groups integer
----@field is_partial? boolean a work-item was too long to follow to its end, so the counts are too low
+---@field is_partial? boolean a work-item was too long to follow to its end, so the counts are unsure
 
 ---@class hmem.TrafficTally
 ---@field model hmem.HardwareModel

@@ -156,7 +156,7 @@ local function simulated_facts(explanation)
     facts = facts .. ", a size that is assumed, as the runtime chooses"
   end
   if run.is_partial then
-    facts = facts .. ". A work-item was too long to follow to its end, so the totals are too low"
+    facts = facts .. ". A work-item was too long to follow to its end, so the totals are unsure"
   end
   return facts
 end

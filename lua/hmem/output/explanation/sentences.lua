@@ -235,7 +235,8 @@ end
 ---@param explanation hmem.Explanation
 ---@return string
 function sentences.limit(explanation)
-  if explanation.simulated and not (explanation.is_estimated or explanation.problems[1]) then
+  local is_by_counts = not (explanation.is_estimated or explanation.problems[1])
+  if explanation.simulated and is_by_counts and explanation.limit ~= "unknown" then
     return ("It has no problem, so it should be near the limit of %s."):format(explanation.limit)
   elseif explanation.limit == "latency" and explanation.model == "cpu" then
     return cause_on_cpu(explanation) or LIMITS.latency
