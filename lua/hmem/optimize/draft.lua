@@ -18,7 +18,7 @@ local PRAGMA_TOKENS = 4
 ---@field subject hmem.Subject
 ---@field text string
 ---@field found hmem.Declarations
----@field declaration hmem.Declaration the kernel's definition
+---@field declaration hmem.FileScopeDeclaration the kernel's definition
 ---@field kernel hmem.Declarator
 ---@field edits table<integer, { before: string, token?: string, after: string, takes_gap?: boolean }> by token
 ---@field conditions hmem.Conditions

@@ -21,7 +21,7 @@ local signature = require "hmem.program.signature"
 ---@field text string the source as its compiler sees it; empty if that is not known
 ---@field undefines string lines that keep the macros of the options from expanding in that text again
 ---@field found hmem.Declarations of the text
----@field unused_functions hmem.Declaration[] those of `found` that the kernel does not reach
+---@field unused_functions hmem.FileScopeDeclaration[] those of `found` that the kernel does not reach
 ---@field is_called boolean by another function
 ---@field has_loose_math boolean the program's own options let the compiler reorder its real arithmetic
 ---@field reach hmem.Reach
