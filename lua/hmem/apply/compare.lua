@@ -37,6 +37,7 @@ local CHUNK_BYTES = 1 << 20
 ---@field rounds? integer
 ---@field wall_time? hmem.TimeComparison
 ---@field kernel_time? hmem.TimeComparison missing if no launch was timed
+---@field has_staged? boolean a run with the changes staged a transfer
 ---@field transfer_time? hmem.TimeComparison of the uploads and downloads
 ---@field kernels? hmem.KernelComparison[] the slowest first
 ---@field build_time? integer of the builds that only hmem causes, in a run with the changes
@@ -147,6 +148,7 @@ local function conclude(sides, warm_up, count_builds)
       end
       return time
     end),
+    has_staged = lists.sum(sides.with, "staged_transfers") > 0,
     transfer_time = compare_times(sides, function(run)
       return run.transfer_time
     end),

@@ -117,10 +117,10 @@ end
 ---@param is_final boolean
 ---@return boolean
 local function holds_up(times, is_final)
-  return times ~= nil
-    and (
-      times.verdict == "faster" or not is_final and times.verdict == "unclear" and times.ratio < 1
-    )
+  if times and times.verdict == "unclear" and not is_final then
+    return times.ratio < 1
+  end
+  return times ~= nil and times.verdict == "faster"
 end
 
 ---Drops what a comparison does not bear out.
@@ -129,7 +129,9 @@ end
 ---@return boolean is_settled nothing was dropped, and nothing is unclear
 function Confirmation:weigh(comparison, is_final)
   local is_settled = true
-  if self.settings then
+  if not comparison.has_staged then -- The figures are already those without staging.
+    self.settings, self.report.staged_transfers = nil, nil
+  else
     self.report.staged_transfers = comparison.transfer_time
     is_settled = holds_up(comparison.transfer_time, true)
     if not holds_up(comparison.transfer_time, is_final) then
