@@ -10,9 +10,3 @@ $(PEERS)/capture_%: tests/peers/capture_%.c tests/capture/harness.h
 
 bench-capture: all $(BUILD)/tests/capture_app $(PEERS)/capture_plain $(CAPTURE_CLBLAST)
 	$(BUILD)/hmem tests/peers/capture.lua -- $(BENCH_FLAGS)
-
-# What capture adds to two workloads. BENCH_FLAGS may name another build's command, to run beside it.
-BENCHES += capture-cost
-
-bench-capture-cost: all $(PEERS)/capture_sizes
-	$(BUILD)/hmem tests/peers/capture_cost.lua -- 3 $(BENCH_FLAGS)

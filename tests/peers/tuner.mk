@@ -1,5 +1,5 @@
-# The tuner: its guided search beside the exhaustive one, and what building ahead saves.
-BENCHES += tuner tuner-cold
+# The tuner: its guided search beside the exhaustive one.
+BENCHES += tuner
 
 TUNER_SIZE ?= 1152
 CORES = $(shell nproc)
@@ -9,7 +9,3 @@ bench-tuner-builds: all
 
 bench-tuner: bench-tuner-builds
 	$(BUILD)/hmem $(BENCH_FLAGS) tests/peers/tuner.lua -- $(BUILD)/hmem $(PEERS) $(TUNER_SIZE)
-
-# Beside --builders 0, or beside another build: make bench BENCH=tuner-cold OTHER=path/to/hmem
-bench-tuner-cold: all
-	$(BUILD)/hmem $(BENCH_FLAGS) tests/peers/tuner_cold.lua -- $(BUILD)/hmem $(OTHER)
