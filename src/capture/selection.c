@@ -12,7 +12,7 @@
  * because a launch could not be captured. */
 enum { MAX_TRIALS = 3, MAX_POSTPONEMENTS = 100 };
 /* A launch is much longer than another at this many times its time, plus the nanoseconds by which
- * times jitter. On a CPU, another process may take a whole turn in the middle of a launch. */
+ * times jitter. On a CPU, waking the threads and touching new pages are part of a launch. */
 enum { LONGER_FACTOR = 3, JITTER = 20000, CPU_JITTER = 2000000 };
 /* A snapshot of at most CHEAP_BYTES is always worth taking. A kernel may spend ALLOWANCE_BYTES on
  * further sizes before each has to show that it is worth its cost. */
@@ -107,7 +107,7 @@ static Motive choose(Selection *selection, const Attempt *attempt, const Launch 
     }
     bool is_affordable = attempt->bytes <= CHEAP_BYTES || work_of(tally) >= attempt->bytes;
     if (size->trials_of_time < MAX_TRIALS && is_affordable && tally->timed &&
-        much_longer(launch, tally->time / tally->timed, size->kept.time)) {
+        much_longer(launch, tally->time / tally->timed, size->kept.effort)) {
         size->trials_of_time++;
         return TRIAL;
     }
@@ -205,7 +205,8 @@ static bool complete_if_better(Attempt *attempt, const Launch *launch, cl_event 
     Snapshot *snapshot = &attempt->snapshot;
     if (!attempt->obstacle)
         attempt->obstacle = snapshot_wait(snapshot, launch, event);
-    bool wins = attempt->motive == REPLACEMENT || much_longer(launch, snapshot->time, kept->time);
+    bool wins =
+        attempt->motive == REPLACEMENT || much_longer(launch, snapshot->effort, kept->effort);
     if (attempt->obstacle || (!wins && kept->changed))
         return false;
     attempt->obstacle = snapshot_after(snapshot, launch);

@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <time.h>
 
 typedef struct {
     char text[64];
@@ -77,6 +78,12 @@ static const char *save(Snapshot *snapshot, const Queue *beside,
     return obstacle;
 }
 
+static uint64_t processor_time(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
 const char *snapshot_before(Snapshot *snapshot, const Launch *launch) {
     static _Atomic uint64_t count;
     *snapshot = (Snapshot){.id = ++count};
@@ -92,7 +99,10 @@ const char *snapshot_before(Snapshot *snapshot, const Launch *launch) {
     for (size_t k = 0; k < snapshot->region_count; k++)
         bytes += HEADER_BYTES + snapshot->regions[k].bytes;
     obstacle = reserve(snapshot, bytes);
-    return obstacle ? obstacle : save(snapshot, launch->queue, save_before);
+    if (!obstacle)
+        obstacle = save(snapshot, launch->queue, save_before);
+    snapshot->processor_time_before = processor_time();
+    return obstacle;
 }
 
 const char *snapshot_wait(Snapshot *snapshot, const Launch *launch, cl_event event) {
@@ -102,6 +112,9 @@ const char *snapshot_wait(Snapshot *snapshot, const Launch *launch, cl_event eve
     if (QUERY(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_START, start) &&
         QUERY(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END, finish) && finish > start)
         snapshot->time = finish - start;
+    uint64_t used = processor_time() - snapshot->processor_time_before;
+    bool was_delayed = device_is_cpu(launch->queue->device) && used < snapshot->time;
+    snapshot->effort = was_delayed ? used : snapshot->time;
     return NULL;
 }
 

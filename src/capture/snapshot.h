@@ -15,7 +15,9 @@ typedef struct {
     uint64_t bytes;  /* its share of the limit */
     uint64_t needed; /* what it asked for, when that was too much */
     uint64_t time;   /* the launch's, on the device */
-    bool changed;    /* the launch changed some memory */
+    uint64_t effort; /* the same, without what other processes took of a CPU meanwhile */
+    uint64_t processor_time_before;
+    bool changed; /* the launch changed some memory */
 } Snapshot;
 
 /* The three steps: before the launch is made, once it is made, and once it has ended. */
