@@ -9,6 +9,7 @@ local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local profile = require "hmem.capture.profile"
+local text = require "hmem.base.text"
 local tree = require "hmem.capture.tree"
 
 -- Where --profile-only writes when the folder holds an earlier capture's scenarios.
@@ -158,12 +159,20 @@ function Directory:has_capture()
   return (errors.try(profile.read, self.path))
 end
 
----Takes the checksums of a finished part of the draft, while a worker goes on with the rest.
----@param name string of a folder in the draft
-function Directory:checksum_early(name)
-  for _, inner in ipairs(tree.names_in(self.draft .. "/" .. name)) do
-    local entry = name .. "/" .. inner
-    self.checksums[entry] = checksum(self.draft .. "/" .. entry)
+---Takes the checksums of the files in a finished folder of the draft. Starting a process takes longer
+---than reading most of them, so one process does them all.
+---@param folder? string by default the draft itself
+function Directory:take_checksums(folder)
+  local prefix = folder and text.shell_quote(folder .. "/") or ""
+  local command = ("(cd %s && cksum -- %s*) 2>/dev/null"):format(
+    text.shell_quote(self.draft),
+    prefix
+  )
+  local pipe <close> = assert(io.popen(command))
+  for sum, entry in pipe:read("a"):gmatch "(%d+) %d+ ([^\n]+)\n" do
+    if paths.is_file(self.draft .. "/" .. entry) then -- cksum prints a sum for a folder too
+      self.checksums[entry] = sum
+    end
   end
 end
 
@@ -214,6 +223,7 @@ end
 ---@return string path of the profile
 function Directory:install(document)
   document.files, document.file_stamps = json.object {}, json.object {}
+  self:take_checksums()
   self:list_files(document, self.draft, entries_of(self.draft))
   local drafted = self:draft_profile(document)
   if self.keeps_earlier then

@@ -45,7 +45,7 @@ function Workers:run(orders, after_record)
     if record.kind == "replays" then
       finished = finished + 1
       for _, launch in ipairs(orders[finished].launches) do
-        self.directory:checksum_early(launch.stem)
+        self.directory:take_checksums(launch.stem)
       end
       self:settle(orders[finished], record.replays)
     elseif record.kind == "testing_caches" then
