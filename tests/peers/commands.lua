@@ -48,7 +48,7 @@ function Place:run(command)
   local succeeded = os.execute(("%s(%s) >output 2>errors && times >times"):format(prelude, command))
   local run = { wall = core.now() - started, processor = 0, output = self:read "output" }
   if not succeeded then
-    error(self:read("errors"):sub(-400) .. run.output:sub(-400), 0)
+    error(self.build .. "\n" .. self:read("errors"):sub(-400) .. run.output:sub(-400), 0)
   end
   for minutes, seconds in self:read("times"):gmatch "(%d+)m([%d.]+)s" do
     run.processor = run.processor + 60 * minutes + seconds
@@ -83,7 +83,7 @@ end
 ---The builds take turns, so that a change in the machine's load meets both.
 local function measure(row)
   local scratch <close>, places = tree.temporary(), {}
-  for i, build in ipairs(builds) do
+  for i, build in ipairs(row.is_own_only and { builds[1] } or builds) do
     places[i] = setmetatable({ build = build, path = scratch.path .. "/" .. i, runs = {} }, Place)
     tree.make_private(places[i].path)
     if row.prepare then

@@ -1,5 +1,6 @@
 -- The rows of commands.lua. A row's `command` runs in a folder that `prepare` has filled. Its `check`
--- raises an error if the result is wrong, and may return a remark. Any release must be able to run it.
+-- raises an error if the result is wrong, and may return a remark.
+-- Rows use only what the last release has, so that it can run beside this build.
 local hmem = require "hmem"
 local json = require "hmem.base.json"
 local lists = require "hmem.base.lists"
@@ -133,7 +134,7 @@ add("launch", LAUNCHES .. " -q --json result.json", function(place)
   verified_rows(place)
   local c, lua = table.unpack(document(place).benchmarks)
   return ("%.2f µs over C's"):format((lua.real_time - c.real_time) / c.params.steps / 1e3)
-end)
+end, { is_own_only = true }) -- steps.lua uses the inner parts of the stepper
 
 local NORMALS = [[
 local hmem = require "hmem"
