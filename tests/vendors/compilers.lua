@@ -97,6 +97,12 @@ describe("AMD's and Intel's compilers", function()
       programs[#programs + 1] =
         { path = paths.bundled_kernel(file), code = '#line 1 "/', files = { file } }
     end
+    local rates = support.read(paths.bundled_kernel "explain/rates.cl")
+    programs[#programs + 1] = {
+      path = support.file("rates.cl", "#define MASK 255\n" .. rates),
+      code = '#line 1 "/',
+      files = { "explain/rates.cl" },
+    }
     local built = {}
     for _, program in ipairs(programs) do
       local is_new = false
