@@ -188,10 +188,12 @@ function Trials:find_guard()
   if not (may_be_guarded and names[1]) or kernel.given_global or kernel.takes_images then
     return
   end
+  -- With no guard, tiny sizes make work-items write over each other. The result then varies, and what
+  -- such a trial seems to reach is chance.
   local found = self.bench:try(tiny)
-  if found and farther(self.usual, found, 1)[1] then
+  if found and not found.varies and farther(self.usual, found, 1)[1] then
     local stretched = self.bench:try(lists.merged(tiny, { stretch = 2 }))
-    if stretched and not farther(stretched, found, 1)[1] then
+    if stretched and not stretched.varies and not farther(stretched, found, 1)[1] then
       if not names[2] then
         table.insert(names, 1, 32)
       end
