@@ -3,6 +3,15 @@
 # The build uses every core and prints only its problems. V=1 shows each command.
 MAKEFLAGS += $(if $(filter 0,$(MAKELEVEL)),--jobs=$(shell nproc)) $(if $(V),,--silent)
 
+# Several goals are made one after another, each by a make of its own. So `make setup test` compiles
+# nothing, and looks for no header, until the packages are there.
+ifneq ($(word 2,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+.PHONY: $(MAKECMDGOALS)
+$(MAKECMDGOALS):
+	$(MAKE) --no-print-directory $@
+else
+
 BUILD ?= build
 CFLAGS ?= -O3 -g
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes $(WERROR)
@@ -36,13 +45,13 @@ LUA_ENV = LUA_PATH_5_4='$(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua;$(CURDIR)/?
 all: $(BUILD)/hmem $(BUILD)/libhmem.a $(BUILD)/$(SONAME) $(BUILD)/lib/hmem/core.so
 
 # A launch makes some fifty calls into Lua, and -fno-plt saves a jump in each.
-$(BUILD)/objects/%.o: src/%.c | $(filter setup,$(MAKECMDGOALS))
+$(BUILD)/objects/%.o: src/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -fno-plt -fvisibility=hidden -MMD -MP -c $< -o $@
 
 # The products are linked for the checkout, and again by install.mk. Only location.o differs.
 $(BUILD)/location.o: LUA_DIRECTORY = $(CURDIR)/lua
-%/location.o: src/location.c src/location.h | $(filter setup,$(MAKECMDGOALS))
+%/location.o: src/location.c src/location.h
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -fvisibility=hidden -DLUA_DIRECTORY='"$(LUA_DIRECTORY)"' -c $< -o $@
 
@@ -87,3 +96,5 @@ clean:
 include src/capture/capture.mk src/simulate/simulate.mk src/clblast/clblast.mk install.mk tests/tests.mk $(addprefix tests/,capture/capture.mk apply/apply.mk optimize/optimize.mk)
 -include tests/peers/peers.mk
 -include $(wildcard $(BUILD)/objects/*.d $(BUILD)/objects/*/*.d)
+
+endif

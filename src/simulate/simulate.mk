@@ -4,15 +4,14 @@
 SIMULATOR_OBJECTS = $(patsubst src/%.cpp,$(BUILD)/objects/%.o,$(wildcard src/simulate/*.cpp))
 HAS_OCLGRIND := $(shell $(CXX) $(CPPFLAGS) -E -x c++ -include oclgrind/Plugin.h /dev/null >/dev/null 2>&1 && echo yes)
 
-# `make setup` installs both before anything is compiled.
-ifneq ($(HAS_OCLGRIND)$(filter setup,$(MAKECMDGOALS)),)
+ifneq ($(HAS_OCLGRIND),)
 SIMULATOR = $(BUILD)/lib/hmem/simulator
 endif
 
 all: $(SIMULATOR)
 
 # It takes none of CFLAGS, as a sanitizer cannot follow Oclgrind. main.cpp reaches two private members.
-$(BUILD)/objects/simulate/%.o: src/simulate/%.cpp | $(filter setup,$(MAKECMDGOALS))
+$(BUILD)/objects/simulate/%.o: src/simulate/%.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -O1 $(filter-out -Wstrict-prototypes,$(WARNINGS)) -fno-rtti -fno-access-control \
 	    -Isrc -Isrc/simulate/stub $(CPPFLAGS) -MMD -MP -c $< -o $@
