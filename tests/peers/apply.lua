@@ -2,7 +2,7 @@
 local core = require "hmem.core"
 local files = require "hmem.base.files"
 local hmem = require "hmem"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 local quote = require("hmem.base.text").shell_quote
 
 local ROUNDS, BATCHES = 9, 30

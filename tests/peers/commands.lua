@@ -5,7 +5,7 @@ local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local quote = require("hmem.base.text").shell_quote
 local stats = require "hmem.stats"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 
 local parser = argparse "commands"
 parser:argument("rows", "only these, such as report-100, or report for both"):args "*"

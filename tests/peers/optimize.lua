@@ -2,7 +2,7 @@
 local hmem = require "hmem"
 local runs = require "hmem.apply.runs"
 local text = require "hmem.base.text"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 
 local parser = require "argparse" "optimize"
 parser:argument("commands"):args "*"

@@ -5,7 +5,7 @@ local lists = require "hmem.base.lists"
 local plan = require "hmem.apply.plan"
 local runs = require "hmem.apply.runs"
 local stats = require "hmem.stats"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 
 local compare = {}
 

@@ -7,7 +7,7 @@ local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local plan = require "hmem.apply.plan"
 local text = require "hmem.base.text"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 
 local export = {}
 

@@ -3,6 +3,7 @@
 local errors = require "hmem.base.errors"
 local json_lines = require "hmem.base.json_lines"
 local paths = require "hmem.base.paths"
+local text = require "hmem.base.text"
 
 -- CheckState, and the struct Exchange.
 local RUNNING, BITS_DIFFER, OVERRAN, FAULTED, PASSED, UNDECIDED, REJECTED = 1, 2, 3, 4, 5, 6, 7
@@ -54,9 +55,7 @@ local function number_of(argument, parameter)
   if not (parameter.order and argument.raw_bytes) then
     return nil
   end
-  local bytes = argument.raw_bytes:gsub("..", function(pair)
-    return string.char(tonumber(pair, 16))
-  end)
+  local bytes = text.from_hex(argument.raw_bytes)
   if parameter.order == "real" then
     local format = ({ [4] = "f", [8] = "d" })[#bytes]
     return format and ("%.9g"):format((format:unpack(bytes)))

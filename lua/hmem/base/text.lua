@@ -112,6 +112,14 @@ function text.hash(value)
   return ("%016x"):format(core.hash(value))
 end
 
+---@param hex string two hexadecimal digits for each byte
+---@return string bytes
+function text.from_hex(hex)
+  return (hex:gsub("..", function(pair)
+    return string.char(tonumber(pair, 16))
+  end))
+end
+
 ---One word for a POSIX shell, whatever it holds.
 ---@param word string
 ---@return string

@@ -4,7 +4,7 @@ local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
 local json_lines = require "hmem.base.json_lines"
 local paths = require "hmem.base.paths"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 
 local binaries = {}
 

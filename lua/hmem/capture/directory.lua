@@ -10,7 +10,7 @@ local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
 local profile = require "hmem.capture.profile"
 local text = require "hmem.base.text"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 
 -- Where --profile-only writes when the folder holds an earlier capture's scenarios.
 local SIDE_PROFILE = "profile-only.json"

@@ -8,7 +8,7 @@ local files = require "hmem.base.files"
 local includes = require "hmem.program.includes"
 local paths = require "hmem.base.paths"
 local text = require "hmem.base.text"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 
 ---A source or a header. Its identity is the hash of its text.
 ---@class hmem.CapturedFile: hmem.SourceFile

@@ -2,6 +2,7 @@
 -- kernel's signature says what they are.
 local errors = require "hmem.base.errors"
 local images = require "hmem.device.images"
+local text = require "hmem.base.text"
 
 local launch_table = {}
 
@@ -205,9 +206,7 @@ end
 ---@param hex string
 ---@return any
 function Description:value(place, hex)
-  local bytes = hex:gsub("..", function(pair)
-    return string.char(tonumber(pair, 16))
-  end)
+  local bytes = text.from_hex(hex)
   local ok, value = pcall(function()
     local holder <close> = self.device:array(assert(self.kernel:type(place)), 1, "host")
     local read = holder:write(bytes):read()[1]

@@ -7,7 +7,7 @@ local paths = require "hmem.base.paths"
 local sites = require "hmem.capture.sites"
 local standalone = require "hmem.capture.standalone"
 local text = require "hmem.base.text"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 local units = require "hmem.base.units"
 
 local replays = {}

@@ -4,7 +4,7 @@ local core = require "hmem.core"
 local json_lines = require "hmem.base.json_lines"
 local lists = require "hmem.base.lists"
 local paths = require "hmem.base.paths"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 
 -- The fields of ledger.h's two structs, and spool.h's one. Each is a 64-bit word, and a tally
 -- has unused ones at its end.

@@ -12,7 +12,7 @@ local script = require "hmem.launch.script_writer"
 local sites = require "hmem.capture.sites"
 local standalone = require "hmem.capture.standalone"
 local stored_launch = require "hmem.capture.stored_launch"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 
 local worker = {}
 

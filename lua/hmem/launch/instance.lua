@@ -297,9 +297,7 @@ local function raw_bytes(hex)
   if type(hex) ~= "string" or #hex % 2 == 1 or hex:find "%X" then
     errors.misuse "`raw_bytes` takes two hexadecimal digits for each byte"
   end
-  return core.bytes((hex:gsub("..", function(pair)
-    return string.char(tonumber(pair, 16))
-  end)))
+  return core.bytes(text.from_hex(hex))
 end
 
 ---An argument is read by its parameter's declaration.

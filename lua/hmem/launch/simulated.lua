@@ -7,6 +7,7 @@ local images = require "hmem.device.images"
 local lists = require "hmem.base.lists"
 local programs = require "hmem.program"
 local signature = require "hmem.program.signature"
+local text = require "hmem.base.text"
 local vendors = require "hmem.device.vendors"
 
 local simulated = {}
@@ -57,11 +58,7 @@ local function value_bytes(instance, launch, index)
   elseif parameter.kind == "sampler" then
     return sampler_bytes(given)
   elseif type(given) == "table" and given.raw_bytes then
-    return (
-      given.raw_bytes:gsub("..", function(pair)
-        return string.char(tonumber(pair, 16))
-      end)
-    )
+    return text.from_hex(given.raw_bytes)
   end
   local holder <close> = instance.device:array(assert(launch.kernel:type(index)), 1, "host")
   return holder:write({ launch.arguments[index] }):tobytes()

@@ -6,7 +6,7 @@ local errors = require "hmem.base.errors"
 local lists = require "hmem.base.lists"
 local plan = require "hmem.apply.plan"
 local runs = require "hmem.apply.runs"
-local tree = require "hmem.capture.tree"
+local tree = require "hmem.base.tree"
 local wording = require "hmem.output.optimization"
 
 local SHOWN_ERROR_BYTES = 2000

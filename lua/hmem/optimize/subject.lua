@@ -6,6 +6,7 @@ local probe = require "hmem.program.probe"
 local programs = require "hmem.program"
 local reach = require "hmem.program.reach"
 local signature = require "hmem.program.signature"
+local text = require "hmem.base.text"
 
 ---A scalar or vector argument that has the same value in every launch.
 ---@class hmem.FixedScalar
@@ -111,9 +112,7 @@ local function scalar_of(launch, position, value, device)
   end
   local scalar = { position = position, type = element.scalar, lanes = element.lanes }
   if type(declared) == "table" and declared.raw_bytes then
-    scalar.bytes = declared.raw_bytes:gsub("..", function(pair)
-      return string.char(tonumber(pair, 16))
-    end)
+    scalar.bytes = text.from_hex(declared.raw_bytes)
   elseif type(value) ~= "userdata" then
     local one <close> = device:array(element, 1, "host")
     scalar.bytes = one:fill(value):tobytes()

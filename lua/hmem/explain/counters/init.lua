@@ -11,6 +11,7 @@ local ptx = require "hmem.explain.counters.ptx"
 local report = require "hmem.explain.counters.report"
 local simulated = require "hmem.launch.simulated"
 local text = require "hmem.base.text"
+local tree = require "hmem.base.tree"
 
 local counters = {}
 
@@ -19,22 +20,6 @@ local NOT_INSTALLED = "ncu is not on the PATH; it comes with NVIDIA's Nsight Com
 local NOT_PERMITTED = "this user may not read the GPU's counters; run as root, or put "
   .. "`options nvidia NVreg_RestrictProfilingToAdminUsers=0` in a file of /etc/modprobe.d and "
   .. "restart the machine; a container needs --cap-add SYS_ADMIN"
-
----@return { path: string } # a folder of the user's alone, which goes when it is closed
-local function temporary_folder()
-  local path = os.tmpname()
-  os.remove(path)
-  files.make_directories(path)
-  core.set_permissions(path, tonumber("700", 8))
-  return setmetatable({ path = path }, {
-    __close = function()
-      for _, file in ipairs(paths.glob(path, "*")) do
-        os.remove(file)
-      end
-      os.remove(path)
-    end,
-  })
-end
 
 ---CUDA numbers NVIDIA's devices in the order in which their OpenCL platform lists them.
 ---@param device hmem.Device
@@ -132,7 +117,7 @@ end
 ---@param bound hmem.BoundLaunch
 ---@return hmem.Counters
 function counters.read(instance, bound)
-  local folder <close> = temporary_folder()
+  local folder <close> = tree.temporary()
   local ok, launch = errors.try(counters.prepare, instance, bound, folder.path)
   bound.kernel:launch(bound.options)
   if not ok then

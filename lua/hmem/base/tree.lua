@@ -1,4 +1,4 @@
--- The folders and files of a capture. They hold the application's data, so they are private.
+-- Folders and files that hold a user's data, such as a capture's, and so are private.
 local core = require "hmem.core"
 local errors = require "hmem.base.errors"
 local files = require "hmem.base.files"
