@@ -26,16 +26,17 @@
 #define WGMMA 0 // 1 in a kernel for Hopper's tensor cores
 #endif
 
-// The first six change from call to call, and src/gemm/plans.c sets them by position. They are few,
-// as each costs NVIDIA's driver a hundredth of a launch. `places` has four numbers for each of C, A
-// and B: an offset, the distance between rows and that between products, all in elements, and a
-// spare. `scales` is alpha and beta. The last is part of the plan. A launch computes a piece of the
-// batch: piece.lo is its first row, column and product, and piece.hi is its m, n, k and number of
-// products. The bits of piece.s3 say whether A is transposed, whether B is, and whether all is
-// aligned.
+// The first six change from call to call, and src/gemm/plans.c sets them by position. They are few
+// and small, as each costs NVIDIA's driver a hundredth of a launch.
+//
+//     places   in elements: the offsets of C, A and B; their distances between products; and their
+//              distances between rows, of which C's and A's are the low and the high half of .s6
+//     scales   alpha and beta
+//     piece    the part of the batch that this launch computes: its first row, column and product;
+//              a bit each for A transposed, B transposed and all aligned; its m, n, k and products
 #define PRODUCT_PARAMETERS                                                                         \
     global real *restrict c, global const real *restrict a, global const real *restrict b,         \
-        global uchar *restrict workspace, ulong16 places, JOIN(REAL, 2) scales, uint8 piece
+        global uchar *restrict workspace, ulong8 places, JOIN(REAL, 2) scales, uint8 piece
 
 #if VECTOR == 4
 typedef real4 Vector;
@@ -98,20 +99,27 @@ INLINE void ask_cache(global const real *element) {
 #endif
 }
 
-INLINE Lines lines_of(global const real *data, ulong4 at, bool along_terms, ulong product,
-                      uint first, uint count) {
-    Lines lines = {data + at.x + product * at.z, (uint)at.y, count, along_terms};
+INLINE Lines lines_from(uint first, Lines lines) {
     lines.data = term_of(lines, first, 0);
     return lines;
 }
 
+INLINE Product product_of(global real *c, global const real *a, global const real *b, ulong8 places,
+                          JOIN(REAL, 2) scales, uint8 piece, uint index) {
+    const ulong3 starts = places.s012 + (piece.s2 + index) * places.s345;
+    const uint c_pitch = (uint)places.s6, a_pitch = places.s6 >> 32, b_pitch = (uint)places.s7;
+    return (Product){lines_from(piece.s0, (Lines){a + starts.y, a_pitch, piece.s4, A_ALONG_TERMS}),
+                     lines_from(piece.s1, (Lines){b + starts.z, b_pitch, piece.s5, B_ALONG_TERMS}),
+                     piece.s6,
+                     c + starts.x + (size_t)piece.s0 * c_pitch + piece.s1,
+                     c_pitch,
+                     scales.x,
+                     scales.y,
+                     ANY_ALIGNMENT ? piece.s3 & 4 : VECTOR == 4};
+}
+
 // Product number `index` of the launch's piece.
-#define PRODUCT(index)                                                                             \
-    ((Product){lines_of(a, places.s4567, A_ALONG_TERMS, piece.s2 + (index), piece.s0, piece.s4),   \
-               lines_of(b, places.s89ab, B_ALONG_TERMS, piece.s2 + (index), piece.s1, piece.s5),   \
-               piece.s6,                                                                           \
-               c + places.s0 + (piece.s2 + (index)) * places.s2 + piece.s0 * places.s1 + piece.s1, \
-               (uint)places.s1, scales.x, scales.y, ANY_ALIGNMENT ? piece.s3 & 4 : VECTOR == 4})
+#define PRODUCT(index) product_of(c, a, b, places, scales, piece, index)
 
 // C is read only if beta is not zero.
 INLINE void write_inside(const Product *p, size_t row, size_t column, real sum) {

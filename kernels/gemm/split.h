@@ -15,18 +15,20 @@
 #include "bfloat.h"
 
 #define NARROW_PARTS 2
-#define WIDE_PARTS 3
 #define PART_SIZE 16        // uint4 that one part takes in a unit
 #define NARROW_TOP 14       // the exponent of a scaled line's largest magnitude
 #define MIN_EXPONENT (-126) // keeps a scale finite
 #define SMALL 0x1p7f        // a narrow magnitude under this adds little to |A|·|B|
 #define LOSSY 0x1p-2f       // under this the low half is subnormal, and up to 2^-25 is lost
-#define MIN_TERMS 32        // a shorter sum in fp32 rounds so little that the split would show
+
+// With fewer large terms, a sum in fp32 rounds so little that the narrow form's lost bit would
+// show.
+#define FEW_TERMS 16
 
 typedef struct __attribute__((aligned(16))) {
     int exponent; // the narrow form is the line divided by 2^exponent
     uint small;   // how many elements are under SMALL
-    uint lossy;   // at least as many as are under LOSSY and not zero; more than k for Inf or NaN
+    uint lossy;   // at least as many as are under LOSSY and not zero; over k rules that form out
     uint wide;    // what packing did about the wide form
 } Line;
 
@@ -44,7 +46,7 @@ typedef struct __attribute__((aligned(16))) {
 // column added together. The lossy terms cost at most lossy × 2^-25 × 2^15, and the k - small terms
 // with two large factors put at least 2^14 each into |A|·|B|: the loss is then under 2^-24 of it.
 INLINE bool splits_accurately(ulong small_plus_lossy, bool any_lossy, uint k) {
-    return k >= MIN_TERMS && (!any_lossy || small_plus_lossy <= k);
+    return !any_lossy || small_plus_lossy <= k;
 }
 
 // A counter that no split sum uses. It is not zero once packing has met a row that is likely to
@@ -139,12 +141,10 @@ INLINE bool write_wide(const Packed *packed, uint line, uint run, float8 terms, 
     const float scale = power_of_two(-wide_exponent(exponent));
     const float least = NEVER_UNDERFLOWS * power_of_two(wide_exponent(exponent));
     global uint4 *to = packed->wide + place_of_run(WIDE_PARTS, packed->lines, line, run);
-    float2 x = terms.s01 * scale, y = terms.s23 * scale, z = terms.s45 * scale,
-           w = terms.s67 * scale;
+    const Parts parts = split_in_three(terms * scale);
     UNROLLED(part, WIDE_PARTS) {
-        const uint4 words = (uint4)(take_part(&x), take_part(&y), take_part(&z), take_part(&w));
         if (run < packed->runs)
-            to[part * PART_SIZE] = words;
+            to[part * PART_SIZE] = parts.at[part];
     }
     return least > 0 && least_rank(UINT_MAX, terms) < rank_of(least);
 }

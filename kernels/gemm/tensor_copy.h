@@ -1,7 +1,9 @@
 // Copies a tile's terms as they are into a ring of STAGES stages in local memory, TILE_K at a time.
 // A stage has the TILE_M rows and then the TILE_N columns, each in the layout of its array.
+//
+// COPIERS items share the work. One copy moves a `run` of elements: a CHUNK, or a single one.
 
-#define RUN (VECTOR == 4 ? CHUNK : 1) // elements in one copy
+#define COPIER ((uint)get_local_id(0) % COPIERS)
 
 // Sizes in local memory, in elements. The padding gives the lanes that read together banks of their
 // own. An operand has room for the larger of its two layouts.
@@ -10,7 +12,7 @@
 #define A_SIZE SIDE_SIZE(TILE_M)
 #define STAGE (A_SIZE + SIDE_SIZE(TILE_N))
 
-// An item's share of one operand's copies for one step. The work-group forms a grid over the array.
+// An item's share of one operand's copies for one step. The copiers form a grid over the array.
 typedef struct {
     global const real *from;
     size_t from_step;
@@ -18,12 +20,12 @@ typedef struct {
     int rows_left;
 } Copier;
 
-INLINE Copier aim(local real *side, Lines lines, uint count, uint first, uint first_term, uint k) {
+INLINE Copier aim(local real *side, Lines lines, int run, uint count, uint first, uint first_term,
+                  uint k) {
     const bool along_terms = lines.along_terms;
-    const uint id = get_local_id(0),
-               down = along_terms ? GROUP * RUN / TILE_K : GROUP * RUN / count;
-    const int x = along_terms ? id * RUN % TILE_K : id * RUN % count;
-    const int y = along_terms ? id * RUN / TILE_K : id * RUN / count;
+    const uint id = COPIER, down = along_terms ? COPIERS * run / TILE_K : COPIERS * run / count;
+    const int x = along_terms ? id * run % TILE_K : id * run % count;
+    const int y = along_terms ? id * run / TILE_K : id * run / count;
     const int lines_left = lines.count - first, terms_left = k - first_term;
     const bool is_inside = x < (along_terms ? terms_left : lines_left);
     return (Copier){term_of(lines, first, first_term) + (size_t)y * lines.pitch + x,
@@ -34,23 +36,32 @@ INLINE Copier aim(local real *side, Lines lines, uint count, uint first, uint fi
                     is_inside ? (along_terms ? lines_left : terms_left) - y : 0};
 }
 
+#define COPY(way, bytes)                                                                           \
+    __asm__ volatile("{ .reg .pred outside; setp.le.s32 outside, %2, %3;\n"                        \
+                     "cp.async." way ".shared.global [%0], [%1], %4, outside; }"                   \
+                     :                                                                             \
+                     : "r"(copier->to + i * copier->to_step), "l"(copier->from),                   \
+                       "r"(copier->rows_left), "r"(i * copier->down), "n"(bytes))
+
 // Starts copy number `i`, which must be the next. What lies past an edge becomes zeros.
-INLINE void copy(Copier *copier, int i) {
-    __asm__ volatile("{ .reg .pred outside; setp.le.s32 outside, %2, %3;\n"
-#if VECTOR == 4
-                     "cp.async.cg.shared.global [%0], [%1], %4, outside; }"
-#else
-                     "cp.async.ca.shared.global [%0], [%1], %4, outside; }"
-#endif
-                     :
-                     : "r"(copier->to + i * copier->to_step), "l"(copier->from),
-                       "r"(copier->rows_left), "r"(i * copier->down), "n"(RUN * sizeof(real)));
+INLINE void copy(Copier *copier, int run, int i) {
+    if (run == CHUNK)
+        COPY("cg", sizeof(Chunk));
+    else
+        COPY("ca", sizeof(real));
     copier->from += copier->from_step;
 }
 
-// Waits until every item's copies have arrived, but for those of its latest steps.
-#define await_step(pending_steps)                                                                  \
-    do {                                                                                           \
-        __asm__ volatile("cp.async.wait_group %0;" ::"n"(pending_steps) : "memory");               \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                              \
-    } while (0)
+// Ends a step's copies.
+INLINE void commit_copies(void) {
+    __asm__ volatile("cp.async.commit_group;");
+}
+
+// Arrives at an mbarrier once all of this item's copies so far are complete.
+INLINE void fire_after_copies(uint signal) {
+    __asm__ volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(signal) : "memory");
+}
+
+// Waits until this item's copies have arrived, but for those of its latest steps.
+#define await_copies(pending_steps)                                                                \
+    __asm__ volatile("cp.async.wait_group %0;" ::"n"(pending_steps) : "memory")

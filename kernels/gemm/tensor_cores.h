@@ -53,6 +53,13 @@ INLINE uint4 load_matrices(local const uint4 *line) {
     return (uint4)(x, y, z, w);
 }
 
+// The products of parts that matter, for each of some slabs of 16 terms, the smallest first. Part 0
+// is the highest.
+#define EACH_PRODUCT(parts, slabs)                                                                 \
+    UNROLLED(turn, parts) UNROLLED(column_part, parts) UNROLLED(d, slabs) if (ROW_PART(parts) >= 0)
+#define ROW_PART(parts) ((parts)-1 - turn - column_part)
+#define IS_FIRST_PRODUCT (turn + column_part + d == 0)
+
 #if !WGMMA
 
 #define DECLARE_PRODUCT_REGISTERS() (void)0
@@ -90,9 +97,9 @@ DEFINE_MMA(mma_bf16, "bf16")
 #define QUOTE(text) #text
 #define TEXT_OF(macro) QUOTE(macro)
 
-// The start of an instruction that adds some terms to the product. Its operands follow.
-#define WGMMA_OF(terms, type)                                                                      \
-    SM_90A "wgmma.mma_async.sync.aligned.m64n" TEXT_OF(TILE_N) "k" terms ".f32." type "." type     \
+// The start of an instruction that adds 16 terms to the product. Its operands follow.
+#define WGMMA_OF(type)                                                                             \
+    SM_90A "wgmma.mma_async.sync.aligned.m64n" TEXT_OF(TILE_N) "k16.f32." type "." type            \
                                                                " {" JOIN(REGISTERS_, TILE_N) "}, "
 
 // The same place, but one that the compiler keeps in a register. It would otherwise ask the
@@ -110,21 +117,32 @@ INLINE ulong describe(uint matrices, uint pitch) {
     return as_ulong((uint2)(matrices, pitch));
 }
 
-// Waits until an mbarrier signal has fired for an even lap of its ring (0), or an odd one (1).
+// A signal is an mbarrier, given by its address. It fires once in each lap of a ring, when `count`
+// items have arrived.
+INLINE void open_signal(uint signal, uint count) {
+    __asm__ volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(signal), "r"(count) : "memory");
+}
+
+INLINE void fire(uint signal) {
+    __asm__ volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(signal) : "memory");
+}
+
+// Waits until a signal has fired for an even lap (0), or an odd one (1). A new signal counts as
+// having fired for an odd one.
 INLINE void await(uint signal, uint lap) {
     uint has_fired;
     do {
-        __asm__ volatile(
-            "{ .reg .pred fired; mbarrier.try_wait.parity.shared.b64 fired, [%1], %2;\n"
-            "selp.u32 %0, 1, 0, fired; }"
-            : "=r"(has_fired)
-            : "r"(signal), "r"(lap)
-            : "memory");
+        __asm__ volatile("{ .reg .pred fired;\n"
+                         "mbarrier.try_wait.parity.shared.b64 fired, [%1], %2;\n"
+                         "selp.u32 %0, 1, 0, fired; }"
+                         : "=r"(has_fired)
+                         : "r"(signal), "r"(lap)
+                         : "memory");
     } while (!has_fired);
 }
 
-// Makes what this item stored visible to wgmma, from the next barrier on.
-INLINE void publish_columns(void) {
+// Makes what this item stored visible to wgmma and to bulk copies, from the next barrier on.
+INLINE void publish_stores(void) {
     __asm__ volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 

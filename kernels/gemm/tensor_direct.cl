@@ -2,7 +2,7 @@
 // or too many to repay it. Three bfloat16 parts hold a float exactly, and six of their nine
 // products matter:
 //
-//     a·b ≈ (low·high + high·low + middle·middle) + (middle·high + high·middle) + high·high
+//     a·b ≈ (low·high + middle·middle + high·low) + (middle·high + high·middle) + high·high
 //
 // Tensor cores truncate as they add, so they only sum one step of 16 terms, from zero and
 // small products first. The running sums are kept outside them, where additions round to nearest.
@@ -45,12 +45,10 @@
 
 // Sizes in local memory, in uint4. A plane is one part of one step of the tile's columns.
 #define PLANE (32 * COLUMN_BLOCKS)
-#define STAGE_SIZE (3 * PLANE)
+#define STAGE_SIZE (WIDE_PARTS * PLANE)
 
 // Times 2^16, every bit of a subnormal float is within bfloat16's range.
 #define USUAL_EXPONENT 16
-
-enum { HIGH, MIDDLE, LOW };
 
 // A lane's share of a block of lines: where its next step is, and the last step that it read.
 typedef struct {
@@ -58,10 +56,6 @@ typedef struct {
     int terms_left;
     float4 terms[2];
 } Reader;
-
-typedef struct {
-    uint4 at[3]; // in the order of registers that tensor cores take for 16 rows
-} Parts;
 
 INLINE void start_reader(Reader *reader, Lines lines, uint first, uint k) {
     const uint lane = get_local_id(0) % 32, line = first + lane / 4 * 2, term = lane % 4 * 4;
@@ -105,19 +99,16 @@ INLINE void read_step(Reader *reader, Lines lines) {
     }
 }
 
-INLINE void split(Parts *parts, const Reader *reader, float scale) {
-    const float4 first = reader->terms[0] * scale, second = reader->terms[1] * scale;
-    float2 x = first.lo, y = second.lo, z = first.hi, w = second.hi;
-    UNROLLED(part, 3) {
-        parts->at[part] = (uint4)(take_part(&x), take_part(&y), take_part(&z), take_part(&w));
-    }
+// The parts are in the order of registers that tensor cores take for 16 rows.
+INLINE Parts split(const Reader *reader, float scale) {
+    const float4 first = reader->terms[0], second = reader->terms[1];
+    return split_in_three((float8)(first.lo, second.lo, first.hi, second.hi) * scale);
 }
 
 // Splits a block of columns into its place in a stage: two units of 8 lines, one after the other.
 INLINE void stage_columns(local uint4 *block, const Reader *reader, float scale) {
-    Parts parts;
-    split(&parts, reader, scale);
-    UNROLLED(part, 3) {
+    const Parts parts = split(reader, scale);
+    UNROLLED(part, WIDE_PARTS) {
         block[part * PLANE + get_local_id(0) % 32] = parts.at[part].xzyw;
     }
 }
@@ -126,15 +117,11 @@ INLINE void add_step(float4 *sums, const Parts *rows, local const uint4 *stage) 
     UNROLLED(block, COLUMN_BLOCKS) {
         local const uint4 *columns = stage + 32 * block + get_local_id(0) % 32;
         float4 first = 0, second = 0;
-#define ADD(row_part, column_part)                                                                 \
-    first = mma_bf16(rows->at[row_part], columns[column_part * PLANE].xy, first),                  \
-    second = mma_bf16(rows->at[row_part], columns[column_part * PLANE].zw, second)
-        ADD(LOW, HIGH);
-        ADD(HIGH, LOW);
-        ADD(MIDDLE, MIDDLE);
-        ADD(MIDDLE, HIGH);
-        ADD(HIGH, MIDDLE);
-        ADD(HIGH, HIGH);
+        EACH_PRODUCT(WIDE_PARTS, 1) {
+            const uint4 row = rows->at[ROW_PART(WIDE_PARTS)], column = columns[column_part * PLANE];
+            first = mma_bf16(row, column.xy, first);
+            second = mma_bf16(row, column.zw, second);
+        }
         sums[2 * block] += first;
         sums[2 * block + 1] += second;
     }
@@ -168,9 +155,8 @@ INLINE void add_scaled(float4 *sums, const Operands *of, int2 exponents, local u
 #pragma unroll 1
     for (uint step = 0; step < steps; step++) {
         local uint4 *stage = stages + step % 2 * STAGE_SIZE;
-        Parts row_parts;
         EACH_BLOCK stage_columns(stage + 32 * (i * WARPS + warp), &columns[i], scales.y);
-        split(&row_parts, &rows, scales.x);
+        const Parts row_parts = split(&rows, scales.x);
         read_step(&rows, of->rows);
         EACH_BLOCK read_step(&columns[i], of->columns);
         barrier(CLK_LOCAL_MEM_FENCE);

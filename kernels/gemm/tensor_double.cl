@@ -34,6 +34,7 @@
 
 #define TEAM ((TILE_M / WARP_M) * (TILE_N / WARP_N))
 #define GROUP (32 * TEAM * SLICES)
+#define COPIERS GROUP
 #define EIGHTS (TILE_K / SLICES / 8) // of a warp in a step; an even number
 #define TILE_ROWS TILE_M
 #define TILE_COLUMNS TILE_N
@@ -43,6 +44,8 @@
 #include "tensor_tile.h"
 
 #include "tensor_copy.h"
+
+#define RUN (VECTOR == 4 ? CHUNK : 1)
 
 // How many copies an item makes in a step, and the multiplications among which they are spread. In
 // one burst they would fill the queue that reads of local memory share, and leave the cores idle.
@@ -56,20 +59,25 @@ typedef struct {
 
 INLINE Copiers aim_at_step(local real *stages, const Product *p, uint top, uint left, uint step) {
     local real *stage = stages + step % STAGES * STAGE;
-    return (Copiers){aim(stage, p->a, TILE_M, top, step * TILE_K, p->k),
-                     aim(stage + A_SIZE, p->b, TILE_N, left, step * TILE_K, p->k)};
+    return (Copiers){aim(stage, p->a, RUN, TILE_M, top, step * TILE_K, p->k),
+                     aim(stage + A_SIZE, p->b, RUN, TILE_N, left, step * TILE_K, p->k)};
 }
 
 // Starts the copies that fall to one of `turns` turns.
 INLINE void copy_share(Copiers *copiers, int turn, int turns) {
     UNROLLED(i, COPIES) {
         if (i * turns / COPIES == turn && i < A_COPIES)
-            copy(&copiers->a, i);
+            copy(&copiers->a, RUN, i);
         else if (i * turns / COPIES == turn)
-            copy(&copiers->b, i - A_COPIES);
+            copy(&copiers->b, RUN, i - A_COPIES);
     }
     if (turn == turns - 1)
-        __asm__ volatile("cp.async.commit_group;");
+        commit_copies();
+}
+
+INLINE void await_step(void) {
+    await_copies(STAGES - 2);
+    barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 // A lane's two terms of the 8 lines from `first` on.
@@ -125,7 +133,7 @@ INLINE void add_products(Sums sums, const Job *job, bool a_along_terms, bool b_a
     const uint top = job->top, left = job->left, y = WARP_Y, x = WARP_X;
     // The next 8 terms are read while these are multiplied, across the barrier too.
     Operands operands[2];
-    await_step(STAGES - 2);
+    await_step();
     read_operands(&operands[0], &p, stages, y, x, 8 * EIGHTS * SLICE);
 #pragma unroll 1
     for (uint step = 0; step * TILE_K < p.k; step++) {
@@ -137,7 +145,7 @@ INLINE void add_products(Sums sums, const Job *job, bool a_along_terms, bool b_a
                 // Halfway, some of these operands' registers are free again.
                 if (i == WARP_M / 32 && j == 0) {
                     if (is_last)
-                        await_step(STAGES - 2);
+                        await_step();
                     read_operands(&operands[1 - eight % 2], &p,
                                   stages + (step + is_last) % STAGES * STAGE, y, x,
                                   8 * EIGHTS * SLICE + 8 * ((eight + 1) % EIGHTS));
@@ -199,7 +207,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void multiply(PRODUCT_
         if (step * TILE_K < job.p.k)
             copy_share(&copiers, 0, 1);
         else
-            __asm__ volatile("cp.async.commit_group;");
+            commit_copies();
     }
     announce_result(&job);
 

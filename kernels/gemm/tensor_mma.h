@@ -54,8 +54,8 @@ INLINE void RING(add_step)(Sums sums, local const uint4 *stage) {
         }
         UNROLLED(block, BLOCKS) {
             float4 first = 0, second = 0;
-            EACH_PRODUCT {
-                const uint4 row = rows[block][d][ROW_PART], column = columns[d][column_part];
+            EACH_PRODUCT(PARTS, RING_DEPTH) {
+                const uint4 row = rows[block][d][ROW_PART(PARTS)], column = columns[d][column_part];
                 first = JOIN(mma_, PART_TYPE)(row, column.xy, first);
                 second = JOIN(mma_, PART_TYPE)(row, column.zw, second);
             }

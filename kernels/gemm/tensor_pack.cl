@@ -102,9 +102,10 @@ INLINE void count_round(const float8 *runs, const Share *of, int exponent) {
 INLINE Line record_of(const Share *of, int exponent) {
     barrier(CLK_LOCAL_MEM_FENCE);
     const Tally tally = *of->tally;
-    // A line of zeros gives exact zeros, whatever it meets.
-    return (Line){exponent, tally.largest == 0 ? 0 : of->k - tally.large,
-                  tally.largest >= INFINITY_BITS ? of->k + 1 : tally.lossy, 0};
+    if (tally.largest == 0) // a line of zeros gives exact zeros, whatever it meets
+        return (Line){exponent, 0, 0, 0};
+    const bool must_be_wide = tally.largest >= INFINITY_BITS || tally.large < FEW_TERMS;
+    return (Line){exponent, of->k - tally.large, must_be_wide ? of->k + 1 : tally.lossy, 0};
 }
 
 // Whether some line of the work-group sends its tiles to the wide form, if it meets lines with that

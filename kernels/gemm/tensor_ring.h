@@ -12,12 +12,6 @@
 #define SLAB_SIZE (COLUMNS_SIZE + ROWS_SIZE)
 #define STAGE_SIZE (RING_DEPTH * SLAB_SIZE)
 
-// The products of parts that matter, the smallest first. Part 0 is the highest.
-#define EACH_PRODUCT                                                                               \
-    UNROLLED(turn, PARTS) UNROLLED(column_part, PARTS) UNROLLED(d, RING_DEPTH) if (ROW_PART >= 0)
-#define ROW_PART (PARTS - 1 - turn - column_part)
-#define IS_FIRST_PRODUCT (turn + column_part + d == 0)
-
 // Some terms of a tile's lines. They start with a step, and end with one or with the padding.
 INLINE Source RING(source)(global const uint4 *form, uint lines, uint first_column, uint first_row,
                            uint first_term, uint terms) {

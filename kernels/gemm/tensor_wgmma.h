@@ -40,12 +40,11 @@ INLINE void RING(fill)(Filler *filler, uint signals, uint stage) {
 
 INLINE void RING(open)(uint signals) {
     const uint stage = get_local_id(0);
-    if (stage < RING_STAGES)
-        __asm__ volatile("mbarrier.init.shared.b64 [%0], %1; mbarrier.init.shared.b64 [%2], %3;\n"
-                         "fence.proxy.async.shared::cta;"
-                         :
-                         : "r"(FULL(stage)), "n"(PIECES), "r"(EMPTY(stage)), "n"(WARPS)
-                         : "memory");
+    if (stage < RING_STAGES) {
+        open_signal(FULL(stage), PIECES);
+        open_signal(EMPTY(stage), WARPS);
+        publish_stores();
+    }
 }
 
 // Signals must be closed before they are opened again.
@@ -76,15 +75,15 @@ INLINE void RING(drain)(uint signals, const Source *source, uint end) {
 }
 
 #define WGMMA_ADD(rows, columns, keep)                                                             \
-    __asm__ volatile(WGMMA_OF("16", TEXT_OF(PART_TYPE)) "%0, %1, " keep ", 1, 1, 0, 0;"            \
+    __asm__ volatile(WGMMA_OF(TEXT_OF(PART_TYPE)) "%0, %1, " keep ", 1, 1, 0, 0;"                  \
                      :                                                                             \
                      : "l"(describe(rows, UNIT_SIZE)), "l"(describe(columns, UNIT_SIZE))           \
                      : "memory")
 
 INLINE void RING(start_product)(uint rows, uint columns) {
     open_product();
-    EACH_PRODUCT {
-        const uint row = rows + d * SLAB_SIZE + ROW_PART * PART_SIZE;
+    EACH_PRODUCT(PARTS, RING_DEPTH) {
+        const uint row = rows + d * SLAB_SIZE + ROW_PART(PARTS) * PART_SIZE;
         const uint column = columns + d * SLAB_SIZE + column_part * PART_SIZE;
         if (IS_FIRST_PRODUCT)
             WGMMA_ADD(row, column, "0");
@@ -131,8 +130,7 @@ INLINE void RING(add_products)(Sums sums, local uint4 *stages, uint signals, con
             add_product(sums[block]);
         }
         if (get_local_id(0) % 32 == 0)
-            __asm__ volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(EMPTY(now.stage))
-                             : "memory");
+            fire(EMPTY(now.stage));
         before = now;
         now = next;
     }

@@ -90,12 +90,9 @@ Plan *plans_add(Plans *plans, const Request *request, const Batch *batch, size_t
 }
 
 static bool set_values(Plan *plan, const Call *call, Error *error) {
-    Values values = {0};
-    for (int matrix = 0; matrix < MATRICES; matrix++) {
-        values.places[matrix][0] = call->at[matrix].offset;
-        values.places[matrix][1] = call->at[matrix].pitch;
-        values.places[matrix][2] = call->at[matrix].stride;
-    }
+    const Placement *c = &call->at[MATRIX_C], *a = &call->at[MATRIX_A], *b = &call->at[MATRIX_B];
+    Values values = {.places = {c->offset, a->offset, b->offset, c->stride, a->stride, b->stride,
+                                c->pitch | (cl_ulong)a->pitch << 32, b->pitch}};
     Scalar scalar = plan->request.is_double ? SCALAR_DOUBLE : SCALAR_FLOAT;
     scalar_store_reals(scalar, values.scales, (const double[]){call->alpha, call->beta}, 2);
     if (plan->has_values && memcmp(&values, &plan->values, sizeof values) == 0)

@@ -11,7 +11,7 @@ enum { MAX_PLANS = 256 };
 
 /* The kernels' arguments that are neither memory nor part of a plan. */
 typedef struct {
-    cl_ulong places[4][4];
+    cl_ulong places[8];
     unsigned char scales[2 * sizeof(double)];
 } Values;
 

@@ -12,6 +12,7 @@ local CLANG = "clang-15 -x cl -O3 -w -target nvptx64-nvidia-nvcl -march=sm_80 -S
 local CAPABILITIES = { wgmma = 90, mma = 80 }
 
 local scratch = os.tmpname()
+local group -- of the shape at hand; clang leaves it out of the PTX
 local function through(command, text)
   assert(io.open(scratch, "w")):write(text):close()
   local pipe = assert(io.popen(command .. quote(scratch)))
@@ -27,6 +28,7 @@ function problems.program(problem, file, defines, how)
   local ptx = through(CLANG, (source.assemble { file = file, defines = defines }))
     :gsub("%.version [%d.]+", ".version 8.0")
     :gsub("%.target sm_80", ".target sm_" .. capability)
+    :gsub("(%.entry[^{]*){", "%1.reqntid " .. group .. "\n{")
   if how then
     ptx = how.edit(ptx)
   end
@@ -44,6 +46,7 @@ for instructions, capability in pairs(CAPABILITIES) do
         local shape = tiles.shape(family, model, 1)
         if family.fits(problem, shape) then
           local name = ("%s {%s}"):format(family.file:match "[^/]*$", table.concat(model, ","))
+          group = family.group(shape)
           print(instructions, type, name, assert(family.build(problem, shape)))
           assembled = assembled + 1
         end

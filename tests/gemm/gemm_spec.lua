@@ -270,8 +270,11 @@ describe("the planner for GPUs", function()
 
   it("packs only large products, and only with room for it", function()
     assert.equal("tensor", (best_on_hopper(4096, 4096, 4096)))
-    assert.equal("tensor_tf32", (best_on_hopper(4096, 4096, 4096, { workspace_limit = 1 << 20 })))
-    assert.equal("tensor_tf32", (best_on_hopper(512, 512, 512, { count = 32 })))
+    assert.equal(
+      "tensor_direct_wgmma",
+      (best_on_hopper(4096, 4096, 4096, { workspace_limit = 1 << 20 }))
+    )
+    assert.equal("tensor_direct_wgmma", (best_on_hopper(512, 512, 512, { count = 32 })))
     assert.equal("tuned_thin", (best_on_hopper(1, 4096, 4096)))
   end)
 

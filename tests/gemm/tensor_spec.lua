@@ -75,28 +75,16 @@ for _, instructions in ipairs { "wgmma", "mma" } do
     it_on_tensor_cores("takes six where a line's range would cost accuracy", function()
       assert.matches("every tile as 6", path_of(packed, matrices("300x76x68", "log_uniform")))
 
-      -- One tiny element is harmless in a dense product, but not when it is picked out alone.
+      -- A few tiny elements are harmless in a dense product, but not when they alone are picked out.
       local c, a, b = matrices "300x68x68"
-      a:write({ 1.2345678e-12 }, 1)
+      local few, tiny = 16, 1.2345678e-12
+      a:slice(1, few):fill(tiny)
       assert.matches("3 fp16 products", path_of(packed, c, a, b))
-      b:fill(0):write({ 1 }, 1)
+      scale(b:fill(1), function(row, column)
+        return (column > 0 or row < few) and 1 or 0
+      end)
       assert.matches("1 of %d+ tiles", path_of(packed, c, a, b))
-      assert.equal(a:read()[1], c:read()[1])
-    end)
-
-    it_on_tensor_cores("is right over several waves of tiles, the last of them split", function()
-      for _, model in ipairs(packed.models) do
-        local shape = tiles.shape(packed, model, 3)
-        local height, width = packed.tile({}, shape)
-        local down = math.max(shape.RESIDENTS, 1) * dev.compute_units // 4 + 1
-        for _, input in ipairs { "uniform", "triangular" } do
-          local c, a, b = matrices(("%dx%dx199"):format(down * height - 1, 8 * width - 1), input)
-          a:write({ math.huge }, #a)
-          local _, launch = shapes.multiply(packed, shape, c, a, b)
-          launch(0.5, 0.5)
-          assert(gemm.check(c, a, b, { tolerance = 8e-7 }))
-        end
-      end
+      assert.near(few * tiny, c:read()[1], 2e-7 * few * tiny)
     end)
 
     it_on_tensor_cores("widens long lines of either operand, foreseen or not", function()
@@ -113,6 +101,30 @@ for _, instructions in ipairs { "wgmma", "mma" } do
       it_on_tensor_cores("is accurate on every input when " .. name, function()
         for _, input in ipairs(gemm.axes.input.choices) do
           path_of(family, matrices("260x132x200", input))
+        end
+      end)
+
+      it_on_tensor_cores("multiplies by an identity exactly when " .. name, function()
+        local c, a, b = matrices "260x132x132"
+        scale(b:fill(1), function(row, column)
+          return row == column and 1 or 0
+        end)
+        path_of(family, c, a, b)
+        assert.is_true(a:tobytes() == c:tobytes())
+      end)
+
+      it_on_tensor_cores("is right over several waves of tiles when " .. name, function()
+        for _, model in ipairs(family.models) do
+          local shape = tiles.shape(family, model, 3) -- for the tiles of the last wave
+          local height, width = family.tile({}, shape)
+          local down = math.max(shape.RESIDENTS or 0, 1) * dev.compute_units // 4 + 1
+          for _, input in ipairs { "uniform", "triangular" } do
+            local c, a, b = matrices(("%dx%dx199"):format(down * height - 1, 8 * width - 1), input)
+            a:write({ math.huge }, #a)
+            local _, launch = shapes.multiply(family, shape, c, a, b)
+            launch(0.5, 0.5)
+            assert(gemm.check(c, a, b, { tolerance = 8e-7 }))
+          end
         end
       end)
 

@@ -27,8 +27,13 @@ for _, n in ipairs { 2048, 4096 } do
     end
   end
 end
-for _, n in ipairs { "1200x1200x64", "600x600x200", "64x2048x2048" } do
-  add("small and wide", { n = n, input = "log_uniform" })
+-- Beside cuBLAS, tensor cores round the most where a sum is short or a few terms outweigh the rest.
+for n in
+  ("3000x3000x32 4096x4096x64 1200x1200x64 3072x1500x128 600x600x200 64x2048x2048"):gmatch "%S+"
+do
+  for _, input in ipairs(gemm.axes.input.choices) do
+    add("short or skinny", { n = n, input = input })
+  end
 end
 for _, n in ipairs { 1024, 4096 } do
   add("double", { n = n, type = "double" })
@@ -101,14 +106,14 @@ end
 
 print(device.name .. ": speed and error are auto's over cuBLAS's")
 local HEADINGS = { "", "cuBLAS µs", "auto µs", "TFLOP/s", "speed", "error", "over", "path" }
-print(("%-26s %10s %9s %7s %6s %8s %5s  %s"):format(table.unpack(HEADINGS)))
-local groups, speeds = {}, {}
+print(("%-34s %10s %9s %7s %6s %8s %5s  %s"):format(table.unpack(HEADINGS)))
+local groups, speeds, errors = {}, {}, {}
 for _, row in ipairs(ROWS) do
   if row.name:match(arg[1] or "") then
     local sides, flops, path = measure(row.p)
     local own, peer = sides[1], sides[2]
     print(
-      ("%-26s %9.1f %8.1f %7.1f %6.2f %8.1e %5.2f  %s"):format(
+      ("%-34s %9.1f %8.1f %7.1f %6.2f %8.1e %5.2f  %s"):format(
         row.name,
         peer.seconds * 1e6,
         own.seconds * 1e6,
@@ -123,6 +128,7 @@ for _, row in ipairs(ROWS) do
     groups[#groups + 1] = not speeds[row.group] and row.group or nil
     speeds[row.group] = speeds[row.group] or {}
     table.insert(speeds[row.group], peer.seconds / own.seconds)
+    errors[row.group] = math.max(errors[row.group] or 0, own.error / peer.error)
     collectgarbage()
   end
 end
@@ -132,5 +138,6 @@ for _, group in ipairs(groups) do
     logarithms = logarithms + math.log(speed)
   end
   local worst, mean = math.min(table.unpack(list)), math.exp(logarithms / #list)
-  print(("%-18s worst %.2f, geometric mean %.2f"):format(group, worst, mean))
+  local summary = "%-18s worst %.2f, geometric mean %.2f; error at most %.2f"
+  print(summary:format(group, worst, mean, errors[group]))
 end

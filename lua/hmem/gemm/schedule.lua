@@ -103,15 +103,15 @@ end
 ---@param b hmem.Array
 ---@param workspace hmem.Array
 function Schedule:bind(c, a, b, workspace)
-  local places = {}
-  for _, array in ipairs { c, a, b } do
+  local places, pitches = { 0, 0, 0 }, {}
+  for i, array in ipairs { c, a, b } do
     local shape, stride = array.shape, 0
     if #shape == 3 then
       stride = shape[2] * shape[3]
     end
-    lists.append(places, { 0, shape[#shape], stride, 0 })
+    places[3 + i], pitches[i] = stride, shape[#shape]
   end
-  lists.append(places, { 0, 0, 0, 0 })
+  lists.append(places, { pitches[1] | pitches[2] << 32, pitches[3] })
   local arguments =
     { c = c, a = a, b = b, workspace = workspace, places = places, scales = { 1, 0 } }
   for _, launch in ipairs(self.launches) do

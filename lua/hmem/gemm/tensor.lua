@@ -1,5 +1,5 @@
 -- The kernels for NVIDIA's tensor cores: kernels/gemm/tensor.cl with tensor_pack.cl,
--- tensor_tf32.cl, tensor_direct.cl and tensor_double.cl.
+-- tensor_direct_wgmma.cl, tensor_direct.cl and tensor_double.cl.
 local Schedule = require "hmem.gemm.schedule"
 local errors = require "hmem.base.errors"
 local hmem = require "hmem.api"
@@ -16,7 +16,7 @@ local SLAB_TERMS, PART_BYTES, NARROW_PARTS, WIDE_PARTS = 16, 32, 2, 3
 local RECORD_BYTES, PROGRESS_LINES, PACKED_LINES = 16, 64, 8
 local MIN_TERMS = 32 -- a shorter sum in fp32 rounds so little that a split in two would show
 -- What packing costs, in the units of tiles.lua: at all, for each element, and for each term of a line.
-local PACKING_COST, ELEMENT_COST, TERM_COST = 3.2e5, 84, 200
+local PACKING_COST, ELEMENT_COST, TERM_COST = 2.5e5, 83, 210
 local CACHED_ELEMENTS = 14e6 -- of A and B; about what Hopper's last cache holds
 -- Packing is eager, as tensor_pack.cl describes, up to this many waves of tiles with this many terms.
 local EAGER_WAVES, EAGER_TERMS = 2, 1024
@@ -25,6 +25,7 @@ local SMALL_RESULT, LONG_SUM = 3 * 128 * 64, 1536 -- elements for each compute u
 -- can be told to keep to fewer registers, and only there can writers have a tile of their own.
 local RESIDENTS = { wgmma = { 1, 2, 3, 4 }, mma = { 0 } }
 local WRITERS = { wgmma = { 0, 4 }, mma = { 0 } }
+local SPLITTERS, COPIERS = 128, 128 -- items of tensor_direct_wgmma.cl that do not multiply
 local PACKER = paths.bundled_kernel "gemm/tensor_pack.cl"
 
 ---How much local memory a kernel may declare. For Hopper, CUDA 12's assembler allows no more than for
@@ -219,6 +220,10 @@ local function packed_family(instructions, models)
     return problem.k >= MIN_TERMS
   end
 
+  function family.persists(shape)
+    return shape.WRITERS > 0
+  end
+
   function family.fits(problem, shape)
     local height, width = packed_tile(problem, shape)
     local part_bytes = (height + width) * PART_BYTES
@@ -251,44 +256,60 @@ end
 ---Other products of floats on Hopper: each tile splits what it reads.
 ---@param models hmem.GemmModel[]
 ---@return hmem.GemmFamily
-local function tf32_family(models)
+local function direct_wgmma_family(models)
   local family = {
     kernel = "tensor",
-    file = paths.bundled_kernel "gemm/tensor_tf32.cl",
+    file = paths.bundled_kernel "gemm/tensor_direct_wgmma.cl",
     space = {
       { WARPS = { 4, 8 } },
       { TILE_N = { 32, 64, 128 } },
       { TILE_K = { 16, 32, 64 } },
-      { STAGES = { 2, 3, 4 } },
-      { RESIDENTS = RESIDENTS.wgmma },
+      { STAGES = { 2, 3, 4, 5 } },
+      { RESIDENTS = { 1, 2 } },
+      { PERSISTS = { 0, 1 } },
     },
     models = models,
-    group = items_of_warps,
     gathers_parts = true,
-    unaligned = 1.16,
-    path = "ran on tensor cores, as products of two TF32 parts",
+    unaligned = 1.06,
+    path = "ran on tensor cores, as 6 bfloat16 products",
   }
 
   -- A small product is as fast in double precision, and other libraries round less there too.
   function family.only(problem)
-    local work = 1.0 * problem.m * problem.n * problem.k * problem.count
-    return problem.k >= MIN_TERMS and work >= 1 << 24
+    return 1.0 * problem.m * problem.n * problem.k * problem.count >= 1 << 24
   end
 
   function family.tile(_, shape)
     return 16 * shape.WARPS, shape.TILE_N
   end
 
+  function family.group(shape)
+    return 32 * shape.WARPS + SPLITTERS + COPIERS
+  end
+
+  function family.persists(shape)
+    return shape.PERSISTS == 1
+  end
+
   function family.fits(problem, shape)
     local height, width = family.tile(problem, shape)
-    local parts = 2 * 2 * width * shape.TILE_K * problem.element_size -- two for each of two steps
-    local ring = ring_bytes(problem, shape, height, width)
-    return width * shape.TILE_K >= 4 * family.group(shape)
-      and fits_locally(problem, ring + parts, tile_bytes(problem, height, width))
+    local own_runs = width * shape.TILE_K // (8 * SPLITTERS) -- that a splitter keeps in registers
+    local steps = 1 + shape.WARPS // 4 -- whose columns' parts are in use at once
+    local splits = steps * WIDE_PARTS * width * shape.TILE_K // SLAB_TERMS * PART_BYTES
+    local ring = ring_bytes(problem, shape, height, width) + splits
+    local tile, signals = tile_bytes(problem, height, width), 128
+    if family.persists(shape) then
+      tile = tile + ring
+    end
+    local has_registers = shape.RESIDENTS == 1 or shape.WARPS == 4 and width <= 64 and own_runs <= 2
+    return own_runs >= 1
+      and own_runs <= 4
+      and has_registers
+      and fits_locally(problem, ring + signals, tile + signals)
   end
 
   function family.build(problem, shape)
-    return build(problem, family.file, shape, "wgmma", { ANY_LAYOUT = true })
+    return build(problem, family.file, shape, "wgmma", { ANY_LAYOUT = true, ANY_ALIGNMENT = true })
   end
 
   return family
@@ -297,7 +318,7 @@ end
 ---The same for other chips.
 ---@param models hmem.GemmModel[]
 ---@return hmem.GemmFamily
-local function direct_family(models)
+local function direct_mma_family(models)
   local family = {
     kernel = "tensor",
     file = paths.bundled_kernel "gemm/tensor_direct.cl",
@@ -400,12 +421,6 @@ end
 
 ---@param problem hmem.GemmProblem
 ---@return boolean
-local function unaligned_or_48k(problem)
-  return not problem.aligned or within_48k(problem)
-end
-
----@param problem hmem.GemmProblem
----@return boolean
 local function huge(problem)
   return problem.aligned and 1.0 * problem.m * problem.n * problem.k >= 1 << 36
 end
@@ -419,21 +434,23 @@ tensor.FAMILIES = {
   wgmma = {
     float = {
       packed_family("wgmma", {
-        { 8, 2, 128, 2, 4, 1, 0, alone = 7.1, start = 360, only = huge },
-        { 8, 1, 128, 2, 4, 1, 4, alone = 6.95, start = 370 },
-        { 8, 1, 64, 4, 4, 1, 0, alone = 5.88, start = 462 },
-        { 4, 1, 128, 2, 3, 3, 0, alone = 4.33, speed = 6.78, start = 255 },
-        { 4, 1, 128, 1, 3, 3, 0, alone = 3.19, speed = 7.24, start = 211, only = within_48k },
+        { 8, 2, 128, 2, 4, 1, 0, alone = 6.98, start = 327, only = huge },
+        { 8, 1, 128, 2, 4, 1, 4, alone = 6.81, start = 345 },
+        { 8, 1, 64, 4, 4, 1, 0, alone = 5.75, start = 464 },
+        { 4, 1, 128, 2, 3, 3, 0, alone = 4.12, speed = 6.77, start = 241 },
+        { 4, 1, 128, 1, 3, 3, 0, alone = 3.08, speed = 7.48, start = 205, only = within_48k },
       }),
-      tf32_family {
-        { 8, 128, 32, 3, 1, alone = 2.52, start = 104 },
-        { 4, 64, 32, 3, 2, alone = 1.26, speed = 2.22, start = 70 },
-        { 4, 32, 32, 3, 3, alone = 0.84, speed = 1.39, start = 46 },
-        { 4, 64, 16, 3, 4, alone = 0.87, speed = 2.11, start = 40, only = unaligned_or_48k },
+      direct_wgmma_family {
+        { 8, 128, 32, 4, 1, 0, alone = 2.58, start = 119 },
+        { 8, 128, 16, 5, 1, 1, alone = 2.03, start = 73 },
+        { 4, 64, 32, 3, 2, 1, alone = 1.29, speed = 2.07, start = 77 },
+        { 4, 64, 64, 4, 1, 0, alone = 1.53, start = 162 },
+        { 4, 32, 64, 3, 2, 0, alone = 1.04, speed = 1.48, start = 118 },
+        { 4, 64, 16, 3, 2, 0, alone = 1.03, speed = 2.05, start = 63, only = within_48k },
       },
-      double_family(1.18, {
-        { 32, 32, 64, 32, 32, 3, 3, 4, alone = 0.94, speed = 1.30, start = 174 },
-        { 32, 16, 64, 32, 16, 3, 4, 4, alone = 0.65, speed = 0.80, start = 135 },
+      double_family(1.16, {
+        { 32, 32, 64, 32, 32, 3, 3, 4, alone = 0.95, speed = 1.30, start = 173 },
+        { 32, 16, 64, 32, 16, 3, 4, 4, alone = 0.67, speed = 0.77, start = 115 },
       }),
     },
     double = {
@@ -455,7 +472,7 @@ tensor.FAMILIES = {
         { 4, 2, 64, 1, 3, 0, 0, speed = 2.7, alone = 1.5, start = 150 },
         { 4, 1, 64, 1, 4, 0, 0, speed = 2.6, alone = 1.3, start = 177 },
       }),
-      direct_family {
+      direct_mma_family {
         { 4, 64, 0, speed = 1.0, alone = 0.41, start = 32 },
         { 4, 16, 1, speed = 0.4, alone = 0.11, start = 47 },
       },

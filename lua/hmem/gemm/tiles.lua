@@ -30,6 +30,7 @@ local tiles = {}
 ---@field path? string a sentence for plan:path
 ---@field unaligned? number how many times as long an unaligned product takes
 ---@field gathers_parts? boolean its kernel adds up the parts of a split sum itself
+---@field persists? fun(shape: hmem.GemmShape): boolean whether a work-group goes on from job to job
 ---@field packing? hmem.GemmPacking
 ---@field longest_sum? fun(problem: hmem.GemmProblem, shape: hmem.GemmShape): integer? the terms past which a part would round too much
 ---@field only? fun(problem: hmem.GemmProblem): boolean the problems for which its shapes are defaults
@@ -52,7 +53,7 @@ local PART_COST = 20 -- of writing and reading one partial sum
 -- These are for a kernel that adds up the parts of a split sum itself, as tensor_tile.h does.
 -- Work-groups meet in sets of up to MEETING. The costs are those of one such meeting, of each byte
 -- that its last work-group reads, and of each byte that any of them writes.
-local MEETING, MEETING_COST, GATHERED_COST, LEFT_COST = 16, 1.5e5, 1.86, 7.2
+local MEETING, MEETING_COST, GATHERED_COST, LEFT_COST = 16, 1.7e5, 2.02, 6.75
 local STREAM_COST = 32 -- of reading one float from memory
 local MIN_SPAN, SPAN_MULTIPLE = 64, 64 -- terms in a part of a split sum
 -- stylua: ignore
@@ -335,8 +336,8 @@ function tiles.launch(schedule, piece, family, shape)
   end
   local program <close> = family.build(piece, shape)
   local groups = math.tointeger(grid.jobs) --[[@as integer]]
-  if (shape.WRITERS or 0) > 0 then -- such a work-group goes on from job to job
-    groups = math.min(groups, piece.device.compute_units)
+  if family.persists and family.persists(shape) then
+    groups = math.min(groups, shape.RESIDENTS * piece.device.compute_units)
   end
   local launch = { kernel = program:kernel "multiply", global = groups * group, group = group }
   local packing = family.packing and family.packing.launch(schedule, piece, shape)
