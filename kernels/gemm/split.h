@@ -36,8 +36,9 @@ enum { WIDE_WRITTEN = 1, WIDE_MAY_UNDERFLOW = 2 };
 
 // How far the wide form of a tile's rows, or of its columns, has got. Packing sets it to zeros.
 typedef struct __attribute__((aligned(16))) {
-    uint claimed, finished; // pieces
-    uint may_underflow;     // 1 if a product with one of these elements may
+    uint finished;      // pieces
+    uint may_underflow; // 1 if a product with one of these elements may
+    uint claimed;       // pieces
 } Progress;
 
 #define PROGRESS_LINES 64 // which divides the sides of every tile
@@ -135,16 +136,20 @@ INLINE uint least_rank(uint so_far, float8 terms) {
     return so_far;
 }
 
-// Writes the wide form of a run, unless it is past the last. `exponent` is the narrow form's.
-// Returns whether a product with one of its terms may underflow.
-INLINE bool write_wide(const Packed *packed, uint line, uint run, float8 terms, int exponent) {
-    const float scale = power_of_two(-wide_exponent(exponent));
+// Whether, in the wide form, a product with the term of that rank may underflow. Here and below,
+// `exponent` is the narrow form's.
+INLINE bool can_underflow(uint rank, int exponent) {
     const float least = NEVER_UNDERFLOWS * power_of_two(wide_exponent(exponent));
+    return least > 0 && rank < rank_of(least);
+}
+
+// Writes the wide form of a run, unless it is past the last.
+INLINE void write_wide(const Packed *packed, uint line, uint run, float8 terms, int exponent) {
+    const float scale = power_of_two(-wide_exponent(exponent));
     global uint4 *to = packed->wide + place_of_run(WIDE_PARTS, packed->lines, line, run);
     const Parts parts = split_in_three(terms * scale);
     UNROLLED(part, WIDE_PARTS) {
         if (run < packed->runs)
             to[part * PART_SIZE] = parts.at[part];
     }
-    return least > 0 && least_rank(UINT_MAX, terms) < rank_of(least);
 }

@@ -18,7 +18,7 @@
 
 // What the items of a line have found.
 typedef struct {
-    uint largest, large, lossy, wide;
+    uint largest, large, lossy, may_underflow;
 } Tally;
 
 // An item's line.
@@ -94,8 +94,11 @@ INLINE void count_round(const float8 *runs, const Share *of, int exponent) {
     }
     atomic_add(&of->tally->large, (uint)large);
     // Lossy elements are so rare that a bound serves as well as their number.
-    if (least < rank_of(LOSSY * unit))
+    if (least < rank_of(LOSSY * unit)) {
         atomic_add(&of->tally->lossy, 8 * BATCH - (uint)large);
+        if (can_underflow(least, exponent))
+            of->tally->may_underflow = true;
+    }
 }
 
 // Once every round has been counted.
@@ -144,17 +147,13 @@ INLINE void write_narrow(const float8 *runs, const Share *of, uint round, int ex
 
 // Starts with the first round in `runs`, and returns what Line.wide is to say.
 INLINE uint widen_line(float8 *runs, const Share *of, uint rounds, int exponent) {
-    bool may_underflow = false;
     for (uint round = 0;; read_round(runs, of, ++round)) {
         UNROLLED(i, BATCH) {
-            may_underflow |= write_wide(&of->packed, of->line, RUN(i), runs[i], exponent);
+            write_wide(&of->packed, of->line, RUN(i), runs[i], exponent);
         }
         if (round == rounds - 1)
-            break;
+            return WIDE_WRITTEN | of->tally->may_underflow * WIDE_MAY_UNDERFLOW;
     }
-    atomic_or(&of->tally->wide, WIDE_WRITTEN | may_underflow * WIDE_MAY_UNDERFLOW);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return of->tally->wide;
 }
 
 // The launch covers A's lines and then B's; both are padded to whole tiles.
@@ -175,12 +174,12 @@ kernel void pack(PRODUCT_PARAMETERS, uint4 packing, uint eager) {
     }
     if (id < LINES)
         *of.tally = (Tally){0};
-    if (id == 0)
-        follows = false;
     barrier(CLK_LOCAL_MEM_FENCE);
 
     float8 runs[BATCH];
     const uint rounds = find_largest(runs, &of);
+    if (id == 0) // record_of's barrier comes before any use
+        follows = eager && !is_row && *wide_is_likely(workspace);
     // A line of zeros may have any scale, and a modest one is undone fastest.
     const uint largest = of.tally->largest;
     const int exponent = largest ? max((int)(largest >> 23) - 127 - NARROW_TOP, MIN_EXPONENT) : 0;
@@ -199,11 +198,6 @@ kernel void pack(PRODUCT_PARAMETERS, uint4 packing, uint eager) {
     const bool is_likely = any_needs_wide(record, p.k, p.k / 32);
     if (eager && is_row && is_likely && id == 0)
         *wide_is_likely(workspace) = true;
-    if (eager && !is_row) {
-        if (id == 0)
-            follows = *wide_is_likely(workspace);
-        barrier(CLK_LOCAL_MEM_FENCE);
-    }
     if (is_likely || follows)
         record.wide = widen_line(runs, &of, rounds, exponent);
     if (id < LINES) {

@@ -39,27 +39,30 @@ INLINE void widen_piece(const Packed *packed, const Side *side, uint piece, uint
         runs[i] = read_run(side->lines, side->first + line, k, RUN(i));
     }
     UNROLLED(i, OWN_RUNS) {
-        if (write_wide(packed, side->packed_first + line, RUN(i), runs[i], record.exponent))
+        write_wide(packed, side->packed_first + line, RUN(i), runs[i], record.exponent);
+        if (can_underflow(least_rank(UINT_MAX, runs[i]), record.exponent))
             progress_of(packed, side)->may_underflow = 1;
     }
 }
 
-// Orders this item's accesses for the whole device, and for the engine that makes bulk copies.
-INLINE void device_fence(void) {
+// Orders this item's accesses with those of the engine that makes bulk copies.
+INLINE void copier_fence(void) {
 #if WGMMA
-    __asm__ volatile("fence.proxy.async;" ::: "memory");
+    __asm__ volatile("fence.proxy.async.global;" ::: "memory");
 #endif
-    __asm__ volatile("fence.acq_rel.gpu;" ::: "memory");
 }
 
 // Only the warp's first lane gets the piece's number.
-INLINE uint claim_piece(global Progress *progress) {
+INLINE uint claim_piece(global volatile Progress *progress) {
     return get_local_id(0) % 32 == 0 ? atomic_inc(&progress->claimed) : 0;
 }
 
 // Widens pieces until none is left to claim. Each is claimed while the one before is under way.
 INLINE void help_widen(const Packed *packed, const Side *side, uint k) {
-    global Progress *const progress = progress_of(packed, side);
+    global volatile Progress *const progress = progress_of(packed, side);
+    // Most tiles come too late to help, and the fence below takes microseconds.
+    if (in_any_lane(side->count == 0 || progress->claimed >= pieces_of(packed, side)))
+        return;
     uint done = 0;
 #pragma unroll 1
     for (uint claim = claim_piece(progress);; done++) {
@@ -69,19 +72,21 @@ INLINE void help_widen(const Packed *packed, const Side *side, uint k) {
         claim = claim_piece(progress);
         widen_piece(packed, side, piece, k);
     }
-    device_fence();
-    __asm__ volatile("bar.warp.sync -1;" ::: "memory");
+    copier_fence();
+    __asm__ volatile("fence.acq_rel.gpu; bar.warp.sync -1;" ::: "memory");
     if (get_local_id(0) % 32 == 0)
         atomic_add(&progress->finished, done);
 }
 
 // Returns whether a product of these lines may underflow.
 INLINE bool await_widening(const Packed *packed, const Side *side) {
-    global volatile Progress *const progress = progress_of(packed, side);
-    while (in_any_lane(progress->finished < pieces_of(packed, side)))
-        __asm__ volatile("nanosleep.u32 100;" ::: "memory");
-    device_fence();
-    return progress->may_underflow;
+    ulong both = 0; // finished, and may_underflow
+    while (in_any_lane((uint)both < pieces_of(packed, side)))
+        __asm__ volatile("ld.acquire.gpu.global.u64 %0, [%1];"
+                         : "=l"(both)
+                         : "l"(progress_of(packed, side))
+                         : "memory");
+    return both >> 32;
 }
 
 // Sees to it that a tile's lines have their wide form. Returns whether any of their products may
@@ -112,6 +117,6 @@ INLINE bool widen_tile(const Packed *packed, const Product *p, const Job *job,
         may_underflow |= await_widening(packed, &rows);
     }
     may_underflow = any_at(MULTIPLYING, may_underflow);
-    device_fence();
+    copier_fence();
     return may_underflow;
 }

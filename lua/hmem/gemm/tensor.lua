@@ -443,7 +443,8 @@ tensor.FAMILIES = {
       direct_wgmma_family {
         { 8, 128, 32, 4, 1, 0, alone = 2.58, start = 119 },
         { 8, 128, 16, 5, 1, 1, alone = 2.03, start = 73 },
-        { 4, 64, 32, 3, 2, 1, alone = 1.29, speed = 2.07, start = 77 },
+        { 4, 128, 32, 4, 1, 0, alone = 1.71, start = 98 },
+        { 4, 64, 32, 4, 2, 0, alone = 1.34, speed = 2.18, start = 86 },
         { 4, 64, 64, 4, 1, 0, alone = 1.53, start = 162 },
         { 4, 32, 64, 3, 2, 0, alone = 1.04, speed = 1.48, start = 118 },
         { 4, 64, 16, 3, 2, 0, alone = 1.03, speed = 2.05, start = 63, only = within_48k },
@@ -460,6 +461,7 @@ tensor.FAMILIES = {
         { 64, 64, 16, 32, 32, 3, 3, 1, alone = 0.97, speed = 1.40, start = 60 },
         { 64, 64, 32, 32, 32, 3, 1, 2, alone = 1.13, start = 124 },
         { 64, 32, 32, 32, 32, 3, 2, 2, alone = 0.89, speed = 1.05, start = 108 },
+        { 32, 64, 32, 32, 32, 3, 2, 2, alone = 0.78, speed = 1.14, start = 90 },
         { 16, 16, 64, 16, 16, 3, 3, 4, alone = 0.39, speed = 0.37, start = 129 },
         { 64, 64, 16, 32, 32, 2, 3, 1, alone = 0.70, speed = 1.61, start = 42, only = within_48k },
         { 32, 32, 16, 16, 16, 4, 4, 1, alone = 0.48, speed = 0.75, start = 40, only = within_48k },
