@@ -123,9 +123,11 @@ INLINE void clear_sums(Sums sums) {
 #define MODEST_EXPONENT 63
 
 // Undoes the lines' scales, and leaves the sums in local memory. Scales that are not modest take
-// two factors each, and a second pass.
-INLINE void store_sums(local float *tile, Sums sums, local const int *exponents, bool are_modest) {
-    const uint lane = get_local_id(0) % 32, row = (uint)get_local_id(0) / 32 * 16 + lane / 4;
+// two factors each, and a second pass. If it `sends`, rows go on to C while later ones are stored.
+INLINE void store_sums(local float *tile, Sums sums, local const int *exponents, bool are_modest,
+                       const Job *job, bool sends) {
+    const uint lane = get_local_id(0) % 32, first = (uint)get_local_id(0) / 32 * 16;
+    const uint row = first + lane / 4;
     local float2 *const to = (local float2 *)(tile + row * TILE_PITCH) + lane % 4;
     local const int2 *const of_pairs = (local const int2 *)exponents + lane % 4;
     const int unit = are_modest ? 1 << 23 : 0; // of a float's exponent
@@ -139,9 +141,13 @@ INLINE void store_sums(local float *tile, Sums sums, local const int *exponents,
     UNROLLED(j, TILE_N / 8) {
         of_columns[j] = of_pairs[4 * j];
     }
-    UNROLLED(j, TILE_N / 8) UNROLLED(i, 2 * BLOCKS) {
-        const float2 pair = i % 2 ? sums[i / 2][j].hi : sums[i / 2][j].lo;
-        PAIR(i, j) = pair * as_float2(of_rows[i] + of_columns[j] * unit);
+    UNROLLED(i, 2 * BLOCKS) {
+        UNROLLED(j, TILE_N / 8) {
+            const float2 pair = i % 2 ? sums[i / 2][j].hi : sums[i / 2][j].lo;
+            PAIR(i, j) = pair * as_float2(of_rows[i] + of_columns[j] * unit);
+        }
+        if (sends)
+            send_rows(job, tile, first + DOWN(i));
     }
     if (are_modest)
         return;
@@ -287,12 +293,15 @@ multiply(PRODUCT_PARAMETERS, uint8 grid, uint4 packing) {
         }
         if (WRITERS)
             meet(TILE_IS_FREE);
-        store_sums((local float *)(shared.stages + TILE_START), sums, shared.exponents,
-                   !is_extreme);
+        const bool sends = !WRITERS && in_any_lane(is_narrow && !is_extreme && can_send(&job));
+        store_sums((local float *)(shared.stages + TILE_START), sums, shared.exponents, !is_extreme,
+                   &job, sends);
         if (needs_mending)
             shared.to_mend = number;
         if (WRITERS) {
             pass(TILE_IS_FULL);
+        } else if (sends) {
+            await_sending();
         } else {
             meet(WRITING);
             finish_job(&shared, &plan, &job, number, workspace);

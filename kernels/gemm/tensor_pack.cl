@@ -12,6 +12,9 @@
 #ifndef BATCH
 #define BATCH 4 // runs that an item fetches at once
 #endif
+#ifndef ONE_ROUND
+#define ONE_ROUND 0 // 1 if the items' first batches hold their whole lines
+#endif
 
 #define INFINITY_BITS 0x7f800000u
 #define LINES 8
@@ -38,6 +41,14 @@ typedef struct {
     (round * ROUND_RUNS + (uint)get_local_id(0) / 32 * 4 * BATCH + 4 * (i) +                       \
      (uint)get_local_id(0) % 32 / LINES)
 
+// Also brings the 256 bytes around the element into the last cache. Other work-groups need those
+// at about the same time, and memory delivers them faster in one piece.
+INLINE float read_with_neighbours(global const float *element) {
+    float value;
+    __asm__("ld.global.nc.L2::256B.f32 %0, [%1];" : "=f"(value) : "l"(element));
+    return value;
+}
+
 // Where all of a warp's terms exist, each layout has code of its own, as finding the addresses
 // would otherwise take longer than the reads.
 INLINE void read_round(float8 *runs, const Share *of, uint round) {
@@ -49,7 +60,7 @@ INLINE void read_round(float8 *runs, const Share *of, uint round) {
         }
     } else if (!of->lines.along_terms) {
         UNROLLED(i, BATCH) UNROLLED(j, 8) {
-            ((float *)&runs[i])[j] = *from;
+            ((float *)&runs[i])[j] = read_with_neighbours(from);
             from = rows_below(from, of->lines.pitch, j < 7 ? 1 : 32 - 7);
         }
     } else if (of->is_aligned) {
@@ -75,7 +86,7 @@ INLINE uint find_largest(float8 *runs, const Share *of) {
                     : "+f"(largest)
                     : "f"(((float *)&runs[i])[j]));
         }
-    } while (rounds * ROUND_RUNS < of->packed.runs);
+    } while (!ONE_ROUND && rounds * ROUND_RUNS < of->packed.runs);
     // As integers, magnitudes keep their order, and Inf and NaN come last.
     atomic_max(&of->tally->largest, as_uint(largest));
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -289,3 +289,35 @@ INLINE void deliver_tile(const Job *job, local real *tile, global uchar *workspa
     else
         write_tile(job, tile, 1);
 }
+
+// On Hopper, sums that are already C's new values have a shorter way: the warp that stored them
+// hands them to the engine that makes bulk copies. That is slower if rows cut through sectors.
+INLINE bool can_send(const Job *job) {
+    const Product *p = &job->p;
+    const uint start = (uint)(size_t)p->c / sizeof(real);
+    return WGMMA && job->parts == 1 && p->alpha == 1 && p->beta == 0 &&
+           (start | p->c_pitch | p->b.count) % SECTOR == 0;
+}
+
+// Sends the 8 rows from `first` on, which this warp has stored.
+INLINE void send_rows(const Job *job, local const real *tile, uint first) {
+#if WGMMA
+    const uint lane = get_local_id(0) % 32, row = job->top + first + lane;
+    const uint columns = min(job->p.b.count - job->left, (uint)TILE_COLUMNS);
+    __asm__ volatile("fence.proxy.async.shared::cta; bar.warp.sync -1;" ::: "memory");
+    if (lane < 8 && row < job->p.a.count)
+        __asm__ volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
+                         :
+                         : "l"(job->p.c + (size_t)row * job->p.c_pitch + job->left),
+                           "r"((uint)(size_t)(tile + (first + lane) * TILE_PITCH)),
+                           "r"(columns * (uint)sizeof(real))
+                         : "memory");
+#endif
+}
+
+// Waits until what this item sent has left local memory.
+INLINE void await_sending(void) {
+#if WGMMA
+    __asm__ volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;" ::: "memory");
+#endif
+}

@@ -178,7 +178,7 @@ local packing = {
     local program <close> = problems.program(
       piece,
       PACKER,
-      { BATCH = batch, ANY_LAYOUT = true, ANY_ALIGNMENT = true },
+      { BATCH = batch, ONE_ROUND = terms <= most, ANY_LAYOUT = true, ANY_ALIGNMENT = true },
       { options = "-cl-nv-maxrregcount=64" } -- so that 1,024 items fit
     )
     local items = (argument[1] + argument[2]) // PACKED_LINES * group
@@ -457,6 +457,7 @@ tensor.FAMILIES = {
     double = {
       double_family(1.06, {
         { 128, 128, 16, 64, 32, 4, 1, 1, alone = 1.34, start = 93, only = aligned },
+        { 128, 64, 16, 64, 32, 3, 2, 1, alone = 1.17, speed = 1.47, start = 76 },
         { 128, 64, 16, 32, 32, 4, 1, 1, alone = 1.27, start = 87 },
         { 64, 64, 16, 32, 32, 3, 3, 1, alone = 0.97, speed = 1.40, start = 60 },
         { 64, 64, 32, 32, 32, 3, 1, 2, alone = 1.13, start = 124 },
