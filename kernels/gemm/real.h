@@ -8,6 +8,11 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
+// Without AVX-512, PoCL would print a warning for each wide vector that an inlined function takes.
+#ifdef __x86_64__
+#pragma clang diagnostic ignored "-Wpsabi"
+#endif
+
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
