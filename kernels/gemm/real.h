@@ -17,6 +17,7 @@
 #define JOIN(a, b) PASTE(a, b)
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define LOWEST_BIT(a) ((a) & -(a))
 
 // Arrays stay in registers only if every index is a constant, so their loops must unroll.
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)

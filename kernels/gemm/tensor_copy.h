@@ -12,7 +12,10 @@
 #define A_SIZE SIDE_SIZE(TILE_M)
 #define STAGE (A_SIZE + SIDE_SIZE(TILE_N))
 
-// An item's share of one operand's copies for one step. The copiers form a grid over the array.
+// A strip is as many of an operand's lines as the largest power of two that divides their count.
+#define STRIP_LINES(count) LOWEST_BIT(count)
+
+// An item's share of one strip's copies for one step. The copiers form a grid over the array.
 typedef struct {
     global const real *from;
     size_t from_step;
@@ -20,12 +23,14 @@ typedef struct {
     int rows_left;
 } Copier;
 
-INLINE Copier aim(local real *side, Lines lines, int run, uint count, uint first, uint first_term,
-                  uint k) {
+// The operand has `count` lines from `first` on.
+INLINE Copier aim(local real *side, Lines lines, int run, uint count, uint strip, uint first,
+                  uint first_term, uint k) {
     const bool along_terms = lines.along_terms;
-    const uint id = COPIER, down = along_terms ? COPIERS * run / TILE_K : COPIERS * run / count;
-    const int x = along_terms ? id * run % TILE_K : id * run % count;
-    const int y = along_terms ? id * run / TILE_K : id * run / count;
+    const uint width = STRIP_LINES(count), start = strip * width, id = COPIER;
+    const uint down = along_terms ? COPIERS * run / TILE_K : COPIERS * run / width;
+    const int x = along_terms ? id * run % TILE_K : id * run % width + start;
+    const int y = along_terms ? id * run / TILE_K + start : id * run / width;
     const int lines_left = lines.count - first, terms_left = k - first_term;
     const bool is_inside = x < (along_terms ? terms_left : lines_left);
     return (Copier){term_of(lines, first, first_term) + (size_t)y * lines.pitch + x,

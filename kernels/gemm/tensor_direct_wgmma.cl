@@ -116,7 +116,7 @@ INLINE Slot after(Slot slot) {
 INLINE void copy_lines(local float *side, Lines lines, bool along_terms, int run, uint count,
                        uint first, uint first_term, uint k) {
     lines.along_terms = along_terms;
-    Copier copier = aim(side, lines, run, count, first, first_term, k);
+    Copier copier = aim(side, lines, run, count, 0, first, first_term, k);
     UNROLLED(i, count * TILE_K / run / COPIERS) {
         copy(&copier, run, i);
     }

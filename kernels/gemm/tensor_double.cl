@@ -11,10 +11,10 @@
 //                WARP_N                and the sums of those rows in columns 2t and 2t + 1.
 
 #ifndef TILE_M
-#define TILE_M 64 // rows of C for a work-group
+#define TILE_M 64 // rows of C for a work-group; a power of two
 #endif
 #ifndef TILE_N
-#define TILE_N 64 // columns of C for a work-group
+#define TILE_N 64 // columns of C for a work-group; that, or 48
 #endif
 #ifndef TILE_K
 #define TILE_K 16 // terms of the sum in a step; at least 16 for each slice
@@ -53,23 +53,29 @@
 #define COPIES ((TILE_M + TILE_N) * TILE_K / RUN / GROUP)
 #define TURNS ((EIGHTS - 1) * (WARP_M / 16) * (WARP_N / 8))
 
+#define B_STRIPS (TILE_N / STRIP_LINES(TILE_N))
+
 typedef struct {
-    Copier a, b;
+    Copier a, b[B_STRIPS];
 } Copiers;
 
 INLINE Copiers aim_at_step(local real *stages, const Product *p, uint top, uint left, uint step) {
     local real *stage = stages + step % STAGES * STAGE;
-    return (Copiers){aim(stage, p->a, RUN, TILE_M, top, step * TILE_K, p->k),
-                     aim(stage + A_SIZE, p->b, RUN, TILE_N, left, step * TILE_K, p->k)};
+    Copiers copiers = {aim(stage, p->a, RUN, TILE_M, 0, top, step * TILE_K, p->k)};
+    UNROLLED(i, B_STRIPS) {
+        copiers.b[i] = aim(stage + A_SIZE, p->b, RUN, TILE_N, i, left, step * TILE_K, p->k);
+    }
+    return copiers;
 }
 
 // Starts the copies that fall to one of `turns` turns.
 INLINE void copy_share(Copiers *copiers, int turn, int turns) {
     UNROLLED(i, COPIES) {
-        if (i * turns / COPIES == turn && i < A_COPIES)
+        const int j = i - A_COPIES;
+        if (i * turns / COPIES == turn && j < 0)
             copy(&copiers->a, RUN, i);
         else if (i * turns / COPIES == turn)
-            copy(&copiers->b, RUN, i - A_COPIES);
+            copy(&copiers->b[j % B_STRIPS], RUN, j / B_STRIPS);
     }
     if (turn == turns - 1)
         commit_copies();
@@ -184,7 +190,7 @@ INLINE void write_sums(const Job *job, Sums sums) {
 // Adds the other teams' tiles to the first.
 INLINE void add_slices(local real *tiles) {
     UNROLLED(i, (TILE_CHUNKS + GROUP - 1) / GROUP) {
-        if (TILE_CHUNKS < GROUP && get_local_id(0) >= TILE_CHUNKS)
+        if (TILE_CHUNKS % GROUP != 0 && i * GROUP + get_local_id(0) >= TILE_CHUNKS)
             break;
         local Chunk *chunk = chunk_in(tiles, i * GROUP + get_local_id(0));
         Chunk sum = *chunk;

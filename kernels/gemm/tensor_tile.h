@@ -159,7 +159,7 @@ INLINE bool arrives_last(global uint *counter, uint count) {
 }
 
 #define TILE_CHUNKS (TILE_ROWS * TILE_COLUMNS / CHUNK)
-#define CHUNKS_AT_ONCE MAX(MIN(TILE_CHUNKS / WRITER_COUNT, 8), 1)
+#define CHUNKS_AT_ONCE MAX(MIN(LOWEST_BIT(TILE_CHUNKS) / WRITER_COUNT, 8), 1)
 #define PARTS_AT_ONCE (16 / CHUNKS_AT_ONCE)
 #define MEETING 16 // parts that one work-group adds up
 
@@ -232,9 +232,11 @@ INLINE bool gather_parts(const Job *job, local real *tile, global uint *counters
 // tile's edges cut through sectors.
 INLINE void write_tile(const Job *job, local const real *tile, int width) {
     const Product *p = &job->p;
-    const int across = MIN(TILE_COLUMNS / width, 32), runs = TILE_COLUMNS / width / across;
+    const int across = MIN(LOWEST_BIT(TILE_COLUMNS) / width, 32),
+              runs = TILE_COLUMNS / width / across;
     const int down = WRITER_COUNT / across, apart = MAX(down, width == 1 ? 8 : 1);
-    const int rows = MIN(MAX(TILE_ROWS / apart, 1), MIN(16, (width == 1 ? 32 : 16) / runs));
+    const int most = MIN(16, (width == 1 ? 32 : 16) / (runs == 3 ? 4 : runs)); // a power of two
+    const int rows = MIN(MAX(TILE_ROWS / apart, 1), most);
     const uint id = WRITER, columns = p->b.count - job->left;
 #pragma unroll 1
     for (uint turn = id / across; turn < TILE_ROWS / rows; turn += down) {

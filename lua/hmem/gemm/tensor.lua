@@ -360,10 +360,10 @@ local function double_family(unaligned, models)
     file = paths.bundled_kernel "gemm/tensor_double.cl",
     space = {
       { TILE_M = { 16, 32, 64, 128 } },
-      { TILE_N = { 16, 32, 64, 128 } },
+      { TILE_N = { 16, 32, 48, 64, 128 } },
       { TILE_K = { 16, 32, 64 } },
       { WARP_M = { 16, 32, 64 } },
-      { WARP_N = { 16, 32, 64 } },
+      { WARP_N = { 16, 24, 32, 64 } },
       { STAGES = { 2, 3, 4 } },
       { RESIDENTS = RESIDENTS.wgmma },
       { SLICES = { 1, 2, 4 } },
@@ -393,10 +393,12 @@ local function double_family(unaligned, models)
   function family.fits(problem, shape)
     local group, height, width = family.group(shape), family.tile(problem, shape)
     local ring = ring_bytes(problem, shape, height, width)
+    local strip = math.min(height, width & -width) -- the narrowest, as in tensor_copy.h
     return (group == 128 or group == 256)
+      and width % shape.WARP_N == 0
       and shape.WARP_M * shape.WARP_N <= 64 * 32
       and shape.TILE_K >= 16 * shape.SLICES
-      and math.min(height, width) * shape.TILE_K * problem.element_size >= 16 * group
+      and strip * shape.TILE_K * problem.element_size >= 16 * group
       and fits_locally(problem, ring, shape.SLICES * tile_bytes(problem, height, width))
   end
 
@@ -461,8 +463,10 @@ tensor.FAMILIES = {
         { 128, 64, 16, 32, 32, 4, 1, 1, alone = 1.27, start = 87 },
         { 64, 64, 16, 32, 32, 3, 3, 1, alone = 0.97, speed = 1.40, start = 60 },
         { 64, 64, 32, 32, 32, 3, 1, 2, alone = 1.13, start = 124 },
+        { 64, 48, 16, 32, 24, 3, 3, 1, alone = 0.86, speed = 1.24, start = 63 },
         { 64, 32, 32, 32, 32, 3, 2, 2, alone = 0.89, speed = 1.05, start = 108 },
         { 32, 64, 32, 32, 32, 3, 2, 2, alone = 0.78, speed = 1.14, start = 90 },
+        { 32, 32, 64, 32, 32, 3, 2, 4, alone = 0.69, speed = 0.66, start = 100 },
         { 16, 16, 64, 16, 16, 3, 3, 4, alone = 0.39, speed = 0.37, start = 129 },
         { 64, 64, 16, 32, 32, 2, 3, 1, alone = 0.70, speed = 1.61, start = 42, only = within_48k },
         { 32, 32, 16, 16, 16, 4, 4, 1, alone = 0.48, speed = 0.75, start = 40, only = within_48k },
