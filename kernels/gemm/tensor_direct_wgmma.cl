@@ -9,8 +9,7 @@
 //                   |  128 splitters         |        as many registers as that needs.
 //                   v                        | rows
 //           the columns' parts               |        A work-group that PERSISTS goes on from job
-//           to
-//                   |  WARPS multipliers <---+        job, so the next tile's terms arrive while
+//                   |  WARPS multipliers <---+        to job, so the next tile's terms arrive while
 //                   v                                 this one is written.
 //                   C
 //

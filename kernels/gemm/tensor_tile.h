@@ -248,7 +248,7 @@ INLINE void write_tile(const Job *job, local const real *tile, int width) {
         local const real *const sums[2] = {tile + first * TILE_PITCH + start,
                                            tile + first * TILE_PITCH + last};
         int rows_left[4];
-#define EACH_UNIT UNROLLED(i, 16) if (i < rows) UNROLLED(j, 4) if (j < runs)
+#define EACH_UNIT UNROLLED(i, rows) UNROLLED(j, runs)
 #define WRAPS (j == runs - 1)
 #define OFFSET (WRAPS ? 0 : j * across * width)
 #define IN_C                                                                                       \
