@@ -1,11 +1,13 @@
 local Candidates = require "hmem.optimize.candidates"
 local Instance = require "hmem.launch.instance"
+local captures = require "tests.capture.support"
 local changes_of = require "hmem.optimize.changes"
 local diff = require "hmem.optimize.diff"
 local hmem = require "hmem"
 local lists = require "hmem.base.lists"
 local new_subject = require "hmem.optimize.subject"
 local outcomes = require "hmem.optimize.outcomes"
+local paths = require "hmem.base.paths"
 local quote = require("hmem.base.text").shell_quote
 local rewrites = require "hmem.optimize.rewrites"
 local scenarios = require "tests.optimize.support"
@@ -289,6 +291,22 @@ describe("hmem optimize", function()
     local run = support.hmem("optimize", "-o", directory, "--", "true")
     assert.equal(0, run.status, run.stderr)
     assert.matches("no OpenCL kernel", run.stderr)
+  end)
+
+  it("deletes cached binaries once they pass 512 MiB, and keeps the sources", function()
+    local cache = support.directory()
+    local folder = cache .. "/hmem/binaries"
+    local function names_after_adding(name, mebibytes)
+      local path = quote(folder .. "/" .. name)
+      local add = ("mkdir -p %s && truncate -s %dM %s"):format(quote(folder), mebibytes, path)
+      local optimize = support.command("optimize", "-o", support.directory(), "--", "true")
+      local run = support.shell(("%s && %s %s"):format(add, captures.with_cache(cache), optimize))
+      assert.equal(0, run.status, run.stderr)
+      return lists.map(paths.glob(folder, "*-*"), paths.base)
+    end
+    assert.same({ "text-1" }, names_after_adding("text-1", 1))
+    assert.same({ "build-1", "text-1" }, names_after_adding("build-1", 512))
+    assert.same({ "text-1" }, names_after_adding("build-2", 1))
   end)
 
   it("may write its page into its folder, run after run", function()

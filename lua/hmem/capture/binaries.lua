@@ -8,11 +8,29 @@ local tree = require "hmem.base.tree"
 
 local binaries = {}
 
+local MAX_BUILD_BYTES = 512 << 20
+
 ---@return string? # nil if it cannot be made
 function binaries.folder()
   local folder = paths.user_cache() .. "/binaries"
   if errors.try(tree.make_private, folder) then
     return folder
+  end
+end
+
+---Deletes the binaries of changes once they take too much room, as each is built again when a run
+---needs it. The sources stay: only the application's own next build could bring one back.
+function binaries.limit_builds()
+  local folder = binaries.folder()
+  local builds, bytes = folder and paths.glob(folder, "build-*") or {}, 0
+  for _, path in ipairs(builds) do
+    local file <close> = io.open(path, "rb") -- another hmem may just have deleted it
+    bytes = bytes + (file and file:seek "end" or 0)
+  end
+  if bytes > MAX_BUILD_BYTES then
+    for _, path in ipairs(builds) do
+      os.remove(path)
+    end
   end
 end
 

@@ -1,5 +1,6 @@
 -- hmem.optimize for a program: captures it, searches each costly kernel, and confirms the winners.
 local StandardInput = require "hmem.apply.standard_input"
+local binaries = require "hmem.capture.binaries"
 local capture = require "hmem.capture"
 local changes_of = require "hmem.optimize.changes"
 local confirm = require "hmem.optimize.confirm"
@@ -93,6 +94,7 @@ end
 ---@return hmem.Optimization
 function application.optimize(command, options)
   local input <close> = StandardInput.open()
+  binaries.limit_builds() -- now, so that no timed run has to build one again
   options.observe { kind = "stage", stage = "capturing" }
   local profile, path =
     capture(command, { output = options.output, streams = input:next(), observe = options.observe })
