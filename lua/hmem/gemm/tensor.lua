@@ -445,9 +445,7 @@ tensor.FAMILIES = {
       direct_wgmma_family {
         { 8, 128, 32, 4, 1, 0, alone = 2.58, start = 119 },
         { 8, 128, 16, 5, 1, 1, alone = 2.03, start = 73 },
-        { 4, 128, 32, 4, 1, 0, alone = 1.71, start = 98 },
         { 4, 64, 32, 4, 2, 0, alone = 1.34, speed = 2.18, start = 86 },
-        { 4, 64, 64, 4, 1, 0, alone = 1.53, start = 162 },
         { 4, 32, 64, 3, 2, 0, alone = 1.04, speed = 1.48, start = 118 },
         { 4, 64, 16, 3, 2, 0, alone = 1.03, speed = 2.05, start = 63, only = within_48k },
       },
@@ -458,9 +456,9 @@ tensor.FAMILIES = {
     },
     double = {
       double_family(1.06, {
-        { 128, 128, 16, 64, 32, 4, 1, 1, alone = 1.34, start = 93, only = aligned },
-        { 128, 64, 16, 64, 32, 3, 2, 1, alone = 1.17, speed = 1.47, start = 76 },
-        { 128, 64, 16, 32, 32, 4, 1, 1, alone = 1.27, start = 87 },
+        { 128, 128, 16, 64, 32, 4, 1, 1, alone = 1.34, start = 93, only = huge },
+        { 128, 64, 16, 64, 32, 3, 2, 1, alone = 1.17, speed = 1.47, start = 76, only = aligned },
+        { 128, 64, 16, 32, 32, 4, 1, 1, alone = 1.27, start = 87, only = aligned },
         { 64, 64, 16, 32, 32, 3, 3, 1, alone = 0.97, speed = 1.40, start = 60 },
         { 64, 64, 32, 32, 32, 3, 1, 2, alone = 1.13, start = 124 },
         { 64, 48, 16, 32, 24, 3, 3, 1, alone = 0.86, speed = 1.24, start = 63 },
