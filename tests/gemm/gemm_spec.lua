@@ -275,6 +275,7 @@ describe("the planner for GPUs", function()
       (best_on_hopper(4096, 4096, 4096, { workspace_limit = 1 << 20 }))
     )
     assert.equal("tensor_direct_wgmma", (best_on_hopper(512, 512, 512, { count = 32 })))
+    assert.equal("tensor_direct_wgmma", (best_on_hopper(1708, 349, 205))) -- one launch, not two
     assert.equal("tuned_thin", (best_on_hopper(1, 4096, 4096)))
   end)
 

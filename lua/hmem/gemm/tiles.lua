@@ -49,6 +49,7 @@ local tiles = {}
 ---@field fringes hmem.GemmProblem[]
 
 tiles.LAUNCH_COST = 7e5 -- of one more kernel
+local ENQUEUE_COST = 1.2e6 -- of a launch to a slow host, which the device may have to wait for
 local PART_COST = 20 -- of writing and reading one partial sum
 -- These are for a kernel that adds up the parts of a split sum itself, as tensor_tile.h does.
 -- Work-groups meet in sets of up to MEETING. The costs are those of one such meeting, of each byte
@@ -225,7 +226,7 @@ local function estimate(piece, family, model, shape)
     cost = cost + tiles.LAUNCH_COST + PART_COST * parts / units * piece.count * piece.m * piece.n
   end
   if family.packing then
-    cost = cost + family.packing.cost(piece)
+    cost = math.max(cost + family.packing.cost(piece), 2 * ENQUEUE_COST)
   end
   if grid.span > (longest_sum(piece, family, shape) or math.huge) then
     cost = cost * LONG_SUM_PENALTY
