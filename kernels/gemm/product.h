@@ -15,9 +15,6 @@
 #define ANY_LAYOUT                                                                                 \
     0 // 1 if each launch says which arrays are transposed, so that one build serves all
 #endif
-#ifndef ANY_ALIGNMENT
-#define ANY_ALIGNMENT 0 // 1 if each launch says whether VECTOR could be 4
-#endif
 #ifndef VECTOR
 #define VECTOR 1 // 4 if every row of every array starts and ends at a multiple of 4 elements
 #endif
@@ -33,7 +30,7 @@
 //              distances between rows, of which C's and A's are the low and the high half of .s6
 //     scales   alpha and beta
 //     piece    the part of the batch that this launch computes: its first row, column and product;
-//              a bit each for A transposed, B transposed and all aligned; its m, n, k and products
+//              a bit each for A transposed and B transposed; its m, n, k and products
 #define PRODUCT_PARAMETERS                                                                         \
     global real *restrict c, global const real *restrict a, global const real *restrict b,         \
         global uchar *restrict workspace, ulong8 places, JOIN(REAL, 2) scales, uint8 piece
@@ -69,7 +66,6 @@ typedef struct {
     global real *c;
     uint c_pitch;
     real alpha, beta;
-    bool is_aligned;
 } Product;
 
 INLINE global const real *term_of(Lines lines, long line, long term) {
@@ -79,6 +75,12 @@ INLINE global const real *term_of(Lines lines, long line, long term) {
 // The distance from one term of a line to the next.
 INLINE size_t term_step(Lines lines) {
     return lines.along_terms ? 1 : lines.pitch;
+}
+
+// Whether, in every row of an array, the first `length` elements start and end at multiples of
+// `unit`. VECTOR says that of all three arrays at once, and one alone is aligned far more often.
+INLINE bool is_aligned(global const real *array, uint pitch, uint length, uint unit) {
+    return ((uint)(size_t)array / (uint)sizeof(real) | pitch | length) % unit == 0;
 }
 
 #ifdef NVIDIA
@@ -114,8 +116,7 @@ INLINE Product product_of(global real *c, global const real *a, global const rea
                      c + starts.x + (size_t)piece.s0 * c_pitch + piece.s1,
                      c_pitch,
                      scales.x,
-                     scales.y,
-                     ANY_ALIGNMENT ? piece.s3 & 4 : VECTOR == 4};
+                     scales.y};
 }
 
 // Product number `index` of the launch's piece.

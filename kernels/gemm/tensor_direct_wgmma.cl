@@ -126,8 +126,7 @@ INLINE void copy_side(local float *side, Lines lines, uint count, uint first, ui
                       uint k) {
     const uint length =
         lines.along_terms ? min(k - first_term, (uint)TILE_K) : min(lines.count - first, count);
-    const uint start = (uint)(size_t)lines.data / sizeof(float);
-    const bool in_chunks = (start | lines.pitch | length) % CHUNK == 0;
+    const bool in_chunks = is_aligned(lines.data, lines.pitch, length, CHUNK);
     if (lines.along_terms && in_chunks)
         copy_lines(side, lines, true, CHUNK, count, first, first_term, k);
     else if (lines.along_terms)
@@ -264,8 +263,8 @@ INLINE Slot multiply_job(float4 *sums, local Shared *shared, const Job *job, Slo
     }
 }
 
-// Undoes the scales, leaves the sums in local memory, and says whether all are finite.
-INLINE bool store_sums(local float *tile, const float4 *sums) {
+// Undoes the scales, and leaves the sums in local memory.
+INLINE void store_sums(local float *tile, const float4 *sums) {
     const uint lane = get_local_id(0) % 32, row = (uint)get_local_id(0) / 32 * 16 + lane / 4;
     local float2 *const to = (local float2 *)(tile + row * TILE_PITCH) + lane % 4;
     UNROLLED(j, TILE_N / 8) {
@@ -273,7 +272,17 @@ INLINE bool store_sums(local float *tile, const float4 *sums) {
         to[4 * j] = four.lo;
         to[4 * j + 4 * TILE_PITCH] = four.hi;
     }
-    return are_finite(sums);
+}
+
+INLINE void finish_job(local float *tile, const Job *job, const float4 *sums,
+                       global uchar *workspace) {
+    // After this barrier, no warp still reads where the tile goes.
+    const bool needs_mending = any_at(MULTIPLYING, !are_finite(sums));
+    store_sums(tile, sums);
+    meet(MULTIPLYING);
+    if (needs_mending)
+        mend_tile(job, tile);
+    deliver_tile(job, tile, workspace, after_counters(workspace));
 }
 
 // The kernel --------------------------------------------------------------------------------------
@@ -326,10 +335,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(PRODUCT_
             announce_result(&job);
             float4 sums[TILE_N / 8];
             slot = multiply_job(sums, shared, &job, slot, warp, job_after(number, GRID) == NO_JOB);
-            meet(MULTIPLYING); // another warp may still be reading where the tile goes
-            if (any_at(MULTIPLYING, !store_sums(shared->tile, sums)))
-                mend_tile(&job, shared->tile);
-            deliver_tile(&job, shared->tile, workspace, after_counters(workspace));
+            finish_job(shared->tile, &job, sums, workspace);
         }
     }
 }

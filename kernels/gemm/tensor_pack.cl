@@ -28,7 +28,6 @@ typedef struct {
 typedef struct {
     Packed packed;
     Lines lines;
-    bool is_aligned;
     uint index; // within its operand
     uint line;  // among those of both
     uint k;
@@ -63,7 +62,7 @@ INLINE void read_round(float8 *runs, const Share *of, uint round) {
             ((float *)&runs[i])[j] = read_with_neighbours(from);
             from = rows_below(from, of->lines.pitch, j < 7 ? 1 : 32 - 7);
         }
-    } else if (of->is_aligned) {
+    } else if (is_aligned(of->lines.data, of->lines.pitch, 0, 4)) {
         UNROLLED(i, BATCH) {
             global const float4 *vectors = (global const float4 *)from + 8 * i;
             runs[i] = (float8)(vectors[0], vectors[1]);
@@ -176,7 +175,7 @@ kernel void pack(PRODUCT_PARAMETERS, uint4 packing, uint eager) {
     local uint follows;
     const Product p = PRODUCT(0);
     const uint id = get_local_id(0), first = get_group_id(0) * LINES, index = first + id % LINES;
-    Share of = {packed_in(workspace, packing), p.a, p.is_aligned, index, packing.x + index, p.k,
+    Share of = {packed_in(workspace, packing), p.a, index, packing.x + index, p.k,
                 &tallies[id % LINES]};
     const bool is_row = first < packing.y;
     if (!is_row) {

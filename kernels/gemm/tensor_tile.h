@@ -286,7 +286,7 @@ INLINE void deliver_tile(const Job *job, local real *tile, global uchar *workspa
                          global uchar *room) {
     if (!gather_parts(job, tile, (global uint *)workspace, (global Chunk *)room))
         return;
-    if (job->p.is_aligned)
+    if (VECTOR == 4 || is_aligned(job->p.c, job->p.c_pitch, job->p.b.count, CHUNK))
         write_tile(job, tile, CHUNK);
     else
         write_tile(job, tile, 1);
@@ -296,9 +296,8 @@ INLINE void deliver_tile(const Job *job, local real *tile, global uchar *workspa
 // hands them to the engine that makes bulk copies. That is slower if rows cut through sectors.
 INLINE bool can_send(const Job *job) {
     const Product *p = &job->p;
-    const uint start = (uint)(size_t)p->c / sizeof(real);
     return WGMMA && job->parts == 1 && p->alpha == 1 && p->beta == 0 &&
-           (start | p->c_pitch | p->b.count) % SECTOR == 0;
+           is_aligned(p->c, p->c_pitch, p->b.count, SECTOR);
 }
 
 // Sends the 8 rows from `first` on, which this warp has stored.

@@ -49,7 +49,8 @@ function shapes.multiply(family, shape, c, a, b, transposes)
   return schedule.describe and schedule.describe(workspace) or family.path, launch
 end
 
--- m, n, k, the batch and the parts of a sum. An odd k keeps every layout unaligned.
+-- m, n, k, the batch and the parts of a sum. An odd k keeps every layout unaligned,
+-- though C alone may still be aligned.
 local SIZES = {
   [true] = {
     { 4, 4, 4 },
@@ -58,7 +59,13 @@ local SIZES = {
     { 20, 72, 132, 3, 2 },
     { 12, 132, 2112, 1, 33 },
   },
-  [false] = { { 1, 1, 1 }, { 131, 259, 67 }, { 7, 67, 1031, 1, 4 }, { 65, 3, 129, 3, 2 } },
+  [false] = {
+    { 1, 1, 1 },
+    { 131, 259, 67 },
+    { 131, 132, 35 },
+    { 7, 67, 1031, 1, 4 },
+    { 65, 3, 129, 3, 2 },
+  },
 }
 local THIN_SIZES = {
   [true] = { { 4, 132, 2052 }, { 4, 68, 260, 3, 2 } },
@@ -83,7 +90,7 @@ function shapes.check(device, type, family, model, layout)
     if tiles.fits(shapes.problem(c, a, b, transposes), family, shape) then
       local _, launch = shapes.multiply(family, shape, c, a, b, transposes)
       largest = math.max(largest or 0, check())
-      launch(0.5, 0.5)
+      launch(0.25, 0.75)
       check()
     end
   end

@@ -122,7 +122,7 @@ for _, instructions in ipairs { "wgmma", "mma" } do
             local c, a, b = matrices(("%dx%dx199"):format(down * height - 1, 8 * width - 1), input)
             a:write({ math.huge }, #a)
             local _, launch = shapes.multiply(family, shape, c, a, b)
-            launch(0.5, 0.5)
+            launch(0.25, 0.75)
             assert(gemm.check(c, a, b, { tolerance = 8e-7 }))
           end
         end

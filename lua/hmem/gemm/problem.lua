@@ -110,7 +110,7 @@ end
 ---Builds a file of kernels/gemm for the problem's type and layout.
 ---@param problem hmem.GemmProblem
 ---@param file string
----@param defines table<string, any> more of them; ANY_LAYOUT and ANY_ALIGNMENT are as in product.h
+---@param defines table<string, any> more of them, or other values; product.h explains ANY_LAYOUT
 ---@param how? hmem.GemmBuild which must follow from the file and the defines
 ---@return hmem.Program
 function problems.program(problem, file, defines, how)
@@ -119,9 +119,6 @@ function problems.program(problem, file, defines, how)
   local all = { REAL = problem.type, VECTOR = problem.vector, NVIDIA = device.compute_capability }
   if not defines.ANY_LAYOUT then
     all.TRANS_A, all.TRANS_B = problem.transpose_a, problem.transpose_b
-  end
-  if defines.ANY_ALIGNMENT then
-    all.VECTOR = 1
   end
   lists.assign(all, defines)
   -- With a key of its own, a program is found again without reading its files, which would be most

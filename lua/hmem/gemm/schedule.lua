@@ -30,7 +30,7 @@ end
 ---@param ... any the kernel's own arguments
 function Schedule:add(piece, launch, ...)
   local layout = 0
-  for bit, name in ipairs { "transpose_a", "transpose_b", "aligned" } do
+  for bit, name in ipairs { "transpose_a", "transpose_b" } do
     if piece[name] then
       layout = layout | 1 << bit - 1
     end

@@ -178,7 +178,7 @@ local packing = {
     local program <close> = problems.program(
       piece,
       PACKER,
-      { BATCH = batch, ONE_ROUND = terms <= most, ANY_LAYOUT = true, ANY_ALIGNMENT = true },
+      { BATCH = batch, ONE_ROUND = terms <= most, ANY_LAYOUT = true, VECTOR = 1 },
       { options = "-cl-nv-maxrregcount=64" } -- so that 1,024 items fit
     )
     local items = (argument[1] + argument[2]) // PACKED_LINES * group
@@ -241,13 +241,7 @@ local function packed_family(instructions, models)
   end
 
   function family.build(problem, shape)
-    return build(
-      problem,
-      family.file,
-      shape,
-      instructions,
-      { ANY_LAYOUT = true, ANY_ALIGNMENT = true }
-    )
+    return build(problem, family.file, shape, instructions, { ANY_LAYOUT = true, VECTOR = 1 })
   end
 
   return family
@@ -309,7 +303,7 @@ local function direct_wgmma_family(models)
   end
 
   function family.build(problem, shape)
-    return build(problem, family.file, shape, "wgmma", { ANY_LAYOUT = true, ANY_ALIGNMENT = true })
+    return build(problem, family.file, shape, "wgmma", { ANY_LAYOUT = true, VECTOR = 1 })
   end
 
   return family
