@@ -93,7 +93,7 @@ describe("a profile", function()
         kernel.name = name
       end).clblast_gemm
     end
-    assert.matches("900 ms %(90%%.*libhmem_clblast.so.* 567 ms to 825 ms", hint "XgemmDirectTN")
+    assert.matches("900 ms %(90%%.*libhmem_clblast.so.* 491 ms to 861 ms", hint "XgemmDirectTN")
     assert.is_string(hint "XgemmStridedBatched")
     assert.is_nil(hint "XgemmBatched")
   end)

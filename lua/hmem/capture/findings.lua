@@ -117,7 +117,7 @@ function rules.build_bound(profile)
 end
 
 -- How many times as fast the drop-in has been, from the least to the most: docs/clblast.md.
-local LEAST_DROP_IN_SPEED, MOST_DROP_IN_SPEED = 2.7, 12
+local LEAST_DROP_IN_SPEED, MOST_DROP_IN_SPEED = 2.2, 23
 
 function rules.clblast_gemm(profile)
   local time = 0
