@@ -77,8 +77,8 @@ INLINE size_t term_step(Lines lines) {
     return lines.along_terms ? 1 : lines.pitch;
 }
 
-// Whether, in every row of an array, the first `length` elements start and end at multiples of
-// `unit`. VECTOR says that of all three arrays at once, and one alone is aligned far more often.
+// Whether the first `length` elements of every row can be moved in aligned vectors of `unit`
+// elements. One array often allows that where VECTOR is 1 because of another.
 INLINE bool is_aligned(global const real *array, uint pitch, uint length, uint unit) {
     return ((uint)(size_t)array / (uint)sizeof(real) | pitch | length) % unit == 0;
 }

@@ -107,10 +107,11 @@ end
 ---@field options? string for the compiler
 ---@field edit? fun(binary: string): string makes the binary that is built in the end
 
----Builds a file of kernels/gemm for the problem's type and layout.
+---Builds a file of kernels/gemm for the problem's type, layout and alignment. With ANY_LAYOUT among
+---the defines, one build serves every layout; with VECTOR = 1, every alignment.
 ---@param problem hmem.GemmProblem
 ---@param file string
----@param defines table<string, any> more of them, or other values; product.h explains ANY_LAYOUT
+---@param defines table<string, any> these override the problem's own
 ---@param how? hmem.GemmBuild which must follow from the file and the defines
 ---@return hmem.Program
 function problems.program(problem, file, defines, how)

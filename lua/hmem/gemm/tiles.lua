@@ -49,7 +49,8 @@ local tiles = {}
 ---@field fringes hmem.GemmProblem[]
 
 tiles.LAUNCH_COST = 7e5 -- of one more kernel
-local ENQUEUE_COST = 1.2e6 -- of a launch to a slow host, which the device may have to wait for
+-- What a slow host takes to enqueue one launch. A packed product needs two, however small it is.
+local ENQUEUE_COST = 1.2e6
 local PART_COST = 20 -- of writing and reading one partial sum
 -- These are for a kernel that adds up the parts of a split sum itself, as tensor_tile.h does.
 -- Work-groups meet in sets of up to MEETING. The costs are those of one such meeting, of each byte
